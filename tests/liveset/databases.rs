@@ -124,8 +124,37 @@ fn tls(database: &Database) {
         let said = if works { home.ok(&["load", "d"]) } else { home.fails(&["load", "d"]) };
         assert!(said.contains(if works { "1 read" } else { "certificate" }), "{host} {mode} {authority}: {said}");
     }
+    unstated_tls_settings(database, &home);
     database.connect(&home, &database.url.replace(PASSWORD, "wrong-password"), "");
     assert!(!home.fails(&["load", "d"]).contains("wrong-password"));
+}
+
+/// What a URL leaves out comes from where the database's own client would take it.
+fn unstated_tls_settings(database: &Database, home: &Home) {
+    let connects = |settings: &str, environment: &[(&str, &str)]| {
+        database.connect(home, &format!("{}?{settings}", database.url.replace("127.0.0.1", "localhost")), "");
+        let output = home.command(BINARY).envs(environment.iter().copied()).args(["load", "d"]).output().unwrap();
+        let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(output.status.success() || said.contains("certificate"), "{settings} {environment:?}: {said}");
+        output.status.success()
+    };
+    let trusted = database.file("ca.pem");
+    let other = database.file("other.pem");
+    assert!(connects(&format!("ssl-ca={trusted}"), &[]));
+    assert!(!connects(&format!("ssl-ca={other}"), &[]));
+    assert!(!connects("sslrootcert=system", &[]));
+    assert!(!connects("sslrootcert=system&sslmode=require", &[]));
+    assert!(connects("sslrootcert=system", &[("SSL_CERT_FILE", &trusted)]));
+    if !database.url.starts_with("postgres") {
+        assert!(connects("", &[("PGSSLMODE", "verify-full")]));
+        return;
+    }
+    assert!(!connects("", &[("PGSSLMODE", "verify-full")]));
+    assert!(connects("sslmode=require", &[("PGSSLMODE", "verify-full")]));
+    assert!(connects("", &[("PGSSLMODE", "verify-full"), ("PGSSLROOTCERT", &trusted)]));
+    assert!(!connects("sslmode=require", &[("PGSSLROOTCERT", &other)]));
+    home.write("user/.postgresql/root.crt", std::fs::read(&other).unwrap());
+    assert!(!connects("sslmode=require", &[("HOME", home.path("user").to_str().unwrap())]));
 }
 
 fn one_row(database: &Database, sql: &str) -> (Value, String) {

@@ -10,7 +10,7 @@ use mysql_async::{Column, Conn, DriverError, Opts, OptsBuilder, Params, Row, Ssl
 
 use super::dialect::{Dialect, Product};
 use super::parameters::clock_text;
-use super::tls::{Mode, Tls};
+use super::tls::{Mode, Requested};
 use super::waiting::Waiter;
 use super::{Bound, Database, Moment, Statement, failed};
 use crate::config::Connection;
@@ -46,12 +46,13 @@ fn certified_name(error: &mysql_async::Error) -> Option<String> {
 
 impl Mysql {
     pub(super) fn open(connection: &Connection, home: &Path, cancel: &Cancel) -> Result<Self> {
-        let (url, tls) = Tls::split_from(connection.url.reveal(), home)?;
+        let (url, requested) = Requested::split_from(connection.url.reveal())?;
+        let tls = requested.for_mysql(home);
         let url = format!("mysql:{}", url.split_once(':').map_or("", |(_, rest)| rest));
         let plain = OptsBuilder::from_opts(Opts::from_url(&url).map_err(failed)?).prefer_socket(false);
         let secure = SslOpts::default()
             .with_root_certs(tls.trusted()?.iter().map(|certificate| certificate.to_vec().into()).collect())
-            .with_disable_built_in_roots(tls.authorities.is_some() && tls.mode >= Mode::VerifyCa)
+            .with_disable_built_in_roots(tls.authorities.is_some())
             .with_danger_accept_invalid_certs(tls.mode < Mode::VerifyCa)
             .with_danger_skip_domain_validation(tls.mode < Mode::VerifyFull);
         let waiter = Waiter::new(connection, cancel)?;

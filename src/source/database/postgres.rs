@@ -13,7 +13,7 @@ use tokio_postgres::{Client, Column, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::dialect::{Dialect, Product};
-use super::tls::{Mode, Tls};
+use super::tls::{Mode, Requested};
 use super::waiting::Waiter;
 use super::{Bound, Database, Moment, Statement, failed};
 use crate::config::Connection;
@@ -57,7 +57,8 @@ fn explained(error: tokio_postgres::Error) -> Error {
 
 impl Postgres {
     pub(super) fn open(connection: &Connection, home: &Path, cancel: &Cancel) -> Result<Self> {
-        let (url, tls) = Tls::split_from(connection.url.reveal(), home)?;
+        let (url, requested) = Requested::split_from(connection.url.reveal())?;
+        let tls = requested.for_postgres(home)?;
         let mut config: Config = url.parse().map_err(explained)?;
         config.ssl_mode(match tls.mode {
             Mode::Disable => SslMode::Disable,

@@ -1,4 +1,4 @@
-//! What a connection's URL asks of TLS.
+//! What a connection's URL and environment ask of TLS.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -22,6 +22,97 @@ pub(super) enum Mode {
     VerifyFull,
 }
 
+impl Mode {
+    /// Reads PostgreSQL's or MySQL's spelling. `setting` names where the value came from.
+    fn parse(setting: &str, value: &str) -> Result<Self> {
+        match value.to_lowercase().replace('_', "-").as_str() {
+            "disable" | "disabled" => Ok(Self::Disable),
+            "allow" | "prefer" | "preferred" => Ok(Self::Prefer),
+            "require" | "required" => Ok(Self::Require),
+            "verify-ca" => Ok(Self::VerifyCa),
+            "verify-full" | "verify-identity" => Ok(Self::VerifyFull),
+            _ => bail!(SourceFailed, "{setting} `{value}` is not disable, prefer, require, verify-ca or verify-full"),
+        }
+    }
+}
+
+/// The TLS settings as they were given, before a database's defaults fill the gaps.
+#[derive(Default)]
+pub(super) struct Requested {
+    mode: Option<Mode>,
+    /// A file's name, or `system`.
+    authorities: Option<String>,
+}
+
+impl Requested {
+    /// Takes the TLS settings, in PostgreSQL's or MySQL's spelling, out of a URL.
+    pub(super) fn split_from(url: &str) -> Result<(String, Self)> {
+        let (address, settings) = url.split_once('?').unwrap_or((url, ""));
+        let mut requested = Self::default();
+        let mut others = Vec::new();
+        for setting in settings.split('&').filter(|setting| !setting.is_empty()) {
+            let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
+            match key.to_lowercase().replace(['-', '_'], "").as_str() {
+                "sslmode" => requested.mode = Some(Mode::parse("sslmode", value)?),
+                "requiressl" if value.eq_ignore_ascii_case("true") => requested.mode = Some(Mode::VerifyFull),
+                "sslrootcert" | "sslca" => requested.authorities = Some(decoded(value).to_string()),
+                _ => others.push(setting),
+            }
+        }
+        let url = if others.is_empty() { address.to_owned() } else { format!("{address}?{}", others.join("&")) };
+        Ok((url, requested))
+    }
+
+    /// Fills the gaps as `psql` does: from its environment variables, then from its default file.
+    pub(super) fn for_postgres(mut self, home: &Path) -> Result<Tls> {
+        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+        if self.mode.is_none() {
+            if let Some(mode) = variable("PGSSLMODE") {
+                self.mode = Some(Mode::parse("PGSSLMODE", &mode)?);
+            } else if variable("PGREQUIRESSL").is_some_and(|value| value.starts_with('1')) {
+                self.mode = Some(Mode::Require);
+            }
+        }
+        if self.authorities.is_none() {
+            self.authorities = variable("PGSSLROOTCERT");
+        }
+        if self.authorities.is_none()
+            && let Some(user_home) = std::env::home_dir()
+        {
+            let default_file = user_home.join(".postgresql/root.crt");
+            if default_file.exists() {
+                self.authorities = Some(default_file.to_string_lossy().into_owned());
+            }
+        }
+        Ok(self.settle(home))
+    }
+
+    /// Fills the gaps as `mysql` does: an authority with no mode means `VERIFY_CA`, and `PREFERRED` uses none.
+    pub(super) fn for_mysql(mut self, home: &Path) -> Tls {
+        match self.mode {
+            None if self.authorities.is_some() => self.mode = Some(Mode::VerifyCa),
+            Some(Mode::Prefer) => self.authorities = None,
+            _ => {}
+        }
+        self.settle(home)
+    }
+
+    fn settle(self, home: &Path) -> Tls {
+        let mode = self.mode.unwrap_or(Mode::Prefer);
+        match self.authorities {
+            Some(name) if mode > Mode::Disable => {
+                // Anyone can get a certificate from a public authority, so its chain alone proves nothing.
+                if name.eq_ignore_ascii_case("system") {
+                    return Tls { mode: Mode::VerifyFull, authorities: None };
+                }
+                let mode = if mode == Mode::Require { Mode::VerifyCa } else { mode };
+                Tls { mode, authorities: Some(home.join(name)) }
+            }
+            _ => Tls { mode, authorities: None },
+        }
+    }
+}
+
 pub(super) struct Tls {
     pub mode: Mode,
     /// Trusted in place of the system's authorities.
@@ -29,37 +120,13 @@ pub(super) struct Tls {
 }
 
 impl Tls {
-    /// Takes the TLS settings, in PostgreSQL's or MySQL's spelling, out of a URL.
-    pub(super) fn split_from(url: &str, home: &Path) -> Result<(String, Self)> {
-        let (address, settings) = url.split_once('?').unwrap_or((url, ""));
-        let (mut tls, mut others) = (Self { mode: Mode::Prefer, authorities: None }, Vec::new());
-        for setting in settings.split('&').filter(|setting| !setting.is_empty()) {
-            let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
-            match (key.to_lowercase().replace(['-', '_'], "").as_str(), value.to_lowercase().replace('_', "-").as_str())
-            {
-                ("sslmode", "disable" | "disabled") => tls.mode = Mode::Disable,
-                ("sslmode", "allow" | "prefer" | "preferred") => tls.mode = Mode::Prefer,
-                ("sslmode", "require" | "required") => tls.mode = Mode::Require,
-                ("sslmode", "verify-ca") => tls.mode = Mode::VerifyCa,
-                ("sslmode", "verify-full" | "verify-identity") | ("requiressl", "true") => tls.mode = Mode::VerifyFull,
-                ("sslmode", _) => {
-                    bail!(SourceFailed, "sslmode `{value}` is not disable, prefer, require, verify-ca or verify-full")
-                }
-                ("sslrootcert", "system") => {}
-                ("sslrootcert" | "sslca", _) => tls.authorities = Some(home.join(&*decoded(value))),
-                _ => others.push(setting),
-            }
-        }
-        // As in both servers' own clients, naming an authority asks for it to be used.
-        if tls.mode == Mode::Require && tls.authorities.is_some() {
-            tls.mode = Mode::VerifyCa;
-        }
-        Ok((if others.is_empty() { address.to_owned() } else { format!("{address}?{}", others.join("&")) }, tls))
+    fn checks_chain(&self) -> bool {
+        self.mode >= Mode::VerifyCa || self.authorities.is_some()
     }
 
     pub(super) fn trusted(&self) -> Result<Vec<CertificateDer<'static>>> {
         match &self.authorities {
-            _ if self.mode < Mode::VerifyCa => Ok(Vec::new()),
+            _ if !self.checks_chain() => Ok(Vec::new()),
             None => Ok(rustls_native_certs::load_native_certs().certs),
             Some(path) => CertificateDer::pem_file_iter(path)
                 .and_then(Iterator::collect)
@@ -71,7 +138,13 @@ impl Tls {
         let (provider, mut roots) = (Arc::new(aws_lc_rs::default_provider()), RootCertStore::empty());
         let trusted = self.trusted()?;
         roots.add_parsable_certificates(trusted.iter().cloned());
-        let verifier = Arc::new(Verifier { mode: self.mode, roots, trusted, provider: provider.clone() });
+        let verifier = Arc::new(Verifier {
+            checks_chain: self.checks_chain(),
+            checks_name: self.mode == Mode::VerifyFull,
+            roots,
+            trusted,
+            provider: provider.clone(),
+        });
         let builder =
             ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions().map_err(failed)?;
         Ok(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth())
@@ -81,7 +154,8 @@ impl Tls {
 /// Checks as much as the mode asks: nothing, the chain, or the chain and the name.
 #[derive(Debug)]
 struct Verifier {
-    mode: Mode,
+    checks_chain: bool,
+    checks_name: bool,
     roots: RootCertStore,
     trusted: Vec<CertificateDer<'static>>,
     provider: Arc<CryptoProvider>,
@@ -96,7 +170,7 @@ impl ServerCertVerifier for Verifier {
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        if self.mode >= Mode::VerifyCa {
+        if self.checks_chain {
             let parsed = ParsedCertificate::try_from(certificate)?;
             // A self-signed certificate that is itself listed needs no chain.
             if !self.trusted.iter().any(|trusted| trusted.as_ref() == certificate.as_ref()) {
@@ -109,7 +183,7 @@ impl ServerCertVerifier for Verifier {
                     algorithms,
                 )?;
             }
-            if self.mode == Mode::VerifyFull {
+            if self.checks_name {
                 rustls::client::verify_server_name(&parsed, name)?;
             }
         }
