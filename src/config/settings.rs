@@ -192,6 +192,8 @@ pub(crate) struct Auth {
     pub admin_token: Option<Secret>,
     pub read_token: Option<Secret>,
     pub jwt_secret: Option<Secret>,
+    /// What a JWT's `aud` must hold.
+    pub jwt_audience: Option<String>,
 }
 
 #[derive(Clone, Copy, Deserialize)]

@@ -21,11 +21,15 @@ use crate::model::query::Filter;
 use crate::model::{Error, Result};
 
 const NAME_CHARS: usize = 200;
+/// How far the clock of whoever signs a token may be ahead of ours.
+const CLOCK_SKEW_SECONDS: f64 = 60.0;
 
 #[derive(Deserialize)]
 struct Claims {
     #[serde(default)]
     datasets: BTreeMap<String, Filter>,
+    exp: Option<f64>,
+    nbf: Option<f64>,
 }
 
 /// The token, and the user's name if it came by Basic authentication.
@@ -55,19 +59,45 @@ fn identify(auth: &Auth, headers: &HeaderMap) -> Result<Caller> {
     if is_reader {
         return Ok(Caller::Reader);
     }
+    let claims = signed_claims(auth, &token)?;
+    check_times(&claims)?;
+    Ok(Caller::Limited(Arc::new(claims.datasets)))
+}
+
+/// The claims of a JWT that our secret signed for our audience.
+fn signed_claims(auth: &Auth, token: &str) -> Result<Claims> {
     let invalid = || fault!(Unauthorized, "the token is not valid");
     let key = DecodingKey::from_secret(auth.jwt_secret.as_ref().ok_or_else(invalid)?.reveal().as_bytes())
         .map_err(|_| invalid())?;
     let mut validation = Validation::new(Algorithm::HS256);
-    (validation.leeway, validation.validate_nbf, validation.validate_aud) = (0, true, false);
-    match jsonwebtoken::decode::<Claims>(&token, &key, &validation) {
-        Ok(decoded) => Ok(Caller::Limited(Arc::new(decoded.claims.datasets))),
+    // The library cannot read a fractional time under serde_json's `arbitrary_precision`, so `check_times` does.
+    validation.validate_exp = false;
+    validation.required_spec_claims.clear();
+    validation.validate_aud = auth.jwt_audience.is_some();
+    if let Some(audience) = &auth.jwt_audience {
+        validation.set_audience(&[audience]);
+        validation.set_required_spec_claims(&["aud"]);
+    }
+    match jsonwebtoken::decode::<Claims>(token, &key, &validation) {
+        Ok(decoded) => Ok(decoded.claims),
         Err(error) => Err(match error.kind() {
-            ErrorKind::ExpiredSignature => fault!(Unauthorized, "the token has expired"),
+            ErrorKind::InvalidAudience => fault!(Unauthorized, "the token's `aud` is not `auth.jwt_audience`"),
             ErrorKind::MissingRequiredClaim(claim) => fault!(Unauthorized, "the token has no `{claim}` claim"),
             _ => invalid(),
         }),
     }
+}
+
+fn check_times(claims: &Claims) -> Result<()> {
+    let now = jsonwebtoken::get_current_timestamp() as f64;
+    let Some(expiry) = claims.exp else { bail!(Unauthorized, "the token has no `exp` claim") };
+    if expiry < now {
+        bail!(Unauthorized, "the token has expired");
+    }
+    if claims.nbf.is_some_and(|start| start > now + CLOCK_SKEW_SECONDS) {
+        bail!(Unauthorized, "the token is not valid yet: its `nbf` is in the future");
+    }
+    Ok(())
 }
 
 impl App {

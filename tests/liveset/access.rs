@@ -175,6 +175,33 @@ pub fn a_row_filter_holds_on_every_way_to_the_data() {
 }
 
 #[test]
+fn a_token_is_judged_by_its_times_and_its_audience() {
+    let home = Home::with_file(&numbered(2, 1), "");
+    home.settings(AUTH);
+    let server = home.serve();
+    let ask = |mut claims: Value| {
+        claims["datasets"] = json!({"d": {}});
+        server.with("authorization", &jwt("secret", claims)).ask("d", json!({}))
+    };
+    let now = jsonwebtoken::get_current_timestamp();
+    let later = now + 3_600;
+    assert_eq!(ask(json!({"exp": later as f64 + 0.25, "nbf": 1.5})).ok()["total"], 2);
+    assert_eq!(ask(json!({"exp": later, "nbf": now + 2})).ok()["total"], 2);
+    assert_eq!(ask(json!({"exp": later, "aud": "payroll"})).ok()["total"], 2);
+    assert_refused!(ask(json!({"exp": now as f64 - 1.5})), 401, "expired");
+    assert_refused!(ask(json!({"exp": later, "nbf": now + 1_800})), 401, "not valid yet");
+    assert_refused!(ask(json!({"exp": "never"})), 401, "not valid");
+    assert_refused!(ask(json!({})), 401, "no `exp`");
+
+    home.settings(&format!("{AUTH}\njwt_audience = 'liveset'"));
+    server.reload();
+    assert_eq!(ask(json!({"exp": later, "aud": "liveset"})).ok()["total"], 2);
+    assert_eq!(ask(json!({"exp": later, "aud": ["payroll", "liveset"]})).ok()["total"], 2);
+    assert_refused!(ask(json!({"exp": later, "aud": "payroll"})), 401, "jwt_audience");
+    assert_refused!(ask(json!({"exp": later})), 401, "no `aud`");
+}
+
+#[test]
 fn other_web_pages_can_neither_read_nor_load() {
     let home = Home::with_file(&numbered(2, 1), "");
     home.settings("[server]\ncors_origins = ['https://reports.example']");
