@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use axum::http::StatusCode;
 use serde_json::{Value as Json, json};
 use utoipa::openapi::OpenApi;
 use utoipa::{PartialSchema, ToSchema};
@@ -87,6 +88,18 @@ pub(super) fn finish(spec: OpenApi) -> String {
         ["400", "401", "403", "404", "409", "410", "413", "429", "503"]
             .into_iter()
             .for_each(|status| operation["responses"][status] = failure.clone());
+        describe_responses(operation);
     }
     spec.to_string()
+}
+
+/// OpenAPI requires a description of every response. One that has none gets the name of its status.
+fn describe_responses(operation: &mut Json) {
+    let Some(responses) = operation["responses"].as_object_mut() else { return };
+    for (status, response) in responses {
+        if response["description"].as_str().is_none_or(str::is_empty) {
+            let name = status.parse::<StatusCode>().ok().and_then(|status| status.canonical_reason());
+            response["description"] = json!(name.unwrap_or(status));
+        }
+    }
 }

@@ -68,3 +68,18 @@ fn metrics_and_logs_tell_what_happened() {
     let swapped = home.log().lines().map(exact).find(|line| line["message"] == "swapped").unwrap();
     assert_eq!((&swapped["span"]["job"], &swapped["generation"]), (&json!(1), &json!("d-1")));
 }
+
+#[test]
+fn every_response_in_the_openapi_description_is_described() {
+    let home = Home::new();
+    let spec = home.serve().get("/openapi.json").ok();
+    assert_eq!(spec["paths"]["/api/v1/jobs"]["get"]["responses"]["200"]["description"], "OK");
+    for (path, operations) in spec["paths"].as_object().unwrap() {
+        for (method, operation) in operations.as_object().unwrap() {
+            for (status, response) in operation["responses"].as_object().unwrap() {
+                let description = response["description"].as_str().unwrap_or_default();
+                assert!(!description.is_empty(), "{method} {path} {status}");
+            }
+        }
+    }
+}
