@@ -16,27 +16,37 @@ fn lock_path(home: &Path) -> PathBuf {
     home.join("indexes/.lock")
 }
 
-/// Takes the lock that dies with the process.
-pub(super) fn lock(home: &Path) -> Result<File> {
-    let path = lock_path(home);
+/// Ownership of a home, which ends with the process.
+pub(super) struct HomeLock {
+    /// Locked because, unlike a file in it, it cannot be deleted from under a running server.
+    _folder: File,
+    /// Holds the owner's address. Its lock tells commands that the address is current, and keeps out earlier releases.
+    address_file: File,
+}
+
+pub(super) fn lock(home: &Path) -> Result<HomeLock> {
     folder::ensure(&home.join("indexes"))?;
-    let file = File::options().create(true).append(true).open(&path).at_path(&path)?;
+    let home_folder = File::open(home).at_path(home)?;
+    lock_exclusively(&home_folder, home, home)?;
+    let path = lock_path(home);
+    let address_file = File::options().create(true).append(true).open(&path).at_path(&path)?;
+    lock_exclusively(&address_file, &path, home)?;
+    address_file.set_len(0).at_path(&path)?;
+    Ok(HomeLock { _folder: home_folder, address_file })
+}
+
+fn lock_exclusively(file: &File, path: &Path, home: &Path) -> Result<()> {
     // A command that looks for the owner holds the lock for a moment, and so does a process that is just dying.
-    let mut attempts = (0..20).map(|attempt| {
+    for attempt in 0..20 {
         std::thread::sleep(std::time::Duration::from_millis(attempt));
-        file.try_lock()
-    });
-    match attempts
-        .find(|attempt| !matches!(attempt, Err(TryLockError::WouldBlock)))
-        .unwrap_or(Err(TryLockError::WouldBlock))
-    {
-        Ok(()) => file.set_len(0).map(|()| file).at_path(&path),
-        Err(TryLockError::WouldBlock) => {
-            let address = owner_address(home).map_or(String::new(), |address| format!(", serving at {address}"));
-            bail!(HomeInUse, "another Liveset process owns {}{address}", home.display())
+        match file.try_lock() {
+            Ok(()) => return Ok(()),
+            Err(TryLockError::WouldBlock) => {}
+            Err(TryLockError::Error(cause)) => return Err(cause).at_path(path),
         }
-        Err(TryLockError::Error(cause)) => Err(cause).at_path(&path),
     }
+    let address = owner_address(home).map_or(String::new(), |address| format!(", serving at {address}"));
+    bail!(HomeInUse, "another Liveset process owns {}{address}", home.display())
 }
 
 /// Where the process that owns the home serves, if there is one and it does.
@@ -80,7 +90,7 @@ impl Service {
         Self::with_catalog(config, catalog, lock, serving)
     }
 
-    pub(super) fn with_catalog(config: Config, catalog: Catalog, lock: File, serving: bool) -> Result<Arc<Self>> {
+    pub(super) fn with_catalog(config: Config, catalog: Catalog, lock: HomeLock, serving: bool) -> Result<Arc<Self>> {
         // Every open segment holds a file.
         let files = rustix::process::getrlimit(rustix::process::Resource::Nofile);
         let _ = rustix::process::setrlimit(
@@ -139,6 +149,6 @@ impl Service {
 
     /// Tells commands on this machine where to find the server.
     pub(crate) fn publish_address(&self, url: &str) -> Result<()> {
-        writeln!(&self.lock, "{url}").at_path(&lock_path(&self.live.config().home))
+        writeln!(&self.lock.address_file, "{url}").at_path(&lock_path(&self.live.config().home))
     }
 }

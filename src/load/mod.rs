@@ -20,7 +20,6 @@ mod watch;
 mod webhook;
 mod workspace;
 
-use std::fs::File;
 use std::sync::Arc;
 
 pub(crate) use build::probe;
@@ -48,7 +47,7 @@ pub(crate) struct Service {
     /// Held while `staging/live.json` is written, so that an older state never replaces a newer one.
     summary_lock: Mutex<()>,
     /// Locked for as long as the process lives.
-    lock: File,
+    lock: home::HomeLock,
 }
 
 impl Service {

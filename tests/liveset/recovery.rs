@@ -141,3 +141,16 @@ fn a_watched_file_is_loaded_again_after_a_failure_that_was_not_its_own() {
     let server = home.serve();
     eventually("the load", || (server.ask("d", json!({})).status == 200).then_some(()));
 }
+
+#[test]
+fn a_home_stays_owned_when_its_lock_file_is_deleted() {
+    let home = Home::with_file(&numbered(3, 1), "");
+    let server = home.serve();
+    std::fs::remove_file(home.path("indexes/.lock")).unwrap();
+    for command in [&["restore"][..], &["load", "d"]] {
+        let refusal = home.fails(command);
+        assert!(refusal.contains("another Liveset process owns"), "{command:?}: {refusal}");
+    }
+    server.load("d", json!({}));
+    assert_eq!(server.total("d"), 3);
+}
