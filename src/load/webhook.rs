@@ -33,15 +33,23 @@ pub(super) fn notify(config: &Config, job: &Job) -> Option<JoinHandle<()>> {
             .build()
             .new_agent();
         for attempt in 1..=ATTEMPTS {
-            match agent.post(url.reveal()).content_type("application/json").send(&body) {
-                Ok(_) => return,
-                Err(error) if attempt == ATTEMPTS => tracing::warn!(
-                    job = id,
-                    error = error.to_string().replace(url.reveal(), "its URL"),
-                    "the webhook failed"
-                ),
+            match post(&agent, url.reveal(), &body) {
+                Ok(()) => return,
+                Err(error) if attempt == ATTEMPTS => tracing::warn!(job = id, error, "the webhook failed"),
                 Err(_) => std::thread::sleep(Duration::from_secs(attempt.into())),
             }
         }
     }))
+}
+
+/// The error never holds the URL, which is often a secret.
+fn post(agent: &ureq::Agent, url: &str, body: &str) -> Result<(), String> {
+    match agent.post(url).content_type("application/json").send(body) {
+        Ok(reply) if reply.status().is_success() => Ok(()),
+        Ok(reply) => Err(format!(
+            "it answered {}, and redirects are not followed; set webhook.url to the final address",
+            reply.status()
+        )),
+        Err(error) => Err(error.to_string().replace(url, "its URL")),
+    }
 }

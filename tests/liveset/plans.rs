@@ -122,3 +122,34 @@ fn a_schedule_runs_is_skipped_while_a_job_is_held_and_can_be_paused() {
     let plan = home.serve().get("plans").ok()["plans"][0].take();
     assert_eq!((&plan["paused"], &plan["next_run"]), (&json!(true), &Value::Null));
 }
+
+/// Answers every request with one status, and passes on each request's first line.
+fn webhook_receiver(status: &'static str) -> (String, std::sync::mpsc::Receiver<String>) {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let (heard, requests) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        for stream in listener.incoming() {
+            let mut request = BufReader::new(stream.unwrap());
+            let head: Vec<String> =
+                request.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+            let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap_or("0");
+            request.read_exact(&mut vec![0; length.parse().unwrap()]).unwrap();
+            let _ = heard.send(head[0].clone());
+            let reply =
+                format!("HTTP/1.1 {status}\r\nlocation: /moved\r\ncontent-length: 0\r\nconnection: close\r\n\r\n");
+            request.get_mut().write_all(reply.as_bytes()).unwrap();
+        }
+    });
+    (url, requests)
+}
+
+#[test]
+fn a_webhook_that_redirects_is_reported() {
+    let (url, _) = webhook_receiver("308 Permanent Redirect");
+    let home = Home::with_file(&numbered(2, 1), "");
+    home.settings(&format!("[webhook]\nurl = '{url}/hook'"));
+    let server = home.serve();
+    server.try_load("d", json!({"hold": true}));
+    eventually("a warning", || home.log().contains("it answered 308 Permanent Redirect").then_some(()));
+}
