@@ -90,9 +90,7 @@ impl Client {
             .http_status_as_error(false)
             .max_redirects(0)
             .timeout_connect(Some(Duration::from_secs(10)));
-        if global.url.is_none() {
-            agent = agent.proxy(None);
-        }
+        agent = agent.proxy(if global.url.is_some() { crate::config::proxy_for(&url) } else { None });
         if url.starts_with("https:") {
             agent = agent.tls_config(crate::config::https_trust(None)?);
         }

@@ -3,7 +3,7 @@
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use crate::config::{Config, https_trust};
+use crate::config::{Config, https_trust, proxy_for};
 use crate::model::{Job, JobState};
 
 const ATTEMPTS: u32 = 3;
@@ -29,6 +29,7 @@ pub(super) fn notify(config: &Config, job: &Job) -> Option<JoinHandle<()>> {
         let agent = ureq::Agent::config_builder()
             .timeout_global(Some(Duration::from_secs(10)))
             .max_redirects(0)
+            .proxy(proxy_for(url.reveal()))
             .tls_config(https_trust(None).unwrap_or_default())
             .build()
             .new_agent();

@@ -153,3 +153,32 @@ fn a_webhook_that_redirects_is_reported() {
     server.try_load("d", json!({"hold": true}));
     eventually("a warning", || home.log().contains("it answered 308 Permanent Redirect").then_some(()));
 }
+
+#[test]
+fn plain_http_goes_through_the_http_proxy_and_not_the_https_proxy() {
+    let (url, posts) = webhook_receiver("204 No Content");
+    let (proxy, proxied) = webhook_receiver("502 Bad Gateway");
+    let home = Home::with_file(&numbered(2, 1), "");
+    home.settings(&format!("[webhook]\nurl = '{url}/hook'"));
+    let command_with = |variables: &[(&str, &str)]| {
+        let mut command = home.command(BINARY);
+        for variable in ["ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"] {
+            command.env_remove(variable).env_remove(variable.to_lowercase());
+        }
+        command.envs(variables.iter().copied());
+        command
+    };
+    let server = home.start(command_with(&[("HTTPS_PROXY", &proxy)]));
+    server.settle();
+    server.try_load("d", json!({"hold": true}));
+    assert_eq!(eventually("a post", || posts.try_recv().ok()), "POST /hook HTTP/1.1");
+
+    let reaches_server = |variables: &[(&str, &str)]| {
+        command_with(variables).args(["--url", &server.url, "jobs"]).output().unwrap().status.success()
+    };
+    assert!(reaches_server(&[("HTTPS_PROXY", &proxy)]));
+    assert!(reaches_server(&[("HTTP_PROXY", &proxy), ("NO_PROXY", "127.0.0.1")]));
+    assert_eq!(proxied.try_iter().count(), 0);
+    assert!(!reaches_server(&[("HTTP_PROXY", &proxy)]));
+    assert!(proxied.try_recv().unwrap().starts_with("CONNECT 127.0.0.1:"));
+}
