@@ -228,10 +228,21 @@ fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> 
 #[utoipa::path(get, path = "/datasets", operation_id = "datasets", responses((status = 200, body = Datasets)))]
 pub(super) async fn list(app: State, caller: Caller) -> Result<Response> {
     let snapshot = app.service.live.snapshot();
-    let granted = snapshot.config.datasets.keys().filter(|key| caller.row_filter(key.as_str()).is_ok());
-    let datasets =
-        blocking(|| granted.map(|key| describe(&app, &snapshot, key.as_str(), &caller)).collect::<Result<_>>())?;
+    let datasets = blocking(|| describe_readable(&app, &snapshot, &caller))?;
     Ok(json(&Datasets { datasets }))
+}
+
+fn describe_readable(app: &App, snapshot: &Arc<Snapshot>, caller: &Caller) -> Result<Vec<Dataset>> {
+    let mut datasets = Vec::new();
+    for key in snapshot.config.datasets.keys() {
+        match describe(app, snapshot, key.as_str(), caller) {
+            Ok(dataset) => datasets.push(dataset),
+            // There is no grant, or one that no longer fits the dataset. The dataset's own routes say which.
+            Err(error) if error.code == Code::Forbidden => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(datasets)
 }
 
 /// Describe a dataset.

@@ -202,6 +202,18 @@ fn a_token_is_judged_by_its_times_and_its_audience() {
 }
 
 #[test]
+fn a_grant_that_no_longer_fits_hides_only_its_own_dataset() {
+    let home = shop("", "");
+    home.settings(AUTH);
+    let server = home.serve();
+    for unfit in [json!({"gone": 1}), json!({"id": "seven"}), json!({"gone.name": "Acme"})] {
+        let reader = server.with("authorization", &granted(json!({"customers": {}, "orders": unfit})));
+        assert_eq!(each(&reader.get("datasets").ok()["datasets"], "key"), json!(["customers"]), "{unfit}");
+        assert_refused!(reader.get("datasets/orders"), 403, "row filter");
+    }
+}
+
+#[test]
 fn other_web_pages_can_neither_read_nor_load() {
     let home = Home::with_file(&numbered(2, 1), "");
     home.settings("[server]\ncors_origins = ['https://reports.example']");
