@@ -34,6 +34,7 @@ pub(crate) use verify::{Finding, verify};
 
 use self::queue::Queue;
 use crate::live::Live;
+use crate::model::Time;
 
 /// An open home: what it serves, and the jobs that change it.
 pub(crate) struct Service {
@@ -67,7 +68,7 @@ impl Service {
         while !self.is_stopping() {
             self.live.tidy();
             self.save_unsaved();
-            for result in [schedules.tick(self), watches.tick(self)] {
+            for result in [schedules.tick(self, Time::now()), watches.tick(self)] {
                 result.unwrap_or_else(|error| tracing::warn!(%error, "a scheduled load could not be queued"));
             }
             std::thread::sleep(std::time::Duration::from_millis(250));
