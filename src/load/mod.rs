@@ -34,7 +34,7 @@ pub(crate) use verify::{Finding, verify};
 
 use self::queue::Queue;
 use crate::live::Live;
-use crate::model::Time;
+use crate::model::{Result, Time};
 
 /// An open home: what it serves, and the jobs that change it.
 pub(crate) struct Service {
@@ -59,20 +59,35 @@ impl Service {
         std::thread::spawn(move || {
             while !service.is_stopping() {
                 let started = std::time::Instant::now();
-                service.live.engines.finish_removals();
+                outlive_panic("removals", || service.live.engines.finish_removals());
                 std::thread::sleep(std::time::Duration::from_secs(1) + started.elapsed() * 5);
             }
         });
         let mut watches = watch::Watches::default();
         let mut schedules = schedule::Schedules::default();
         while !self.is_stopping() {
-            self.live.tidy();
-            self.save_unsaved();
-            for result in [schedules.tick(self, Time::now()), watches.tick(self)] {
-                result.unwrap_or_else(|error| tracing::warn!(%error, "a scheduled load could not be queued"));
-            }
+            outlive_panic("tidying", || self.live.tidy());
+            outlive_panic("saving jobs", || self.save_unsaved());
+            outlive_panic("schedules", || {
+                crash_point("schedules");
+                warn_if_not_queued(schedules.tick(self, Time::now()));
+            });
+            outlive_panic("watches", || warn_if_not_queued(watches.tick(self)));
             std::thread::sleep(std::time::Duration::from_millis(250));
         }
+    }
+}
+
+/// Runs one round of a recurring duty. A panic in it is logged, and ends neither the duty nor those beside it.
+fn outlive_panic(duty: &str, round: impl FnOnce()) {
+    if std::panic::catch_unwind(std::panic::AssertUnwindSafe(round)).is_err() {
+        tracing::error!(duty, "a background duty panicked, and will be tried again");
+    }
+}
+
+fn warn_if_not_queued(result: Result<()>) {
+    if let Err(error) = result {
+        tracing::warn!(%error, "a scheduled load could not be queued");
     }
 }
 

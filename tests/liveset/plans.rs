@@ -182,3 +182,12 @@ fn plain_http_goes_through_the_http_proxy_and_not_the_https_proxy() {
     assert!(!reaches_server(&[("HTTP_PROXY", &proxy)]));
     assert!(proxied.try_recv().unwrap().starts_with("CONNECT 127.0.0.1:"));
 }
+
+#[test]
+fn a_panic_among_the_schedules_is_logged_and_they_are_tried_again() {
+    let home = Home::new();
+    let mut command = home.command(BINARY);
+    command.env("LIVESET_PANIC_AT", "schedules");
+    let _server = home.start(command);
+    eventually("a second round", || (home.log().matches("a background duty panicked").count() >= 2).then_some(()));
+}
