@@ -97,10 +97,18 @@ impl Service {
             rustix::process::Resource::Nofile,
             rustix::process::Rlimit { current: files.maximum, ..files },
         );
-        let (queue, job_ended, summary_lock) = Default::default();
+        let (queue, job_ended, summary_lock, reload_lock) = Default::default();
         let events = tokio::sync::broadcast::channel(1_024).0;
-        let service =
-            Arc::new(Self { live: Live::new(config, catalog), events, serving, queue, job_ended, summary_lock, lock });
+        let service = Arc::new(Self {
+            live: Live::new(config, catalog),
+            events,
+            serving,
+            queue,
+            job_ended,
+            summary_lock,
+            reload_lock,
+            lock,
+        });
         for record in service.live.catalog.generations(None)?.iter().filter(|record| record.status == Status::Live) {
             let dataset = record.name.dataset.clone();
             let opened = match service.open_verified(record) {

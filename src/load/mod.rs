@@ -47,6 +47,8 @@ pub(crate) struct Service {
     job_ended: Condvar,
     /// Held while `staging/live.json` is written, so that an older state never replaces a newer one.
     summary_lock: Mutex<()>,
+    /// Held from reading the config until it is in force, so that an older reading never replaces a newer one.
+    reload_lock: Mutex<()>,
     /// Locked for as long as the process lives.
     lock: home::HomeLock,
 }

@@ -206,6 +206,7 @@ impl Service {
 
     /// Reads the config again. A broken one is refused, and the old one stays.
     pub(crate) fn reload_config(&self) -> Result<Arc<Config>> {
+        let _one_at_a_time = self.reload_lock.lock();
         let old = self.live.config();
         let config = Arc::new(Config::read(&old.home)?);
         if old.settings.auth.is_some() && config.settings.auth.is_none() {
