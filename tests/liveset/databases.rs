@@ -293,3 +293,34 @@ fn odbc_keeps_the_contract() {
         contract(&Database::foreign(&connection_string));
     }
 }
+
+#[test]
+#[ignore = "needs PostgreSQL and OpenSSL 3.0"]
+fn postgres_with_a_version_1_certificate_is_read_encrypted_but_never_verified() {
+    let database = Database::postgres();
+    let openssl = |arguments: &str| {
+        let mut command = std::process::Command::new("openssl");
+        let output = command.current_dir(database.file("")).args(arguments.split(' ')).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    };
+    openssl("req -new -key server.key -subj /CN=localhost -out server.csr");
+    openssl("x509 -req -in server.csr -signkey server.key -out server.pem");
+    assert!(openssl("x509 -in server.pem -noout -text").contains("Version: 1 "));
+    let home = database.home("");
+    home.dataset(
+        "d",
+        "source = {connection = 'db', sql = 'SELECT version FROM pg_stat_ssl WHERE pid = pg_backend_pid()'}",
+    );
+    for protocol in ["TLSv1.2", "TLSv1.3"] {
+        database.sql(&format!("ALTER SYSTEM SET ssl_max_protocol_version = '{protocol}'"));
+        database.sql("SELECT pg_reload_conf()");
+        // The server takes up the certificate in the same reload as the protocol.
+        eventually(protocol, || {
+            home.ok(&["load", "d"]);
+            (home.serve().select("d", "version") == json!([protocol])).then_some(())
+        });
+    }
+    database.connect(&home, &format!("{}?sslmode=verify-ca&sslrootcert={}", database.url, database.file("ca.pem")), "");
+    assert!(home.fails(&["load", "d"]).contains("certificate"));
+}

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, ServerName, SubjectPublicKeyInfoDer, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
 use super::{decoded, failed};
 use crate::model::Result;
@@ -196,12 +196,19 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        rustls::crypto::verify_tls12_signature(
-            message,
-            certificate,
-            signed,
-            &self.provider.signature_verification_algorithms,
-        )
+        let public_key = public_key_of(certificate)?;
+        let signer = webpki::RawPublicKeyEntity::try_from(&public_key).map_err(|_| CertificateError::BadEncoding)?;
+        // In TLS 1.2 a scheme does not fix the curve, so it may stand for several algorithms.
+        let schemes = self.provider.signature_verification_algorithms.mapping;
+        let Some((_, algorithms)) = schemes.iter().find(|(scheme, _)| *scheme == signed.scheme) else {
+            return Err(rustls::PeerMisbehaved::SignedHandshakeWithUnadvertisedSigScheme.into());
+        };
+        for algorithm in *algorithms {
+            if signer.verify_signature(*algorithm, message, signed.signature()).is_ok() {
+                return Ok(HandshakeSignatureValid::assertion());
+            }
+        }
+        Err(CertificateError::BadSignature.into())
     }
 
     fn verify_tls13_signature(
@@ -210,9 +217,9 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        rustls::crypto::verify_tls13_signature(
+        rustls::crypto::verify_tls13_signature_with_raw_key(
             message,
-            certificate,
+            &public_key_of(certificate)?,
             signed,
             &self.provider.signature_verification_algorithms,
         )
@@ -221,4 +228,11 @@ impl ServerCertVerifier for Verifier {
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.provider.signature_verification_algorithms.supported_schemes()
     }
+}
+
+/// The key that must have signed the handshake. Only webpki's parser of anchors reads a version 1 certificate,
+/// which is what PostgreSQL's manual makes with OpenSSL 3.0. Nothing is trusted by being read this way.
+fn public_key_of(certificate: &CertificateDer) -> Result<SubjectPublicKeyInfoDer<'static>, rustls::Error> {
+    let parsed = webpki::anchor_from_trusted_cert(certificate).map_err(|_| CertificateError::BadEncoding)?;
+    Ok(webpki::spki_for_anchor(&parsed))
 }
