@@ -5,6 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::{Service, backups};
 use crate::catalog::{Catalog, GenerationRecord, Status};
 use crate::config::Config;
@@ -20,19 +22,36 @@ fn lock_path(home: &Path) -> PathBuf {
 pub(super) struct HomeLock {
     /// Locked because, unlike a file in it, it cannot be deleted from under a running server.
     _folder: File,
-    /// Holds the owner's address. Its lock tells commands that the address is current, and keeps out earlier releases.
-    address_file: File,
+    address_file: Mutex<AddressFile>,
+}
+
+/// Tells commands where the owner serves. Its lock shows that the address is current, and keeps out earlier releases.
+struct AddressFile {
+    file: File,
+    url: Option<String>,
+}
+
+impl AddressFile {
+    fn create(home: &Path) -> Result<Self> {
+        let path = lock_path(home);
+        let file = File::options().create(true).append(true).open(&path).at_path(&path)?;
+        lock_exclusively(&file, &path, home)?;
+        file.set_len(0).at_path(&path)?;
+        Ok(Self { file, url: None })
+    }
+
+    fn write(&mut self, home: &Path, url: &str) -> Result<()> {
+        writeln!(self.file, "{url}").at_path(&lock_path(home))?;
+        self.url = Some(url.to_owned());
+        Ok(())
+    }
 }
 
 pub(super) fn lock(home: &Path) -> Result<HomeLock> {
     folder::ensure(&home.join("indexes"))?;
     let home_folder = File::open(home).at_path(home)?;
     lock_exclusively(&home_folder, home, home)?;
-    let path = lock_path(home);
-    let address_file = File::options().create(true).append(true).open(&path).at_path(&path)?;
-    lock_exclusively(&address_file, &path, home)?;
-    address_file.set_len(0).at_path(&path)?;
-    Ok(HomeLock { _folder: home_folder, address_file })
+    Ok(HomeLock { _folder: home_folder, address_file: Mutex::new(AddressFile::create(home)?) })
 }
 
 fn lock_exclusively(file: &File, path: &Path, home: &Path) -> Result<()> {
@@ -157,6 +176,21 @@ impl Service {
 
     /// Tells commands on this machine where to find the server.
     pub(crate) fn publish_address(&self, url: &str) -> Result<()> {
-        writeln!(&self.lock.address_file, "{url}").at_path(&lock_path(&self.live.config().home))
+        self.lock.address_file.lock().write(&self.live.config().home, url)
+    }
+
+    /// Writes the address again if its file was deleted, since commands would otherwise wait for the home for ever.
+    pub(super) fn keep_address_published(&self) -> Result<()> {
+        let config = self.live.config();
+        let mut current = self.lock.address_file.lock();
+        if let Some(url) = &current.url
+            && !lock_path(&config.home).exists()
+            && config.indexes().exists()
+        {
+            let mut replacement = AddressFile::create(&config.home)?;
+            replacement.write(&config.home, url)?;
+            *current = replacement;
+        }
+        Ok(())
     }
 }

@@ -68,6 +68,9 @@ impl Service {
         let mut watches = watch::Watches::default();
         let mut schedules = schedule::Schedules::default();
         while !self.is_stopping() {
+            if let Err(error) = self.keep_address_published() {
+                tracing::warn!(%error, "commands cannot find this server");
+            }
             outlive_panic("tidying", || self.live.tidy());
             outlive_panic("saving jobs", || self.save_unsaved());
             outlive_panic("schedules", || {

@@ -147,10 +147,12 @@ fn a_home_stays_owned_when_its_lock_file_is_deleted() {
     let home = Home::with_file(&numbered(3, 1), "");
     let server = home.serve();
     std::fs::remove_file(home.path("indexes/.lock")).unwrap();
-    for command in [&["restore"][..], &["load", "d"]] {
-        let refusal = home.fails(command);
-        assert!(refusal.contains("another Liveset process owns"), "{command:?}: {refusal}");
-    }
-    server.load("d", json!({}));
-    assert_eq!(server.total("d"), 3);
+    let refusal = home.fails(&["restore"]);
+    assert!(refusal.contains("another Liveset process owns"), "{refusal}");
+    eventually("the address", || {
+        std::fs::read_to_string(home.path("indexes/.lock")).ok().filter(|text| text.trim() == server.url)
+    });
+    home.write("d.csv", numbered(4, 1));
+    home.ok(&["load", "d"]);
+    assert_eq!(server.total("d"), 4);
 }
