@@ -11,6 +11,7 @@ use serde_json::json;
 use super::State;
 use crate::live::Caller;
 use crate::load::Event;
+use crate::model::Result;
 
 fn visible(event: &Event, caller: &Caller) -> Vec<sse::Event> {
     let named = |name: &str, data: String| sse::Event::default().event(name).data(data);
@@ -32,7 +33,8 @@ fn visible(event: &Event, caller: &Caller) -> Vec<sse::Event> {
 
 /// Follow jobs and swaps: the events `job` (for admins), `progress` and `swap`.
 #[utoipa::path(get, path = "/events", operation_id = "events", responses((status = 200, body = String, content_type = "text/event-stream")))]
-pub(super) async fn stream(app: State, _: Caller, headers: HeaderMap) -> Response {
+pub(super) async fn stream(app: State, _: Caller, headers: HeaderMap) -> Result<Response> {
+    let pass = app.event_streams.enter(stream_limit(), "event streams (half of the limit on open files)")?;
     let events = stream::unfold((app.service.events.subscribe(), app, headers), async |(mut events, app, headers)| {
         // A client that has fallen behind may have missed a swap, so it is made to connect again.
         let event = events.recv().await.ok().filter(|event| !matches!(event, Event::Stopping))?;
@@ -41,6 +43,18 @@ pub(super) async fn stream(app: State, _: Caller, headers: HeaderMap) -> Respons
         Some((stream::iter(visible(&event, &caller)), (events, app, headers)))
     });
     let events = stream::iter([sse::Event::default().comment("connected")]).chain(events.flatten());
-    ([("x-accel-buffering", "no")], Sse::new(events.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()))
-        .into_response()
+    let events = events.map(move |event| {
+        // The stream owns its pass, so that the place is free once the client has gone.
+        let _held = &pass;
+        Ok::<_, Infallible>(event)
+    });
+    Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response())
+}
+
+/// Each stream holds a socket for as long as a page is open. The other half is for segments, loads and queries.
+fn stream_limit() -> usize {
+    match rustix::process::getrlimit(rustix::process::Resource::Nofile).current {
+        Some(open_files) => usize::try_from(open_files / 2).unwrap_or(usize::MAX),
+        None => usize::MAX,
+    }
 }

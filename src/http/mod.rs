@@ -39,6 +39,7 @@ pub(crate) struct App {
     queries: Gate,
     exports: Gate,
     uploads: Gate,
+    event_streams: Gate,
     spec: String,
 }
 
@@ -78,8 +79,9 @@ pub(crate) fn router(service: Arc<Service>, in_process: bool) -> Router {
         .routes(routes!(system::openapi))
         .routes(routes!(system::console))
         .split_for_parts();
-    let (queries, exports, uploads) = Default::default();
-    let app = Arc::new(App { service, in_process, queries, exports, uploads, spec: openapi::finish(spec) });
+    let (queries, exports, uploads, event_streams) = Default::default();
+    let app =
+        Arc::new(App { service, in_process, queries, exports, uploads, event_streams, spec: openapi::finish(spec) });
     routes
         .fallback(system::asset)
         .method_not_allowed_fallback(async || {

@@ -46,3 +46,21 @@ fn a_client_that_sends_everything_before_it_reads_still_gets_its_refusal() {
     assert!(head_of_answer(&socket).starts_with("http/1.1 431"));
     assert_eq!(server.total("d"), 2);
 }
+
+#[test]
+fn event_streams_leave_half_of_the_file_handles_for_other_work() {
+    let home = Home::with_file(&numbered(3, 1), "");
+    let mut command = home.command("sh");
+    command.args(["-c", "ulimit -n 256 && exec \"$0\" \"$@\"", BINARY]);
+    let server = home.start(command);
+    server.settle();
+    let open_stream = || server.agent.get(format!("{}/api/v1/events", server.url)).call().unwrap();
+    let streams: Vec<_> = (0..239).map(|_| open_stream()).filter(|reply| reply.status() == 200).collect();
+    assert_eq!(streams.len(), 128);
+    assert_refused!(server.get("events"), 429, "128 event streams");
+    home.write("d.csv", numbered(4, 1));
+    server.load("d", json!({}));
+    assert_eq!(server.total("d"), 4);
+    drop(streams);
+    eventually("a free place", || (open_stream().status() == 200).then_some(()));
+}
