@@ -10,6 +10,7 @@ use parking_lot::MutexGuard;
 use super::task::{Event, Task};
 use super::{Service, pipeline, watch, webhook};
 use crate::catalog::{Commit, JobFilter};
+use crate::model::time::SECOND;
 use crate::model::{Code, Error, GenerationName, Job, JobId, JobState, Result, Time};
 
 #[derive(Default)]
@@ -25,6 +26,12 @@ pub(super) struct Queue {
 impl Queue {
     pub(super) fn task(&self, id: JobId) -> Option<&Arc<Task>> {
         self.running.get(&id).or_else(|| self.waiting.iter().find(|task| task.id == id))
+    }
+
+    /// A place behind every job here, whatever the clock says. A running job may still be stored as queued.
+    pub(super) fn next_place(&self) -> Time {
+        let places = self.waiting.iter().chain(self.running.values()).map(|task| task.with(|job| job.queued_at));
+        places.max().map_or(Time(0), |last| Time(last.0 + SECOND))
     }
 
     fn job(&self, id: JobId) -> Option<Job> {
@@ -219,5 +226,34 @@ impl Service {
         queue.running.values().for_each(|task| task.cancel.request());
         self.job_ended.wait_while_for(&mut queue, |queue| !queue.running.is_empty(), Duration::from_secs(8));
         let _ = self.events.send(Event::Stopping);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+    use crate::model::time::DAY;
+
+    #[test]
+    fn jobs_keep_their_order_over_a_restart_although_the_clock_stepped_back() {
+        let home = tempfile::tempdir().unwrap();
+        let datasets = home.path().join("config/datasets");
+        std::fs::create_dir_all(&datasets).unwrap();
+        std::fs::write(datasets.join("d.toml"), "source = {file = 'd.csv'}").unwrap();
+        let open = || Service::open(Config::read(home.path()).unwrap(), false).unwrap();
+        let dataset = "d".parse().unwrap();
+
+        // As an earlier release stored it, when its clock was a day ahead.
+        let service = open();
+        let mut first = service.submit_full_load(&dataset, "test").unwrap();
+        first.queued_at = Time(Time::now().0 + DAY);
+        service.live.catalog.save_job(&first).unwrap();
+        drop(service);
+
+        let second = open().submit_full_load(&dataset, "test").unwrap();
+        let third = open().submit_full_load(&dataset, "test").unwrap();
+        let waiting: Vec<JobId> = open().queue.lock().waiting.iter().map(|task| task.id).collect();
+        assert_eq!(waiting, [first.id, second.id, third.id]);
     }
 }

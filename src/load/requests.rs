@@ -7,7 +7,7 @@ use super::task::announce;
 use super::{Service, rollback};
 use crate::catalog::JobFilter;
 use crate::config::Config;
-use crate::model::{DatasetKey, Job, JobId, JobRequest, JobState, LoadRequest, LoadType, Mode, Result, Step, Time};
+use crate::model::{DatasetKey, Job, JobId, JobRequest, JobState, LoadRequest, LoadType, Mode, Result, Step};
 
 pub(crate) struct Submitter<'a> {
     pub name: &'a str,
@@ -105,6 +105,7 @@ impl Service {
                 report.kind = LoadType::Sequential.name().to_owned();
             }
         }
+        job.queued_at = queue.next_place();
         self.live.catalog.add_job(&mut job, submitter.idempotency_key)?;
         tracing::info!(job = job.id.0, dataset = %job.loads[0].dataset, r#type = job.loads[0].kind, by = submitter.name, "job accepted");
         self.enqueue(&mut queue, job.clone());
@@ -197,8 +198,11 @@ impl Service {
         let mut queue = self.queue.lock();
         let mut job = self.job_in(&queue, id)?;
         prepare(&mut job)?;
-        (job.state, job.queued_at, job.error, job.finished_at, job.interruptions) =
-            (JobState::Queued, Time::now(), None, None, 0);
+        job.state = JobState::Queued;
+        job.queued_at = queue.next_place();
+        job.error = None;
+        job.finished_at = None;
+        job.interruptions = 0;
         self.live.catalog.save_job(&job)?;
         self.enqueue(&mut queue, job.clone());
         Ok(job)

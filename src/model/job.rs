@@ -164,7 +164,8 @@ pub(crate) struct Job {
     /// Whether someone has cancelled it while it ran, as opposed to the server stopping.
     #[serde(skip)]
     pub cancelling: bool,
-    /// Its place in the queue, which it joins again when it is published or resumed.
+    /// Its place in the queue, which it joins again when it is published or resumed. Stored as a time, but counted
+    /// on from the job ahead of it and never read from the clock.
     pub queued_at: Time,
     /// How often a crash has cut it short.
     pub interruptions: u8,
@@ -232,7 +233,7 @@ impl Job {
             mode,
             publishing: false,
             cancelling: false,
-            queued_at: Time::now(),
+            queued_at: Time(0),
             interruptions: 0,
             steps: Vec::new(),
             loads,
