@@ -105,13 +105,8 @@ fn a_schedule_runs_is_skipped_while_a_job_is_held_and_can_be_paused() {
     home.write("config/plans/p.toml", "schedule = '* * * * * *'\nsteps = [{dataset = 'd'}]");
     let server = home.serve();
     home.write("d.csv", numbered(1, 1));
-    let mut request = BufReader::new(receiver.accept().unwrap().0);
-    let head: Vec<String> = request.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-    let mut body =
-        vec![0; head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap().parse().unwrap()];
-    request.read_exact(&mut body).unwrap();
-    request.get_mut().write_all(b"HTTP/1.1 204 No Content\r\n\r\n").unwrap();
-    let posted: Value = serde_json::from_slice(&body).unwrap();
+    let request = answer_request(receiver.accept().unwrap().0, "204 No Content");
+    let posted: Value = serde_json::from_slice(&request.body).unwrap();
     assert_eq!((&posted["event"], &posted["job"]["submitted_by"]), (&json!("job.held"), &json!("schedule")));
     eventually("a skipped run", || {
         server.get("plans").ok()["plans"][0]["skipped"]["reason"].as_str()?.contains("is held").then_some(())
@@ -123,6 +118,23 @@ fn a_schedule_runs_is_skipped_while_a_job_is_held_and_can_be_paused() {
     assert_eq!((&plan["paused"], &plan["next_run"]), (&json!(true), &Value::Null));
 }
 
+struct Request {
+    first_line: String,
+    body: Vec<u8>,
+}
+
+/// Reads one request, and answers it with a status and no body.
+fn answer_request(stream: std::net::TcpStream, status: &str) -> Request {
+    let mut stream = BufReader::new(stream);
+    let head: Vec<String> = stream.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+    let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap_or("0");
+    let mut body = vec![0; length.parse().unwrap()];
+    stream.read_exact(&mut body).unwrap();
+    let reply = format!("HTTP/1.1 {status}\r\nlocation: /moved\r\ncontent-length: 0\r\nconnection: close\r\n\r\n");
+    stream.get_mut().write_all(reply.as_bytes()).unwrap();
+    Request { first_line: head[0].clone(), body }
+}
+
 /// Answers every request with one status, and passes on each request's first line.
 fn webhook_receiver(status: &'static str) -> (String, std::sync::mpsc::Receiver<String>) {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
@@ -130,15 +142,7 @@ fn webhook_receiver(status: &'static str) -> (String, std::sync::mpsc::Receiver<
     let (heard, requests) = std::sync::mpsc::channel();
     std::thread::spawn(move || {
         for stream in listener.incoming() {
-            let mut request = BufReader::new(stream.unwrap());
-            let head: Vec<String> =
-                request.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-            let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap_or("0");
-            request.read_exact(&mut vec![0; length.parse().unwrap()]).unwrap();
-            let _ = heard.send(head[0].clone());
-            let reply =
-                format!("HTTP/1.1 {status}\r\nlocation: /moved\r\ncontent-length: 0\r\nconnection: close\r\n\r\n");
-            request.get_mut().write_all(reply.as_bytes()).unwrap();
+            let _ = heard.send(answer_request(stream.unwrap(), status).first_line);
         }
     });
     (url, requests)
@@ -180,7 +184,7 @@ fn plain_http_goes_through_the_http_proxy_and_not_the_https_proxy() {
     assert!(reaches_server(&[("HTTP_PROXY", &proxy), ("NO_PROXY", "127.0.0.1")]));
     assert_eq!(proxied.try_iter().count(), 0);
     assert!(!reaches_server(&[("HTTP_PROXY", &proxy)]));
-    assert!(proxied.try_recv().unwrap().starts_with("CONNECT 127.0.0.1:"));
+    assert!(eventually("a tunnel", || proxied.try_recv().ok()).starts_with("CONNECT 127.0.0.1:"));
 }
 
 #[test]
