@@ -13,7 +13,8 @@ use rusqlite::{Connection, OpenFlags};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::engine::folder::{self, FORMAT, Owner};
+use crate::engine::folder::{self, Owner};
+use crate::engine::sealed::FORMAT;
 use crate::model::{AtPath, Result};
 
 /// Step `n` brings a catalog from format `n` to `n + 1`. A released step never changes.

@@ -10,6 +10,7 @@ use super::engines::Engines;
 use super::folder;
 use super::manifest::{Contents, FileEntry, MANIFEST, Manifest};
 use super::opensearch::Backup;
+use super::sealed;
 use crate::model::{AtPath, Cancel, GenerationName, Result};
 
 /// A file to put into a copy.
@@ -101,7 +102,7 @@ impl Engines {
             tempfile::Builder::new().prefix(&owner.partial_prefix()).tempdir_in(parent).at_path(parent)?;
         owner.mark(partial.path())?;
         files.iter().try_for_each(|file| cancel.check().and_then(|()| file.place_in(partial.path())))?;
-        for (name, contents) in [(MANIFEST, folder::sealed(manifest))].into_iter().chain(extras) {
+        for (name, contents) in [(MANIFEST, sealed::to_bytes(manifest))].into_iter().chain(extras) {
             folder::write_new(&partial.path().join(name), &contents)?;
         }
         folder::sync(partial.path())?;

@@ -5,15 +5,10 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
-use xxhash_rust::xxh3::xxh3_64;
 
 use crate::model::{AtPath, Result};
 
-/// The version of everything that Liveset stores: catalog, indexes and backups.
-pub(crate) const FORMAT: u32 = 1;
 /// Starts the name of the empty file that marks a folder's owner.
 const MARKER: &str = ".liveset-";
 /// Starts the name of a file or folder that is not in its place yet.
@@ -48,38 +43,6 @@ pub(crate) fn replace(path: &Path, contents: &[u8]) -> Result<()> {
         let _ = fs::remove_file(&partial);
     }
     written.and_then(|()| path.parent().map_or(Ok(()), sync))
-}
-
-#[derive(Serialize, Deserialize)]
-struct Sealed<'a> {
-    format: u32,
-    checksum: u64,
-    #[serde(borrow)]
-    contents: &'a RawValue,
-}
-
-/// JSON that carries the format's version and its own checksum.
-pub(crate) fn sealed(contents: &impl Serialize) -> Vec<u8> {
-    let contents = serde_json::value::to_raw_value(contents).expect("manifests always serialize");
-    let sealed = Sealed { format: FORMAT, checksum: xxh3_64(contents.get().as_bytes()), contents: &contents };
-    serde_json::to_vec(&sealed).expect("manifests always serialize")
-}
-
-pub(crate) fn read_sealed<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let bytes = fs::read(path).at_path(path)?;
-    let sealed: Sealed = serde_json::from_slice(&bytes).at_path(path)?;
-    if sealed.format != FORMAT {
-        bail!(
-            Damaged,
-            "{} has format {}, and this Liveset reads format {FORMAT}; upgrade Liveset",
-            path.display(),
-            sealed.format
-        );
-    }
-    if xxh3_64(sealed.contents.get().as_bytes()) != sealed.checksum {
-        bail!(Damaged, "{} does not match its checksum", path.display());
-    }
-    serde_json::from_str(sealed.contents.get()).at_path(path)
 }
 
 pub(crate) fn ignoring_missing(result: std::io::Result<()>) -> std::io::Result<()> {

@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::folder;
 use super::opensearch::Description;
+use super::sealed;
 use crate::model::{Code, JobId, Result};
 
 pub(super) const MANIFEST: &str = "manifest.json";
@@ -58,12 +59,12 @@ pub(super) struct Manifest {
 
 impl Manifest {
     pub(super) fn read(folder: &Path) -> Result<Self> {
-        folder::read_sealed(&folder.join(MANIFEST)).map_err(|error| error.coded(Code::Damaged))
+        sealed::read(&folder.join(MANIFEST)).map_err(|error| error.coded(Code::Damaged))
     }
 
     /// Writes the manifest beside its files, which are synced already, and syncs the folder and its parent.
     pub(super) fn commit(&self, folder: &Path) -> Result<()> {
-        folder::write_new(&folder.join(MANIFEST), &folder::sealed(self))?;
+        folder::write_new(&folder.join(MANIFEST), &sealed::to_bytes(self))?;
         folder::sync(folder)?;
         folder.parent().map_or(Ok(()), folder::sync)
     }

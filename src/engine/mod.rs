@@ -5,6 +5,7 @@
 
 mod backup;
 mod cache;
+mod crash;
 mod draft;
 mod embedded;
 mod engines;
@@ -14,11 +15,13 @@ mod manifest;
 mod mask;
 mod opensearch;
 mod rows;
+pub(crate) mod sealed;
 mod tally;
 mod threads;
 mod totals;
 mod words;
 
+pub(crate) use crash::crash_point;
 pub(crate) use draft::Draft;
 pub(crate) use engines::Engines;
 pub(crate) use generation::Generation;

@@ -6,6 +6,7 @@ use super::Service;
 use crate::catalog::GenerationRecord;
 use crate::config::Config;
 use crate::engine::folder;
+use crate::engine::sealed;
 use crate::model::{Cancel, Code, Result};
 
 /// Beside a backup's files: its schema and last runs.
@@ -29,7 +30,7 @@ impl Service {
         let earlier = earlier.filter(|earlier| *earlier != to);
         self.live
             .engines
-            .back_up(&record.name, &to, earlier.as_deref(), (RECORD, folder::sealed(record)), cancel)
+            .back_up(&record.name, &to, earlier.as_deref(), (RECORD, sealed::to_bytes(record)), cancel)
             .map_err(|error| error.at("the backup failed"))
     }
 
@@ -40,7 +41,7 @@ impl Service {
         let Some(damage) = engines.verify(&backup).err().filter(|error| error.code != Code::EngineUnavailable) else {
             return;
         };
-        match engines.back_up(&record.name, &backup, None, (RECORD, folder::sealed(record)), &Cancel::default()) {
+        match engines.back_up(&record.name, &backup, None, (RECORD, sealed::to_bytes(record)), &Cancel::default()) {
             Ok(()) => tracing::warn!(generation = %record.name, %damage, "made a damaged backup again"),
             Err(error) => tracing::error!(generation = %record.name, %damage, %error, "a backup is damaged"),
         }
@@ -55,7 +56,7 @@ impl Service {
             return Ok(());
         }
         let written =
-            folder::ensure(&config.staging()).and_then(|()| folder::replace(&path, &folder::sealed(&summary)));
+            folder::ensure(&config.staging()).and_then(|()| folder::replace(&path, &sealed::to_bytes(&summary)));
         // A home with no backups does not need its staging folder.
         written.or_else(|error| {
             if summary.generations.iter().any(|record| record.backup.is_some()) { Err(error) } else { Ok(()) }

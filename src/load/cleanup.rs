@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use super::Service;
 use super::home::generation_in;
-use super::{Service, crash_point};
 use crate::catalog::{Commit, GenerationRecord, Status};
+use crate::engine::crash_point;
 use crate::engine::folder;
 use crate::model::{AtPath, DatasetKey, GenerationName, Job, JobId, JobState, Result};
 

@@ -33,6 +33,7 @@ use tokio::sync::broadcast;
 pub(crate) use verify::{Finding, verify};
 
 use self::queue::Queue;
+use crate::engine::crash_point;
 use crate::live::Live;
 use crate::model::{Result, Time};
 
@@ -94,13 +95,4 @@ fn warn_if_not_queued(result: Result<()>) {
     if let Err(error) = result {
         tracing::warn!(%error, "a scheduled load could not be queued");
     }
-}
-
-/// In debug builds, `LIVESET_CRASH_AT=<point>` aborts the process there and `LIVESET_PANIC_AT` panics, for tests.
-fn crash_point(point: &str) {
-    let is_set = |variable| cfg!(debug_assertions) && std::env::var(variable).is_ok_and(|wanted| wanted == point);
-    if is_set("LIVESET_CRASH_AT") {
-        let _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::KILL);
-    }
-    assert!(!is_set("LIVESET_PANIC_AT"), "asked to panic at {point}");
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::merge::any_misbound;
 use super::task::{Event, Task, announce};
 use super::workspace::Workspace;
-use super::{Service, build, checks, crash_point, last_runs, requests, rollback};
+use super::{Service, build, checks, last_runs, requests, rollback};
 use crate::catalog::{Commit, Status};
+use crate::engine::crash_point;
 use crate::model::{
     Code, DatasetKey, Error, GenerationName, Job, JobRequest, JobState, Mode, Result, StepName, StepState, Time,
 };

@@ -7,6 +7,7 @@ use crate::catalog::{Catalog, Commit, GenerationRecord, Status, Summary};
 use crate::config::Config;
 use crate::engine::Engines;
 use crate::engine::folder::{self, Owner};
+use crate::engine::sealed;
 use crate::model::{AtPath, Code, Result, Time};
 
 /// Brings back what was last live, then makes `backup` live if one is named. Gives a line for each thing done.
@@ -19,8 +20,7 @@ pub(crate) fn restore(config: Config, backup: Option<&Path>) -> Result<Vec<Strin
         Some(Err(error)) if error.code != Code::Damaged => return Err(error),
         _ => {
             let summary_path = backups::summary_path(&config);
-            let summary =
-                (named.is_none() || summary_path.exists()).then(|| folder::read_sealed(&summary_path)).transpose();
+            let summary = (named.is_none() || summary_path.exists()).then(|| sealed::read(&summary_path)).transpose();
             let mut summary: Option<Summary> =
                 summary.map_err(|error| error.at("the staging folder cannot be restored from"))?;
             if let Some(summary) = &mut summary {
@@ -59,7 +59,7 @@ pub(crate) fn restore(config: Config, backup: Option<&Path>) -> Result<Vec<Strin
 /// A backup by its path, or by its name in the staging folder.
 fn read_backup(config: &Config, backup: &Path) -> Result<(std::path::PathBuf, GenerationRecord)> {
     let folder = if backup.is_dir() { backup.to_owned() } else { config.staging().join(backup) };
-    let record = folder::read_sealed(&folder.join(backups::RECORD))
+    let record = sealed::read(&folder.join(backups::RECORD))
         .map_err(|error| error.at(format_args!("{} is not a backup", backup.display())))?;
     Engines::new(config, Owner::default()).verify(&folder).map(|()| (folder, record))
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
 
-use super::crash_point;
+use crate::engine::crash_point;
 use crate::model::{Cancel, DatasetKey, GenerationName, Job, JobId, JobState, Result, StepName, StepState};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);

@@ -8,6 +8,7 @@ use super::build;
 use crate::config::Config;
 use crate::engine::Engines;
 use crate::engine::folder::{self, Owner};
+use crate::engine::sealed;
 use crate::model::Result;
 
 #[derive(Serialize)]
@@ -36,12 +37,12 @@ pub(crate) fn verify(config: &Config) -> Vec<Finding> {
         findings.push(Finding::new(format!("source of {key}"), build::probe(config, definition)));
     }
     let indexes = config.indexes();
-    let summary = folder::read_sealed::<crate::catalog::Summary>(&super::backups::summary_path(config));
+    let summary = sealed::read::<crate::catalog::Summary>(&super::backups::summary_path(config));
     let mut folders: Vec<_> =
         [indexes.clone(), config.staging()].iter().flat_map(|parent| folder::entries(parent)).collect();
     folders.retain(|path| super::home::generation_in(path).is_some() && path.join("manifest.json").exists());
     let listed = || {
-        let records = folder::read_sealed::<crate::catalog::Summary>(&super::backups::summary_path(config))
+        let records = sealed::read::<crate::catalog::Summary>(&super::backups::summary_path(config))
             .into_iter()
             .flat_map(|summary| summary.generations);
         let places = records.flat_map(|record| {

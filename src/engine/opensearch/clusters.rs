@@ -15,6 +15,7 @@ use super::{Address, Backup};
 use crate::config::Config;
 use crate::engine::folder::{self, Owner};
 use crate::engine::manifest::{Contents, Manifest};
+use crate::engine::sealed;
 use crate::model::{AtPath, Cancel, Result};
 
 const CLAIM: &str = "claim";
@@ -87,7 +88,7 @@ impl Clusters {
 
     pub(super) fn claim(&self, folder: &Path, address: &Address) -> Result<Arc<Address>> {
         let _not_while_removing = self.unwanted.lock();
-        folder::replace(&claim_path(folder, address), &folder::sealed(address))?;
+        folder::replace(&claim_path(folder, address), &sealed::to_bytes(address))?;
         folder.parent().map_or(Ok(()), folder::sync).map(|()| self.hold(address))
     }
 
@@ -123,7 +124,7 @@ impl Clusters {
 
     fn try_remove(&self, path: &Path) -> Result<bool> {
         if let Some(folder) = path.parent().filter(|_| path.is_file()) {
-            let address: Address = folder::read_sealed(path)?;
+            let address: Address = sealed::read(path)?;
             let contents = Manifest::read(folder)?.contents;
             return Ok(matches!(contents, Contents::OpenSearch(own) if own.address == address) || self.release(path)?);
         }
@@ -137,7 +138,7 @@ impl Clusters {
     }
 
     fn release(&self, claim: &Path) -> Result<bool> {
-        let address: Address = folder::read_sealed(claim)?;
+        let address: Address = sealed::read(claim)?;
         if self.is_in_use(&address) {
             return Ok(false);
         }

@@ -12,6 +12,7 @@ use super::indexes::Indexes;
 use super::{Address, Clusters, Description, bulk};
 use crate::engine::folder;
 use crate::engine::manifest::{Contents, FileEntry, Manifest};
+use crate::engine::sealed;
 use crate::model::{AtPath, Cancel, Result, Time};
 
 const FILE: &str = "snapshot.json";
@@ -68,11 +69,11 @@ impl Backup {
         if !Self::is_in(folder) {
             bail!(Damaged, "its backup has no snapshot, since the engine had no `snapshot_repository`");
         }
-        folder::read_sealed(&folder.join(FILE))
+        sealed::read(&folder.join(FILE))
     }
 
     pub(in crate::engine) fn as_file(&self) -> (&'static str, Vec<u8>) {
-        (FILE, folder::sealed(self))
+        (FILE, sealed::to_bytes(self))
     }
 
     /// Goes on from the `earlier` backup if it can. `own_logs` are the files in the generation's folder.

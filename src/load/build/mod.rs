@@ -21,10 +21,11 @@ use std::sync::Arc;
 pub(crate) use probe::probe;
 
 use self::reading::Reading;
+use super::checks;
 use super::merge::{Binder, History, Merge, Stamp, rebind};
 use super::workspace::Workspace;
-use super::{checks, crash_point};
 use crate::config::Definition;
+use crate::engine::crash_point;
 use crate::engine::{Generation, RowSet};
 use crate::model::{Code, DatasetKey, LastRuns, LoadReport, LoadType, PushOperation, Result, Scope, Step, Time};
 use crate::source::Typer;
