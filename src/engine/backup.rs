@@ -65,7 +65,7 @@ impl Engines {
         let Some(backup) = backup else { return self.copy(&manifest, &files, to, vec![extra], cancel) };
         let carried = backup.logs.iter().filter(|log| !manifest.files.contains(log));
         files.extend(carried.map(|file| Wanted { file, shared_with: earlier, from: earlier.unwrap_or(from) }));
-        self.clusters.reprieve(to);
+        self.clusters.reprieve(to)?;
         Backup::release(&self.clusters, to)?;
         self.copy(&manifest, &files, to, vec![extra, backup.as_file()], cancel)?;
         backup.take(&self.clusters, cancel)

@@ -56,7 +56,7 @@ impl Engines {
         cancel: Cancel,
     ) -> Result<Draft> {
         let site = Site { folder: self.folder(&name), name: name.clone(), cancel, owner: self.clusters.owner.clone() };
-        self.clusters.reprieve(&site.folder);
+        self.clusters.reprieve(&site.folder)?;
         let forked = inherited.as_deref().filter(|inherited| inherited.engine() == engine);
         let writer = match engine {
             None => {

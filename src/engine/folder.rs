@@ -1,13 +1,15 @@
 //! Durable writes, and folders that are marked as this home's own.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{AtPath, Result};
+use crate::model::{AtPath, Code, Error, Result};
 
 /// Starts the name of the empty file that marks a folder's owner.
 const MARKER: &str = ".liveset-";
@@ -49,18 +51,36 @@ pub(crate) fn ignoring_missing(result: std::io::Result<()>) -> std::io::Result<(
     result.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
-pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+/// Why a stored file could not be read. Only a failure that says something about the file itself is `Damaged`: the
+/// process may also be out of handles or memory, or lack a permission.
+pub(crate) fn read_failure(path: &Path, cause: std::io::Error) -> Error {
+    let is_about_the_process =
+        matches!(Errno::from_io_error(&cause), Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM | Errno::ACCESS));
+    let code = if is_about_the_process { Code::StorageFailed } else { Code::Damaged };
+    Error { code, message: format!("{}: {cause}", path.display()) }
+}
+
+/// What a folder holds: nothing if there is no such folder, and an error if it cannot be listed.
+pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    match fs::read_dir(folder) {
+        Ok(listing) => listing.map(|entry| Ok(entry.at_path(folder)?.path())).collect(),
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(Vec::new()),
+        Err(cause) => Err(cause).at_path(folder),
+    }
 }
 
 /// The size of the files in some folders, counting hard links to one file once.
-pub(crate) fn bytes_in(folders: impl Iterator<Item = PathBuf>) -> u64 {
-    let files = folders.flat_map(|folder| entries(&folder)).filter_map(|file| file.metadata().ok());
-    files
-        .map(|file| ((file.dev(), file.ino()), file.len()))
-        .collect::<std::collections::BTreeMap<_, _>>()
-        .values()
-        .sum()
+pub(crate) fn bytes_in(folders: impl Iterator<Item = PathBuf>) -> Result<u64> {
+    let mut sizes = BTreeMap::new();
+    for folder in folders {
+        for file in entries(&folder)? {
+            // Its generation may be being removed.
+            if let Ok(metadata) = file.metadata() {
+                sizes.insert((metadata.dev(), metadata.ino()), metadata.len());
+            }
+        }
+    }
+    Ok(sizes.values().sum())
 }
 
 /// A home's identity. Only folders that carry it are ever removed.
@@ -89,7 +109,7 @@ impl Owner {
     pub(super) fn remove(&self, folder: &Path) -> Result<()> {
         if self.owns(folder) {
             let marker = self.marker(folder);
-            for file in entries(folder).iter().filter(|file| **file != marker).chain([&marker]) {
+            for file in entries(folder)?.iter().filter(|file| **file != marker).chain([&marker]) {
                 ignoring_missing(fs::remove_file(file)).at_path(file)?;
             }
         }
@@ -109,6 +129,29 @@ impl Owner {
     pub(crate) fn remove_partial(&self, parent: &Path) -> Result<()> {
         let prefix = self.partial_prefix();
         let partial = |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&prefix));
-        entries(parent).into_iter().filter(partial).try_for_each(|path| fs::remove_dir_all(&path).at_path(&path))
+        entries(parent)?.into_iter().filter(partial).try_for_each(|path| fs::remove_dir_all(&path).at_path(&path))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_that_cannot_be_listed_is_not_taken_for_empty() {
+        let parent = tempfile::tempdir().unwrap();
+        let folder = parent.path().join("loop");
+        assert_eq!(entries(&folder), Ok(Vec::new()));
+        std::os::unix::fs::symlink(&folder, &folder).unwrap();
+        assert_eq!(entries(&folder).unwrap_err().code, Code::StorageFailed);
+    }
+
+    #[test]
+    fn a_lack_of_handles_is_not_damage() {
+        for (cause, code) in
+            [(Errno::MFILE, Code::StorageFailed), (Errno::NOENT, Code::Damaged), (Errno::IO, Code::Damaged)]
+        {
+            assert_eq!(read_failure(Path::new("1-1.seg"), cause.into()).code, code);
+        }
     }
 }

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 use super::folder;
 use super::opensearch::Description;
 use super::sealed;
-use crate::model::{Code, JobId, Result};
+use crate::model::{JobId, Result};
 
 pub(super) const MANIFEST: &str = "manifest.json";
 
@@ -29,9 +29,9 @@ impl FileEntry {
 
     pub(super) fn verify(&self, folder: &Path) -> Result<()> {
         let path = folder.join(&self.name);
-        let damaged = |cause| fault!(Damaged, "{}: {cause}", path.display());
-        let (mut file, mut hasher, mut buffer) = (File::open(&path).map_err(damaged)?, Xxh3::new(), vec![0; 1 << 18]);
-        while let count @ 1.. = file.read(&mut buffer).map_err(damaged)? {
+        let failed = |cause| folder::read_failure(&path, cause);
+        let (mut file, mut hasher, mut buffer) = (File::open(&path).map_err(failed)?, Xxh3::new(), vec![0; 1 << 18]);
+        while let count @ 1.. = file.read(&mut buffer).map_err(failed)? {
             hasher.update(&buffer[..count]);
         }
         if hasher.digest() != self.checksum {
@@ -59,7 +59,7 @@ pub(super) struct Manifest {
 
 impl Manifest {
     pub(super) fn read(folder: &Path) -> Result<Self> {
-        sealed::read(&folder.join(MANIFEST)).map_err(|error| error.coded(Code::Damaged))
+        sealed::read(&folder.join(MANIFEST))
     }
 
     /// Writes the manifest beside its files, which are synced already, and syncs the folder and its parent.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::folder::read_failure;
 use crate::model::{AtPath, Result};
 
 /// The version of everything that Liveset stores: catalog, indexes and backups.
@@ -28,8 +29,9 @@ pub(crate) fn to_bytes(contents: &impl Serialize) -> Vec<u8> {
 }
 
 pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let bytes = fs::read(path).at_path(path)?;
-    let sealed: Sealed = serde_json::from_slice(&bytes).at_path(path)?;
+    let bytes = fs::read(path).map_err(|cause| read_failure(path, cause))?;
+    let sealed: Sealed =
+        serde_json::from_slice(&bytes).map_err(|cause| fault!(Damaged, "{}: {cause}", path.display()))?;
     if sealed.format != FORMAT {
         bail!(
             Damaged,

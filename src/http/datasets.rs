@@ -10,6 +10,7 @@ use super::auth::Admin;
 use super::extract::{Json, Nothing, Params, Segment};
 use super::{App, State, blocking, json};
 use crate::catalog::{GenerationRecord, Status};
+use crate::engine::folder::bytes_in;
 use crate::live::{Caller, Snapshot};
 use crate::model::query::Query;
 use crate::model::{Code, DatasetKey, GenerationName, JobId, JobState, Result, Schema, Time};
@@ -165,6 +166,12 @@ fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> 
             backed_up: backup.is_some(),
         }
     };
+    let mut disk = None;
+    if caller.is_admin() {
+        let indexes = records.iter().map(|record| live.engines.folder(&record.name));
+        let backups = records.iter().filter_map(|record| Some(config.home.join(record.backup.as_ref()?)));
+        disk = Some(Disk { indexes: bytes_in(indexes)?, backups: bytes_in(backups)? });
+    }
     let (toggles, jobs) = (&config.settings.online_full_load, app.service.active_jobs());
     let mut loading = jobs.iter().filter(|job| job.loads.iter().any(|load| load.dataset == *key));
     Ok(Dataset {
@@ -196,7 +203,7 @@ fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> 
         soft_deletes: definition.soft_deletes(),
         lookups: schema.lookups.iter().map(lookup).collect(),
         generations: records.iter().filter(|_| !filtered).map(listed).collect(),
-        admin: caller.is_admin().then(|| ForAdmins {
+        admin: disk.map(|disk| ForAdmins {
             has_source: definition.has_source(),
             controllers: definition.controllers().to_vec(),
             toggles: Toggles {
@@ -206,14 +213,7 @@ fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> 
                 cache: definition.cache,
                 keep: config.keep(key),
             },
-            disk: Disk {
-                indexes: crate::engine::folder::bytes_in(
-                    records.iter().map(|record| live.engines.folder(&record.name)),
-                ),
-                backups: crate::engine::folder::bytes_in(
-                    records.iter().filter_map(|record| Some(config.home.join(record.backup.as_ref()?))),
-                ),
-            },
+            disk,
             segments: generation.map_or(0, |generation| generation.segment_count()),
             engine: generation
                 .map_or(definition.engine(), |live| live.engine())

@@ -38,7 +38,7 @@ impl Service {
     pub(super) fn mend_backup(&self, record: &GenerationRecord) {
         let Some(backup) = record.backup.as_ref().map(|path| self.live.config().home.join(path)) else { return };
         let engines = &self.live.engines;
-        let Some(damage) = engines.verify(&backup).err().filter(|error| error.code != Code::EngineUnavailable) else {
+        let Some(damage) = engines.verify(&backup).err().filter(|error| error.code == Code::Damaged) else {
             return;
         };
         match engines.back_up(&record.name, &backup, None, (RECORD, sealed::to_bytes(record)), &Cancel::default()) {

@@ -72,12 +72,12 @@ impl Service {
         let (catalog, indexes) = (&self.live.catalog, self.live.indexes());
         let staging = backups_too.then(|| self.live.config().staging());
         for (parent, is_backup) in [(indexes, false)].into_iter().chain(staging.map(|staging| (staging, true))) {
-            for path in folder::entries(&parent) {
+            for path in folder::entries(&parent)? {
                 let Some(name) = generation_in(&path).filter(&chosen) else { continue };
                 let listed = catalog.generation(&name)?.is_some_and(|record| !is_backup || record.backup.is_some());
                 // A crash between making a folder and marking it leaves it empty.
                 let ours = catalog.owner.owns(&path)
-                    || (!is_backup && folder::entries(&path).is_empty() && catalog.job(name.job)?.is_some());
+                    || (!is_backup && folder::entries(&path)?.is_empty() && catalog.job(name.job)?.is_some());
                 if !listed && ours {
                     self.live.engines.remove(&path)?;
                 }
@@ -95,7 +95,7 @@ impl Service {
         // They were read against what was live then, and only a dataset's latest failure keeps them.
         let outdates = job.can_resume()
             || job.loads.iter().any(|load| load.generation.is_some() && job.state == JobState::Succeeded);
-        for (id, path) in self.spools() {
+        for (id, path) in self.spools()? {
             let shares_dataset =
                 |other: Job| other.loads.iter().any(|load| job.loads.iter().any(|own| own.dataset == load.dataset));
             let useless = if id == job.id {
@@ -111,9 +111,9 @@ impl Service {
         Ok(())
     }
 
-    fn spools(&self) -> Vec<(JobId, PathBuf)> {
+    fn spools(&self) -> Result<Vec<(JobId, PathBuf)>> {
         let spool = |path: PathBuf| Some((JobId(path.file_name()?.to_str()?.parse().ok()?), path));
-        folder::entries(&self.work_folder()).into_iter().filter_map(spool).collect()
+        Ok(folder::entries(&self.work_folder())?.into_iter().filter_map(spool).collect())
     }
 
     /// Nothing runs yet, so everything unlisted is a leftover.
@@ -127,11 +127,11 @@ impl Service {
             let uploads = queued.iter().flat_map(|job| job.request.steps()).filter_map(|step| step.upload.as_ref());
             let awaited: BTreeSet<PathBuf> = uploads.map(|upload| self.work_folder().join(&upload.file)).collect();
             for path in
-                folder::entries(&self.work_folder()).iter().filter(|path| path.is_file() && !awaited.contains(*path))
+                folder::entries(&self.work_folder())?.iter().filter(|path| path.is_file() && !awaited.contains(*path))
             {
                 std::fs::remove_file(path).at_path(path)?;
             }
-            for (id, path) in self.spools() {
+            for (id, path) in self.spools()? {
                 if catalog.job(id)?.is_none_or(|job| !job.state.is_active() && !job.can_resume()) {
                     std::fs::remove_dir_all(&path).at_path(&path)?;
                 }

@@ -86,7 +86,7 @@ fn open_catalog(config: &Config) -> Result<Catalog> {
         let summary = backups::summary_path(config);
         let is_index = |folder: &PathBuf| generation_in(folder).is_some() && folder.join("manifest.json").exists();
         if let Some(evidence) =
-            folder::entries(&indexes).into_iter().find(is_index).or(summary.exists().then_some(summary))
+            folder::entries(&indexes)?.into_iter().find(is_index).or(summary.exists().then_some(summary))
         {
             bail!(
                 Damaged,
@@ -159,7 +159,7 @@ impl Service {
     pub(super) fn open_verified(&self, record: &GenerationRecord) -> Result<Arc<Generation>> {
         let (name, engines) = (&record.name, &self.live.engines);
         if let Err(damage) = engines.verify(&engines.folder(name)) {
-            if damage.code == Code::EngineUnavailable {
+            if damage.code != Code::Damaged {
                 return Err(damage);
             }
             let restored = match &record.backup {

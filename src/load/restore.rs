@@ -88,7 +88,7 @@ fn keep_what_can_be_read(config: &Config, summary: &mut Summary, report: &mut Ve
         }
     }
     // A backup made just before a crash has used an id that the summary does not know.
-    let used = folder::entries(&config.staging()).into_iter().filter_map(|path| home::generation_in(&path));
+    let used = folder::entries(&config.staging())?.into_iter().filter_map(|path| home::generation_in(&path));
     summary.last_job = used.map(|name| name.job.0).fold(summary.last_job, i64::max);
     Ok(())
 }

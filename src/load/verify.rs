@@ -38,8 +38,13 @@ pub(crate) fn verify(config: &Config) -> Vec<Finding> {
     }
     let indexes = config.indexes();
     let summary = sealed::read::<crate::catalog::Summary>(&super::backups::summary_path(config));
-    let mut folders: Vec<_> =
-        [indexes.clone(), config.staging()].iter().flat_map(|parent| folder::entries(parent)).collect();
+    let mut folders = Vec::new();
+    for parent in [indexes.clone(), config.staging()] {
+        match folder::entries(&parent) {
+            Ok(entries) => folders.extend(entries),
+            Err(error) => findings.push(Finding::new(shown(&parent, &config.home), Err(error))),
+        }
+    }
     folders.retain(|path| super::home::generation_in(path).is_some() && path.join("manifest.json").exists());
     let listed = || {
         let records = sealed::read::<crate::catalog::Summary>(&super::backups::summary_path(config))

@@ -139,7 +139,7 @@ impl Draft {
     /// Links the inherited segments, and removes those of this job that were rewritten.
     fn place_files(&self, segments: &[FileEntry]) -> Result<()> {
         let mut missing: Vec<&str> = segments.iter().map(|file| file.name.as_str()).collect();
-        for path in folder::entries(&self.site.folder)
+        for path in folder::entries(&self.site.folder)?
             .iter()
             .filter(|path| path.extension().is_some_and(|ending| ending == "seg"))
         {

@@ -32,12 +32,14 @@ fn claim_path(folder: &Path, address: &Address) -> PathBuf {
     folder.join(format!("{}.{CLAIM}", address.index))
 }
 
-fn claims(folder: &Path) -> Vec<PathBuf> {
-    folder::entries(folder).into_iter().filter(|path| path.extension().is_some_and(|ending| ending == CLAIM)).collect()
+fn claims(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = folder::entries(folder)?;
+    files.retain(|path| path.extension().is_some_and(|ending| ending == CLAIM));
+    Ok(files)
 }
 
-fn is_in_a_cluster(folder: &Path) -> bool {
-    !claims(folder).is_empty() || Backup::is_in(folder)
+fn is_in_a_cluster(folder: &Path) -> Result<bool> {
+    Ok(!claims(folder)?.is_empty() || Backup::is_in(folder))
 }
 
 impl Clusters {
@@ -76,10 +78,11 @@ impl Clusters {
     }
 
     /// Takes a folder off the list of those to remove, since a job builds in it again.
-    pub(in crate::engine) fn reprieve(&self, folder: &Path) {
-        if is_in_a_cluster(folder) {
+    pub(in crate::engine) fn reprieve(&self, folder: &Path) -> Result<()> {
+        if is_in_a_cluster(folder)? {
             self.unwanted.lock().remove(folder);
         }
+        Ok(())
     }
 
     pub(super) fn has_claimed(folder: &Path, address: &Address) -> bool {
@@ -93,13 +96,17 @@ impl Clusters {
     }
 
     /// The indexes that earlier steps of a job built in `folder` go once nothing reads them.
-    pub(super) fn release_earlier(&self, folder: &Path) {
-        self.unwanted.lock().extend(Some(claims(folder)).filter(|claims| claims.len() > 1).unwrap_or_default());
+    pub(super) fn release_earlier(&self, folder: &Path) -> Result<()> {
+        let claims = claims(folder)?;
+        if claims.len() > 1 {
+            self.unwanted.lock().extend(claims);
+        }
+        Ok(())
     }
 
     /// Removes an index's or a backup's folder and what it stands for in a cluster, now or as soon as it can.
     pub(in crate::engine) fn remove(&self, folder: &Path) -> Result<()> {
-        if !is_in_a_cluster(folder) {
+        if !is_in_a_cluster(folder)? {
             return self.owner.remove(folder);
         }
         let mut unwanted = self.unwanted.lock();
@@ -128,7 +135,7 @@ impl Clusters {
             let contents = Manifest::read(folder)?.contents;
             return Ok(matches!(contents, Contents::OpenSearch(own) if own.address == address) || self.release(path)?);
         }
-        for claim in claims(path) {
+        for claim in claims(path)? {
             if !self.release(&claim)? {
                 return Ok(false);
             }

@@ -195,7 +195,7 @@ impl Draft {
             contents: Contents::OpenSearch(description.clone()),
         }
         .commit(&self.site.folder)?;
-        self.clusters.release_earlier(&self.site.folder);
+        self.clusters.release_earlier(&self.site.folder)?;
         Ok(Index::open(&self.clusters, description.clone()))
     }
 }

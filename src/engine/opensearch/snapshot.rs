@@ -169,7 +169,7 @@ impl Backup {
         let Some(Self { snapshot, .. }) = Self::read(folder).ok().filter(|_| clusters.owner.owns(folder)) else {
             return Ok(());
         };
-        let mut siblings = folder.parent().map(folder::entries).unwrap_or_default().into_iter();
+        let mut siblings = folder::entries(folder.parent().unwrap_or(folder))?.into_iter();
         if siblings.any(|other| other != folder && Self::read(&other).is_ok_and(|theirs| theirs.snapshot == snapshot)) {
             return Ok(());
         }
