@@ -1,16 +1,17 @@
-//! Generations, and the one transaction that changes which are live.
+//! A dataset's generations, and what a commit does to them.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use super::{Catalog, jobs, notes, records, to_json, transact};
-use crate::engine::folder::Owner;
-use crate::model::{AtPath, DatasetKey, GenerationName, Job, LastRuns, Result, Schema, Time};
+use crate::config::INDEXES;
+use crate::model::{DatasetKey, GenerationName, Job, JobId, JobState, LastRuns, Result, Schema, Time};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// How many of a dataset's succeeded jobs its record lists.
+const REMEMBERED_JOBS: usize = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Status {
     Live,
@@ -36,127 +37,183 @@ pub(crate) struct GenerationRecord {
     pub plan_members: Vec<DatasetKey>,
     /// Whether a rollback made it live, and no load has run since.
     pub rolled_back: bool,
-    /// When it last became live.
+    /// When it last became live. It is only shown: nothing is ordered by it.
     pub swapped_at: Option<Time>,
     /// From the home, or absolute.
     pub backup: Option<PathBuf>,
 }
 
+/// An index or a backup that a commit has stopped naming, which is the evidence that it may be removed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Retired {
+    pub generation: GenerationName,
+    /// From the home, or absolute.
+    pub folder: PathBuf,
+}
+
+impl Retired {
+    pub(crate) fn index_of(generation: &GenerationName) -> Self {
+        Self { generation: generation.clone(), folder: Path::new(INDEXES).join(generation.to_string()) }
+    }
+}
+
+/// All that is committed about one dataset.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct DatasetRecord {
+    /// The live one, then the kept ones from the latest to have been live, then the held one.
+    pub generations: Vec<GenerationRecord>,
+    /// The latest jobs to have changed it, for a catalog that has lost their ends.
+    pub succeeded_jobs: Vec<JobId>,
+    /// Each stays listed until a later commit finds it gone.
+    pub retired: Vec<Retired>,
+}
+
+impl DatasetRecord {
+    pub(crate) fn live(&self) -> Option<&GenerationRecord> {
+        self.generations.first().filter(|record| record.status == Status::Live)
+    }
+
+    pub(crate) fn generation(&self, name: &GenerationName) -> Option<&GenerationRecord> {
+        self.generations.iter().find(|record| record.name == *name)
+    }
+
+    /// Adds or replaces a generation. A live one takes the place of the one before, which is then kept.
+    fn put(&mut self, record: GenerationRecord) {
+        if let Some(known) =
+            self.generations.iter_mut().find(|known| known.name == record.name && known.status == record.status)
+        {
+            *known = record;
+            return;
+        }
+        self.generations.retain(|known| known.name != record.name);
+        if let Some(outgoing) = self.generations.first_mut()
+            && outgoing.status == Status::Live
+            && record.status == Status::Live
+        {
+            outgoing.status = Status::Kept;
+        }
+        self.generations.insert(0, record);
+        self.generations.sort_by_key(|record| record.status);
+    }
+
+    fn retire(&mut self, name: &GenerationName) {
+        let Some(position) = self.generations.iter().position(|record| record.name == *name) else { return };
+        let record = self.generations.remove(position);
+        self.retired.push(Retired::index_of(name));
+        if let Some(folder) = record.backup {
+            self.retired.push(Retired { generation: record.name, folder });
+        }
+    }
+
+    fn remember(&mut self, job: JobId) {
+        if self.succeeded_jobs.len() >= REMEMBERED_JOBS {
+            self.succeeded_jobs.remove(0);
+        }
+        self.succeeded_jobs.push(job);
+    }
+}
+
 /// Changes that happen together or not at all.
 #[derive(Default)]
 pub(crate) struct Commit {
-    /// What must still be live for each dataset.
+    /// The datasets that a job changes, and what must still be live for each.
     pub expected: Vec<(DatasetKey, Option<GenerationName>)>,
-    /// Added or replaced. A live one takes the place of its dataset's, which is then kept.
+    /// Added or replaced.
     pub generations: Vec<GenerationRecord>,
+    /// Forgotten, with their indexes and backups retired.
     pub removed: Vec<GenerationName>,
+    /// Forgotten with nothing retired, since their folders could not be found.
+    pub forgotten: Vec<GenerationName>,
+    /// Folders that the job made and that no generation needs.
+    pub retired: Vec<Retired>,
     pub jobs: Vec<Job>,
 }
 
-/// What `staging/live.json` holds: all that a restore needs beside the backups.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Summary {
-    pub owner: Owner,
-    pub last_job: i64,
-    pub generations: Vec<GenerationRecord>,
-    pub notes: BTreeMap<String, serde_json::Value>,
-}
-
-fn put(catalog: &Connection, record: &GenerationRecord) -> rusqlite::Result<()> {
-    let status = ["live", "kept", "held"][record.status as usize];
-    let values = (record.name.to_string(), record.name.dataset.as_str(), status, to_json(record)?);
-    let upsert =
-        "INSERT INTO generations VALUES (?1, ?2, ?3, ?4) ON CONFLICT (name) DO UPDATE SET status = ?3, record = ?4";
-    catalog.prepare_cached(upsert)?.execute(values).map(drop)
-}
-
-fn live(catalog: &Connection, dataset: &DatasetKey) -> rusqlite::Result<Option<GenerationRecord>> {
-    Ok(records(catalog, "SELECT record FROM generations WHERE dataset = ? AND status = 'live'", [dataset.as_str()])?
-        .pop())
-}
-
-fn use_job_ids(catalog: &Connection, last: i64) -> rusqlite::Result<()> {
-    catalog
-        .execute("INSERT INTO sqlite_sequence SELECT 'jobs', 0 WHERE NOT EXISTS (SELECT 1 FROM sqlite_sequence)", [])?;
-    catalog.execute("UPDATE sqlite_sequence SET seq = max(seq, ?)", [last]).map(drop)
-}
-
-impl Catalog {
-    /// Of one dataset or of all: the live one first, then the latest to have been live.
-    pub(crate) fn generations(&self, dataset: Option<&DatasetKey>) -> Result<Vec<GenerationRecord>> {
-        let sql = "SELECT record FROM generations WHERE ?1 IS NULL OR dataset = ?1";
-        let mut all: Vec<GenerationRecord> =
-            self.read(|catalog| records(catalog, sql, [dataset.map(DatasetKey::as_str)]))?;
-        all.sort_by_key(|record| {
-            std::cmp::Reverse((record.status == Status::Live, record.swapped_at, record.name.job))
-        });
-        Ok(all)
-    }
-
-    pub(crate) fn generation(&self, name: &GenerationName) -> Result<Option<GenerationRecord>> {
-        self.read(|catalog| {
-            Ok(records(catalog, "SELECT record FROM generations WHERE name = ?", [name.to_string()])?.pop())
-        })
-    }
-
-    pub(crate) fn live(&self, dataset: &DatasetKey) -> Result<Option<GenerationRecord>> {
-        self.read(|catalog| live(catalog, dataset))
-    }
-
-    /// After a crash, the live pointers, the last runs and the jobs' states have all changed, or none has.
-    /// `then` runs before anyone can read the outcome, so no one sees a succeeded job and the old data.
-    pub(crate) fn commit(&self, commit: &Commit, then: impl FnOnce()) -> Result<()> {
-        let mut connection = self.connection.lock();
-        for (dataset, expected) in &commit.expected {
-            if live(&connection, dataset).at_path(&self.path)?.map(|record| record.name) != *expected {
+impl Commit {
+    /// The new record of each dataset that this changes. `current` gives a dataset's record as it is.
+    pub(super) fn apply(
+        &self,
+        current: impl Fn(&DatasetKey) -> DatasetRecord,
+    ) -> Result<BTreeMap<DatasetKey, DatasetRecord>> {
+        let mut changed: BTreeMap<DatasetKey, DatasetRecord> = BTreeMap::new();
+        for (dataset, expected) in &self.expected {
+            let record = changed.entry(dataset.clone()).or_insert_with_key(&current);
+            if record.live().map(|live| &live.name) != expected.as_ref() {
                 bail!(Superseded, "{dataset} has changed since this job read it; load it again");
             }
+            for job in self.jobs.iter().filter(|job| job.state == JobState::Succeeded) {
+                record.remember(job.id);
+            }
         }
-        let apply = |catalog: &Connection| {
-            for record in &commit.generations {
-                if let Some(outgoing) = live(catalog, &record.name.dataset)?.filter(|_| record.status == Status::Live) {
-                    put(catalog, &GenerationRecord { status: Status::Kept, ..outgoing })?;
-                }
-                put(catalog, record)?;
-                use_job_ids(catalog, record.name.job.0)?;
-            }
-            for name in &commit.removed {
-                catalog.execute("DELETE FROM generations WHERE name = ? AND status <> 'live'", [name.to_string()])?;
-            }
-            commit.jobs.iter().try_for_each(|job| jobs::save(catalog, job))
-        };
-        transact(&mut connection, apply).at_path(&self.path)?;
-        then();
-        Ok(())
+        for generation in &self.generations {
+            changed.entry(generation.name.dataset.clone()).or_insert_with_key(&current).put(generation.clone());
+        }
+        for name in &self.removed {
+            changed.entry(name.dataset.clone()).or_insert_with_key(&current).retire(name);
+        }
+        for name in &self.forgotten {
+            let record = changed.entry(name.dataset.clone()).or_insert_with_key(&current);
+            record.generations.retain(|generation| generation.name != *name);
+        }
+        for retired in &self.retired {
+            changed
+                .entry(retired.generation.dataset.clone())
+                .or_insert_with_key(&current)
+                .retired
+                .push(retired.clone());
+        }
+        Ok(changed)
+    }
+}
+
+#[cfg(test)]
+impl GenerationRecord {
+    pub(crate) fn example(name: &str, status: Status) -> Self {
+        Self {
+            name: name.parse().unwrap(),
+            status,
+            schema: Schema::default(),
+            last_runs: LastRuns::default(),
+            rows: 0,
+            bytes: 0,
+            parent: None,
+            before_full_load: None,
+            plan_members: Vec::new(),
+            rolled_back: false,
+            swapped_at: None,
+            backup: Some(Path::new("staging").join(name)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn generations_are_ordered_by_their_swaps_whatever_the_clock_said() {
+        let mut record = DatasetRecord::default();
+        for (name, status, clock) in [
+            ("d-1", Status::Live, 50),
+            ("d-2", Status::Live, 40),
+            ("d-3", Status::Live, 30),
+            ("d-4", Status::Held, 20),
+            ("d-1", Status::Live, 10),
+            ("d-2", Status::Kept, 60),
+        ] {
+            record.put(GenerationRecord { swapped_at: Some(Time(clock)), ..GenerationRecord::example(name, status) });
+        }
+        let listed: Vec<_> = record.generations.iter().map(|one| (one.name.job.0, one.status)).collect();
+        assert_eq!(listed, [(1, Status::Live), (3, Status::Kept), (2, Status::Kept), (4, Status::Held)]);
     }
 
-    /// Forgets a dataset's generations, the live one too. Its counters stay.
-    pub(crate) fn forget(&self, dataset: &DatasetKey) -> Result<()> {
-        self.write(|catalog| {
-            catalog.execute("DELETE FROM job_datasets WHERE dataset = ?", [dataset.as_str()])?;
-            catalog.execute("DELETE FROM generations WHERE dataset = ?", [dataset.as_str()]).map(drop)
-        })
-    }
-
-    pub(crate) fn summary(&self) -> Result<Summary> {
-        self.read(|catalog| {
-            let notes: Vec<(String, serde_json::Value)> =
-                records(catalog, "SELECT json_array(name, json(value)) FROM notes", [])?;
-            Ok(Summary {
-                owner: self.owner.clone(),
-                last_job: catalog
-                    .query_row("SELECT coalesce(max(seq), 0) FROM sqlite_sequence", [], |row| row.get(0))?,
-                generations: records(catalog, "SELECT record FROM generations WHERE status <> 'held'", [])?,
-                notes: notes.into_iter().collect(),
-            })
-        })
-    }
-
-    pub(super) fn adopt(&self, summary: &Summary) -> Result<()> {
-        self.write(|catalog| {
-            use_job_ids(catalog, summary.last_job)?;
-            summary.notes.iter().try_for_each(|(name, value)| notes::set(catalog, name, value))?;
-            summary.generations.iter().try_for_each(|record| put(catalog, record))
-        })
+    #[test]
+    fn only_a_generation_that_was_listed_is_retired() {
+        let mut record = DatasetRecord::default();
+        record.put(GenerationRecord::example("d-1", Status::Kept));
+        record.retire(&"d-2".parse().unwrap());
+        record.retire(&"d-1".parse().unwrap());
+        let folders: Vec<_> = record.retired.iter().map(|retired| retired.folder.to_str().unwrap()).collect();
+        assert_eq!(folders, ["indexes/d-1", "staging/d-1"]);
     }
 }

@@ -4,10 +4,16 @@ use std::time::Duration;
 
 use rusqlite::Connection;
 
-use super::{Catalog, records, to_json};
+use super::Catalog;
+use super::database::records;
+use super::generations::Commit;
+use crate::config::Config;
+use crate::engine::sealed;
 use crate::model::{DatasetKey, Job, JobId, JobState, Result, Time};
 
 const IDEMPOTENCY: Duration = Duration::from_secs(24 * 3_600);
+/// How many ids may be given out beyond the latest publication's. A home that has lost jobs skips as many.
+pub(super) const UNPUBLISHED_IDS: i64 = 1_000;
 
 #[derive(Default)]
 pub(crate) struct JobFilter<'a> {
@@ -17,25 +23,74 @@ pub(crate) struct JobFilter<'a> {
     pub limit: Option<u32>,
 }
 
-pub(super) fn save(catalog: &Connection, job: &Job) -> rusqlite::Result<()> {
-    catalog.prepare_cached("UPDATE jobs SET state = ?, record = ? WHERE id = ?")?.execute((
-        job.state.name(),
-        to_json(job)?,
-        job.id.0,
-    ))?;
-    let mut link = catalog.prepare_cached("INSERT OR IGNORE INTO job_datasets SELECT ?, id FROM jobs WHERE id = ?")?;
-    job.loads.iter().try_for_each(|load| link.execute((load.dataset.as_str(), job.id.0)).map(drop))
+pub(super) fn save(catalog: &Connection, job: &Job) -> Result<()> {
+    let upsert = "INSERT INTO jobs (id, state, submitted_at, record, keeps_upload) VALUES (?1, ?2, ?3, ?4, ?5)
+                  ON CONFLICT (id) DO UPDATE SET state = ?2, record = ?4, keeps_upload = ?5";
+    let values = (job.id.0, job.state.name(), job.submitted_at.0, sealed::to_string(job), job.keeps_upload);
+    catalog.prepare_cached(upsert)?.execute(values)?;
+    let mut link = catalog.prepare_cached("INSERT OR IGNORE INTO job_datasets VALUES (?, ?)")?;
+    for load in &job.loads {
+        link.execute((load.dataset.as_str(), job.id.0))?;
+    }
+    Ok(())
+}
+
+pub(super) fn add(catalog: &Connection, job: &Job, idempotency_key: Option<&str>) -> Result<()> {
+    save(catalog, job)?;
+    if let Some(key) = idempotency_key {
+        catalog.execute("UPDATE jobs SET idempotency_key = ? WHERE id = ?", (key, job.id.0))?;
+    }
+    Ok(())
+}
+
+pub(super) fn get(catalog: &Connection, id: JobId) -> Result<Option<Job>> {
+    Ok(records(catalog, "SELECT record FROM jobs WHERE id = ?", [id.0])?.pop())
+}
+
+/// Those that are queued, running or held.
+pub(super) fn unended(catalog: &Connection) -> Result<Vec<Job>> {
+    records(catalog, "SELECT record FROM jobs WHERE state IN ('queued', 'running', 'held')", [])
+}
+
+pub(super) fn last_id(catalog: &Connection) -> Result<JobId> {
+    let mut select = catalog.prepare_cached(
+        "SELECT max((SELECT coalesce(max(seq), 0) FROM sqlite_sequence), (SELECT coalesce(max(id), 0) FROM jobs))",
+    )?;
+    Ok(JobId(select.query_row([], |row| row.get(0))?))
+}
+
+/// No id up to `last` is given out afterwards.
+pub(super) fn use_ids(catalog: &Connection, last: JobId) -> Result<()> {
+    if last > last_id(catalog)? {
+        catalog.execute("DELETE FROM sqlite_sequence", [])?;
+        catalog.execute("INSERT INTO sqlite_sequence VALUES ('jobs', ?)", [last.0])?;
+    }
+    Ok(())
 }
 
 impl Catalog {
-    /// Gives the job its id. Once this returns, the job survives a crash.
-    pub(crate) fn add_job(&self, job: &mut Job, idempotency_key: Option<&str>) -> Result<()> {
+    /// Gives the job its id. Once this returns, the job survives a crash. The caller adds one job at a time.
+    pub(crate) fn add_job(&self, job: &mut Job, idempotency_key: Option<&str>, config: &Config) -> Result<()> {
+        self.check_writable()?;
+        if self.read(last_id)?.0 >= self.state().header.last_job.0 + UNPUBLISHED_IDS {
+            self.commit(&Commit::default(), config, || {})?;
+        }
         self.write(|catalog| {
-            let insert = "INSERT INTO jobs (state, submitted_at, idempotency_key, record) VALUES ('queued', ?, ?, '')";
-            catalog.execute(insert, (job.submitted_at.0, idempotency_key))?;
-            job.id = JobId(catalog.last_insert_rowid());
-            save(catalog, job)
+            job.id = JobId(last_id(catalog)?.0 + 1);
+            add(catalog, job, idempotency_key)
         })
+    }
+
+    /// Undoes [`Self::add_job`] for a job that was never acknowledged.
+    pub(crate) fn withdraw_job(&self, id: JobId) -> Result<()> {
+        self.write(|catalog| {
+            catalog.execute("DELETE FROM jobs WHERE id = ?", [id.0])?;
+            Ok(())
+        })
+    }
+
+    pub(crate) fn use_job_ids(&self, last: JobId) -> Result<()> {
+        self.write(|catalog| use_ids(catalog, last))
     }
 
     pub(crate) fn save_job(&self, job: &Job) -> Result<()> {
@@ -43,7 +98,7 @@ impl Catalog {
     }
 
     pub(crate) fn job(&self, id: JobId) -> Result<Option<Job>> {
-        self.read(|catalog| Ok(records(catalog, "SELECT record FROM jobs WHERE id = ?", [id.0])?.pop()))
+        self.read(|catalog| get(catalog, id))
     }
 
     /// The job that was accepted under this key within the last day.
@@ -74,14 +129,24 @@ impl Catalog {
         self.jobs(&JobFilter { state: Some(state), ..JobFilter::default() })
     }
 
-    /// Forgets ended jobs beyond the newest `keep`, but not each dataset's latest, nor one whose key still counts.
+    /// Takes the jobs of a dropped dataset off its list, so that it counts as new if it is defined again.
+    pub(crate) fn forget_jobs_of(&self, dataset: &DatasetKey) -> Result<()> {
+        self.write(|catalog| {
+            catalog.execute("DELETE FROM job_datasets WHERE dataset = ?", [dataset.as_str()])?;
+            Ok(())
+        })
+    }
+
+    /// Forgets ended jobs beyond the newest `keep`, but not each dataset's latest, nor one whose key still counts
+    /// or whose upload is kept.
     pub(crate) fn prune_jobs(&self, keep: usize) -> Result<()> {
         let sql = "DELETE FROM jobs
                    WHERE id <= (SELECT max(id) FROM jobs) - ? AND state IN ('succeeded', 'failed', 'cancelled')
-                     AND (idempotency_key IS NULL OR submitted_at < ?)
+                     AND (idempotency_key IS NULL OR submitted_at < ?) AND NOT keeps_upload
                      AND id NOT IN (SELECT max(job) FROM job_datasets GROUP BY dataset)";
         self.write(|catalog| {
-            catalog.execute(sql, (i64::try_from(keep).unwrap_or(i64::MAX), Time::now().minus(IDEMPOTENCY).0)).map(drop)
+            catalog.execute(sql, (i64::try_from(keep).unwrap_or(i64::MAX), Time::now().minus(IDEMPOTENCY).0))?;
+            Ok(())
         })
     }
 }

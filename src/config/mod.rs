@@ -26,7 +26,10 @@ pub(crate) use settings::{Auth, Connection, Driver, Settings};
 pub(crate) use source::{FileFormat, SourceDefinition};
 pub(crate) use trust::https_trust;
 
-use crate::model::{DatasetKey, Result, suggest};
+use crate::model::{DatasetKey, GenerationName, Result, suggest};
+
+/// The folder in a home that holds the catalog and the indexes.
+pub(crate) const INDEXES: &str = "indexes";
 
 /// One reading of a home's config. It never changes; a reload makes another.
 pub(crate) struct Config {
@@ -92,11 +95,16 @@ impl Config {
     }
 
     pub(crate) fn indexes(&self) -> PathBuf {
-        self.home.join("indexes")
+        self.home.join(INDEXES)
     }
 
     pub(crate) fn staging(&self) -> PathBuf {
         self.home.join(&self.settings.online_full_load.staging)
+    }
+
+    /// Where a new backup of the generation goes: from the home, or absolute.
+    pub(crate) fn backup_place(&self, name: &GenerationName) -> PathBuf {
+        self.settings.online_full_load.staging.join(name.to_string())
     }
 
     /// Whether full loads of the dataset run while it answers, with backups and older generations.

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
 
-use crate::model::{AtPath, Code, Error, Result};
+use crate::model::{AtPath, Code, Error, GenerationName, Result};
 
 /// Starts the name of the empty file that marks a folder's owner.
 const MARKER: &str = ".liveset-";
@@ -23,8 +24,12 @@ pub(crate) fn sync(folder: &Path) -> Result<()> {
 /// Makes the folder if it is missing, so that it survives a crash.
 pub(crate) fn ensure(folder: &Path) -> Result<()> {
     if !folder.is_dir() {
+        let parent = folder.parent().unwrap_or(folder);
+        if parent != folder && !parent.exists() {
+            ensure(parent)?;
+        }
         fs::create_dir_all(folder).at_path(folder)?;
-        folder.parent().map_or(Ok(()), sync)?;
+        sync(parent)?;
     }
     Ok(())
 }
@@ -69,6 +74,21 @@ pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     }
 }
 
+/// The generation that a folder is named for.
+pub(crate) fn generation_in(folder: &Path) -> Option<GenerationName> {
+    folder.file_name()?.to_str()?.parse().ok().filter(|_| folder.is_dir())
+}
+
+/// Of a file's contents: XXH3, 64 bits.
+pub(crate) fn checksum(path: &Path) -> Result<u64> {
+    let failed = |cause| read_failure(path, cause);
+    let (mut file, mut hasher, mut buffer) = (File::open(path).map_err(failed)?, Xxh3::new(), vec![0; 1 << 18]);
+    while let count @ 1.. = file.read(&mut buffer).map_err(failed)? {
+        hasher.update(&buffer[..count]);
+    }
+    Ok(hasher.digest())
+}
+
 /// The size of the files in some folders, counting hard links to one file once.
 pub(crate) fn bytes_in(folders: impl Iterator<Item = PathBuf>) -> Result<u64> {
     let mut sizes = BTreeMap::new();
@@ -88,6 +108,10 @@ pub(crate) fn bytes_in(folders: impl Iterator<Item = PathBuf>) -> Result<u64> {
 pub(crate) struct Owner(pub String);
 
 impl Owner {
+    pub(crate) fn random() -> Self {
+        Self(format!("{:016x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ())))
+    }
+
     fn marker(&self, folder: &Path) -> PathBuf {
         folder.join(format!("{MARKER}{}", self.0))
     }

@@ -1,11 +1,9 @@
 //! A generation's files with their checksums, and what its engine needs to open it.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::folder;
 use super::opensearch::Description;
@@ -29,12 +27,7 @@ impl FileEntry {
 
     pub(super) fn verify(&self, folder: &Path) -> Result<()> {
         let path = folder.join(&self.name);
-        let failed = |cause| folder::read_failure(&path, cause);
-        let (mut file, mut hasher, mut buffer) = (File::open(&path).map_err(failed)?, Xxh3::new(), vec![0; 1 << 18]);
-        while let count @ 1.. = file.read(&mut buffer).map_err(failed)? {
-            hasher.update(&buffer[..count]);
-        }
-        if hasher.digest() != self.checksum {
+        if folder::checksum(&path)? != self.checksum {
             bail!(Damaged, "{} does not match its checksum", path.display());
         }
         Ok(())

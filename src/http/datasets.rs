@@ -126,7 +126,7 @@ fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> 
     let (live, config) = (&app.service.live, &snapshot.config);
     let filtered = caller.row_filter(key)?.is_some();
     let (key, definition) = config.dataset(key)?;
-    let (generation, mut records) = (snapshot.generations.get(key), live.catalog.generations(Some(key))?);
+    let (generation, mut records) = (snapshot.generations.get(key), live.catalog.generations(key));
     records.retain(|record| caller.is_admin() || record.status != Status::Held);
     let schema = generation.map(|generation| generation.schema.clone()).unwrap_or_default();
     let mut offline = snapshot.offline.contains(key);

@@ -16,6 +16,7 @@ use super::jobs::Wait;
 use super::{App, State, blocking, json};
 use crate::config::FileFormat;
 use crate::engine::folder;
+use crate::load::{RECEIVED_PREFIX, WorkFolder};
 use crate::model::{
     AtPath, DatasetKey, GenerationName, IdentifierRequest, JobRequest, JobState, JobView, LoadRequest, PushOperation,
     Result, Step, Time, Upload,
@@ -70,18 +71,31 @@ fn upload_suffix(push: &Push, headers: &HeaderMap) -> Result<String> {
     }
 }
 
-/// Writes and syncs the body. The file is removed when the result is dropped, unless it is kept.
-async fn store(folder: &Path, suffix: &str, mut body: Limited) -> Result<tempfile::TempPath> {
+struct Received {
+    /// The file is removed when this is dropped, unless a job has taken it.
+    path: tempfile::TempPath,
+    checksum: u64,
+}
+
+/// Writes and syncs the body.
+async fn store(folder: &Path, suffix: &str, mut body: Limited) -> Result<Received> {
     blocking(|| folder::ensure(folder))?;
-    let (file, path) =
-        tempfile::Builder::new().prefix("upload-").suffix(suffix).tempfile_in(folder).at_path(folder)?.into_parts();
+    let (file, path) = tempfile::Builder::new()
+        .prefix(RECEIVED_PREFIX)
+        .suffix(suffix)
+        .tempfile_in(folder)
+        .at_path(folder)?
+        .into_parts();
     let mut file = tokio::fs::File::from_std(file);
+    let mut hasher = Box::new(xxhash_rust::xxh3::Xxh3::new());
     while let Some(chunk) = body.next().await? {
+        hasher.update(&chunk);
         file.write_all(&chunk).await.at_path(&path)?;
     }
     file.flush().await.at_path(&path)?;
     file.sync_all().await.at_path(&path)?;
-    blocking(|| folder::sync(folder)).map(|()| path)
+    blocking(|| folder::sync(folder))?;
+    Ok(Received { path, checksum: hasher.digest() })
 }
 
 /// Push rows. They are on disk before the job is acknowledged.
@@ -105,11 +119,12 @@ pub(super) async fn push(
     }
     let body = Limited::new(&headers, body, app.service.live.config().settings.limits.upload_mb, "limits.upload_mb")?;
     let pass = app.uploads.enter(UPLOADS, "uploads at a time")?;
-    let mut path = store(&app.service.work_folder(), &suffix, body).await?;
+    let Received { mut path, checksum } = store(&WorkFolder::of(&app.service.live.config()).0, &suffix, body).await?;
     drop(pass);
     let upload = Some(Upload {
         operation: push.operation,
         file: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        checksum: Some(checksum),
     });
     let request = JobRequest::Load(Box::new(Step {
         dataset,

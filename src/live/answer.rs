@@ -65,9 +65,7 @@ impl Live {
                     _ if generations.iter().any(|known| known.name.dataset == *dimension) => continue,
                     Some(name) => Some(self.pinned(snapshot, name, caller, true)?),
                     // Held facts go with the dimension that their job holds too.
-                    None if !is_live && self.is_held(&sibling)? => {
-                        Some(self.pinned(snapshot, &sibling, caller, false)?)
-                    }
+                    None if !is_live && self.is_held(&sibling) => Some(self.pinned(snapshot, &sibling, caller, false)?),
                     None => snapshot.generations.get(dimension).cloned(),
                 };
             generations.extend(generation);
@@ -84,8 +82,8 @@ impl Live {
         })
     }
 
-    fn is_held(&self, name: &GenerationName) -> Result<bool> {
-        Ok(self.catalog.generation(name)?.is_some_and(|record| record.status == crate::catalog::Status::Held))
+    fn is_held(&self, name: &GenerationName) -> bool {
+        self.catalog.state().generation(name).is_some_and(|record| record.status == crate::catalog::Status::Held)
     }
 
     /// The answer to a request whose very text [`Self::cached`] has answered from the live generations.

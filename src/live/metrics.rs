@@ -55,7 +55,7 @@ impl Live {
     pub(crate) fn exposition(&self, waiting: &[(&str, usize)]) -> Result<String> {
         let [rows, bytes, age, since_run, pending] =
             std::array::from_fn(|_| Family::<Labels, Gauge<f64, AtomicU64>>::default());
-        for record in self.catalog.generations(None)?.iter().filter(|record| record.status == Status::Live) {
+        for record in self.catalog.state().generations().filter(|record| record.status == Status::Live) {
             let labels = vec![("dataset", record.name.dataset.to_string())];
             let last_run = record.last_runs.mark(None, None).map(|mark| mark.at);
             let values = [

@@ -13,7 +13,6 @@ mod results;
 mod tallies;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use access::Caller;
@@ -91,10 +90,6 @@ impl Live {
         std::mem::replace(&mut current, Arc::new(next))
     }
 
-    pub(crate) fn indexes(&self) -> PathBuf {
-        self.config().indexes()
-    }
-
     pub(crate) fn open(&self, record: &GenerationRecord) -> Result<Arc<Generation>> {
         self.engines.open(record.name.clone(), record.schema.clone()).map(Arc::new)
     }
@@ -111,7 +106,7 @@ impl Live {
             return snapshot.serving(&name.dataset).cloned();
         }
         let gone = || fault!(GenerationGone, "generation {name} is gone; ask again without `generation` or `cursor`");
-        let record = self.catalog.generation(name)?;
+        let record = self.catalog.generation(name);
         let held = record.as_ref().is_some_and(|record| record.status == Status::Held);
         if held && !caller.is_admin() {
             bail!(Forbidden, "generation {name} is held, and only an admin may query it");
@@ -121,9 +116,9 @@ impl Live {
             (Some(generation), Some(_)) => generation,
             (Some(generation), None) if for_cursor => generation,
             // Cleanup may take the folder between the look at the catalog and the opening.
-            (None, Some(record)) => self.open(record).map_err(|error| {
-                if self.catalog.generation(name).is_ok_and(|r| r.is_none()) { gone() } else { error }
-            })?,
+            (None, Some(record)) => self
+                .open(record)
+                .map_err(|error| if self.catalog.generation(name).is_none() { gone() } else { error })?,
             _ => return Err(gone()),
         };
         self.leases.renew(&generation, lifetime, for_cursor, held);

@@ -3,17 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::Service;
+use crate::catalog::Commit;
 use crate::model::{DatasetKey, GenerationName, Result};
 
 impl Service {
     /// Deleting a definition removes nothing, so that it can be undone. This says what is left.
     pub(crate) fn undefined_datasets(&self) -> Vec<String> {
-        let (config, records) = (self.live.config(), self.live.catalog.generations(None).unwrap_or_default());
-        let left: BTreeSet<_> = records
-            .iter()
-            .map(|record| &record.name.dataset)
-            .filter(|key| !config.datasets.contains_key(key))
-            .collect();
+        let (config, state) = (self.live.config(), self.live.catalog.state());
+        let stored = state.generations().map(|record| &record.name.dataset);
+        let left: BTreeSet<_> = stored.filter(|key| !config.datasets.contains_key(key)).collect();
         left.iter()
             .map(|key| format!("{key} is no longer defined, and its data is kept until `liveset drop {key}`"))
             .collect()
@@ -23,7 +21,8 @@ impl Service {
     pub(crate) fn drop_dataset(&self, dataset: &DatasetKey) -> Result<Vec<GenerationName>> {
         // While this is held, no job starts.
         let queue = self.queue.lock();
-        let (snapshot, records) = (self.live.snapshot(), self.live.catalog.generations(Some(dataset))?);
+        let (snapshot, records) = (self.live.snapshot(), self.live.catalog.generations(dataset));
+        queue.check_open()?;
         if snapshot.config.datasets.contains_key(dataset) {
             bail!(
                 Conflict,
@@ -49,11 +48,16 @@ impl Service {
                 facts.name.dataset
             );
         }
-        self.live.catalog.forget(dataset)?;
-        self.live.change(|snapshot| drop((snapshot.generations.remove(dataset), snapshot.damaged.remove(dataset))));
+        let commit = Commit { removed: records.into_iter().map(|record| record.name).collect(), ..Commit::default() };
+        self.live.catalog.commit(&commit, &snapshot.config, || {
+            self.live.change(|snapshot| {
+                snapshot.generations.remove(dataset);
+                snapshot.damaged.remove(dataset);
+            });
+        })?;
+        self.live.catalog.forget_jobs_of(dataset)?;
         drop((queue, snapshot));
-        let names: Vec<_> = records.into_iter().map(|record| record.name).collect();
-        self.write_summary()?;
-        self.remove_unlisted(|name| names.contains(name), true).map(|()| names)
+        self.store.remove_retired(std::slice::from_ref(dataset))?;
+        Ok(commit.removed)
     }
 }

@@ -18,7 +18,7 @@ impl Service {
         dataset: &DatasetKey,
         request: Option<&IdentifierRequest>,
     ) -> Result<(LastRuns, Vec<Identifier>)> {
-        let (config, live) = (self.live.config(), self.live.catalog.live(dataset)?);
+        let (config, live) = (self.live.config(), self.live.catalog.live(dataset));
         let definition = config.definition(dataset)?;
         let scopes = request.map(|request| request.scopes(definition.controllers())).transpose()?.unwrap_or_default();
         if scopes.iter().any(|scope| !scope.is_exact()) {
@@ -42,7 +42,7 @@ pub(super) fn edit(
     identifiers: &[Identifier],
     last_run: Option<Time>,
 ) -> Result<()> {
-    let mut last_runs = workspace.record(dataset)?.map(|record| record.last_runs).unwrap_or_default();
+    let mut last_runs = workspace.record(dataset).map(|record| record.last_runs).unwrap_or_default();
     if identifiers.is_empty() {
         last_runs.edit(None, last_run);
     }

@@ -1,9 +1,7 @@
 //! The queue, the pipeline, and the ways of merging rows into a generation.
 
-mod backups;
 mod build;
 mod checks;
-mod cleanup;
 mod dropping;
 mod home;
 mod last_runs;
@@ -12,8 +10,11 @@ mod pipeline;
 mod queue;
 mod requests;
 mod restore;
+mod retention;
 mod rollback;
 mod schedule;
+mod starting;
+mod store;
 mod task;
 mod verify;
 mod watch;
@@ -28,26 +29,27 @@ use parking_lot::{Condvar, Mutex};
 pub(crate) use requests::Submitter;
 pub(crate) use restore::restore;
 pub(crate) use schedule::Skipped;
+pub(crate) use store::{RECEIVED_PREFIX, WorkFolder};
 pub(crate) use task::Event;
 use tokio::sync::broadcast;
 pub(crate) use verify::{Finding, verify};
 
 use self::queue::Queue;
+use self::store::GenerationStore;
 use crate::engine::crash_point;
 use crate::live::Live;
 use crate::model::{Result, Time};
 
 /// An open home: what it serves, and the jobs that change it.
 pub(crate) struct Service {
-    pub live: Live,
+    pub live: Arc<Live>,
+    store: GenerationStore,
     pub events: broadcast::Sender<Event>,
     /// Whether the process stays to serve, which makes it worth warming caches.
     serving: bool,
     queue: Mutex<Queue>,
     /// Signalled whenever a job leaves the running state.
     job_ended: Condvar,
-    /// Held while `staging/live.json` is written, so that an older state never replaces a newer one.
-    summary_lock: Mutex<()>,
     /// Held from reading the config until it is in force, so that an older reading never replaces a newer one.
     reload_lock: Mutex<()>,
     /// Locked for as long as the process lives.
@@ -72,13 +74,16 @@ impl Service {
             if let Err(error) = self.keep_address_published() {
                 tracing::warn!(%error, "commands cannot find this server");
             }
+            outlive_panic("starting", || self.finish_starting());
             outlive_panic("tidying", || self.live.tidy());
             outlive_panic("saving jobs", || self.save_unsaved());
-            outlive_panic("schedules", || {
-                crash_point("schedules");
-                warn_if_not_queued(schedules.tick(self, Time::now()));
-            });
-            outlive_panic("watches", || warn_if_not_queued(watches.tick(self)));
+            if self.takes_jobs() {
+                outlive_panic("schedules", || {
+                    crash_point("schedules");
+                    warn_if_not_queued(schedules.tick(self, Time::now()));
+                });
+                outlive_panic("watches", || warn_if_not_queued(watches.tick(self)));
+            }
             std::thread::sleep(std::time::Duration::from_millis(250));
         }
     }

@@ -1,16 +1,15 @@
 //! Build, check, back up, swap, invalidate, clean up. `ARCHITECTURE.md` argues why a crash at each step is safe.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::merge::any_misbound;
 use super::task::{Event, Task, announce};
 use super::workspace::Workspace;
-use super::{Service, build, checks, last_runs, requests, rollback};
-use crate::catalog::{Commit, Status};
+use super::{Service, build, checks, last_runs, requests, retention, rollback};
+use crate::catalog::{Commit, GenerationRecord, Retired, Status};
 use crate::engine::crash_point;
-use crate::model::{
-    Code, DatasetKey, Error, GenerationName, Job, JobRequest, JobState, Mode, Result, StepName, StepState, Time,
-};
+use crate::model::{Code, DatasetKey, Error, Job, JobRequest, JobState, Mode, Result, StepName, StepState, Time};
 
 /// Gives the reason if the job is held.
 pub(super) fn run(service: &Arc<Service>, task: &Task) -> Result<Option<Error>> {
@@ -42,7 +41,10 @@ pub(super) fn run(service: &Arc<Service>, task: &Task) -> Result<Option<Error>> 
         outgoing.into_iter().for_each(|generation| service.live.invalidate(&generation));
         Ok(())
     })?;
-    task.step(StepName::Cleanup, || service.clean_up(&job.claims, true))?;
+    task.step(StepName::Cleanup, || {
+        crash_point("removing");
+        service.store.remove_retired(&job.claims)
+    })?;
     Ok(None)
 }
 
@@ -69,6 +71,9 @@ fn begin<'a>(service: &'a Service, task: &'a Task) -> Result<Workspace<'a>> {
     }
     service.live.catalog.save_job(&job)?;
     task.with(|record| *record = Job { cancelling: record.cancelling, ..job });
+    for warning in service.retention_warnings(&task.job().request, &config) {
+        task.warn(warning);
+    }
     task.announce();
     Ok(Workspace::new(service, task))
 }
@@ -97,7 +102,7 @@ fn build_at_low_priority(workspace: &mut Workspace, job: &Job) -> Result<()> {
 
 fn back_up(workspace: &mut Workspace) -> Result<()> {
     let Workspace { service, task, config, pending, .. } = workspace;
-    let mut wanted: Vec<_> = pending
+    let wanted: Vec<_> = pending
         .values_mut()
         .filter(|pending| pending.record.name.job == task.id && config.is_online(&pending.record.name.dataset))
         .collect();
@@ -110,51 +115,50 @@ fn back_up(workspace: &mut Workspace) -> Result<()> {
         .filter_map(|pending| config.missing_repository(&pending.record.name.dataset))
         .for_each(|warning| task.warn(warning));
     task.step(StepName::Backup, || {
-        wanted.iter_mut().try_for_each(|pending| service.back_up(&mut pending.record, config, &task.cancel))
+        for pending in wanted {
+            let backed_up = service.store.back_up(&mut pending.record, config, &task.cancel);
+            backed_up.map_err(|error| error.at("the backup failed"))?;
+        }
+        Ok(())
     })
 }
 
 /// Cancels the other jobs that hold a generation of these datasets, since it was built on what is about to go.
 fn supersede(workspace: &Workspace, datasets: &[&DatasetKey], commit: &mut Commit) -> Result<()> {
     let (catalog, id) = (&workspace.service.live.catalog, workspace.task.id);
-    let mut held = Vec::new();
-    for dataset in datasets {
-        held.extend(
-            catalog
-                .generations(Some(dataset))?
-                .into_iter()
-                .filter(|record| record.status == Status::Held)
-                .map(|record| record.name.job),
-        );
+    let state = catalog.state();
+    let mut held = BTreeSet::new();
+    for record in datasets.iter().filter_map(|dataset| state.dataset(dataset)) {
+        held.extend(record.generations.iter().filter(|one| one.status == Status::Held).map(|one| one.name.job));
     }
-    held.sort();
-    held.dedup();
-    for mut job in held
-        .into_iter()
-        .filter(|other| *other != id)
-        .filter_map(|other| catalog.job(other).transpose())
-        .collect::<Result<Vec<_>>>()?
-    {
-        job.end(JobState::Cancelled, Some(fault!(Superseded, "job {id} came later, and replaced what this job held")));
-        commit
-            .removed
-            .extend(job.claims.iter().map(|dataset| GenerationName { dataset: dataset.clone(), job: job.id }));
-        commit.jobs.push(job);
+    held.remove(&id);
+    for other in held {
+        let theirs = state.generations().filter(|one| one.status == Status::Held && one.name.job == other);
+        commit.removed.extend(theirs.map(|record| record.name.clone()));
+        if let Some(mut job) = catalog.job(other)? {
+            let reason = fault!(Superseded, "job {id} came later, and replaced what this job held");
+            job.end(JobState::Cancelled, Some(reason));
+            commit.jobs.push(job);
+        }
     }
     Ok(())
 }
 
-/// Commits, then removes the folders of the jobs that the commit cancelled.
+/// Commits, with the folders that the job made to no purpose retired. Then removes what superseded jobs held.
 fn commit(workspace: &Workspace, mut commit: Commit, own: Job, then: impl FnOnce()) -> Result<()> {
-    let service = workspace.service;
+    let Workspace { service, config, task, .. } = workspace;
+    for name in own.generation_names() {
+        let is_used = commit.generations.iter().any(|record| record.name == name);
+        if !is_used && service.live.catalog.owner.owns(&service.live.engines.folder(&name)) {
+            commit.retired.push(Retired::index_of(&name));
+        }
+    }
     let cancelled = commit.jobs.clone();
     commit.jobs.push(own);
-    service.live.catalog.commit(&commit, then)?;
+    service.live.catalog.commit(&commit, config, then)?;
     for job in cancelled {
         announce(&job, &service.events);
-        service
-            .remove_unlisted(|name| name.job == job.id, true)
-            .unwrap_or_else(|error| workspace.task.warn(error.message));
+        service.store.remove_retired(&job.claims).unwrap_or_else(|error| task.warn(error.message));
     }
     Ok(())
 }
@@ -172,13 +176,16 @@ fn hold(workspace: &Workspace, reason: Error) -> Result<Error> {
     let mut job = workspace.task.job();
     job.end(JobState::Held, Some(reason.clone()));
     workspace.task.cancel.check()?;
-    commit(workspace, changes, job, || {}).map(|()| reason)
+    let claims = job.claims.clone();
+    commit(workspace, changes, job, || {})?;
+    workspace.service.store.remove_retired(&claims).unwrap_or_else(|error| workspace.task.warn(error.message));
+    Ok(reason)
 }
 
 fn take_held(workspace: &mut Workspace) -> Result<()> {
     let service = workspace.service;
-    for dataset in workspace.task.job().claims {
-        if let Some(record) = service.live.catalog.generation(&GenerationName { dataset, job: workspace.task.id })? {
+    for name in workspace.task.job().generation_names() {
+        if let Some(record) = service.live.catalog.generation(&name) {
             let expected = record.parent.clone();
             workspace.stage(service.open_verified(&record)?, record, expected).may_orphan = true;
         }
@@ -191,19 +198,36 @@ fn take_held(workspace: &mut Workspace) -> Result<()> {
     workspace.warm()
 }
 
+/// Retires what `keep` no longer covers once `incoming`, which this job built, is live.
+fn apply_keep(workspace: &Workspace, incoming: &mut GenerationRecord, commit: &mut Commit) {
+    let dataset = &incoming.name.dataset;
+    let (generations, keep) = (workspace.service.live.catalog.generations(dataset), workspace.config.keep(dataset));
+    if let Some(warning) = retention::warning(dataset, &generations, &workspace.config) {
+        workspace.task.warn(warning);
+    }
+    commit.removed.extend(retention::pushed_out(incoming, &generations, keep));
+    if keep == 0
+        && let Some(folder) = incoming.backup.take()
+    {
+        commit.retired.push(Retired { generation: incoming.name.clone(), folder });
+    }
+}
+
 /// Gives the generations that are no longer live.
 fn swap(workspace: &Workspace) -> Result<Vec<Arc<crate::engine::Generation>>> {
     let Workspace { service, task, pending, .. } = workspace;
     let swapped: Vec<_> = pending.values().filter(|pending| pending.swaps()).collect();
     let mut changes = Commit::default();
     for (dataset, pending) in pending {
-        let swapped_at = if pending.swaps() { Some(Time::now()) } else { pending.record.swapped_at };
+        let mut record = GenerationRecord { status: Status::Live, ..pending.record.clone() };
+        if pending.swaps() {
+            record.swapped_at = Some(Time::now());
+        }
+        if record.name.job == task.id {
+            apply_keep(workspace, &mut record, &mut changes);
+        }
         changes.expected.push((dataset.clone(), pending.expected.clone()));
-        changes.generations.push(crate::catalog::GenerationRecord {
-            status: Status::Live,
-            swapped_at,
-            ..pending.record.clone()
-        });
+        changes.generations.push(record);
     }
     let mut job = task.job();
     let edits = matches!(job.request, JobRequest::EditLastRun { .. });
@@ -217,7 +241,6 @@ fn swap(workspace: &Workspace) -> Result<Vec<Arc<crate::engine::Generation>>> {
     task.cancel.check()?;
     let mut outgoing = Vec::new();
     commit(workspace, changes, job, || {
-        crash_point("committed");
         service.live.change(|snapshot| {
             for pending in &swapped {
                 let dataset = &pending.record.name.dataset;

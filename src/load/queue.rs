@@ -7,18 +7,20 @@ use std::time::Duration;
 
 use parking_lot::MutexGuard;
 
+use super::store::WorkFolder;
 use super::task::{Event, Task};
 use super::{Service, pipeline, watch, webhook};
 use crate::catalog::{Commit, JobFilter};
-use crate::model::time::SECOND;
-use crate::model::{Code, Error, GenerationName, Job, JobId, JobState, Result, Time};
+use crate::model::{Code, Error, Job, JobId, JobState, Result};
 
 #[derive(Default)]
 pub(super) struct Queue {
     pub waiting: Vec<Arc<Task>>,
     pub running: BTreeMap<JobId, Arc<Task>>,
     /// Jobs whose end the catalog could not store yet, as on a full disk.
-    unsaved: BTreeMap<JobId, Job>,
+    pub unsaved: BTreeMap<JobId, Job>,
+    /// Why the start has not finished, if it has not. Until it has, no job is accepted or run.
+    pub closed: Option<Error>,
     started: bool,
     pub stopping: bool,
 }
@@ -28,14 +30,32 @@ impl Queue {
         self.running.get(&id).or_else(|| self.waiting.iter().find(|task| task.id == id))
     }
 
-    /// A place behind every job here, whatever the clock says. A running job may still be stored as queued.
-    pub(super) fn next_place(&self) -> Time {
-        let places = self.waiting.iter().chain(self.running.values()).map(|task| task.with(|job| job.queued_at));
-        places.max().map_or(Time(0), |last| Time(last.0 + SECOND))
+    /// A place behind every job here. A running job may still be stored as queued.
+    pub(super) fn next_place(&self) -> i64 {
+        let places = self.waiting.iter().chain(self.running.values()).map(|task| task.with(|job| job.queue_place));
+        places.max().map_or(0, |last| last + 1)
+    }
+
+    pub(super) fn check_open(&self) -> Result<()> {
+        match &self.closed {
+            Some(reason) => Err(reason.clone().coded(Code::StorageFailed)),
+            None => Ok(()),
+        }
     }
 
     fn job(&self, id: JobId) -> Option<Job> {
         self.task(id).map(|task| task.job()).or_else(|| self.unsaved.get(&id).cloned())
+    }
+}
+
+fn put_first(job: &mut Job) {
+    job.state = JobState::Queued;
+    job.queue_place = i64::MIN;
+}
+
+pub(super) fn warn_of_leftovers(removal: Result<()>) {
+    if let Err(error) = removal {
+        tracing::warn!(%error, "some leftovers could not be removed");
     }
 }
 
@@ -44,19 +64,23 @@ impl Service {
     pub(super) fn recover_jobs(&self) -> Result<()> {
         let catalog = &self.live.catalog;
         let (interrupted, mut queued) = (catalog.jobs_in(JobState::Running)?, catalog.jobs_in(JobState::Queued)?);
-        queued.sort_by_key(|job| job.queued_at);
+        let work = WorkFolder::of(&self.live.config());
+        for job in interrupted.iter().chain(&queued) {
+            work.assign_upload(job)?;
+        }
+        queued.sort_by_key(|job| job.queue_place);
         for mut job in interrupted {
             job.interruptions += 1;
             if job.interruptions > 1 {
-                job.end(
-                    JobState::Failed,
-                    Some(fault!(Interrupted, "the process died twice while this job ran, so it was not tried again")),
-                );
-                self.end_and_discard(&job)?;
+                let reason =
+                    fault!(Interrupted, "the process died twice while this job ran, so it was not tried again");
+                job.end(if job.publishing { JobState::Held } else { JobState::Failed }, Some(reason));
+                job.publishing = false;
+                catalog.save_job(&job)?;
                 continue;
             }
             tracing::warn!(job = job.id.0, "running an interrupted job again");
-            (job.state, job.queued_at) = (JobState::Queued, Time::MIN);
+            put_first(&mut job);
             catalog.save_job(&job)?;
             queued.insert(0, job);
         }
@@ -64,11 +88,21 @@ impl Service {
         Ok(())
     }
 
-    /// Saves a job that failed or was cancelled, and forgets any generation that it held.
-    pub(super) fn end_and_discard(&self, job: &Job) -> Result<()> {
-        let removed =
-            job.claims.iter().map(|dataset| GenerationName { dataset: dataset.clone(), job: job.id }).collect();
-        self.live.catalog.commit(&Commit { removed, jobs: vec![job.clone()], ..Commit::default() }, || {})
+    /// Stores a job that has left the running state. If it has ended while it held generations, that retires them.
+    pub(super) fn store_end(&self, job: &Job) -> Result<()> {
+        let catalog = &self.live.catalog;
+        let held = catalog.state().held_by(job);
+        if held.is_empty() || !matches!(job.state, JobState::Failed | JobState::Cancelled) {
+            return catalog.save_job(job);
+        }
+        let commit = Commit { removed: held, jobs: vec![job.clone()], ..Commit::default() };
+        catalog.commit(&commit, &self.live.config(), || {})?;
+        warn_of_leftovers(self.store.remove_retired(&job.claims));
+        Ok(())
+    }
+
+    pub(super) fn takes_jobs(&self) -> bool {
+        self.queue.lock().closed.is_none()
     }
 
     pub(crate) fn start(self: &Arc<Self>) {
@@ -85,8 +119,11 @@ impl Service {
     }
 
     pub(super) fn dispatch(self: &Arc<Self>, queue: &mut MutexGuard<Queue>) {
-        let slots =
-            if queue.started && !queue.stopping { self.live.config().settings.limits.concurrent_loads } else { 0 };
+        let slots = if queue.started && !queue.stopping && queue.closed.is_none() {
+            self.live.config().settings.limits.concurrent_loads
+        } else {
+            0
+        };
         let mut claimed: BTreeSet<_> =
             queue.running.values().flat_map(|task| task.with(|job| job.claims.clone())).collect();
         for task in std::mem::take(&mut queue.waiting) {
@@ -109,11 +146,7 @@ impl Service {
         let result = catch_unwind(AssertUnwindSafe(|| pipeline::run(self, task)))
             .unwrap_or_else(|panic| Err(Error::from_panic(panic)));
         let mut job = task.job();
-        let committed = self
-            .live
-            .catalog
-            .job(job.id)
-            .is_ok_and(|saved| saved.is_some_and(|saved| saved.state == JobState::Succeeded));
+        let committed = self.live.catalog.state().has_succeeded(&job);
         match result {
             Ok(None) => job.end(JobState::Succeeded, None),
             Ok(Some(reason)) => job.end(JobState::Held, Some(reason)),
@@ -122,9 +155,8 @@ impl Service {
                 job.warnings.push(error.message);
                 job.end(JobState::Succeeded, None);
             }
-            Err(_) if task.cancel.is_requested() && !job.cancelling => {
-                (job.state, job.queued_at) = (JobState::Queued, Time::MIN)
-            }
+            Err(error) if error.code == Code::OutcomeUnknown => job.end(JobState::Failed, Some(error)),
+            Err(_) if task.cancel.is_requested() && !job.cancelling => put_first(&mut job),
             Err(_) if task.cancel.is_requested() => {
                 job.end(JobState::Cancelled, Some(fault!(Cancelled, "the job was cancelled")))
             }
@@ -139,20 +171,10 @@ impl Service {
     /// Tidies up after a job, stores its end and releases its claims.
     fn settle(self: &Arc<Self>, task: &Task, mut job: Job) {
         job.publishing &= job.state == JobState::Queued;
-        let discarded = matches!(job.state, JobState::Failed | JobState::Cancelled);
-        let remove_own = || self.remove_unlisted(|name| name.job == task.id, true);
-        if discarded {
+        if matches!(job.state, JobState::Failed | JobState::Cancelled) {
             job.loads.iter_mut().for_each(|load| load.generation = None);
         }
-        // Removing first frees the room that storing the failure needs on a full disk.
-        let mut tidied = if job.state == JobState::Succeeded { Ok(()) } else { remove_own() };
-        tidied = tidied.and(watch::forget_if_unread(self, &job));
-        let saved = if discarded { self.end_and_discard(&job) } else { self.live.catalog.save_job(&job) };
-        if saved.is_ok() && job.state != JobState::Queued {
-            let history = self.live.config().settings.server.job_history;
-            tidied = tidied.and(remove_own()).and(self.remove_work(&job)).and(self.live.catalog.prune_jobs(history));
-        }
-        tidied.unwrap_or_else(|error| tracing::warn!(%error, "some leftovers could not be removed"));
+        let is_stored = self.store_and_tidy(&job);
         if self.live.snapshot().offline.iter().any(|dataset| job.claims.contains(dataset)) {
             self.live.change(|snapshot| snapshot.offline.retain(|dataset| !job.claims.contains(dataset)));
         }
@@ -172,8 +194,7 @@ impl Service {
             notification.map(|thread| thread.join());
         }
         let mut queue = self.queue.lock();
-        if let Err(error) = saved {
-            tracing::error!(%error, "the job's end could not be stored yet");
+        if !is_stored {
             queue.unsaved.insert(job.id, job.clone());
         }
         task.with(|record| *record = job);
@@ -183,13 +204,32 @@ impl Service {
         self.dispatch(&mut queue);
     }
 
+    /// Tells whether the job's end is stored. One whose outcome is unknown stays running, for the next start to settle.
+    fn store_and_tidy(&self, job: &Job) -> bool {
+        if job.error_code() == Some(Code::OutcomeUnknown) {
+            return false;
+        }
+        // Removing first frees the room that storing the failure needs on a full disk.
+        if !job.may_have_committed() {
+            warn_of_leftovers(self.store.remove_uncommitted(job));
+        }
+        warn_of_leftovers(watch::forget_if_unread(self, job));
+        if let Err(error) = self.store_end(job) {
+            tracing::error!(%error, "the job's end could not be stored yet");
+            return false;
+        }
+        if job.state != JobState::Queued {
+            let history = self.live.config().settings.server.job_history;
+            warn_of_leftovers(self.store.remove_work(job).and(self.live.catalog.prune_jobs(history)));
+        }
+        true
+    }
+
     pub(super) fn save_unsaved(&self) {
-        self.queue.lock().unsaved.retain(|_, job| {
-            let discarded = matches!(job.state, JobState::Failed | JobState::Cancelled);
-            if discarded { self.end_and_discard(job) } else { self.live.catalog.save_job(job) }
-                .and_then(|()| self.remove_work(job))
-                .is_err()
-        });
+        if self.live.catalog.check_writable().is_ok() {
+            let mut queue = self.queue.lock();
+            queue.unsaved.retain(|_, job| self.store_end(job).and_then(|()| self.store.remove_work(job)).is_err());
+        }
     }
 
     pub(super) fn job_in(&self, queue: &Queue, id: JobId) -> Result<Job> {
@@ -233,7 +273,6 @@ impl Service {
 mod tests {
     use super::*;
     use crate::config::Config;
-    use crate::model::time::DAY;
 
     #[test]
     fn jobs_keep_their_order_over_a_restart_although_the_clock_stepped_back() {
@@ -244,10 +283,10 @@ mod tests {
         let open = || Service::open(Config::read(home.path()).unwrap(), false).unwrap();
         let dataset = "d".parse().unwrap();
 
-        // As an earlier release stored it, when its clock was a day ahead.
+        // As a migration leaves a job that was queued while the clock was far ahead.
         let service = open();
         let mut first = service.submit_full_load(&dataset, "test").unwrap();
-        first.queued_at = Time(Time::now().0 + DAY);
+        first.queue_place = crate::model::Time::now().0 * 2;
         service.live.catalog.save_job(&first).unwrap();
         drop(service);
 

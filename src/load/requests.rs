@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::queue::warn_of_leftovers;
+use super::store::WorkFolder;
 use super::task::announce;
-use super::{Service, rollback};
+use super::{Service, retention, rollback};
 use crate::catalog::JobFilter;
 use crate::config::Config;
 use crate::model::{DatasetKey, Job, JobId, JobRequest, JobState, LoadRequest, LoadType, Mode, Result, Step};
@@ -48,7 +50,7 @@ impl Service {
     fn claims(&self, request: &JobRequest, config: &Config) -> Result<Vec<DatasetKey>> {
         let datasets = match request {
             JobRequest::EditLastRun { dataset, .. } => return Ok(vec![dataset.clone()]),
-            JobRequest::Rollback { dataset, .. } => rollback::companions(self, dataset, config)?,
+            JobRequest::Rollback { dataset, .. } => rollback::companions(self, dataset, config),
             request => request.steps().iter().map(|step| step.dataset.clone()).collect(),
         };
         Ok(datasets
@@ -57,6 +59,13 @@ impl Service {
             .collect::<BTreeSet<_>>()
             .into_iter()
             .collect())
+    }
+
+    /// What the job's swaps would remove because the config now keeps less.
+    pub(super) fn retention_warnings(&self, request: &JobRequest, config: &Config) -> Vec<String> {
+        let datasets: BTreeSet<&DatasetKey> = request.steps().iter().map(|step| &step.dataset).collect();
+        let warning = |dataset| retention::warning(dataset, &self.live.catalog.generations(dataset), config);
+        datasets.into_iter().filter_map(warning).collect()
     }
 
     /// Queues a job, which survives a crash once this returns. Tells whether it is new.
@@ -69,8 +78,14 @@ impl Service {
             if !earlier.request.is_repeated_by(&request) {
                 bail!(Conflict, "this Idempotency-Key was used for another request, which is job {}", earlier.id);
             }
-            return Ok((self.job_in(&queue, earlier.id)?, false));
+            let earlier = self.job_in(&queue, earlier.id)?;
+            if earlier.keeps_upload && !earlier.may_have_committed() {
+                drop(queue);
+                return Ok((self.resume(earlier.id)?, false));
+            }
+            return Ok((earlier, false));
         }
+        queue.check_open()?;
         if queue.stopping {
             bail!(ShuttingDown, "the server is stopping; send this again when it is back");
         }
@@ -92,7 +107,7 @@ impl Service {
             .any(|task| task.with(|job| job.claims.iter().any(|claim| claims.contains(claim))));
         // Behind other jobs, what can be rolled back is only known when its turn comes.
         if let (JobRequest::Rollback { dataset, generation }, false) = (&request, busy) {
-            rollback::target(&self.live.catalog.generations(Some(dataset))?, dataset, generation.as_ref())?;
+            rollback::target(&self.live.catalog.generations(dataset), dataset, generation.as_ref())?;
         }
         let mode =
             if request.steps().iter().any(|step| is_offline(step, &config)) { Mode::Offline } else { Mode::Online };
@@ -105,8 +120,13 @@ impl Service {
                 report.kind = LoadType::Sequential.name().to_owned();
             }
         }
-        job.queued_at = queue.next_place();
-        self.live.catalog.add_job(&mut job, submitter.idempotency_key)?;
+        job.queue_place = queue.next_place();
+        job.warnings = self.retention_warnings(&job.request, &config);
+        self.live.catalog.add_job(&mut job, submitter.idempotency_key, &config)?;
+        if let Err(error) = WorkFolder::of(&config).assign_upload(&job) {
+            self.live.catalog.withdraw_job(job.id)?;
+            return Err(error);
+        }
         tracing::info!(job = job.id.0, dataset = %job.loads[0].dataset, r#type = job.loads[0].kind, by = submitter.name, "job accepted");
         self.enqueue(&mut queue, job.clone());
         Ok((job, true))
@@ -129,6 +149,9 @@ impl Service {
     /// Queues a full load of each dataset that has a source and no job yet, dimensions before their facts.
     pub(crate) fn submit_first_loads(self: &Arc<Self>) -> Result<Vec<Job>> {
         let (config, mut jobs) = (self.live.config(), Vec::new());
+        if !self.takes_jobs() {
+            return Ok(jobs);
+        }
         let mut datasets: Vec<_> = config.datasets.iter().filter(|(_, definition)| definition.has_source()).collect();
         datasets.sort_by_key(|(_, definition)| definition.dimension.is_none());
         for (dataset, _) in datasets {
@@ -137,14 +160,14 @@ impl Service {
                 limit: Some(1),
                 ..JobFilter::default()
             })?;
-            if latest.is_empty() && self.live.catalog.live(dataset)?.is_none() {
+            if latest.is_empty() && self.live.catalog.live(dataset).is_none() {
                 jobs.push(self.submit_full_load(dataset, "first start")?);
             }
         }
         Ok(jobs)
     }
 
-    /// Stops a job, or discards what it holds. A running job that reaches its swap first still succeeds.
+    /// Stops a job, or discards the generations or the upload that it holds. A running job that reaches its swap first still succeeds.
     pub(crate) fn cancel(self: &Arc<Self>, id: JobId) -> Result<Job> {
         let mut queue = self.queue.lock();
         if let Some(task) = queue.running.get(&id) {
@@ -153,17 +176,24 @@ impl Service {
             return Ok(task.job());
         }
         let mut job = self.job_in(&queue, id)?;
-        if !matches!(job.state, JobState::Queued | JobState::Held) {
+        queue.check_open()?;
+        self.live.catalog.check_writable()?;
+        if !matches!(job.state, JobState::Queued | JobState::Held) && !job.keeps_upload {
             bail!(Conflict, "job {id} has already ended ({}), so there is nothing to cancel", job.state.name());
         }
-        job.end(JobState::Cancelled, Some(fault!(Cancelled, "the job was cancelled")));
-        self.end_and_discard(&job)?;
+        // An unknown outcome stays on record, since it is why the job's folders are left alone.
+        if job.may_have_committed() {
+            job.keeps_upload = false;
+        } else {
+            job.end(JobState::Cancelled, Some(fault!(Cancelled, "the job was cancelled")));
+        }
+        self.store_end(&job)?;
+        queue.unsaved.remove(&id);
         queue.waiting.retain(|task| task.id != id);
         announce(&job, &self.events);
         self.dispatch(&mut queue);
         drop(queue);
-        let removed = self.remove_unlisted(|name| name.job == id, true).and_then(|()| self.remove_work(&job));
-        removed.unwrap_or_else(|error| tracing::warn!(job = id.0, %error, "some leftovers could not be removed"));
+        warn_of_leftovers(self.store.remove_work(&job));
         Ok(job)
     }
 
@@ -184,7 +214,7 @@ impl Service {
             if !job.can_resume() {
                 bail!(
                     Conflict,
-                    "job {id}'s state is `{}`, and only one that failed while loading identifiers can be resumed",
+                    "job {id}'s state is `{}`, and only one that failed while loading identifiers, or whose upload was kept, can be resumed",
                     job.state.name()
                 );
             }
@@ -197,13 +227,17 @@ impl Service {
         self.save_unsaved();
         let mut queue = self.queue.lock();
         let mut job = self.job_in(&queue, id)?;
+        queue.check_open()?;
+        self.live.catalog.check_writable()?;
         prepare(&mut job)?;
+        job.keeps_upload = false;
         job.state = JobState::Queued;
-        job.queued_at = queue.next_place();
+        job.queue_place = queue.next_place();
         job.error = None;
         job.finished_at = None;
         job.interruptions = 0;
         self.live.catalog.save_job(&job)?;
+        queue.unsaved.remove(&id);
         self.enqueue(&mut queue, job.clone());
         Ok(job)
     }

@@ -1,116 +1,137 @@
-//! Rebuilds a home from its staging folder.
+//! Rebuilds a home from its publications and backups.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{Service, backups, checks, home};
-use crate::catalog::{Catalog, Commit, GenerationRecord, Status, Summary};
+use super::store::RECORD;
+use super::{Service, checks, home};
+use crate::catalog::{self, Catalog, Commit, GenerationRecord, State, Status};
 use crate::config::Config;
-use crate::engine::Engines;
-use crate::engine::folder::{self, Owner};
-use crate::engine::sealed;
+use crate::engine::folder::Owner;
+use crate::engine::{Engines, sealed};
 use crate::model::{AtPath, Code, Result, Time};
+
+/// A backup that the user has named.
+struct NamedBackup {
+    folder: PathBuf,
+    record: GenerationRecord,
+}
 
 /// Brings back what was last live, then makes `backup` live if one is named. Gives a line for each thing done.
 pub(crate) fn restore(config: Config, backup: Option<&Path>) -> Result<Vec<String>> {
     let lock = home::lock(&config.home)?;
-    let (path, mut report) = (Catalog::path_in(&config.indexes()), Vec::new());
+    let mut report = Vec::new();
     let named = backup.map(|backup| read_backup(&config, backup)).transpose()?;
-    let catalog = match path.exists().then(|| Catalog::open(&path)) {
-        Some(Ok(catalog)) => catalog,
-        Some(Err(error)) if error.code != Code::Damaged => return Err(error),
-        _ => {
-            let summary_path = backups::summary_path(&config);
-            let summary = (named.is_none() || summary_path.exists()).then(|| sealed::read(&summary_path)).transpose();
-            let mut summary: Option<Summary> =
-                summary.map_err(|error| error.at("the staging folder cannot be restored from"))?;
-            if let Some(summary) = &mut summary {
-                keep_what_can_be_read(&config, summary, &mut report)?;
+    let mut forgotten = Commit::default();
+    let catalog = match Catalog::open_existing(&config) {
+        Ok(Some(catalog)) => catalog,
+        Err(error) if error.code != Code::Damaged => return Err(error),
+        Ok(None) | Err(_) => {
+            let published = published_state(&config, named.is_some(), &mut report)?;
+            if let Some(state) = &published {
+                forgotten = forget_what_is_gone(&config, state, &mut report)?;
             }
-            for file in ["catalog.sqlite", "catalog.sqlite-wal"]
-                .map(|name| path.with_file_name(name))
-                .iter()
-                .filter(|file| file.exists())
-            {
-                let aside = file.with_added_extension(format!("damaged-{}", Time::now().0));
-                std::fs::rename(file, &aside).at_path(file)?;
+            let (catalog, aside) = Catalog::rebuild(published, &config)?;
+            if let Some(aside) = aside {
                 report.push(format!("moved the damaged catalog to {}", aside.display()));
             }
-            Catalog::create(&path, summary.as_ref())?;
-            Catalog::open(&path)?
+            catalog
         }
     };
-    if let Some((folder, record)) = named {
-        make_live(&config, &catalog, &folder, record)?;
+    catalog.mend(&[])?;
+    report.extend(catalog.take_over(&forgotten, &config)?);
+    if let Some(named) = named {
+        make_live(&config, &catalog, named)?;
     }
     // Opening a home restores each live index that is damaged or missing.
     let service = Service::with_catalog(config, catalog, lock, false)?;
-    for record in service.live.catalog.generations(None)? {
-        match service.open_verified(&record) {
-            Err(error) if record.status == Status::Live => return Err(error),
+    service.queue.lock().check_open()?;
+    for record in service.live.catalog.state().generations() {
+        match service.open_verified(record) {
             Ok(_) if record.status == Status::Live => {
                 report.push(format!("{} is live with {} rows", record.name, record.rows))
             }
-            other => report.extend(other.err().map(|error| error.message)),
+            Ok(_) => {}
+            Err(error) if record.status == Status::Live => return Err(error),
+            Err(error) => report.push(error.message),
         }
     }
     Ok(report)
 }
 
-/// A backup by its path, or by its name in the staging folder.
-fn read_backup(config: &Config, backup: &Path) -> Result<(std::path::PathBuf, GenerationRecord)> {
-    let folder = if backup.is_dir() { backup.to_owned() } else { config.staging().join(backup) };
-    let record = sealed::read(&folder.join(backups::RECORD))
-        .map_err(|error| error.at(format_args!("{} is not a backup", backup.display())))?;
-    Engines::new(config, Owner::default()).verify(&folder).map(|()| (folder, record))
+/// A named backup can be restored with no publication, into a home that is then new.
+fn published_state(config: &Config, has_named_backup: bool, report: &mut Vec<String>) -> Result<Option<State>> {
+    match catalog::newest_published(config) {
+        Ok(None) if !has_named_backup => {
+            bail!(
+                Damaged,
+                "the staging folder cannot be restored from: {} has no publication",
+                config.staging().display()
+            )
+        }
+        Err(damage) if has_named_backup && damage.code == Code::Damaged => {
+            report.push(format!("only the named backup is restored: {damage}"));
+            Ok(None)
+        }
+        Err(error) => Err(error.at("the staging folder cannot be restored from")),
+        Ok(found) => Ok(found),
+    }
 }
 
-/// Points the records at where the backups are now, and drops those that have neither index nor backup.
-fn keep_what_can_be_read(config: &Config, summary: &mut Summary, report: &mut Vec<String>) -> Result<()> {
-    for mut record in std::mem::take(&mut summary.generations) {
-        let moved = config.settings.online_full_load.staging.join(record.name.to_string());
-        let had_backup = record.backup.is_some();
-        record.backup =
-            [Some(moved), record.backup].into_iter().flatten().find(|backup| config.home.join(backup).is_dir());
-        if record.backup.is_some() || config.indexes().join(record.name.to_string()).is_dir() {
-            summary.generations.push(record);
-        } else if record.status == Status::Live && had_backup {
-            bail!(
+/// A backup by its path, or by its name in the staging folder.
+fn read_backup(config: &Config, backup: &Path) -> Result<NamedBackup> {
+    let folder = if backup.is_dir() { backup.to_owned() } else { config.staging().join(backup) };
+    let record = sealed::read(&folder.join(RECORD))
+        .map_err(|error| error.at(format_args!("{} is not a backup", backup.display())))?;
+    Engines::new(config, Owner::default()).verify(&folder)?;
+    Ok(NamedBackup { folder, record })
+}
+
+/// The commit that forgets the generations that have neither index nor backup here.
+fn forget_what_is_gone(config: &Config, state: &State, report: &mut Vec<String>) -> Result<Commit> {
+    let mut commit = Commit::default();
+    for record in state.generations() {
+        let mut places = vec![config.indexes().join(record.name.to_string())];
+        if let Some(backup) = &record.backup {
+            places.push(config.home.join(backup));
+            places.push(config.home.join(config.backup_place(&record.name)));
+        }
+        if places.iter().any(|place| place.is_dir()) {
+            continue;
+        }
+        match (record.status, &record.backup) {
+            (Status::Live, Some(_)) => bail!(
                 Damaged,
                 "the backup of {}, which was live, is missing from {}; nothing was changed",
                 record.name,
                 config.staging().display()
-            );
-        } else if record.status == Status::Live {
-            report.push(format!(
-                "{} has no backup here, since its loads were offline, `keep` was 0 or `staging` was elsewhere; load it again",
+            ),
+            (Status::Live, None) => report.push(format!(
+                "{} has no backup, since its loads were offline or `keep` was 0; load it again",
                 record.name.dataset
-            ));
+            )),
+            (Status::Held, _) => report.push(format!("{} was held, and had no backup yet", record.name)),
+            (Status::Kept, _) => {}
         }
+        commit.forgotten.push(record.name.clone());
     }
-    // A backup made just before a crash has used an id that the summary does not know.
-    let used = folder::entries(&config.staging())?.into_iter().filter_map(|path| home::generation_in(&path));
-    summary.last_job = used.map(|name| name.job.0).fold(summary.last_job, i64::max);
-    Ok(())
+    Ok(commit)
 }
 
-fn make_live(config: &Config, catalog: &Catalog, backup: &Path, stored: GenerationRecord) -> Result<()> {
-    config.definition(&stored.name.dataset)?;
-    let record = match catalog.generation(&stored.name)? {
-        Some(known) if catalog.owner.owns(backup) => known,
-        Some(_) => bail!(Conflict, "this home has another generation named {}", stored.name),
-        None => {
-            let own = catalog.owner.owns(backup).then(|| std::path::absolute(backup)).transpose().at_path(backup)?;
-            GenerationRecord { backup: own, ..stored }
-        }
+fn make_live(config: &Config, catalog: &Catalog, NamedBackup { folder, record }: NamedBackup) -> Result<()> {
+    config.definition(&record.name.dataset)?;
+    let is_own = catalog.owner.owns(&folder);
+    let record = match catalog.generation(&record.name) {
+        Some(known) if is_own => known,
+        Some(_) => bail!(Conflict, "this home has another generation named {}", record.name),
+        None if is_own => GenerationRecord { backup: Some(std::path::absolute(&folder).at_path(&folder)?), ..record },
+        None => GenerationRecord { backup: None, ..record },
     };
     let engines = Engines::new(config, catalog.owner.clone());
-    engines.restore(backup, &record.name)?;
+    engines.restore(&folder, &record.name)?;
     let (restored, dataset) = (engines.open(record.name.clone(), record.schema.clone())?, &record.name.dataset);
-    let others = catalog
-        .generations(None)?
-        .into_iter()
-        .filter(|other| other.status == Status::Live && other.name.dataset != *dataset);
-    for other in others.filter_map(|other| engines.open(other.name, other.schema).ok()) {
+    let state = catalog.state();
+    let others = state.generations().filter(|other| other.status == Status::Live && other.name.dataset != *dataset);
+    for other in others.filter_map(|other| engines.open(other.name.clone(), other.schema.clone()).ok()) {
         for (facts, dimension) in [(&restored, &other), (&other, &restored)] {
             let mut lookups = facts.schema.lookups.iter().filter(|lookup| lookup.dataset == dimension.name.dataset);
             lookups.try_for_each(|lookup| checks::refuse_orphans_of(facts, lookup, Some(dimension)))?;
@@ -125,5 +146,5 @@ fn make_live(config: &Config, catalog: &Catalog, backup: &Path, stored: Generati
         catalog.use_surrogate_keys(dimension, highest.unwrap_or(0))?;
     }
     let live = GenerationRecord { status: Status::Live, swapped_at: Some(Time::now()), rolled_back: true, ..record };
-    catalog.commit(&Commit { generations: vec![live], ..Commit::default() }, || {})
+    catalog.commit(&Commit { generations: vec![live], ..Commit::default() }, config, || {})
 }

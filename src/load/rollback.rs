@@ -7,12 +7,12 @@ use crate::config::Config;
 use crate::model::{DatasetKey, GenerationName, Result};
 
 /// The dataset, and those that a plan may have swapped with it by the time a rollback runs.
-pub(super) fn companions(service: &Service, dataset: &DatasetKey, config: &Config) -> Result<Vec<DatasetKey>> {
+pub(super) fn companions(service: &Service, dataset: &DatasetKey, config: &Config) -> Vec<DatasetKey> {
     let plans =
         config.plans.values().map(|plan| plan.steps.iter().map(|step| step.0.dataset.clone()).collect::<Vec<_>>());
     let planned = plans.filter(|members| members.contains(dataset)).flatten();
-    let swapped = service.live.catalog.live(dataset)?.into_iter().flat_map(|live| live.plan_members);
-    Ok(planned.chain(swapped).chain([dataset.clone()]).collect())
+    let swapped = service.live.catalog.live(dataset).into_iter().flat_map(|live| live.plan_members);
+    planned.chain(swapped).chain([dataset.clone()]).collect()
 }
 
 /// The generation named; else the one that was live before, or failing that the newest older one.
@@ -48,11 +48,11 @@ pub(super) fn target<'a>(
 /// Stages the dataset's older generation, and those of the plan that swapped with it.
 pub(super) fn choose(workspace: &mut Workspace, dataset: &DatasetKey, named: Option<&GenerationName>) -> Result<()> {
     let service = workspace.service;
-    let generations = service.live.catalog.generations(Some(dataset))?;
+    let generations = service.live.catalog.generations(dataset);
     let (chosen, live) = (target(&generations, dataset, named)?, &generations[0]);
     let mut steps = vec![(chosen.clone(), live.clone())];
     if live.parent.as_ref() == Some(&chosen.name) {
-        match plan_members(workspace, live)? {
+        match plan_members(workspace, live) {
             Ok(members) => steps.extend(members),
             Err(reason) => workspace.task.warn(format!("only {dataset} was rolled back, not its whole plan: {reason}")),
         }
@@ -80,22 +80,22 @@ pub(super) fn choose(workspace: &mut Workspace, dataset: &DatasetKey, named: Opt
 fn plan_members(
     workspace: &Workspace,
     live: &GenerationRecord,
-) -> Result<Result<Vec<(GenerationRecord, GenerationRecord)>, String>> {
+) -> Result<Vec<(GenerationRecord, GenerationRecord)>, String> {
     let catalog = &workspace.service.live.catalog;
     let mut members = Vec::new();
     for member in live.plan_members.iter().filter(|member| **member != live.name.dataset) {
-        let Some(theirs) = catalog.live(member)? else { continue };
+        let Some(theirs) = catalog.live(member) else { continue };
         if theirs.name.job > live.name.job {
-            return Ok(Err(format!("{member} has moved on to {}", theirs.name)));
+            return Err(format!("{member} has moved on to {}", theirs.name));
         }
         if theirs.name.job < live.name.job {
             continue;
         }
         let claimed = workspace.task.with(|job| job.claims.contains(member));
-        match theirs.parent.as_ref().map(|parent| catalog.generation(parent)).transpose()?.flatten() {
+        match theirs.parent.as_ref().and_then(|parent| catalog.generation(parent)) {
             Some(older) if claimed => members.push((older, theirs)),
-            _ => return Ok(Err(format!("{member} has no generation from before it"))),
+            _ => return Err(format!("{member} has no generation from before it")),
         }
     }
-    Ok(Ok(members))
+    Ok(members)
 }

@@ -5,11 +5,11 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::build;
+use crate::catalog::{self, Catalog, State};
 use crate::config::Config;
 use crate::engine::Engines;
-use crate::engine::folder::{self, Owner};
-use crate::engine::sealed;
-use crate::model::Result;
+use crate::engine::folder::Owner;
+use crate::model::{AtPath, Result};
 
 #[derive(Serialize)]
 pub(crate) struct Finding {
@@ -37,45 +37,42 @@ pub(crate) fn verify(config: &Config) -> Vec<Finding> {
         findings.push(Finding::new(format!("source of {key}"), build::probe(config, definition)));
     }
     let indexes = config.indexes();
-    let summary = sealed::read::<crate::catalog::Summary>(&super::backups::summary_path(config));
-    let mut folders = Vec::new();
-    for parent in [indexes.clone(), config.staging()] {
-        match folder::entries(&parent) {
-            Ok(entries) => folders.extend(entries),
-            Err(error) => findings.push(Finding::new(shown(&parent, &config.home), Err(error))),
-        }
-    }
-    folders.retain(|path| super::home::generation_in(path).is_some() && path.join("manifest.json").exists());
     let listed = || {
-        let records = sealed::read::<crate::catalog::Summary>(&super::backups::summary_path(config))
-            .into_iter()
-            .flat_map(|summary| summary.generations);
-        let places = records.flat_map(|record| {
-            [Some(indexes.join(record.name.to_string())), record.backup.map(|backup| config.home.join(backup))]
-        });
-        places.flatten().collect::<Vec<_>>()
-    };
-    folders.extend(listed());
-    folders.sort();
-    folders.dedup();
-    let engines = Engines::new(config, Owner::default());
-    for path in folders {
-        let result = engines.verify(&path);
-        if result.is_ok() || path.join("manifest.json").exists() || listed().contains(&path) {
-            findings.push(Finding::new(shown(&path, &config.home), result.map(|()| "checksums match".into())));
+        let mut folders = Vec::new();
+        for record in catalog::newest_published(config)?.iter().flat_map(State::generations) {
+            folders.push(indexes.join(record.name.to_string()));
+            folders.extend(record.backup.as_ref().map(|backup| config.home.join(backup)));
         }
-    }
-    if let (Err(error), true) = (summary, super::backups::summary_path(config).exists()) {
-        findings.push(Finding::new("live.json".into(), Err(error)));
+        Ok(folders)
+    };
+    let engines = Engines::new(config, Owner::default());
+    match listed() {
+        Ok(folders) => {
+            for path in folders {
+                let result = engines.verify(&path);
+                if result.is_ok() || listed().is_ok_and(|still| still.contains(&path)) {
+                    findings.push(Finding::new(shown(&path, &config.home), result.map(|()| "checksums match".into())));
+                }
+            }
+        }
+        Err(error) => findings.push(Finding::new("publication".into(), Err(error))),
     }
     // A running server holds the catalog, and checked it when it started.
-    let catalog = crate::catalog::Catalog::path_in(&indexes);
-    if (catalog.exists() || !listed().is_empty())
+    if indexes.exists()
         && let Ok(_lock) = super::home::lock(&config.home)
     {
-        findings.push(Finding::new("catalog".into(), crate::catalog::Catalog::open(&catalog).map(|_| "sound".into())));
+        findings.push(Finding::new("catalog".into(), verify_catalog(config)));
     }
     findings
+}
+
+fn verify_catalog(config: &Config) -> Result<String> {
+    let scratch = tempfile::tempdir().at_path(&std::env::temp_dir())?;
+    let Some(catalog) = Catalog::open_copy(config, scratch.path())? else { return Ok("none yet".into()) };
+    if let Some(damage) = catalog.damage()? {
+        bail!(Damaged, "{damage}");
+    }
+    Ok([vec!["sound".to_owned()], super::store::unaccounted(config, &catalog)?].concat().join("; "))
 }
 
 fn shown(path: &Path, home: &Path) -> String {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Service;
-use crate::model::{Code, DatasetKey, Job, JobState, Result};
+use crate::model::{DatasetKey, Job, Result};
 use crate::source::files::Files;
 
 const SETTLE: Duration = Duration::from_secs(2);
@@ -18,8 +18,7 @@ pub(super) fn note(dataset: &DatasetKey) -> String {
 
 /// Has the files loaded again if their job failed through no fault of theirs.
 pub(super) fn forget_if_unread(service: &Service, job: &Job) -> Result<()> {
-    let passing = [Code::StorageFailed, Code::EngineUnavailable, Code::Interrupted];
-    if job.state != JobState::Failed || !job.error.as_ref().is_some_and(|error| passing.contains(&error.code)) {
+    if !job.had_passing_failure() {
         return Ok(());
     }
     job.request.steps().iter().try_for_each(|step| service.live.catalog.set_note(&note(&step.dataset), &""))

@@ -50,10 +50,11 @@ impl<'a> Workspace<'a> {
         }
     }
 
-    pub(super) fn record(&self, dataset: &DatasetKey) -> Result<Option<GenerationRecord>> {
-        self.pending
-            .get(dataset)
-            .map_or_else(|| self.service.live.catalog.live(dataset), |pending| Ok(Some(pending.record.clone())))
+    pub(super) fn record(&self, dataset: &DatasetKey) -> Option<GenerationRecord> {
+        match self.pending.get(dataset) {
+            Some(pending) => Some(pending.record.clone()),
+            None => self.service.live.catalog.live(dataset),
+        }
     }
 
     pub(super) fn draft(&self, dataset: &DatasetKey, inherited: Option<Arc<Generation>>) -> Result<Draft> {
@@ -82,8 +83,8 @@ impl<'a> Workspace<'a> {
     /// Takes a generation that this job has built. Its last runs are those of the one before it.
     pub(super) fn adopt(&mut self, generation: Generation) -> Result<&mut Pending> {
         let dataset = generation.name.dataset.clone();
-        let parent = self.service.live.catalog.live(&dataset)?.map(|live| live.name);
-        let earlier = self.record(&dataset)?;
+        let parent = self.service.live.catalog.live(&dataset).map(|live| live.name);
+        let earlier = self.record(&dataset);
         let record = GenerationRecord {
             name: generation.name.clone(),
             status: Status::Held,
@@ -106,7 +107,7 @@ impl<'a> Workspace<'a> {
         match (self.pending.get_mut(dataset), last_runs) {
             (Some(pending), last_runs) => pending.record.last_runs = last_runs,
             (None, last_runs) => {
-                let (Some(generation), Some(live)) = (self.generation(dataset)?, self.record(dataset)?) else {
+                let (Some(generation), Some(live)) = (self.generation(dataset)?, self.record(dataset)) else {
                     bail!(Conflict, "{dataset} has not been loaded yet, so it has no last runs");
                 };
                 let expected = Some(live.name.clone());

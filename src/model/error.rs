@@ -65,6 +65,7 @@ pub(crate) enum Code {
     Cancelled,
     Superseded,
     Interrupted,
+    OutcomeUnknown,
     HomeInUse,
     StorageFailed,
     Damaged,
@@ -86,7 +87,7 @@ impl Code {
             TooLarge => 413,
             TooManyRequests => 429,
             DatasetOffline | DatasetEmpty | QueryTimeout | EngineUnavailable | ShuttingDown | SourceFailed
-            | Interrupted | StorageFailed | Damaged => 503,
+            | Interrupted | OutcomeUnknown | StorageFailed | Damaged => 503,
             Internal => 500,
         }
     }

@@ -158,8 +158,9 @@ fn one_of(name: &str, values: &[Json]) -> Result<Condition> {
 
 fn operations(name: &str, operators: &Filter) -> Result<Condition> {
     let on = |comparison| Condition::On(name.to_owned(), comparison);
-    let none_of =
-        |values| Ok(Condition::All(vec![on(Comparison::Present), Condition::Not(Box::new(one_of(name, values)?))]));
+    let none_of = |values| {
+        Result::<_>::Ok(Condition::All(vec![on(Comparison::Present), Condition::Not(Box::new(one_of(name, values)?))]))
+    };
     let (mut all, mut limits) = (Vec::new(), Vec::new());
     for (operator, json) in operators {
         match (operator.as_str(), json) {

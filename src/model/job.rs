@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{DatasetKey, Error, GenerationName, JobId, JobRequest, Time};
+use super::{Code, DatasetKey, Error, GenerationName, JobId, JobRequest, Time, Upload};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -164,9 +164,11 @@ pub(crate) struct Job {
     /// Whether someone has cancelled it while it ran, as opposed to the server stopping.
     #[serde(skip)]
     pub cancelling: bool,
-    /// Its place in the queue, which it joins again when it is published or resumed. Stored as a time, but counted
-    /// on from the job ahead of it and never read from the clock.
-    pub queued_at: Time,
+    /// Its place in the queue, which it joins again when it is published or resumed.
+    pub queue_place: i64,
+    /// Whether it failed for a reason other than its rows, so that its upload waits to be resumed or discarded.
+    #[serde(default)]
+    pub keeps_upload: bool,
     /// How often a crash has cut it short.
     pub interruptions: u8,
     pub steps: Vec<StepReport>,
@@ -233,7 +235,8 @@ impl Job {
             mode,
             publishing: false,
             cancelling: false,
-            queued_at: Time(0),
+            queue_place: 0,
+            keeps_upload: false,
             interruptions: 0,
             steps: Vec::new(),
             loads,
@@ -279,10 +282,37 @@ impl Job {
         }
     }
 
-    /// Whether it failed while it was loading identifiers.
+    /// Whether it failed while it was loading identifiers, or still has its upload.
     pub(crate) fn can_resume(&self) -> bool {
         let by_identifier = |load: &LoadReport| load.kind == "sequential" || !load.identifiers.is_empty();
-        self.state == JobState::Failed && self.loads.iter().any(by_identifier)
+        self.keeps_upload || (self.state == JobState::Failed && self.loads.iter().any(by_identifier))
+    }
+
+    pub(crate) fn error_code(&self) -> Option<Code> {
+        self.error.as_ref().map(|error| error.code)
+    }
+
+    /// Whether it failed through no fault of what it read, so that the same job may succeed later.
+    pub(crate) fn had_passing_failure(&self) -> bool {
+        use Code::*;
+        let passing = matches!(
+            self.error_code(),
+            Some(StorageFailed | EngineUnavailable | Interrupted | Damaged | OutcomeUnknown)
+        );
+        self.state == JobState::Failed && passing
+    }
+
+    pub(crate) fn may_have_committed(&self) -> bool {
+        self.state == JobState::Succeeded || self.error_code() == Some(Code::OutcomeUnknown)
+    }
+
+    pub(crate) fn upload(&self) -> Option<&Upload> {
+        self.request.steps().first()?.upload.as_ref()
+    }
+
+    /// Of every generation that it may build.
+    pub(crate) fn generation_names(&self) -> Vec<GenerationName> {
+        self.claims.iter().map(|dataset| GenerationName { dataset: dataset.clone(), job: self.id }).collect()
     }
 
     pub(crate) fn plan(&self) -> Option<&str> {
@@ -302,6 +332,9 @@ impl Job {
             };
         }
         self.finished_at = (state != JobState::Held).then(Time::now);
-        (self.state, self.error, self.progress) = (state, error, None);
+        self.state = state;
+        self.error = error;
+        self.progress = None;
+        self.keeps_upload = self.upload().is_some() && self.had_passing_failure();
     }
 }

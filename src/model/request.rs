@@ -92,6 +92,8 @@ pub(crate) struct Upload {
     pub operation: PushOperation,
     /// Its name among the uploads; the extension gives the format.
     pub file: String,
+    /// XXH3, 64 bits. Format 1 had none.
+    pub checksum: Option<u64>,
 }
 
 /// One dataset's part of a job.

@@ -86,10 +86,11 @@ fn a_crash_at_any_step_leaves_the_old_data_or_the_new_and_the_job_runs_again() {
             ("check", !path.contains("publish")),
             ("backup", !path.contains("rollback")),
             ("swap", true),
+            ("publishing", true),
         ];
         let points = before.into_iter().filter(|(_, reached)| *reached).map(|(point, _)| (point, &old));
         for (point, expected) in
-            points.chain(["committed", "invalidate", "cleanup", "removing"].map(|point| (point, &new)))
+            points.chain(["published", "committed", "invalidate", "cleanup", "removing"].map(|point| (point, &new)))
         {
             let home = copy_of(&original);
             let mut command = home.command(BINARY);
@@ -221,10 +222,13 @@ fn files_are_synced_before_they_are_named_and_named_before_the_commit() {
         ["fsync", "staging/.partial"],
         ["rename", "staging/d-2\""],
         ["fsync", "/staging>"],
+        ["fsync", "publications/records/2.partial"],
+        ["rename", "publications/records/2.d."],
+        ["fsync", "publications/records>"],
+        ["fsync", "publications/2.partial"],
+        ["rename", "publications/2.json\", RENAME_NOREPLACE"],
+        ["fsync", "/publications>"],
         ["sync", "catalog.sqlite-wal>"],
-        ["fsync", "live.json>"],
-        ["rename", "/live.json\""],
-        ["fsync", "/staging>"],
     ] {
         assert!(
             calls.any(|call| expected.iter().all(|part| call.contains(part))),

@@ -72,7 +72,7 @@ fn a_lost_catalog_stops_the_start_and_restore_brings_back_what_was_last_live() {
     elsewhere.ok(&["restore"]);
     let server = elsewhere.serve();
     assert_eq!(everything(&server), before);
-    assert_eq!(server.push("orders", "upsert", json!([{"id": 10, "customer": 10}]))["id"], 6);
+    assert_eq!(server.push("orders", "upsert", json!([{"id": 10, "customer": 10}]))["id"], 1_006);
     assert_eq!(server.select_where("orders", "sk", json!({"filter": {"id": 10}})), json!([6]));
     assert!(elsewhere.fails(&["restore"]).contains("another Liveset process"));
     drop(server);

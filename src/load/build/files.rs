@@ -9,7 +9,7 @@ use super::reading::Reading;
 use super::scopes::{self, Coverage};
 use crate::config::Operation;
 use crate::load::merge::Rank;
-use crate::load::watch;
+use crate::load::{WorkFolder, watch};
 use crate::model::{
     AttributeType, IdentifierReport, LoadType, Mark, PushOperation, QueryReport, Result, StepState, Time, Upload, time,
 };
@@ -18,7 +18,7 @@ use crate::source::files::{Files, Reader};
 
 impl Reading<'_> {
     pub(super) fn read_upload(&mut self, upload: &Upload) -> Result<()> {
-        let files = Files::one("the upload", self.service.work_folder().join(&upload.file))?;
+        let files = Files::one("the upload", WorkFolder::of(&self.config).verified_upload(self.task.id, upload)?)?;
         let operation = match upload.operation {
             PushOperation::Upsert | PushOperation::Replace => Operation::Upsert,
             PushOperation::Update => Operation::Update,

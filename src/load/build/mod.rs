@@ -75,8 +75,8 @@ impl Intent<'_> {
 pub(super) fn step(workspace: &mut Workspace, number: usize, step: &Step, micro: Option<&str>) -> Result<()> {
     let (task, dataset) = (workspace.task, &step.dataset);
     let definition = workspace.config.definition(dataset)?.clone();
-    let before = workspace.record(dataset)?;
-    let live = workspace.service.live.catalog.live(dataset)?.map(|live| live.name);
+    let before = workspace.record(dataset);
+    let live = workspace.service.live.catalog.live(dataset).map(|live| live.name);
     task.with(|job| {
         (job.loads[number].previous_generation, job.loads[number].rows_before) =
             (live, before.as_ref().map(|record| record.rows))
@@ -162,7 +162,7 @@ fn stage(workspace: &mut Workspace, intent: &Intent, outcome: reading::Outcome) 
     let reading::Outcome { mut merge, schema, vanished, last_runs, named } = outcome;
     let (counts, history, removed) = (merge.counts, merge.history.take(), std::mem::take(&mut merge.removed));
     let at_risk = merge.at_risk()?;
-    let rolled_back = workspace.record(dataset)?.is_some_and(|record| record.rolled_back);
+    let rolled_back = workspace.record(dataset).is_some_and(|record| record.rolled_back);
     let mut binder = Binder::new(workspace, std::iter::empty())?;
     std::mem::swap(&mut binder, &mut merge.binder);
     let same_schema = base.as_ref().is_some_and(|base| schema::is_same(&base.schema, &schema));
@@ -210,7 +210,7 @@ fn stage(workspace: &mut Workspace, intent: &Intent, outcome: reading::Outcome) 
         }
     }
 
-    let (Some(after), Some(record)) = (workspace.generation(dataset)?, workspace.record(dataset)?) else {
+    let (Some(after), Some(record)) = (workspace.generation(dataset)?, workspace.record(dataset)) else {
         return Ok(());
     };
     let describe = |report: &mut LoadReport| {

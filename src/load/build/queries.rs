@@ -12,6 +12,7 @@ use super::spool::Spool;
 use super::statements::{Query, Source, Spooling, Text};
 use super::units::Unit;
 use crate::config::{Operation, RuleTrigger};
+use crate::load::WorkFolder;
 use crate::model::{IdentifierReport, LoadType, Mark, Result, StepState, find_name};
 use crate::source::database::{Session, parameter_names};
 
@@ -33,10 +34,10 @@ impl<'a> Reading<'a> {
         }
         let context = format!(
             "{:?} {:?}",
-            self.service.live.catalog.live(intent.dataset)?.map(|live| live.name),
+            self.service.live.catalog.live(intent.dataset).map(|live| live.name),
             intent.last_runs.regular
         );
-        let spool = Spool::new(self.service.spool_folder(self.task.id), intent.number, context);
+        let spool = Spool::new(WorkFolder::of(&self.config).spool(self.task.id), intent.number, context);
         let mut source = Source { session, spool, mark, languages: None, journal: None };
 
         let coverage = intent.coverage();

@@ -143,11 +143,11 @@ impl Home {
         assert!(Command::new("mkfifo").arg(self.path(name)).status().unwrap().success());
     }
 
-    /// The folders in `indexes` or `staging`, hidden ones too, but not an empty one for uploads.
+    /// The folders in `indexes` or `staging`, hidden ones too, but not the publications, nor an empty one for uploads.
     pub fn folders(&self, parent: &str) -> Vec<String> {
         let paths = fs::read_dir(self.path(parent)).into_iter().flatten().map(|entry| entry.unwrap().path());
         let counts = |path: &PathBuf| {
-            path.is_dir() && !(path.ends_with(".jobs") && fs::read_dir(path).unwrap().next().is_none())
+            path.is_dir() && !path.ends_with("publications") && !(path.ends_with(".jobs") && fs::read_dir(path).unwrap().next().is_none())
         };
         let mut names: Vec<_> =
             paths.filter(counts).map(|path| path.file_name().unwrap().to_str().unwrap().to_owned()).collect();

@@ -1,0 +1,133 @@
+//! The one way in which the committed state changes: publish, show, then let the SQLite file follow.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::database::Update;
+use super::generations::{Commit, DatasetRecord};
+use super::notes::{self, Notes};
+use super::places::{self, Standing};
+use super::publications::Publications;
+use super::state::{Header, Place, Position, State};
+use super::{Catalog, format_1, jobs};
+use crate::config::Config;
+use crate::engine::crash_point;
+use crate::model::{Code, DatasetKey, Result};
+
+/// How a publication stands to what its place holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Succession {
+    /// It follows the current one, and writes only the records that changed.
+    Next,
+    /// It follows the current one, whose files are damaged, and writes every record.
+    Rewritten,
+    /// It follows whatever is there, and whoever published that commits nothing more.
+    NewTerm,
+}
+
+impl Catalog {
+    /// After a crash, the live pointers, the last runs and the jobs' states have all changed, or none has.
+    /// `then` runs before anyone can read the outcome, so no one sees a succeeded job and the old data.
+    ///
+    /// The error `OutcomeUnknown` means that the commit may have happened. With any other, it has not.
+    pub(crate) fn commit(&self, commit: &Commit, config: &Config, then: impl FnOnce()) -> Result<()> {
+        self.publish(commit, Succession::Next, config, then)
+    }
+
+    pub(super) fn publish(
+        &self,
+        commit: &Commit,
+        succession: Succession,
+        config: &Config,
+        then: impl FnOnce(),
+    ) -> Result<()> {
+        let _one_at_a_time = self.committing.lock();
+        self.check_writable()?;
+        self.database.lock().write_unwritten()?;
+        let current = self.state();
+        let has_backups = commit.generations.iter().any(|record| record.backup.is_some());
+        let place = if has_backups { Place::staging_of(config) } else { Place::after(&current, config) };
+        let publications = Publications::at(&place, config);
+        let standing = match succession {
+            Succession::NewTerm => Standing { highest: publications.highest()?, is_current: false },
+            Succession::Next | Succession::Rewritten => places::standing(&current, &place, config)?,
+        };
+        let position = Position {
+            owner: self.owner.clone(),
+            term: current.header.position.term + u64::from(succession == Succession::NewTerm),
+            number: current.number().max(standing.highest.unwrap_or(0)) + 1,
+        };
+        let header = self.header(commit, &current, position, place)?;
+        let changed = commit.apply(|dataset| without_finished_removals(&current, dataset, config))?;
+        let next = Arc::new(State::new(header, current.records.clone(), changed));
+
+        let present = (standing.is_current && succession == Succession::Next).then_some(&*current);
+        if let Err(error) = publications.publish(&next, standing.highest, present) {
+            if error.code == Code::OutcomeUnknown {
+                *self.unknown_outcome.lock() = Some(error.clone());
+            }
+            return Err(error);
+        }
+        crash_point("published");
+
+        let mut database = self.database.lock();
+        let mut shown = self.state.write();
+        *shown = next.clone();
+        then();
+        drop(shown);
+        let update =
+            Update { jobs: commit.jobs.clone(), notes: Notes::new(), last_job: next.header.last_job, state: next };
+        if let Err(error) = database.follow(update) {
+            tracing::error!(%error, "the commit stands, and later ones wait until the catalog can store it");
+        }
+        crash_point("committed");
+        Ok(())
+    }
+
+    fn header(&self, commit: &Commit, current: &State, position: Position, place: Place) -> Result<Header> {
+        let mut last_job = self.read(jobs::last_id)?;
+        for record in &commit.generations {
+            last_job = last_job.max(record.name.job);
+        }
+        let notes = notes::merged(&current.header.notes, self.read(notes::all_sound)?);
+        Ok(Header { position, place, last_job, notes, jobs: commit.jobs.clone() })
+    }
+
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        match &*self.unknown_outcome.lock() {
+            Some(cause) => bail!(StorageFailed, "Liveset has stopped writing: {cause}"),
+            None => Ok(()),
+        }
+    }
+
+    /// Refuses a staging folder that this home could not publish in, before a backup is written there.
+    pub(crate) fn check_staging(&self, config: &Config) -> Result<()> {
+        let _not_during_a_commit = self.committing.lock();
+        self.check_writable()?;
+        places::standing(&self.state(), &Place::staging_of(config), config).map(drop)
+    }
+
+    /// The files that the latest publication has replaced. Those in a former staging folder are never among them.
+    pub(crate) fn superseded_files(&self, config: &Config) -> Result<Vec<PathBuf>> {
+        let state = self.state();
+        if state.number() == 0 {
+            return Ok(Vec::new());
+        }
+        let mut files = Publications::at(&state.header.place, config).superseded_by(&state)?;
+        let staging_is_indexes = config.staging() == config.indexes();
+        if state.header.place != Place::Indexes && !staging_is_indexes {
+            files.extend(Publications::at(&Place::Indexes, config).files()?);
+        }
+        if format_1::read_summary(config).is_ok_and(|found| found.is_some_and(|found| *found.owner() == self.owner)) {
+            files.push(format_1::summary_path(config));
+        }
+        Ok(files)
+    }
+}
+
+/// The dataset's record, less the retired folders that are gone by now.
+fn without_finished_removals(state: &State, dataset: &DatasetKey, config: &Config) -> DatasetRecord {
+    let mut record = state.dataset(dataset).cloned().unwrap_or_default();
+    record.retired.retain(|retired| config.home.join(&retired.folder).try_exists().unwrap_or(true));
+    record
+}

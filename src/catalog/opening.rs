@@ -1,0 +1,126 @@
+//! Opens a home's catalog, or makes one: for a new home, or from a publication.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::database::{Database, Update, log_path};
+use super::jobs::UNPUBLISHED_IDS;
+use super::places::Published;
+use super::publications::Publications;
+use super::state::{Place, State};
+use super::{Catalog, copy, format_1};
+use crate::config::Config;
+use crate::engine::folder;
+use crate::model::{AtPath, Code, Error, JobId, Result};
+
+fn path_in(config: &Config) -> PathBuf {
+    config.indexes().join("catalog.sqlite")
+}
+
+/// The newest state that a home has published, read without its catalog.
+pub(crate) fn newest_published(config: &Config) -> Result<Option<State>> {
+    match Published::find(config, None, None)?.into_newest()? {
+        Some(state) => Ok(Some(state)),
+        None => format_1::read_summary(config),
+    }
+}
+
+/// A file that shows that the home had a catalog.
+fn sign_of_data(config: &Config) -> Result<Option<PathBuf>> {
+    let mut signs: Vec<PathBuf> = folder::entries(&config.indexes())?;
+    signs.retain(|path| folder::generation_in(path).is_some() && path.join("manifest.json").exists());
+    for place in [Place::Indexes, Place::staging_of(config)] {
+        let publications = Publications::at(&place, config);
+        if let Some(number) = publications.highest()? {
+            signs.push(publications.path(number));
+        }
+    }
+    signs.push(format_1::summary_path(config));
+    Ok(signs.into_iter().find(|path| path.exists()))
+}
+
+fn with_cure(error: Error) -> Error {
+    if error.code != Code::Damaged {
+        return error;
+    }
+    fault!(Damaged, "the catalog is damaged ({error}); nothing was removed. Run `liveset restore` to rebuild it")
+}
+
+/// The state that the file holds. If that copy is damaged, the very publication that it was a copy of.
+fn committed_state(database: &Database, config: &Config) -> Result<State> {
+    let position = database.read(copy::position);
+    let damage = match database.read(copy::read) {
+        Ok(state) if position.as_ref().is_ok_and(|position| *position != state.header.position) => {
+            bail!(Damaged, "{} holds parts of two publications", database.path.display())
+        }
+        Ok(state) => return Ok(state),
+        Err(damage) => damage,
+    };
+    match (position, Published::find(config, None, None)?.sound) {
+        (Ok(position), Some(published)) if published.header.position == position => Ok(published),
+        _ => Err(damage),
+    }
+}
+
+impl Catalog {
+    /// Opens the catalog as it was left, which [`Self::catch_up`] then compares with the publications.
+    pub(crate) fn open(config: &Config) -> Result<Self> {
+        if let Some(catalog) = Self::open_existing(config)? {
+            return Ok(catalog);
+        }
+        Self::check_is_new(config)?;
+        Ok(Self::create(State::empty(), JobId(0), config)?.0)
+    }
+
+    pub(crate) fn open_existing(config: &Config) -> Result<Option<Self>> {
+        let path = path_in(config);
+        if path.exists() { Self::open_at(&path, config).map(Some) } else { Ok(None) }
+    }
+
+    fn check_is_new(config: &Config) -> Result<()> {
+        let Some(sign) = sign_of_data(config)? else { return Ok(()) };
+        bail!(
+            Damaged,
+            "the catalog {} is missing, but {} shows that data was loaded; nothing was removed. \
+             Run `liveset restore` to rebuild it, or move the indexes and staging folders away to start anew",
+            path_in(config).display(),
+            sign.display()
+        )
+    }
+
+    fn open_at(path: &Path, config: &Config) -> Result<Self> {
+        let database = Database::open(path).map_err(with_cure)?;
+        let state = committed_state(&database, config).map_err(with_cure)?;
+        Ok(Self::new(database, Arc::new(state)))
+    }
+
+    /// Opens a copy that is made in `scratch`, since SQLite writes even to read. `None` for a new home.
+    pub(crate) fn open_copy(config: &Config, scratch: &Path) -> Result<Option<Self>> {
+        let (original, copy) = (path_in(config), scratch.join("catalog.sqlite"));
+        if !original.exists() {
+            return Self::check_is_new(config).map(|()| None);
+        }
+        std::fs::copy(&original, &copy).at_path(&original)?;
+        folder::ignoring_missing(std::fs::copy(log_path(&original), log_path(&copy)).map(drop)).at_path(&original)?;
+        Self::open_at(&copy, config).map(Some)
+    }
+
+    /// Replaces a damaged or missing catalog with one that holds `published`, or nothing. Its jobs are lost, and
+    /// every id that they can have had is skipped. Also gives the place to which the damaged one was moved.
+    pub(crate) fn rebuild(published: Option<State>, config: &Config) -> Result<(Self, Option<PathBuf>)> {
+        match published {
+            Some(state) => {
+                let last_job = JobId(state.header.last_job.0 + UNPUBLISHED_IDS);
+                Self::create(state, last_job, config)
+            }
+            None => Self::create(State::empty(), JobId(0), config),
+        }
+    }
+
+    fn create(state: State, last_job: JobId, config: &Config) -> Result<(Self, Option<PathBuf>)> {
+        let path = path_in(config);
+        let update = Update { jobs: Vec::new(), notes: state.header.notes.clone(), last_job, state: Arc::new(state) };
+        let aside = Database::create(&path, None, |catalog| update.write(catalog, None))?;
+        Ok((Self::new(Database::open(&path)?, update.state), aside))
+    }
+}

@@ -1,0 +1,56 @@
+//! A backup of each generation, in the staging folder.
+
+use super::GenerationStore;
+use crate::catalog::{Commit, GenerationRecord};
+use crate::config::Config;
+use crate::engine::sealed;
+use crate::model::{Cancel, Code, Result};
+
+/// Beside a backup's files: its schema and last runs.
+pub(in crate::load) const RECORD: &str = "generation.json";
+
+impl GenerationStore {
+    /// Copies the generation into the staging folder, and notes the place in its record.
+    pub(in crate::load) fn back_up(
+        &self,
+        record: &mut GenerationRecord,
+        config: &Config,
+        cancel: &Cancel,
+    ) -> Result<()> {
+        self.live.catalog.check_staging(config)?;
+        let place = config.backup_place(&record.name);
+        let to = config.home.join(&place);
+        record.backup = Some(place);
+        let earlier = self.live.catalog.live(&record.name.dataset).and_then(|live| live.backup);
+        let earlier = earlier.map(|path| config.home.join(path)).filter(|earlier| *earlier != to);
+        self.live.engines.back_up(&record.name, &to, earlier.as_deref(), (RECORD, sealed::to_bytes(record)), cancel)
+    }
+
+    /// After `staging` has changed, points each generation at its backup there: one that was moved with the folder,
+    /// or one that is to be made again since it is gone. A backup that is only in the former folder stays in use.
+    pub(in crate::load) fn follow_moved_backups(&self) -> Result<()> {
+        let (config, catalog) = (self.live.config(), &self.live.catalog);
+        let mut commit = Commit::default();
+        for record in catalog.state().generations() {
+            let place = config.backup_place(&record.name);
+            let Some(former) = record.backup.as_ref().filter(|former| **former != place) else { continue };
+            if catalog.owner.owns(&config.home.join(&place)) || !config.home.join(former).is_dir() {
+                commit.generations.push(GenerationRecord { backup: Some(place), ..record.clone() });
+            }
+        }
+        if commit.generations.is_empty() { Ok(()) } else { catalog.commit(&commit, &config, || {}) }
+    }
+
+    /// Makes a damaged or missing backup of a live generation again, from its verified index.
+    pub(in crate::load) fn mend_backup(&self, record: &GenerationRecord) {
+        let Some(backup) = record.backup.as_ref().map(|path| self.live.config().home.join(path)) else { return };
+        let engines = &self.live.engines;
+        let Some(damage) = engines.verify(&backup).err().filter(|error| error.code == Code::Damaged) else {
+            return;
+        };
+        match engines.back_up(&record.name, &backup, None, (RECORD, sealed::to_bytes(record)), &Cancel::default()) {
+            Ok(()) => tracing::warn!(generation = %record.name, %damage, "made a damaged backup again"),
+            Err(error) => tracing::error!(generation = %record.name, %damage, %error, "a backup is damaged"),
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! The one place that removes what a home stores, and only on evidence: a commit has retired it, or it is of a job
+//! that is known not to have committed. It is only ever tidying, which the next job or start finishes.
+
+use std::path::Path;
+
+use super::GenerationStore;
+use super::inventory::{self, Account, Kind};
+use super::work::{WorkFile, WorkFolder};
+use crate::engine::folder;
+use crate::model::{AtPath, DatasetKey, GenerationName, Job, JobState, Result};
+
+fn remove_work_file(path: &Path) -> Result<()> {
+    let removed = if path.is_dir() { std::fs::remove_dir_all(path) } else { std::fs::remove_file(path) };
+    folder::ignoring_missing(removed).at_path(path)
+}
+
+fn share_a_dataset(one: &Job, other: &Job) -> bool {
+    one.loads.iter().any(|load| other.loads.iter().any(|theirs| theirs.dataset == load.dataset))
+}
+
+impl GenerationStore {
+    /// Whatever the evidence, a folder that a generation has is never removed.
+    fn remove_folder(&self, path: &Path, name: &GenerationName) -> Result<()> {
+        let kind = if path == self.live.engines.folder(name) { Kind::Index } else { Kind::Backup };
+        if inventory::is_in_use(&self.live.catalog.state(), name, kind) {
+            return Ok(());
+        }
+        self.live.engines.remove(path)
+    }
+
+    /// Removes what commits have retired of these datasets, and the publications before the latest.
+    pub(in crate::load) fn remove_retired(&self, datasets: &[DatasetKey]) -> Result<()> {
+        let (config, state) = (self.live.config(), self.live.catalog.state());
+        let mut outcome = Ok(());
+        for record in datasets.iter().filter_map(|dataset| state.dataset(dataset)) {
+            for retired in &record.retired {
+                outcome = outcome.and(self.remove_folder(&config.home.join(&retired.folder), &retired.generation));
+            }
+        }
+        for file in self.live.catalog.superseded_files(&config)? {
+            outcome = outcome.and(folder::ignoring_missing(std::fs::remove_file(&file)).at_path(&file));
+        }
+        outcome
+    }
+
+    /// Removes the indexes and backups of a job that has stopped without committing them.
+    pub(in crate::load) fn remove_uncommitted(&self, job: &Job) -> Result<()> {
+        assert!(!job.may_have_committed(), "job {} may have committed", job.id);
+        let (config, catalog) = (self.live.config(), &self.live.catalog);
+        for name in job.generation_names() {
+            let index = self.live.engines.folder(&name);
+            if index.is_dir() && inventory::is_own(catalog, &index, Kind::Index)? {
+                self.remove_folder(&index, &name)?;
+            }
+            // In a staging folder that a copy of this home has published in, the name may be the copy's.
+            let backup = config.staging().join(name.to_string());
+            if catalog.owner.owns(&backup) && catalog.check_staging(&config).is_ok() {
+                self.remove_folder(&backup, &name)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes the upload of a job whose end is stored, and the finished identifiers that it has made useless.
+    pub(in crate::load) fn remove_work(&self, job: &Job) -> Result<()> {
+        let work = WorkFolder::of(&self.live.config());
+        if let Some(upload) = job.upload().filter(|_| !job.keeps_upload) {
+            remove_work_file(&work.upload(job.id, upload))?;
+        }
+        // They were read against what was live then, and only a dataset's latest failure keeps them.
+        let has_swapped = job.state == JobState::Succeeded && job.loads.iter().any(|load| load.generation.is_some());
+        let outdates_others = has_swapped || (job.can_resume() && !job.keeps_upload);
+        for path in folder::entries(&work.0)? {
+            let Some(WorkFile::Spool(id)) = WorkFile::of(&path) else { continue };
+            let is_useless = if id == job.id {
+                !job.can_resume()
+            } else if outdates_others {
+                self.live.catalog.job(id)?.is_none_or(|other| !other.state.is_active() && share_a_dataset(job, &other))
+            } else {
+                false
+            };
+            if is_useless {
+                remove_work_file(&path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// For a start, once the catalog has caught up and before any job runs. What nothing accounts for is logged,
+    /// and no later job takes its name.
+    pub(in crate::load) fn remove_leftovers(&self) -> Result<()> {
+        let (config, catalog) = (self.live.config(), &self.live.catalog);
+        let items = inventory::take(&config, catalog)?;
+        let mut outcome = Ok(());
+        for item in &items {
+            let removed = match (item.account, folder::generation_in(&item.path)) {
+                (Account::InUse, _) => Ok(()),
+                (Account::Unknown, _) => {
+                    tracing::warn!("{}", item.describe_unknown());
+                    Ok(())
+                }
+                (Account::Retired | Account::Uncommitted, _) if item.kind == Kind::Work => remove_work_file(&item.path),
+                (Account::Retired | Account::Uncommitted, Some(name)) => self.remove_folder(&item.path, &name),
+                (Account::Retired | Account::Uncommitted, None) => Ok(()),
+            };
+            outcome = outcome.and(removed);
+        }
+        for parent in [config.indexes(), config.staging()] {
+            outcome = outcome.and(catalog.owner.remove_partial(&parent));
+        }
+        let datasets: Vec<DatasetKey> = catalog.state().datasets().map(|(dataset, _)| dataset.clone()).collect();
+        if let Err(error) = outcome.and(self.remove_retired(&datasets)) {
+            tracing::warn!(%error, "some leftovers could not be removed");
+        }
+        match items.iter().filter(|item| item.account == Account::Unknown).filter_map(|item| item.job).max() {
+            Some(highest) => catalog.use_job_ids(highest),
+            None => Ok(()),
+        }
+    }
+}
