@@ -93,7 +93,12 @@ pub(super) fn log_path(path: &Path) -> PathBuf {
 impl Database {
     /// Changes nothing unless SQLite finds the file sound, and its format is one that this version knows.
     pub(super) fn open(path: &Path) -> Result<Self> {
-        let mut connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE).at_path(path)?;
+        Self::open_as(path, path)
+    }
+
+    /// Opens `file`, which is the catalog at `path` or a copy of it. Errors name `path`.
+    pub(super) fn open_as(file: &Path, path: &Path) -> Result<Self> {
+        let mut connection = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_WRITE).at_path(path)?;
         let format = known_format(&connection).map_err(|error| error.at(path.display()))?;
         // One process owns the home, so no shared memory is needed, and every commit is synced.
         let settings = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON";

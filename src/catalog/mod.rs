@@ -23,6 +23,7 @@ pub(crate) use generations::{Commit, GenerationRecord, Retired, Status};
 pub(crate) use jobs::JobFilter;
 pub(crate) use opening::newest_published;
 use parking_lot::{Mutex, RwLock};
+pub(crate) use recovery::PublicationStatus;
 use rusqlite::Connection;
 pub(crate) use state::State;
 
@@ -70,6 +71,14 @@ impl Catalog {
 
     pub(crate) fn live(&self, dataset: &DatasetKey) -> Option<GenerationRecord> {
         self.state().dataset(dataset)?.live().cloned()
+    }
+
+    /// Does the work only if the generation is live, and lets no swap happen meanwhile.
+    pub(crate) fn while_live(&self, name: &GenerationName, work: impl FnOnce()) {
+        let state = self.state.read();
+        if state.generation(name).is_some_and(|record| record.status == Status::Live) {
+            work();
+        }
     }
 
     fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {

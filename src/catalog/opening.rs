@@ -88,8 +88,8 @@ impl Catalog {
         )
     }
 
-    fn open_at(path: &Path, config: &Config) -> Result<Self> {
-        let database = Database::open(path).map_err(with_cure)?;
+    fn open_at(file: &Path, config: &Config) -> Result<Self> {
+        let database = Database::open_as(file, &path_in(config)).map_err(with_cure)?;
         let state = committed_state(&database, config).map_err(with_cure)?;
         Ok(Self::new(database, Arc::new(state)))
     }

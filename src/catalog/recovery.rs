@@ -23,6 +23,14 @@ enum Loss {
     Unknown,
 }
 
+/// How the place where the next publication would go stands to the committed state.
+pub(crate) enum PublicationStatus {
+    Sound,
+    /// The state has never been published there: the home is just migrated, or `staging` has changed.
+    Due,
+    Damaged(String),
+}
+
 /// The end of a job that the catalog has as unended, if the publication shows one or rules out running it again.
 fn settled(mut job: Job, state: &State, loss: Loss) -> Option<Job> {
     let was_held = job.state == JobState::Held || job.publishing;
@@ -59,7 +67,10 @@ impl Catalog {
     pub(crate) fn catch_up(&self, config: &Config) -> Result<()> {
         let newer = self.newer_publication(config)?;
         self.adopt(newer, Loss::Nothing)?;
-        self.mend_publication(config).map(drop)
+        self.mend_publication(config)?;
+        // The process before may have died between naming its last publication and syncing the name.
+        let state = self.state();
+        if state.number() == 0 { Ok(()) } else { Publications::at(&state.header.place, config).sync() }
     }
 
     fn published(&self, config: &Config) -> Result<Published> {
@@ -100,7 +111,7 @@ impl Catalog {
         {
             return Ok(Some(summary));
         }
-        Ok(published.sound.filter(|found| found.header.position.order() > own.header.position.order()))
+        Ok(published.sound.filter(|found| found.is_after(&own)))
     }
 
     /// Takes the `newer` state if there is one, and settles the unended jobs in the same transaction.
@@ -112,8 +123,7 @@ impl Catalog {
         let mut last_job = database.read(jobs::last_id)?;
         let (mut state, mut ended) = (own.clone(), Vec::new());
         if let Some(newer) = newer {
-            let is_next = newer.header.position.order() == (own.header.position.term, own.number() + 1);
-            if loss == Loss::Nothing && (!is_next || newer.header.last_job > last_job) {
+            if loss == Loss::Nothing && (!newer.follows(&own) || newer.header.last_job > last_job) {
                 tracing::warn!(from = own.number(), to = newer.number(), "the catalog was behind, and has lost jobs");
                 // Format 1 did not number its commits.
                 loss = if newer.number() == 0 { Loss::Unknown } else { Loss::Since(own.number()) };
@@ -143,36 +153,39 @@ impl Catalog {
         database.follow(Update { last_job: last_job.max(state.header.last_job), state, jobs: ended, notes })
     }
 
-    /// Why the place where the next publication would go does not hold the latest one, if it does not.
-    pub(crate) fn publication_problem(&self, config: &Config) -> Result<Option<String>> {
+    pub(crate) fn publication_status(&self, config: &Config) -> Result<PublicationStatus> {
         let _not_during_a_commit = self.committing.lock();
+        self.check_writable()?;
         let state = self.state();
         if state.number() == 0 && state.records.is_empty() {
-            return Ok(None);
+            return Ok(PublicationStatus::Sound);
         }
         let place = Place::after(&state, config);
-        let publications = Publications::at(&place, config);
         let standing = places::standing(&state, &place, config)?;
+        if state.number() == 0 || place != state.header.place {
+            return Ok(PublicationStatus::Due);
+        }
+        let publications = Publications::at(&place, config);
         match publications.newest()?.map(|newest| newest.state) {
-            Some(Ok(_)) if standing.is_current => publications.sync().map(|()| None),
+            Some(Ok(_)) if standing.is_current => Ok(PublicationStatus::Sound),
             Some(Err(error)) if error.code != Code::Damaged => Err(error),
-            Some(Err(damage)) => Ok(Some(damage.message)),
-            _ => Ok(Some(format!("{} lacks the latest publication", publications.folder.display()))),
+            Some(Err(damage)) => Ok(PublicationStatus::Damaged(damage.message)),
+            _ => Ok(PublicationStatus::Damaged(format!("{} is missing", publications.path(state.number()).display()))),
         }
     }
 
-    /// Publishes the state again if its publication is damaged or missing. Gives what was wrong.
+    /// Publishes the state again unless its publication is sound. Gives the damage, if that was the reason.
     pub(crate) fn mend_publication(&self, config: &Config) -> Result<Option<String>> {
-        let problem = self.publication_problem(config)?;
-        if let Some(problem) = &problem {
-            let state = self.state();
-            let is_damage = state.number() > 0 && state.header.place == Place::after(&state, config);
-            self.publish(&Commit::default(), Succession::Rewritten, config, || {})?;
-            if is_damage {
-                tracing::warn!(problem, "published the state again");
-            }
+        let damage = match self.publication_status(config)? {
+            PublicationStatus::Sound => return Ok(None),
+            PublicationStatus::Due => None,
+            PublicationStatus::Damaged(damage) => Some(damage),
+        };
+        self.publish(&Commit::default(), Succession::Rewritten, config, || {})?;
+        if let Some(damage) = &damage {
+            tracing::warn!(damage, "made a damaged publication again");
         }
-        Ok(problem)
+        Ok(damage)
     }
 
     /// Goes on from the newer of the catalog and the publications, in a new term. Gives a line for what is lost.

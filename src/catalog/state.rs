@@ -129,6 +129,15 @@ impl State {
         self.header.position.number
     }
 
+    pub(crate) fn is_after(&self, other: &Self) -> bool {
+        self.header.position.order() > other.header.position.order()
+    }
+
+    /// Whether this is the very next publication, which a crash alone can keep from a catalog.
+    pub(crate) fn follows(&self, other: &Self) -> bool {
+        self.header.position.order() == (other.header.position.term, other.number() + 1)
+    }
+
     pub(crate) fn owner(&self) -> &Owner {
         &self.header.position.owner
     }

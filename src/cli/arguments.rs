@@ -26,7 +26,7 @@ pub(super) struct Arguments {
     pub command: Command,
 }
 
-#[derive(Args)]
+#[derive(Clone, Args)]
 #[command(next_help_heading = "Global options")]
 pub(super) struct Global {
     /// The folder that holds config/, indexes/ and staging/

@@ -1,6 +1,7 @@
 //! The command line: a thin edge over the HTTP routes.
 
 mod arguments;
+mod check;
 mod client;
 mod jobs;
 mod output;
@@ -128,7 +129,7 @@ fn dispatch(global: &Global, command: Command) -> Result<bool> {
                 .map(|warning| format!("\nwarning: {}", output::text(warning)));
             client.show(&answer, || said.to_owned() + &warnings.collect::<String>());
         }
-        Command::Check => return Ok(reading::check(&read_config(&global.home)?, global.json)),
+        Command::Check => return Ok(check::check(&read_config(&global.home)?, global)),
         Command::Restore { backup } => {
             let report = crate::load::restore(Config::read(&global.home)?, backup.as_deref())?;
             say(if global.json { json!({"restored": report}).to_string() } else { report.join("\n") });

@@ -7,8 +7,8 @@ use axum::http::Request;
 use serde_json::{Value as Json, json};
 
 use super::client::{Client, Payload, with_parameters};
-use super::output::{self, items, moment, objects, say, table, text};
-use crate::config::{Config, FileFormat};
+use super::output::{self, items, moment, objects, table, text};
+use crate::config::FileFormat;
 use crate::model::{AtPath, Code, DatasetKey, Error, Result};
 
 fn query_text(argument: Option<&str>) -> Result<String> {
@@ -105,7 +105,7 @@ pub(super) fn status(client: &Client) -> Result<()> {
         let row = |dataset: &Json| {
             let held = items(&dataset["generations"]).iter().find(|generation| generation["status"] == "held");
             let note = [
-                dataset["damage"].as_str().map(str::to_owned),
+                dataset["error"]["message"].as_str().map(str::to_owned),
                 held.map(|held| format!("job {} is held", held["job"])),
                 (!dataset["loading"].is_null())
                     .then(|| if client.is_in_process() { "a job is queued" } else { "loading" }.to_owned()),
@@ -177,23 +177,4 @@ pub(super) fn jobs(
         table(["job", "of", "type", "state", "rows read", "submitted", ""], items(&answer["jobs"]).iter().map(row))
     });
     Ok(())
-}
-
-pub(super) fn check(config: &Config, as_json: bool) -> bool {
-    let findings = crate::load::verify(config);
-    let ok = findings.iter().all(|finding| finding.ok);
-    let line = |finding: &crate::load::Finding| {
-        format!(
-            "{:<7}{}: {}",
-            if finding.ok { "ok" } else { "FAILED" },
-            finding.subject,
-            output::printable(&finding.message)
-        )
-    };
-    say(if as_json {
-        json!({"ok": ok, "findings": findings}).to_string()
-    } else {
-        findings.iter().map(line).collect::<Vec<_>>().join("\n")
-    });
-    ok
 }

@@ -85,6 +85,8 @@ pub(crate) struct Server {
     pub result_cache_mb: u64,
     /// Ended jobs kept in the catalog.
     pub job_history: usize,
+    /// The least pause between two background passes over all that is stored.
+    pub check_interval: Span,
     /// How long a cursor's generation stays readable after the cursor was last used.
     pub cursor_lifetime: Span,
 }
@@ -98,6 +100,7 @@ impl Default for Server {
             column_cache_mb: 1_024,
             result_cache_mb: 64,
             job_history: 2_000,
+            check_interval: Span::seconds(30),
             cursor_lifetime: Span::seconds(300),
         }
     }

@@ -74,10 +74,7 @@ impl Engines {
     /// Replaces a generation, which may be damaged or missing, with a copy of its backup.
     pub(crate) fn restore(&self, backup: &Path, name: &GenerationName) -> Result<()> {
         let (to, manifest) = (self.folder(name), Manifest::read(backup)?);
-        // The catalog names `to` as this home's, even if the damage took its marker.
-        if to.is_dir() {
-            self.clusters.owner.mark(&to)?;
-        }
+        self.mark_as_own(&to)?;
         let files: Vec<_> =
             manifest.files.iter().map(|file| Wanted { file, shared_with: None, from: backup }).collect();
         self.copy(&manifest, &files, &to, Vec::new(), &Cancel::default())?;

@@ -1,4 +1,4 @@
-//! A home's engines, and what they do with a generation's folder: open, verify and remove it.
+//! A home's engines, and what they do with a generation's folder: open and remove it.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use super::embedded::Segments;
 use super::folder::Owner;
 use super::generation::{Generation, Store};
 use super::manifest::{Contents, Manifest};
-use super::opensearch::{Backup, Clusters, Index};
+use super::opensearch::{Clusters, Index};
 use crate::config::Config;
 use crate::model::{GenerationName, Result, Schema};
 
@@ -38,7 +38,7 @@ impl Engines {
     /// Asks nothing of a cluster, so one that is down keeps no home from opening.
     pub(crate) fn open(&self, name: GenerationName, schema: Schema) -> Result<Generation> {
         let folder = self.folder(&name);
-        let Manifest { files, contents } = Manifest::read(&folder)?;
+        let Manifest { files, contents, .. } = Manifest::read(&folder)?;
         let store = match contents {
             Contents::Embedded { jobs } => {
                 Store::Embedded(Segments::open(&folder, files, &jobs, &self.columns)?.into())
@@ -46,18 +46,6 @@ impl Engines {
             Contents::OpenSearch(description) => Store::OpenSearch(Index::open(&self.clusters, description).into()),
         };
         Ok(Generation { name, schema, shelf: self.columns.shelf(), store })
-    }
-
-    /// Checks an index or a backup. `Damaged` is a finding; `EngineUnavailable` means that nothing is known.
-    pub(crate) fn verify(&self, folder: &Path) -> Result<()> {
-        match Manifest::verified(folder)?.contents {
-            Contents::Embedded { .. } => Ok(()),
-            Contents::OpenSearch(description) if folder.parent() == Some(&self.indexes) => {
-                description.verify(&self.clusters)
-            }
-            Contents::OpenSearch(_) if Backup::is_in(folder) => Backup::verify(&self.clusters, folder),
-            Contents::OpenSearch(_) => Ok(()),
-        }
     }
 
     /// Removes an index or a backup of this home's. What a cluster keeps may have to wait for [`Self::finish_removals`].

@@ -7,7 +7,7 @@ use super::embedded::Segments;
 use super::opensearch::Index;
 use super::rows::{RowId, RowSet, Stored};
 use crate::model::scan::{Field, Found, Metric, Page, Predicate, Scan, Tally};
-use crate::model::{Batch, GenerationName, Name, Result, Schema, Value, system};
+use crate::model::{Batch, Error, GenerationName, Name, Result, Schema, Value, system};
 
 pub(super) enum Store {
     Embedded(Arc<Segments>),
@@ -48,6 +48,11 @@ impl Generation {
 
     pub(crate) fn bytes(&self) -> u64 {
         either!(self.bytes())
+    }
+
+    /// The damage that reading it has met, if any. That stays so until the generation is opened anew.
+    pub(crate) fn damage(&self) -> Option<&Error> {
+        either!(self.damage())
     }
 
     /// Those on this machine.

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::folder;
 use super::opensearch::Description;
 use super::sealed;
-use crate::model::{JobId, Result};
+use crate::model::{GenerationName, JobId, Result};
 
 pub(super) const MANIFEST: &str = "manifest.json";
 
@@ -46,6 +46,8 @@ pub(super) enum Contents {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Manifest {
+    /// Format 1 had none.
+    pub generation: Option<GenerationName>,
     pub files: Vec<FileEntry>,
     pub contents: Contents,
 }
@@ -60,11 +62,5 @@ impl Manifest {
         folder::write_new(&folder.join(MANIFEST), &sealed::to_bytes(self))?;
         folder::sync(folder)?;
         folder.parent().map_or(Ok(()), folder::sync)
-    }
-
-    /// Reads every file, and compares it with its checksum.
-    pub(super) fn verified(folder: &Path) -> Result<Self> {
-        let manifest = Self::read(folder)?;
-        manifest.files.iter().try_for_each(|file| file.verify(folder)).map(|()| manifest)
     }
 }

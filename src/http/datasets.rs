@@ -13,13 +13,15 @@ use crate::catalog::{GenerationRecord, Status};
 use crate::engine::folder::bytes_in;
 use crate::live::{Caller, Snapshot};
 use crate::model::query::Query;
-use crate::model::{Code, DatasetKey, GenerationName, JobId, JobState, Result, Schema, Time};
+use crate::model::{Code, DatasetKey, Error, GenerationName, JobId, JobState, Result, Schema, Time};
 
 #[derive(Serialize, ToSchema)]
 struct Dataset {
     key: DatasetKey,
-    /// `live`, `empty` or `offline`.
+    /// `live`, `empty`, `offline` or `damaged`.
     state: &'static str,
+    /// Why it is damaged, if it is.
+    error: Option<Error>,
     online: bool,
     generation: Option<GenerationName>,
     rows: u64,
@@ -137,6 +139,7 @@ fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> 
                     offline = true;
                     0
                 }
+                Err(error) if error.code == Code::Damaged => 0,
                 counted => counted?,
             }
         }
@@ -178,11 +181,14 @@ fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> 
         key: key.clone(),
         state: if offline {
             "offline"
+        } else if snapshot.damage(key).is_some() {
+            "damaged"
         } else if generation.is_some() {
             "live"
         } else {
             "empty"
         },
+        error: snapshot.damage(key).cloned(),
         online: config.is_online(key),
         generation: generation.map(|generation| generation.name.clone()),
         rows,
@@ -219,7 +225,7 @@ fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> 
                 .map_or(definition.engine(), |live| live.engine())
                 .unwrap_or(crate::config::EMBEDDED)
                 .to_owned(),
-            damage: snapshot.damaged.get(key).map(|error| error.message.clone()),
+            damage: snapshot.damage(key).map(|error| error.message.clone()),
         }),
     })
 }

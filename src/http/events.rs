@@ -27,11 +27,14 @@ fn visible(event: &Event, caller: &Caller) -> Vec<sse::Event> {
         Event::Swap { generation } if may_read(generation.dataset.as_str()) => {
             vec![named("swap", json!({"dataset": generation.dataset, "generation": generation}).to_string())]
         }
-        Event::Swap { .. } | Event::Stopping => Vec::new(),
+        Event::Condition { dataset } if may_read(dataset.as_str()) => {
+            vec![named("condition", json!({"dataset": dataset}).to_string())]
+        }
+        Event::Swap { .. } | Event::Condition { .. } | Event::Stopping => Vec::new(),
     }
 }
 
-/// Follow jobs and swaps: the events `job` (for admins), `progress` and `swap`.
+/// Follow jobs and swaps: the events `job` (for admins), `progress`, `swap` and `condition` (damaged or mended).
 #[utoipa::path(get, path = "/events", operation_id = "events", responses((status = 200, body = String, content_type = "text/event-stream")))]
 pub(super) async fn stream(app: State, _: Caller, headers: HeaderMap) -> Result<Response> {
     let pass = app.event_streams.enter(stream_limit(), "event streams (half of the limit on open files)")?;

@@ -70,6 +70,7 @@ pub(crate) fn router(service: Arc<Service>, in_process: bool) -> Router {
         .routes(routes!(jobs::resume))
         .routes(routes!(events::stream))
         .routes(routes!(system::reload))
+        .routes(routes!(system::mend))
         .routes(routes!(system::session))
         .routes(routes!(system::dashboards));
     let (routes, spec) = OpenApiRouter::new()

@@ -2,7 +2,7 @@
 
 use axum::http::{Method, Uri, header};
 use axum::response::{IntoResponse, Response};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::auth::Admin;
@@ -10,6 +10,7 @@ use super::extract::{Json, Nothing, Params};
 use super::{State, blocking, json, json_bytes};
 use crate::config::Dashboard;
 use crate::live::Caller;
+use crate::load::Finding;
 use crate::model::{DatasetKey, JobState, Result};
 
 #[derive(Serialize, ToSchema)]
@@ -127,4 +128,26 @@ pub(super) async fn reload(app: State, _: Admin, _: Params<Nothing>, _: Json<Not
         plans: config.plans.keys().cloned().collect(),
         warnings: [config.warnings(), blocking(|| app.service.undefined_datasets())].concat(),
     }))
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Suspects {
+    /// Those whose indexes and backups are to be verified.
+    datasets: Vec<DatasetKey>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Findings {
+    findings: Vec<Finding>,
+}
+
+/// Verify the catalog, the latest publication and some datasets, and mend what is damaged.
+#[utoipa::path(post, path = "/mend", request_body = Suspects, responses((status = 200, body = Findings)))]
+pub(super) async fn mend(app: State, _: Admin, _: Params<Nothing>, Json(suspects): Json<Suspects>) -> Result<Response> {
+    let (config, state) = (app.service.live.config(), app.service.live.catalog.state());
+    for dataset in suspects.datasets.iter().filter(|dataset| state.dataset(dataset).is_none()) {
+        config.definition(dataset)?;
+    }
+    Ok(json(&Findings { findings: blocking(|| app.service.mend(&suspects.datasets))? }))
 }

@@ -32,7 +32,9 @@ impl Leases {
     pub(super) fn get(&self, name: &GenerationName, caller: &Caller) -> Option<Arc<Generation>> {
         let leases = self.0.lock();
         let usable = |lease: &&Lease| lease.renewed.elapsed() < lease.lifetime && (!lease.held || caller.is_admin());
-        leases.get(name).filter(usable).map(|lease| lease.generation.clone())
+        let generation = leases.get(name).filter(usable).map(|lease| lease.generation.clone());
+        // One that has met damage is opened anew, since its files may have been mended.
+        generation.filter(|generation| generation.damage().is_none())
     }
 
     pub(super) fn renew(&self, generation: &Arc<Generation>, lifetime: Duration, followed: bool, held: bool) {

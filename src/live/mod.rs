@@ -35,11 +35,16 @@ pub(crate) struct Snapshot {
     pub generations: BTreeMap<DatasetKey, Arc<Generation>>,
     /// Datasets whose offline load is running.
     pub offline: BTreeSet<DatasetKey>,
-    /// Datasets whose live generation could be neither opened nor restored.
+    /// Datasets whose live generation is damaged and could not be mended.
     pub damaged: BTreeMap<DatasetKey, Error>,
 }
 
 impl Snapshot {
+    /// Why the dataset's live generation cannot be read whole, if it cannot.
+    pub(crate) fn damage(&self, dataset: &DatasetKey) -> Option<&Error> {
+        self.damaged.get(dataset).or_else(|| self.generations.get(dataset)?.damage())
+    }
+
     fn serving(&self, dataset: &DatasetKey) -> Result<&Arc<Generation>> {
         if self.offline.contains(dataset) {
             bail!(

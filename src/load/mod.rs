@@ -1,5 +1,6 @@
 //! The queue, the pipeline, and the ways of merging rows into a generation.
 
+mod background_check;
 mod build;
 mod checks;
 mod dropping;
@@ -40,6 +41,9 @@ use crate::engine::crash_point;
 use crate::live::Live;
 use crate::model::{Result, Time};
 
+/// How often the recurring duties look for work.
+const TICK: std::time::Duration = std::time::Duration::from_millis(250);
+
 /// An open home: what it serves, and the jobs that change it.
 pub(crate) struct Service {
     pub live: Arc<Live>,
@@ -57,7 +61,7 @@ pub(crate) struct Service {
 }
 
 impl Service {
-    /// Runs schedules and watches, and tidies, until the service stops.
+    /// Runs schedules and watches, and tidies and mends, until the service stops.
     pub(crate) fn keep_time(self: &Arc<Self>) {
         // On a thread of its own, since a cluster may be slow to answer.
         let service = self.clone();
@@ -66,6 +70,15 @@ impl Service {
                 let started = std::time::Instant::now();
                 outlive_panic("removals", || service.live.engines.finish_removals());
                 std::thread::sleep(std::time::Duration::from_secs(1) + started.elapsed() * 5);
+            }
+        });
+        let service = self.clone();
+        std::thread::spawn(move || {
+            let mut pass = background_check::BackgroundCheck::new();
+            while !service.is_stopping() {
+                outlive_panic("mending", || service.store.mend_suspects());
+                outlive_panic("the background check", || pass.tick(&service));
+                std::thread::sleep(TICK);
             }
         });
         let mut watches = watch::Watches::default();
@@ -84,7 +97,7 @@ impl Service {
                 });
                 outlive_panic("watches", || warn_if_not_queued(watches.tick(self)));
             }
-            std::thread::sleep(std::time::Duration::from_millis(250));
+            std::thread::sleep(TICK);
         }
     }
 }

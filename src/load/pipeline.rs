@@ -116,6 +116,10 @@ fn back_up(workspace: &mut Workspace) -> Result<()> {
         .for_each(|warning| task.warn(warning));
     task.step(StepName::Backup, || {
         for pending in wanted {
+            // A server did this when it started, and goes on doing it in the background.
+            if !service.serving {
+                service.store.mend_live_backup(&pending.record.name.dataset);
+            }
             let backed_up = service.store.back_up(&mut pending.record, config, &task.cancel);
             backed_up.map_err(|error| error.at("the backup failed"))?;
         }
@@ -187,7 +191,7 @@ fn take_held(workspace: &mut Workspace) -> Result<()> {
     for name in workspace.task.job().generation_names() {
         if let Some(record) = service.live.catalog.generation(&name) {
             let expected = record.parent.clone();
-            workspace.stage(service.open_verified(&record)?, record, expected).may_orphan = true;
+            workspace.stage(service.store.open_verified(&record)?, record, expected).may_orphan = true;
         }
     }
     if workspace.pending.is_empty() || any_misbound(workspace)? {

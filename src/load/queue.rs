@@ -174,6 +174,9 @@ impl Service {
         if matches!(job.state, JobState::Failed | JobState::Cancelled) {
             job.loads.iter_mut().for_each(|load| load.generation = None);
         }
+        if matches!(job.error_code(), Some(Code::Damaged | Code::StorageFailed)) {
+            self.store.suspect(&job.claims);
+        }
         let is_stored = self.store_and_tidy(&job);
         if self.live.snapshot().offline.iter().any(|dataset| job.claims.contains(dataset)) {
             self.live.change(|snapshot| snapshot.offline.retain(|dataset| !job.claims.contains(dataset)));

@@ -7,7 +7,7 @@ use super::{Service, checks, home};
 use crate::catalog::{self, Catalog, Commit, GenerationRecord, State, Status};
 use crate::config::Config;
 use crate::engine::folder::Owner;
-use crate::engine::{Engines, sealed};
+use crate::engine::{Engines, Role, SoundFiles, StoredCopy, sealed};
 use crate::model::{AtPath, Code, Result, Time};
 
 /// A backup that the user has named.
@@ -46,8 +46,9 @@ pub(crate) fn restore(config: Config, backup: Option<&Path>) -> Result<Vec<Strin
     let service = Service::with_catalog(config, catalog, lock, false)?;
     service.queue.lock().check_open()?;
     for record in service.live.catalog.state().generations() {
-        match service.open_verified(record) {
+        match service.store.open_verified(record) {
             Ok(_) if record.status == Status::Live => {
+                service.store.mend_live_backup(&record.name.dataset);
                 report.push(format!("{} is live with {} rows", record.name, record.rows))
             }
             Ok(_) => {}
@@ -80,9 +81,10 @@ fn published_state(config: &Config, has_named_backup: bool, report: &mut Vec<Str
 /// A backup by its path, or by its name in the staging folder.
 fn read_backup(config: &Config, backup: &Path) -> Result<NamedBackup> {
     let folder = if backup.is_dir() { backup.to_owned() } else { config.staging().join(backup) };
-    let record = sealed::read(&folder.join(RECORD))
+    let record: GenerationRecord = sealed::read(&folder.join(RECORD))
         .map_err(|error| error.at(format_args!("{} is not a backup", backup.display())))?;
-    Engines::new(config, Owner::default()).verify(&folder)?;
+    let copy = StoredCopy { generation: record.name.clone(), role: Role::Backup, folder: folder.clone() };
+    Engines::new(config, Owner::default()).verify(&copy, &mut SoundFiles::default())?;
     Ok(NamedBackup { folder, record })
 }
 

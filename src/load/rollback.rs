@@ -60,7 +60,7 @@ pub(super) fn choose(workspace: &mut Workspace, dataset: &DatasetKey, named: Opt
     for (position, (older, live)) in steps.into_iter().enumerate() {
         let (name, rows) = (older.name.clone(), older.rows);
         let older = GenerationRecord { rolled_back: true, ..older };
-        workspace.stage(service.open_verified(&older)?, older, Some(live.name.clone())).may_orphan = true;
+        workspace.stage(service.store.open_verified(&older)?, older, Some(live.name.clone())).may_orphan = true;
         if position > 0 {
             workspace.report_also(&name.dataset, "rollback", |report| report.rows_before = Some(live.rows));
             continue;

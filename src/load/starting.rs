@@ -30,10 +30,11 @@ impl Service {
     pub(super) fn with_catalog(config: Config, catalog: Catalog, lock: HomeLock, serving: bool) -> Result<Arc<Self>> {
         raise_limit_on_open_files();
         let live = Arc::new(Live::new(config, catalog));
+        let events = tokio::sync::broadcast::channel(1_024).0;
         let service = Arc::new(Self {
-            store: GenerationStore::new(live.clone()),
+            store: GenerationStore::new(live.clone(), events.clone()),
             live,
-            events: tokio::sync::broadcast::channel(1_024).0,
+            events,
             serving,
             queue: Default::default(),
             job_ended: Default::default(),
@@ -101,7 +102,7 @@ impl Service {
 
     fn open_live(&self, record: &GenerationRecord) -> Result<Arc<Generation>> {
         let dataset = &record.name.dataset;
-        let generation = match self.open_verified(record) {
+        let generation = match self.store.open_verified(record) {
             // Its queries fail only until the engine is back.
             Err(error) if error.code == Code::EngineUnavailable => {
                 tracing::warn!(%dataset, "{error}");
@@ -112,28 +113,9 @@ impl Service {
         if let Err(error) = generation.announce(None) {
             tracing::warn!(%dataset, "{error}");
         }
-        if self.serving && self.live.catalog.check_staging(&self.live.config()).is_ok() {
-            self.store.mend_backup(record);
+        if self.serving {
+            self.store.mend_live_backup(dataset);
         }
         Ok(generation)
-    }
-
-    /// Opens a generation after checking every byte, restoring it from its backup if it is damaged.
-    pub(super) fn open_verified(&self, record: &GenerationRecord) -> Result<Arc<Generation>> {
-        let (name, engines) = (&record.name, &self.live.engines);
-        if let Err(damage) = engines.verify(&engines.folder(name)) {
-            if damage.code != Code::Damaged {
-                return Err(damage);
-            }
-            let restored = match &record.backup {
-                Some(backup) => engines.restore(&self.live.config().home.join(backup), name),
-                None => Err(fault!(Damaged, "it has no backup")),
-            };
-            restored.map_err(|cause| {
-                fault!(Damaged, "generation {name} is damaged ({damage}) and could not be restored ({cause}); roll back, or run a full load")
-            })?;
-            tracing::warn!(generation = %name, %damage, "restored a damaged index from its backup");
-        }
-        self.live.open(record)
     }
 }

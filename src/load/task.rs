@@ -13,8 +13,20 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub(crate) enum Event {
-    Job { id: JobId, state: JobState, progress: Option<u8>, datasets: Vec<DatasetKey>, json: Arc<str> },
-    Swap { generation: GenerationName },
+    Job {
+        id: JobId,
+        state: JobState,
+        progress: Option<u8>,
+        datasets: Vec<DatasetKey>,
+        json: Arc<str>,
+    },
+    Swap {
+        generation: GenerationName,
+    },
+    /// The dataset was found damaged, or was mended.
+    Condition {
+        dataset: DatasetKey,
+    },
     Stopping,
 }
 

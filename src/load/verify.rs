@@ -1,17 +1,19 @@
 //! Looks for trouble in a home without changing it: sources that cannot be read, and damaged files.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-use super::build;
-use crate::catalog::{self, Catalog, State};
+use super::{Service, WorkFolder, build, home, store};
+use crate::catalog::{self, Catalog, JobFilter, PublicationStatus, State};
 use crate::config::Config;
-use crate::engine::Engines;
 use crate::engine::folder::Owner;
-use crate::model::{AtPath, Result};
+use crate::engine::{Engines, SoundFiles};
+use crate::model::{AtPath, Code, DatasetKey, Result};
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub(crate) struct Finding {
     pub subject: String,
     pub ok: bool,
@@ -19,62 +21,151 @@ pub(crate) struct Finding {
 }
 
 impl Finding {
-    fn new(subject: String, result: Result<String>) -> Self {
-        Self { subject, ok: result.is_ok(), message: result.unwrap_or_else(|error| error.message) }
+    pub(crate) fn new(subject: impl Into<String>, result: Result<String>) -> Self {
+        Self { subject: subject.into(), ok: result.is_ok(), message: result.unwrap_or_else(|error| error.message) }
+    }
+
+    pub(crate) fn warning(subject: impl Into<String>, warning: impl std::fmt::Display) -> Self {
+        Self::new(subject, Ok(format!("warning: {warning}")))
+    }
+
+    /// For something that a running server verifies, and mends if it is damaged.
+    fn of_mending(subject: &str, damage: Result<Option<String>>) -> Self {
+        let result = match damage {
+            Ok(None) => Ok("checksums match".to_owned()),
+            Ok(Some(damage)) => Err(fault!(Damaged, "{damage}; the server has mended it")),
+            Err(error) => Err(error),
+        };
+        Self::new(subject, result)
     }
 }
 
-/// Needs no lock: generations never change, and one that cleanup removes meanwhile is passed over.
-pub(crate) fn verify(config: &Config) -> Vec<Finding> {
-    let mut findings = vec![Finding::new(
-        "config".into(),
-        Ok(format!("{} dataset(s), {} plan(s)", config.datasets.len(), config.plans.len())),
-    )];
-    findings.extend(
-        config.warnings().into_iter().map(|warning| Finding::new("config".into(), Ok(format!("warning: {warning}")))),
-    );
-    for (key, definition) in config.datasets.iter().filter(|(_, definition)| definition.has_source()) {
-        findings.push(Finding::new(format!("source of {key}"), build::probe(config, definition)));
+#[derive(Default)]
+pub(crate) struct Report {
+    pub findings: Vec<Finding>,
+    /// Those with a damaged index or backup.
+    pub damaged: BTreeSet<DatasetKey>,
+}
+
+/// It can run beside a server, which then holds the catalog and is the one to verify it.
+pub(crate) fn verify(config: &Config) -> Report {
+    let counts = format!("{} dataset(s), {} plan(s)", config.datasets.len(), config.plans.len());
+    let mut report = Report::default();
+    report.findings.push(Finding::new("config", Ok(counts)));
+    for warning in config.warnings() {
+        report.findings.push(Finding::warning("config", warning));
     }
-    let indexes = config.indexes();
-    let listed = || {
-        let mut folders = Vec::new();
-        for record in catalog::newest_published(config)?.iter().flat_map(State::generations) {
-            folders.push(indexes.join(record.name.to_string()));
-            folders.extend(record.backup.as_ref().map(|backup| config.home.join(backup)));
-        }
-        Ok(folders)
+    for (key, definition) in config.datasets.iter().filter(|(_, definition)| definition.has_source()) {
+        report.findings.push(Finding::new(format!("source of {key}"), build::probe(config, definition)));
+    }
+    let from_catalog = verify_idle_catalog(config, &mut report.findings).unwrap_or_else(|error| {
+        report.findings.push(Finding::new("catalog", Err(error)));
+        None
+    });
+    match from_catalog {
+        Some(state) => verify_generations(config, &state, &mut report),
+        None => match catalog::newest_published(config) {
+            Ok(Some(state)) => verify_generations(config, &state, &mut report),
+            Ok(None) => {}
+            Err(error) => report.findings.push(Finding::new("publication", Err(error))),
+        },
+    }
+    report
+}
+
+/// Gives the state that a start would go on from. `None` if there is no catalog yet, or a process holds it.
+fn verify_idle_catalog(config: &Config, findings: &mut Vec<Finding>) -> Result<Option<Arc<State>>> {
+    let _lock = match config.indexes().exists().then(|| home::lock(&config.home)) {
+        Some(Err(error)) if error.code == Code::HomeInUse => return Ok(None),
+        lock => lock,
     };
-    let engines = Engines::new(config, Owner::default());
-    match listed() {
-        Ok(folders) => {
-            for path in folders {
-                let result = engines.verify(&path);
-                if result.is_ok() || listed().is_ok_and(|still| still.contains(&path)) {
-                    findings.push(Finding::new(shown(&path, &config.home), result.map(|()| "checksums match".into())));
+    let scratch = tempfile::tempdir().at_path(&std::env::temp_dir())?;
+    let Some(catalog) = Catalog::open_copy(config, scratch.path())? else { return Ok(None) };
+    if let Some(damage) = catalog.damage()? {
+        findings.push(Finding::new("catalog", Err(fault!(Damaged, "{damage}; the next start mends it"))));
+        return Ok(Some(catalog.state()));
+    }
+    if let Some(newer) = catalog.newer_publication(config)? {
+        let behind = fault!(Damaged, "it is behind the latest publication; the next start rolls it forward");
+        let was_crash = newer.follows(&catalog.state());
+        findings.push(if was_crash {
+            Finding::warning("catalog", behind)
+        } else {
+            Finding::new("catalog", Err(behind))
+        });
+        return Ok(Some(Arc::new(newer)));
+    }
+    findings.push(Finding::new("catalog", Ok("checksums match".into())));
+    let publication = catalog.publication_status(config).and_then(|status| match status {
+        PublicationStatus::Sound => Ok("checksums match".to_owned()),
+        PublicationStatus::Due => Ok("the next start writes it".to_owned()),
+        PublicationStatus::Damaged(damage) => bail!(Damaged, "{damage}; the next start mends it"),
+    });
+    findings.push(Finding::new("publication", publication));
+    findings.extend(verify_other_files(config, &catalog)?);
+    Ok(Some(catalog.state()))
+}
+
+fn verify_generations(config: &Config, state: &State, report: &mut Report) {
+    let (engines, mut sound) = (Engines::new(config, Owner::default()), SoundFiles::default());
+    for record in state.generations() {
+        for copy in store::copies_of(record, config) {
+            let result = store::verify(&engines, &copy, &mut sound);
+            if let Err(error) = &result {
+                // A job that runs beside this may have retired it.
+                let newest = catalog::newest_published(config).ok().flatten();
+                if newest.is_some_and(|newest| newest.is_after(state) && newest.generation(&record.name).is_none()) {
+                    continue;
+                }
+                if error.code == Code::Damaged {
+                    report.damaged.insert(record.name.dataset.clone());
                 }
             }
+            let shown = copy.folder.strip_prefix(&config.home).unwrap_or(&copy.folder).display().to_string();
+            report.findings.push(Finding::new(shown, result.map(|()| "checksums match".into())));
         }
-        Err(error) => findings.push(Finding::new("publication".into(), Err(error))),
     }
-    // A running server holds the catalog, and checked it when it started.
-    if indexes.exists()
-        && let Ok(_lock) = super::home::lock(&config.home)
-    {
-        findings.push(Finding::new("catalog".into(), verify_catalog(config)));
-    }
-    findings
 }
 
-fn verify_catalog(config: &Config) -> Result<String> {
-    let scratch = tempfile::tempdir().at_path(&std::env::temp_dir())?;
-    let Some(catalog) = Catalog::open_copy(config, scratch.path())? else { return Ok("none yet".into()) };
-    if let Some(damage) = catalog.damage()? {
-        bail!(Damaged, "{damage}");
+/// The uploads that wait, and whatever nothing accounts for.
+fn verify_other_files(config: &Config, catalog: &Catalog) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for job in catalog.jobs(&JobFilter::default())? {
+        let waits = job.keeps_upload || job.state == crate::model::JobState::Queued;
+        let Some(upload) = job.upload().filter(|upload| waits && upload.checksum.is_some()) else { continue };
+        let subject = format!("upload of job {}", job.id);
+        match WorkFolder::of(config).verified_upload(job.id, upload) {
+            Ok(_) if job.keeps_upload => findings
+                .push(Finding::warning(subject, "its job failed, and it is kept until that is resumed or cancelled")),
+            Ok(_) => {}
+            // Its job may have run meanwhile.
+            Err(_) if catalog.job(job.id)?.is_none_or(|now| now.state != job.state) => {}
+            Err(error) => findings.push(Finding::new(subject, Err(error))),
+        }
     }
-    Ok([vec!["sound".to_owned()], super::store::unaccounted(config, &catalog)?].concat().join("; "))
+    for line in store::unaccounted(config, catalog)? {
+        findings.push(Finding::warning("files", line));
+    }
+    Ok(findings)
 }
 
-fn shown(path: &Path, home: &Path) -> String {
-    path.strip_prefix(home).unwrap_or(path).display().to_string()
+impl Service {
+    /// A running server's part of a check. It mends the `damaged` datasets, and verifies what only it can read.
+    pub(crate) fn mend(&self, damaged: &[DatasetKey]) -> Result<Vec<Finding>> {
+        let mut findings = vec![
+            Finding::of_mending("catalog", self.mend_catalog()),
+            Finding::of_mending("publication", self.mend_publication()),
+        ];
+        for dataset in damaged {
+            let failures = self.store.mend_dataset(dataset);
+            if failures.is_empty() {
+                findings.push(Finding::new(dataset.as_str(), Ok("the server has mended it".into())));
+            }
+            for failure in failures {
+                findings.push(Finding::new(dataset.as_str(), Err(failure)));
+            }
+        }
+        findings.extend(verify_other_files(&self.live.config(), &self.live.catalog)?);
+        Ok(findings)
+    }
 }

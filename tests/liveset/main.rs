@@ -19,6 +19,7 @@ mod files;
 mod identifiers;
 mod incremental;
 mod limits;
+mod mending;
 mod model;
 mod opensearch;
 mod plans;

@@ -5,13 +5,6 @@ use std::fs;
 use crate::dimensions::shop;
 use crate::harness::*;
 
-fn flip_a_byte(home: &Home, file: &str) {
-    let mut bytes = fs::read(home.path(file)).unwrap();
-    let middle = bytes.len() / 2;
-    bytes[middle] ^= 1;
-    fs::write(home.path(file), bytes).unwrap();
-}
-
 #[test]
 fn a_damaged_or_missing_index_is_restored_at_the_start() {
     let home = Home::with_file(&numbered(500, 2), "");
@@ -20,13 +13,13 @@ fn a_damaged_or_missing_index_is_restored_at_the_start() {
         if file.is_empty() {
             fs::remove_dir_all(home.path("indexes/d-1")).unwrap()
         } else {
-            flip_a_byte(&home, &format!("indexes/d-1/{file}"))
+            home.flip_a_bit(&format!("indexes/d-1/{file}"))
         }
         assert!(home.fails(&["check"]).contains("FAILED indexes/d-1"));
         assert_eq!(home.serve().metric("d", "sum(qty)"), 1_000);
         assert_eq!(home.log().matches("restored").count(), restores);
     }
-    flip_a_byte(&home, "staging/d-1/1-1.seg");
+    home.flip_a_bit("staging/d-1/1-1.seg");
     drop(home.serve());
     home.ok(&["check"]);
 }
@@ -36,7 +29,7 @@ fn with_its_backup_damaged_too_only_that_dataset_is_down() {
     let home = Home::with_file(&numbered(500, 2), "");
     home.dataset("other", "source.file = 'd.csv'");
     drop(home.serve());
-    ["indexes/d-1/1-1.seg", "staging/d-1/1-1.seg"].iter().for_each(|file| flip_a_byte(&home, file));
+    ["indexes/d-1/1-1.seg", "staging/d-1/1-1.seg"].iter().for_each(|file| home.flip_a_bit(file));
     let server = home.serve();
     assert_refused!(server.ask("d", json!({})), 503, "damaged");
     assert_eq!(server.total("other"), 500);

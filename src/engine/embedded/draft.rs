@@ -116,7 +116,7 @@ impl Draft {
         files.push(FileEntry::of(ALIVE.into(), &alive));
         folder::write_new(&folder.join(ALIVE), &alive)?;
         let contents = Contents::Embedded { jobs: kept.iter().map(|part| part.job).collect() };
-        Manifest { files, contents }.commit(folder)?;
+        Manifest { generation: Some(self.site.name.clone()), files, contents }.commit(folder)?;
         Ok(Segments { folder: folder.clone(), parts: kept })
     }
 

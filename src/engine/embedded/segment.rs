@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -54,6 +54,8 @@ pub(super) struct Segment {
     pub shelf: Shelf,
     /// Held open, so that queries and cursors can go on reading after their generation's folder is removed.
     file: File,
+    /// The first damage that reading it has met.
+    pub damage: OnceLock<Error>,
 }
 
 impl Segment {
@@ -108,14 +110,14 @@ impl Segment {
         if let Some((name, hashes)) = hashes.filter(|(_, hashes)| !hashes.present.contains(&false)) {
             shelf.get(&name, || Ok((hashes.numbers, footer.rows * size_of::<i64>())))?;
         }
-        Ok(Self { entry: FileEntry::of(name, &bytes), footer, shelf, file })
+        Ok(Self { entry: FileEntry::of(name, &bytes), footer, shelf, file, damage: OnceLock::new() })
     }
 
     pub(super) fn open(folder: &Path, entry: FileEntry, cache: &ColumnCache) -> Result<Self> {
         let path = folder.join(&entry.name);
         let file = File::open(&path).at_path(&path)?;
         let footer = Footer { rows: 0, columns: HashMap::default(), text: None };
-        let mut segment = Self { entry, footer, shelf: cache.shelf(), file };
+        let mut segment = Self { entry, footer, shelf: cache.shelf(), file, damage: OnceLock::new() };
         let mut trailer = [[0; 8]; 2];
         let end = segment.entry.bytes.saturating_sub(TRAILER as u64);
         segment.file.read_exact_at(trailer.as_flattened_mut(), end).at_path(&path)?;
@@ -127,7 +129,9 @@ impl Segment {
     }
 
     fn damaged(&self, cause: impl std::fmt::Display) -> Error {
-        fault!(Damaged, "index file {} is damaged ({cause}); a restart restores it from the backup", self.entry.name)
+        let name = &self.entry.name;
+        let error = fault!(Damaged, "index file {name} is damaged ({cause}); it is mended if there is a sound copy");
+        self.damage.get_or_init(|| error).clone()
     }
 
     fn read(&self, part: Part) -> Result<Vec<u8>> {

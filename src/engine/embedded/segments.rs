@@ -10,7 +10,7 @@ use crate::engine::manifest::FileEntry;
 use crate::engine::mask::Mask;
 use crate::engine::rows::{RowId, RowSet, Stored};
 use crate::model::scan::Predicate;
-use crate::model::{AtPath, Batch, GenerationName, JobId, Key, KeyTable, Name, Result, Schema, system};
+use crate::model::{AtPath, Batch, Error, GenerationName, JobId, Key, KeyTable, Name, Result, Schema, system};
 
 #[derive(Clone)]
 pub(super) struct Part {
@@ -55,6 +55,10 @@ impl Segments {
 
     pub(in crate::engine) fn bytes(&self) -> u64 {
         self.parts.iter().map(|part| part.segment.entry.bytes).sum()
+    }
+
+    pub(in crate::engine) fn damage(&self) -> Option<&Error> {
+        self.parts.iter().find_map(|part| part.segment.damage.get())
     }
 
     pub(in crate::engine) fn len(&self) -> usize {

@@ -26,6 +26,8 @@ pub(in crate::engine) struct Clusters {
     in_use: Mutex<Vec<Weak<Address>>>,
     /// Folders and claims that go as soon as their indexes are unused and their cluster answers.
     unwanted: Mutex<BTreeSet<PathBuf>>,
+    /// Indexes whose restore has begun and not finished. They can be searched, but have only some of their changes.
+    pub(super) half_restored: Mutex<BTreeSet<String>>,
 }
 
 fn claim_path(folder: &Path, address: &Address) -> PathBuf {
@@ -44,7 +46,13 @@ fn is_in_a_cluster(folder: &Path) -> Result<bool> {
 
 impl Clusters {
     pub(in crate::engine) fn new(owner: Owner) -> Self {
-        Self { owner, clients: RwLock::default(), in_use: Mutex::default(), unwanted: Mutex::default() }
+        Self {
+            owner,
+            clients: RwLock::default(),
+            in_use: Mutex::default(),
+            unwanted: Mutex::default(),
+            half_restored: Mutex::default(),
+        }
     }
 
     pub(in crate::engine) fn configure(&self, config: &Config) {
@@ -64,6 +72,13 @@ impl Clusters {
 
     pub(super) fn indexes(&self, engine: &str, cancel: Option<&Cancel>) -> Result<Indexes> {
         Ok(Indexes::new(self.client(engine)?, self.owner.clone(), cancel.cloned().unwrap_or_default()))
+    }
+
+    pub(in crate::engine) fn check_is_whole(&self, index: &str) -> Result<()> {
+        if self.half_restored.lock().contains(index) {
+            bail!(Damaged, "the index {index} was damaged, and is being restored from its backup");
+        }
+        Ok(())
     }
 
     pub(super) fn hold(&self, address: &Address) -> Arc<Address> {

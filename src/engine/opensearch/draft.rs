@@ -191,6 +191,7 @@ impl Draft {
         description.changed_from = original.filter(|_| self.log.is_some());
         let log = self.log.take().map(|(log, _)| snapshot::write_log(&self.site.folder, &description.address, &log));
         Manifest {
+            generation: Some(self.site.name.clone()),
             files: log.into_iter().collect::<Result<_>>()?,
             contents: Contents::OpenSearch(description.clone()),
         }

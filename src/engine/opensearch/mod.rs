@@ -14,7 +14,7 @@ mod rows;
 mod snapshot;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 pub(super) use clusters::Clusters;
@@ -58,6 +58,8 @@ pub(super) struct Index {
     pub description: Description,
     /// While it lives, the index is not removed.
     _in_use: Arc<Address>,
+    /// Set once a search has found the index missing.
+    damage: OnceLock<Error>,
 }
 
 /// Whole numbers below this are exact as doubles, which the cluster's sums and scripted sorts are.
@@ -69,7 +71,12 @@ fn inexact(what: impl std::fmt::Display) -> Error {
 
 impl Index {
     pub(super) fn open(clusters: &Arc<Clusters>, description: Description) -> Self {
-        Self { clusters: clusters.clone(), _in_use: clusters.hold(&description.address), description }
+        let in_use = clusters.hold(&description.address);
+        Self { clusters: clusters.clone(), _in_use: in_use, description, damage: OnceLock::new() }
+    }
+
+    pub(super) fn damage(&self) -> Option<&Error> {
+        self.damage.get()
     }
 
     pub(super) fn bytes(&self) -> u64 {
@@ -86,9 +93,17 @@ impl Index {
         let client = self.clusters.client(engine)?;
         let _admitted = deadline.map(|_| client.admit()).transpose()?;
         let wait = deadline.map_or_else(|| client.patience(None), Wait::for_query);
+        self.clusters.check_is_whole(index)?;
         let reply = client.send("POST", &format!("{index}/_search?allow_partial_search_results=false"), body, &wait)?;
+        self.clusters.check_is_whole(index)?;
         match reply.status {
-            404 => bail!(Damaged, "the index {index} is missing from engine {engine}; a restart restores it"),
+            404 => {
+                let missing = fault!(
+                    Damaged,
+                    "the index {index} is missing from engine {engine}; it is restored if it has a backup"
+                );
+                Err(self.damage.get_or_init(|| missing).clone())
+            }
             400 => reply.ok().map_err(|error| error.coded(Code::LimitExceeded)),
             _ => reply.ok(),
         }

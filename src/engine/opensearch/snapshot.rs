@@ -140,12 +140,13 @@ impl Backup {
         claimant: &Path,
     ) -> Result<()> {
         let _in_use = clusters.claim(claimant, &description.address)?;
-        match description.verify(clusters) {
+        match clusters.check_is_whole(&description.address.index).and_then(|()| description.verify(clusters)) {
             Err(error) if error.code == crate::model::Code::Damaged => Self::verify(clusters, folder)?,
             sound_or_unknown => return sound_or_unknown,
         }
         let (Self { snapshot, logs }, index) = (Self::read(folder)?, &description.address.index);
         let indexes = clusters.indexes(&description.address.engine, None)?;
+        clusters.half_restored.lock().insert(index.clone());
         indexes.make_room(index)?;
         let request = json!({
             "indices": snapshot.of.index,
@@ -161,7 +162,9 @@ impl Backup {
             let actions: Vec<Vec<u8>> = postcard::from_bytes(&bytes).at_path(&path)?;
             bulk::send(&indexes.client, index, actions.into_iter(), &indexes.cancel)?;
         }
-        indexes.seal(index, description.rows).map(drop)
+        indexes.seal(index, description.rows)?;
+        clusters.half_restored.lock().remove(index);
+        Ok(())
     }
 
     /// Deletes the snapshot that the backup in `folder` names, unless a backup beside it does too.

@@ -4,7 +4,7 @@ use super::GenerationStore;
 use crate::catalog::{Commit, GenerationRecord};
 use crate::config::Config;
 use crate::engine::sealed;
-use crate::model::{Cancel, Code, Result};
+use crate::model::{Cancel, Result};
 
 /// Beside a backup's files: its schema and last runs.
 pub(in crate::load) const RECORD: &str = "generation.json";
@@ -39,18 +39,5 @@ impl GenerationStore {
             }
         }
         if commit.generations.is_empty() { Ok(()) } else { catalog.commit(&commit, &config, || {}) }
-    }
-
-    /// Makes a damaged or missing backup of a live generation again, from its verified index.
-    pub(in crate::load) fn mend_backup(&self, record: &GenerationRecord) {
-        let Some(backup) = record.backup.as_ref().map(|path| self.live.config().home.join(path)) else { return };
-        let engines = &self.live.engines;
-        let Some(damage) = engines.verify(&backup).err().filter(|error| error.code == Code::Damaged) else {
-            return;
-        };
-        match engines.back_up(&record.name, &backup, None, (RECORD, sealed::to_bytes(record)), &Cancel::default()) {
-            Ok(()) => tracing::warn!(generation = %record.name, %damage, "made a damaged backup again"),
-            Err(error) => tracing::error!(generation = %record.name, %damage, %error, "a backup is damaged"),
-        }
     }
 }

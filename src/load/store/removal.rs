@@ -21,6 +21,7 @@ fn share_a_dataset(one: &Job, other: &Job) -> bool {
 impl GenerationStore {
     /// Whatever the evidence, a folder that a generation has is never removed.
     fn remove_folder(&self, path: &Path, name: &GenerationName) -> Result<()> {
+        let _no_mending_meanwhile = self.changing_folders.lock();
         let kind = if path == self.live.engines.folder(name) { Kind::Index } else { Kind::Backup };
         if inventory::is_in_use(&self.live.catalog.state(), name, kind) {
             return Ok(());

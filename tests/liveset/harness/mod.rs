@@ -116,6 +116,18 @@ impl Home {
         fs::rename(self.path(".writing"), path).unwrap();
     }
 
+    /// In the middle of the file, and in place, so that its hard links and whoever has it open see it too.
+    pub fn flip_a_bit(&self, name: &str) {
+        self.flip_bit_at(name, fs::metadata(self.path(name)).unwrap().len() / 2, 0);
+    }
+
+    pub fn flip_bit_at(&self, name: &str, offset: u64, bit: usize) {
+        use std::os::unix::fs::FileExt;
+        let (file, mut byte) = (fs::File::options().read(true).write(true).open(self.path(name)).unwrap(), [0]);
+        file.read_exact_at(&mut byte, offset).unwrap();
+        file.write_all_at(&[byte[0] ^ (1 << bit)], offset).unwrap();
+    }
+
     pub fn settings(&self, more: &str) {
         let engine = self.1.as_ref().map_or(String::new(), |cluster| cluster.settings(&cluster.api.url));
         self.write("config/liveset.toml", format!("{engine}{ONLINE}{more}"));
@@ -147,7 +159,9 @@ impl Home {
     pub fn folders(&self, parent: &str) -> Vec<String> {
         let paths = fs::read_dir(self.path(parent)).into_iter().flatten().map(|entry| entry.unwrap().path());
         let counts = |path: &PathBuf| {
-            path.is_dir() && !path.ends_with("publications") && !(path.ends_with(".jobs") && fs::read_dir(path).unwrap().next().is_none())
+            path.is_dir()
+                && !path.ends_with("publications")
+                && !(path.ends_with(".jobs") && fs::read_dir(path).unwrap().next().is_none())
         };
         let mut names: Vec<_> =
             paths.filter(counts).map(|path| path.file_name().unwrap().to_str().unwrap().to_owned()).collect();

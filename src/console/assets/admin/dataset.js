@@ -114,7 +114,7 @@ export function datasetPage(key) {
   const { indexes = 0, backups = 0 } = dataset.disk ?? {};
   return [
     pageHead(key, [badge(dataset.state), loadingStatus(dataset)], actions),
-    dataset.damage && notice("bad", dataset.damage),
+    dataset.error && notice("bad", dataset.error.message),
     heldNotices(dataset),
     h(
       "div.card.stats",

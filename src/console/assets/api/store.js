@@ -25,7 +25,7 @@ export const store = {
   jobs: new Map(),
   /** Rises when a job changes state, or may have. */
   jobsVersion: 0,
-  /** Rises when any answer may be out of date: after a break in the events, or a reload of the config. */
+  /** Rises when any answer may be out of date: after a break in the events, a reload of the config, or mending. */
   epoch: 0,
   connected: true,
 };
@@ -122,7 +122,8 @@ function listen() {
   const event = (name, data) => {
     if (name === "job") noteJob(data);
     if (name === "progress") noteProgress(data);
-    if (name === "swap") refresh();
+    if (name === "condition") store.epoch += 1;
+    if (name === "swap" || name === "condition") refresh();
     redraw();
   };
   follow({ opened, event, lost: () => set(store, { connected: false }) }, listening.signal);

@@ -38,7 +38,8 @@
  * The optional members are for admins.
  * @typedef {object} Dataset
  * @property {string} key
- * @property {"live" | "empty" | "offline"} state
+ * @property {"live" | "empty" | "offline" | "damaged"} state
+ * @property {{code: string, message: string} | null} error
  * @property {boolean} online
  * @property {string | null} generation
  * @property {number} rows
@@ -56,7 +57,6 @@
  * @property {{global: boolean, listed: boolean, online: boolean | null, cache: boolean, keep: number}} [toggles]
  * @property {{indexes: number, backups: number}} [disk]
  * @property {string} [engine]
- * @property {string | null} [damage]
  */
 
 /**

@@ -40,7 +40,7 @@ export function freshness(dataset) {
 
 /** @param {Dataset} dataset */
 export function unavailable(dataset) {
-  const { key, loading, damage } = dataset;
+  const { key, loading, state, error } = dataset;
   const manage = isAdmin() && h("a.button", { href: href(["admin", "datasets", key]) }, "Manage this dataset");
   if (loading) {
     return blank(`${key} is loading`, "This page will fill in by itself when the load ends.", [
@@ -48,10 +48,10 @@ export function unavailable(dataset) {
       manage,
     ]);
   }
-  if (dataset.state === "offline") {
-    // Only admins are told why. To a token with a row filter, a dataset whose engine is down is offline too.
+  if (state !== "empty") {
+    // To a token with a row filter, a dataset whose engine is down is offline too.
     const retry = button("Try again", refresh);
-    return blank(`${key} is offline`, damage ?? "It cannot be queried at the moment.", manage || retry);
+    return blank(`${key} is ${state}`, error?.message ?? "It cannot be queried at the moment.", manage || retry);
   }
   return blank(`${key} has no rows yet`, "They will appear here after its first load.", manage);
 }

@@ -22,6 +22,7 @@ const TONES = {
   paused: "warn",
   offline: "bad",
   failed: "bad",
+  damaged: "bad",
 };
 
 /** @param {string} state */

@@ -1,0 +1,46 @@
+//! `liveset check`.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use super::arguments::Global;
+use super::client::Client;
+use super::output::{printable, say};
+use crate::config::Config;
+use crate::load::{Finding, owner_address, verify};
+use crate::model::{DatasetKey, Result};
+
+/// Tells whether all is well.
+pub(super) fn check(config: &Config, global: &Global) -> bool {
+    let report = verify(config);
+    let mut findings = report.findings;
+    match tell_server(global, &report.damaged) {
+        Ok(theirs) => findings.extend(theirs),
+        Err(error) => {
+            let warning = format!("it could not be asked to verify the catalog and to mend damage: {error}");
+            findings.push(Finding::warning("server", warning));
+        }
+    }
+    let ok = findings.iter().all(|finding| finding.ok);
+    if global.json {
+        say(json!({"ok": ok, "findings": findings}));
+    } else {
+        for finding in &findings {
+            let verdict = if finding.ok { "ok" } else { "FAILED" };
+            say(format!("{verdict:<7}{}: {}", finding.subject, printable(&finding.message)));
+        }
+    }
+    ok
+}
+
+/// Has the home's server, if one runs, mend what was found. Gives that server's own findings.
+fn tell_server(global: &Global, damaged: &BTreeSet<DatasetKey>) -> Result<Vec<Finding>> {
+    if owner_address(&global.home).is_none() {
+        return Ok(Vec::new());
+    }
+    // The files that were read are this home's, whichever server `--url` names.
+    let Some(client) = Client::to_server(&Global { url: None, ..global.clone() })? else { return Ok(Vec::new()) };
+    let mut answer = client.send("POST", "/mend", &json!({"datasets": damaged}))?;
+    serde_json::from_value(answer["findings"].take()).map_err(|cause| fault!(Internal, "{cause}"))
+}
