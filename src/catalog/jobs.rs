@@ -69,16 +69,19 @@ pub(super) fn use_ids(catalog: &Connection, last: JobId) -> Result<()> {
 }
 
 impl Catalog {
-    /// Gives the job its id. Once this returns, the job survives a crash. The caller adds one job at a time.
-    pub(crate) fn add_job(&self, job: &mut Job, idempotency_key: Option<&str>, config: &Config) -> Result<()> {
+    /// The caller adds one job at a time.
+    pub(crate) fn next_job_id(&self, config: &Config) -> Result<JobId> {
         self.check_writable()?;
-        if self.read(last_id)?.0 >= self.state().header.last_job.0 + UNPUBLISHED_IDS {
+        let next = JobId(self.read(last_id)?.0 + 1);
+        if next.0 > self.state().header.last_job.0 + UNPUBLISHED_IDS {
             self.commit(&Commit::default(), config, || {})?;
         }
-        self.write(|catalog| {
-            job.id = JobId(last_id(catalog)?.0 + 1);
-            add(catalog, job, idempotency_key)
-        })
+        Ok(next)
+    }
+
+    /// Once this returns, the job survives a crash.
+    pub(crate) fn add_job(&self, job: &Job, idempotency_key: Option<&str>) -> Result<()> {
+        self.write(|catalog| add(catalog, job, idempotency_key))
     }
 
     /// Undoes [`Self::add_job`] for a job that was never acknowledged.

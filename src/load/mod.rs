@@ -4,6 +4,7 @@ mod background_check;
 mod build;
 mod checks;
 mod dropping;
+mod end_marks;
 mod home;
 mod last_runs;
 mod merge;

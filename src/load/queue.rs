@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use parking_lot::MutexGuard;
 
+use super::end_marks::End;
 use super::store::WorkFolder;
 use super::task::{Event, Task};
-use super::{Service, pipeline, watch, webhook};
+use super::{Service, end_marks, pipeline, watch, webhook};
 use crate::catalog::{Commit, JobFilter};
 use crate::model::{Code, Error, Job, JobId, JobState, Result};
 
@@ -53,7 +54,7 @@ fn put_first(job: &mut Job) {
     job.queue_place = i64::MIN;
 }
 
-pub(super) fn warn_of_leftovers(removal: Result<()>) {
+fn warn_of_leftovers(removal: Result<()>) {
     if let Err(error) = removal {
         tracing::warn!(%error, "some leftovers could not be removed");
     }
@@ -63,6 +64,10 @@ impl Service {
     /// An interrupted job runs again, once, ahead of the queue.
     pub(super) fn recover_jobs(&self) -> Result<()> {
         let catalog = &self.live.catalog;
+        for job in end_marks::ended_jobs(&self.live.config().indexes(), catalog)? {
+            self.store_late_end(&job)?;
+            self.tidy_after(&job);
+        }
         let (interrupted, mut queued) = (catalog.jobs_in(JobState::Running)?, catalog.jobs_in(JobState::Queued)?);
         let work = WorkFolder::of(&self.live.config());
         for job in interrupted.iter().chain(&queued) {
@@ -96,9 +101,7 @@ impl Service {
             return catalog.save_job(job);
         }
         let commit = Commit { removed: held, jobs: vec![job.clone()], ..Commit::default() };
-        catalog.commit(&commit, &self.live.config(), || {})?;
-        warn_of_leftovers(self.store.remove_retired(&job.claims));
-        Ok(())
+        catalog.commit(&commit, &self.live.config(), || {})
     }
 
     pub(super) fn takes_jobs(&self) -> bool {
@@ -177,7 +180,7 @@ impl Service {
         if matches!(job.error_code(), Some(Code::Damaged | Code::StorageFailed)) {
             self.store.suspect(&job.claims);
         }
-        let is_stored = self.store_and_tidy(&job);
+        let is_stored = self.store_and_tidy(&mut job);
         if self.live.snapshot().offline.iter().any(|dataset| job.claims.contains(dataset)) {
             self.live.change(|snapshot| snapshot.offline.retain(|dataset| !job.claims.contains(dataset)));
         }
@@ -208,7 +211,7 @@ impl Service {
     }
 
     /// Tells whether the job's end is stored. One whose outcome is unknown stays running, for the next start to settle.
-    fn store_and_tidy(&self, job: &Job) -> bool {
+    fn store_and_tidy(&self, job: &mut Job) -> bool {
         if job.error_code() == Some(Code::OutcomeUnknown) {
             return false;
         }
@@ -219,19 +222,41 @@ impl Service {
         warn_of_leftovers(watch::forget_if_unread(self, job));
         if let Err(error) = self.store_end(job) {
             tracing::error!(%error, "the job's end could not be stored yet");
+            if let Err(error) = end_marks::set(&self.live.config().indexes(), job.id, End::As(job.state)) {
+                job.warnings.push(format!("its end is not stored ({error}), so a restart may run it again"));
+            }
             return false;
         }
-        if job.state != JobState::Queued {
-            let history = self.live.config().settings.server.job_history;
-            warn_of_leftovers(self.store.remove_work(job).and(self.live.catalog.prune_jobs(history)));
-        }
+        self.tidy_after(job);
         true
     }
 
     pub(super) fn save_unsaved(&self) {
-        if self.live.catalog.check_writable().is_ok() {
-            let mut queue = self.queue.lock();
-            queue.unsaved.retain(|_, job| self.store_end(job).and_then(|()| self.store.remove_work(job)).is_err());
+        if self.live.catalog.check_writable().is_err() {
+            return;
+        }
+        let mut queue = self.queue.lock();
+        let stored: Vec<_> = queue.unsaved.extract_if(.., |_, job| self.store_late_end(job).is_ok()).collect();
+        drop(queue);
+        for (_, job) in stored {
+            self.tidy_after(&job);
+        }
+    }
+
+    /// For a job that may have a mark, since its end could not be stored when it came.
+    pub(super) fn store_late_end(&self, job: &Job) -> Result<()> {
+        self.store_end(job)?;
+        end_marks::clear(&self.live.config().indexes(), job.id)
+    }
+
+    /// Removes what a job whose end is stored needs no more.
+    pub(super) fn tidy_after(&self, job: &Job) {
+        if job.state == JobState::Cancelled {
+            warn_of_leftovers(self.store.remove_retired(&job.claims));
+        }
+        if job.state != JobState::Queued {
+            let history = self.live.config().settings.server.job_history;
+            warn_of_leftovers(self.store.remove_work(job).and(self.live.catalog.prune_jobs(history)));
         }
     }
 

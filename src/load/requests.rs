@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::queue::warn_of_leftovers;
+use super::end_marks::End;
 use super::store::WorkFolder;
 use super::task::announce;
-use super::{Service, retention, rollback};
+use super::{Service, end_marks, retention, rollback};
 use crate::catalog::JobFilter;
 use crate::config::Config;
 use crate::model::{DatasetKey, Job, JobId, JobRequest, JobState, LoadRequest, LoadType, Mode, Result, Step};
@@ -122,14 +122,25 @@ impl Service {
         }
         job.queue_place = queue.next_place();
         job.warnings = self.retention_warnings(&job.request, &config);
-        self.live.catalog.add_job(&mut job, submitter.idempotency_key, &config)?;
-        if let Err(error) = WorkFolder::of(&config).assign_upload(&job) {
-            self.live.catalog.withdraw_job(job.id)?;
-            return Err(error);
-        }
+        job.id = self.live.catalog.next_job_id(&config)?;
+        self.store_new_job(&job, submitter.idempotency_key, &config)?;
         tracing::info!(job = job.id.0, dataset = %job.loads[0].dataset, r#type = job.loads[0].kind, by = submitter.name, "job accepted");
         self.enqueue(&mut queue, job.clone());
         Ok((job, true))
+    }
+
+    /// If this fails, the job does not run, even if the catalog took it.
+    fn store_new_job(&self, job: &Job, idempotency_key: Option<&str>, config: &Config) -> Result<()> {
+        let (catalog, indexes) = (&self.live.catalog, config.indexes());
+        // A refused job's id is given out again.
+        end_marks::clear(&indexes, job.id)?;
+        let stored = catalog.add_job(job, idempotency_key).and_then(|()| WorkFolder::of(config).assign_upload(job));
+        if stored.is_err() {
+            // The disk is failing, and the sender is told so whether or not these work.
+            let _ = catalog.withdraw_job(job.id);
+            let _ = end_marks::set(&indexes, job.id, End::Refused);
+        }
+        stored
     }
 
     pub(crate) fn run_plan(self: &Arc<Self>, key: &str, submitter: &Submitter) -> Result<Job> {
@@ -137,7 +148,10 @@ impl Service {
         let (key, plan) = config.plan(key)?;
         let steps = plan.steps.iter().map(|step| step.0.clone()).collect();
         let (job, _) = self.submit(JobRequest::Plan { plan: key.to_string(), micro: plan.micro, steps }, submitter)?;
-        self.change_plan_state(key, |state| state.last_job = state.last_job.max(Some(job.id)))?;
+        // The job runs whether or not this is stored, so its sender must not get an error.
+        if let Err(error) = self.change_plan_state(key, |state| state.last_job = state.last_job.max(Some(job.id))) {
+            tracing::warn!(plan = %key, %error, "the plan's latest job could not be noted");
+        }
         Ok(job)
     }
 
@@ -187,13 +201,13 @@ impl Service {
         } else {
             job.end(JobState::Cancelled, Some(fault!(Cancelled, "the job was cancelled")));
         }
-        self.store_end(&job)?;
+        self.store_late_end(&job)?;
         queue.unsaved.remove(&id);
         queue.waiting.retain(|task| task.id != id);
         announce(&job, &self.events);
         self.dispatch(&mut queue);
         drop(queue);
-        warn_of_leftovers(self.store.remove_work(&job));
+        self.tidy_after(&job);
         Ok(job)
     }
 
@@ -224,11 +238,15 @@ impl Service {
     }
 
     fn requeue(self: &Arc<Self>, id: JobId, prepare: impl FnOnce(&mut Job) -> Result<()>) -> Result<Job> {
-        self.save_unsaved();
         let mut queue = self.queue.lock();
         let mut job = self.job_in(&queue, id)?;
         queue.check_open()?;
         self.live.catalog.check_writable()?;
+        if queue.unsaved.contains_key(&id) {
+            self.store_late_end(&job)?;
+            queue.unsaved.remove(&id);
+        }
+        let (ended_as, indexes) = (End::As(job.state), self.live.config().indexes());
         prepare(&mut job)?;
         job.keeps_upload = false;
         job.state = JobState::Queued;
@@ -236,8 +254,11 @@ impl Service {
         job.error = None;
         job.finished_at = None;
         job.interruptions = 0;
-        self.live.catalog.save_job(&job)?;
-        queue.unsaved.remove(&id);
+        end_marks::clear(&indexes, id)?;
+        if let Err(error) = self.live.catalog.save_job(&job) {
+            let _ = end_marks::set(&indexes, id, ended_as);
+            return Err(error);
+        }
         self.enqueue(&mut queue, job.clone());
         Ok(job)
     }

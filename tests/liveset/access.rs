@@ -45,7 +45,7 @@ fn every_route_admits_exactly_the_callers_that_it_should() {
         ),
         (
             Admin,
-            "GET jobs, GET jobs/{id}, GET jobs/{id}/changes, POST jobs/{id}/cancel, POST jobs/{id}/publish, POST jobs/{id}/resume, POST config/reload",
+            "GET jobs, GET jobs/{id}, GET jobs/{id}/changes, POST jobs/{id}/cancel, POST jobs/{id}/publish, POST jobs/{id}/resume, POST config/reload, POST mend",
         ),
         (Admin, "GET plans, POST plans/{key}/runs, POST plans/{key}/pause, POST plans/{key}/resume"),
     ];

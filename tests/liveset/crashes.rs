@@ -243,11 +243,14 @@ fn an_io_error_or_a_full_disk_at_any_call_leaves_the_old_data_or_the_new() {
     let original = prepared();
     let old_run = original.ok(&["last-run", "orders"]);
     let old = state(&original, &old_run);
-    let mut failures = 0;
+    let (mut failures, mut unknown_outcomes) = (0, 0);
     for (number, (path, body)) in JOBS.into_iter().enumerate() {
         // strace counts calls for each thread. Each kind of job takes other calls, so that together they take all.
-        let faults =
-            [("fsync", "EIO", 12), ("pwrite64", "ENOSPC", 30), ("copy_file_range,mkdir,linkat,rename", "ENOSPC", 4)];
+        let faults = [
+            ("fsync", "EIO", 19),
+            ("pwrite64", "ENOSPC", 30),
+            ("copy_file_range,mkdir,linkat,rename,renameat,renameat2", "ENOSPC", 4),
+        ];
         for (calls, error, when) in faults.into_iter().flat_map(|(calls, error, most)| {
             (1 + number % 4..=most).step_by(4 + most / 20 * 4).map(move |when| (calls, error, when))
         }) {
@@ -259,7 +262,8 @@ fn an_io_error_or_a_full_disk_at_any_call_leaves_the_old_data_or_the_new() {
                 &["-e", &format!("trace={calls}"), "-e", &format!("inject={calls}:error={error}:when={when}+")],
             );
             let answer = server.send("POST", path, body);
-            let succeeded = answer.status == 202 && server.wait(&answer.json())["state"] == "succeeded";
+            let job = if answer.status == 202 { server.wait(&answer.json()) } else { Value::Null };
+            let succeeded = job["state"] == "succeeded";
             detach();
             let seen = state(&home, &old_run);
             assert_eq!(seen == old, !succeeded, "{path} {body}, {calls} {when}: {seen}");
@@ -267,11 +271,19 @@ fn an_io_error_or_a_full_disk_at_any_call_leaves_the_old_data_or_the_new() {
             server.signal("-TERM");
             let mut server = server;
             server.child.wait().unwrap();
-            assert_eq!(state(&home, &old_run), seen, "{path} {body}, {calls} {when}, after a restart");
+            if job["error"]["code"] == "outcome_unknown" {
+                unknown_outcomes += 1;
+                assert_job!(home.serve().wait(&job), "succeeded");
+                assert_ne!(state(&home, &old_run), old, "{path} {body}, {calls} {when}, after a restart");
+            } else {
+                drop(home.serve());
+                assert_eq!(state(&home, &old_run), seen, "{path} {body}, {calls} {when}, after a restart");
+            }
             assert_no_leftovers(&home, &home.serve());
         }
     }
     assert!(failures > 20, "only {failures} faults struck");
+    assert!(unknown_outcomes > 0, "no fault struck the commit itself");
 }
 
 #[test]
@@ -304,4 +316,35 @@ fn a_disk_that_really_fills_fails_the_load_and_leaves_nothing_behind() {
         home.write("d.csv", numbered(3, 1));
         server.load("d", json!({}));
     }
+}
+
+/// Lets the server write no byte to any file, as a full disk does.
+fn fill_the_disk(server: &Server) {
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
+    prlimit(Some(Pid::from_child(&server.child)), Resource::Fsize, Rlimit { current: Some(0), maximum: None }).unwrap();
+}
+
+#[test]
+fn a_job_that_was_reported_as_failed_stays_so_though_its_end_could_not_be_stored() {
+    let home = Home::with_file(&numbered(2, 1), "");
+    home.write("config/plans/p.toml", "steps = [{dataset = 'd'}]");
+    let mut command = home.command("sh");
+    command.args(["-c", r#"trap '' XFSZ; exec "$0" "$@""#, BINARY]);
+    let server = home.start(command);
+    server.settle();
+    home.pipe("d.csv");
+    let job = server.post("plans/p/runs", json!({})).ok();
+    let mut pipe = std::fs::File::options().write(true).open(home.path("d.csv")).unwrap();
+    fill_the_disk(&server);
+    std::io::Write::write_all(&mut pipe, numbered(2, 5).as_bytes()).unwrap();
+    drop(pipe);
+    assert_job!(server.wait(&job), "failed", "File too large");
+    drop(server);
+
+    home.write("d.csv", numbered(2, 5));
+    let server = home.serve();
+    assert_job!(server.wait(&job), "failed", "could not be written");
+    assert_eq!(server.metric("d", "sum(qty)"), 2);
+    assert_no_leftovers(&home, &server);
+    assert!(!home.path("indexes/.ended-2-failed").exists());
 }
