@@ -2,6 +2,7 @@
 
 use foldhash::HashSet;
 
+use super::merge::first_misbound;
 use super::workspace::Workspace;
 use crate::config::Definition;
 use crate::engine::Generation;
@@ -57,6 +58,7 @@ pub(super) fn schema(before: &Schema, after: &Schema, vanished: &[Name], definit
 /// The reason to hold the job, if there is one.
 pub(super) fn verdict(workspace: &Workspace, job: &Job) -> Result<Option<Error>> {
     refuse_orphans(workspace)?;
+    refuse_stranded_facts(workspace)?;
     let steps = job.request.steps();
     let Some(first) = workspace.objections.first() else {
         let asked = steps.iter().any(|step| step.load.hold);
@@ -95,14 +97,27 @@ pub(super) fn surrogate_keys(generation: &Generation, column: &Name) -> Result<V
 /// Nothing may leave a fact without its dimension row, and `force` does not change that.
 pub(super) fn refuse_orphans(workspace: &Workspace) -> Result<()> {
     let is_suspect = |dataset: &DatasetKey| workspace.pending.get(dataset).is_some_and(|pending| pending.may_orphan);
-    for facts in workspace.config.datasets.keys().filter_map(|dataset| workspace.generation(dataset).ok().flatten()) {
-        for lookup in
-            facts.schema.lookups.iter().filter(|lookup| is_suspect(&lookup.dataset) || is_suspect(&facts.name.dataset))
-        {
+    let may_orphan = |facts: &DatasetKey, lookup: &Lookup| is_suspect(facts) || is_suspect(&lookup.dataset);
+    for dataset in workspace.facts_with(may_orphan) {
+        let unreadable = |damage: Error| damage.at(format_args!("the facts in {dataset} cannot be checked"));
+        let Some(facts) = workspace.generation(&dataset).map_err(unreadable)? else { continue };
+        for lookup in facts.schema.lookups.iter().filter(|lookup| may_orphan(&dataset, lookup)) {
             refuse_orphans_of(&facts, lookup, workspace.generation(&lookup.dataset)?.as_deref())?;
         }
     }
     Ok(())
+}
+
+/// Facts with no definition cannot be bound again, so a dimension may not open a version that they would move to.
+fn refuse_stranded_facts(workspace: &Workspace) -> Result<()> {
+    let Some(facts) = first_misbound(workspace, |facts| !workspace.config.datasets.contains_key(facts))? else {
+        return Ok(());
+    };
+    bail!(
+        OrphanedFacts,
+        "this would leave rows of {facts} on a version that is not the one of their date, and {facts} has no valid \
+         definition to bind them again with. Put config/datasets/{facts}.toml back, or run `liveset drop {facts}`"
+    )
 }
 
 pub(super) fn refuse_orphans_of(facts: &Generation, lookup: &Lookup, dimension: Option<&Generation>) -> Result<()> {

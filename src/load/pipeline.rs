@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::merge::any_misbound;
+use super::merge::first_misbound;
 use super::task::{Event, Task, announce};
 use super::workspace::Workspace;
 use super::{Service, build, checks, last_runs, requests, retention, rollback};
@@ -194,7 +194,7 @@ fn take_held(workspace: &mut Workspace) -> Result<()> {
             workspace.stage(service.store.open_verified(&record)?, record, expected).may_orphan = true;
         }
     }
-    if workspace.pending.is_empty() || any_misbound(workspace)? {
+    if workspace.pending.is_empty() || first_misbound(workspace, |_| true)?.is_some() {
         return Err(superseded());
     }
     checks::refuse_orphans(workspace)

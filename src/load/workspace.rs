@@ -8,7 +8,7 @@ use super::task::Task;
 use crate::catalog::{GenerationRecord, Status};
 use crate::config::Config;
 use crate::engine::{Draft, Generation};
-use crate::model::{DatasetKey, Error, GenerationName, LastRuns, LoadReport, Result};
+use crate::model::{DatasetKey, Error, GenerationName, LastRuns, LoadReport, Lookup, Result};
 
 /// A dataset's state once the job commits.
 pub(super) struct Pending {
@@ -48,6 +48,20 @@ impl<'a> Workspace<'a> {
             (None, Some(damage)) => Err(damage.clone()),
             (None, None) => Ok(snapshot.generations.get(dataset).cloned()),
         }
+    }
+
+    /// The datasets that have a lookup that is `chosen`, whether or not the config still defines them.
+    pub(super) fn facts_with(&self, chosen: impl Fn(&DatasetKey, &Lookup) -> bool) -> Vec<DatasetKey> {
+        let state = self.service.live.catalog.state();
+        let unchanged = state.datasets().filter(|(dataset, _)| !self.pending.contains_key(dataset));
+        let live = unchanged.filter_map(|(_, record)| record.live());
+        let mut facts = Vec::new();
+        for record in live.chain(self.pending.values().map(|pending| &pending.record)) {
+            if record.schema.lookups.iter().any(|lookup| chosen(&record.name.dataset, lookup)) {
+                facts.push(record.name.dataset.clone());
+            }
+        }
+        facts
     }
 
     pub(super) fn record(&self, dataset: &DatasetKey) -> Option<GenerationRecord> {

@@ -174,3 +174,20 @@ fn held_facts_are_not_published_onto_a_version_that_has_since_ended() {
     server.load("customers", json!({}));
     assert_job!(server.job(&format!("jobs/{}/publish", held["id"])), "cancelled", "load it again");
 }
+
+#[test]
+fn facts_whose_definition_is_away_still_protect_their_dimension() {
+    let home = shop("", "at = 'day'");
+    let server = home.serve();
+    let definition = std::fs::read(home.path("config/datasets/orders.toml")).unwrap();
+    std::fs::remove_file(home.path("config/datasets/orders.toml")).unwrap();
+    server.reload();
+    assert_job!(server.try_load("customers", json!({"reset": true, "force": true})), "failed", "of orders without");
+    home.sql("UPDATE customers SET city = 'B', changed = '2021-01-01 00:00:00'");
+    assert_job!(server.try_load("customers", json!({})), "failed", "liveset drop orders");
+
+    home.write("config/datasets/orders.toml", definition);
+    server.reload();
+    server.load("customers", json!({}));
+    assert_eq!(server.select("orders", "customers.city"), json!(["B", null, null, null]));
+}

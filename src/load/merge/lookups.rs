@@ -268,26 +268,27 @@ pub(in crate::load) fn rebind(
     Ok(moved.len())
 }
 
-/// Whether publishing what the workspace holds would leave a fact on a version that is not the one of its date.
-pub(in crate::load) fn any_misbound(workspace: &Workspace) -> Result<bool> {
-    for facts in workspace.config.datasets.keys().filter_map(|dataset| workspace.generation(dataset).ok().flatten()) {
-        let is_held = |dataset| workspace.pending.contains_key(dataset);
-        let dated = facts
-            .schema
-            .lookups
-            .iter()
-            .filter(|lookup| lookup.at.is_some() && is_held(&lookup.dataset) != is_held(&facts.name.dataset));
+/// One of the `chosen` datasets in which publishing what the workspace holds would leave a fact on a version that
+/// is not the one of its date.
+pub(in crate::load) fn first_misbound(
+    workspace: &Workspace,
+    chosen: impl Fn(&DatasetKey) -> bool,
+) -> Result<Option<DatasetKey>> {
+    let is_pending = |dataset: &DatasetKey| workspace.pending.contains_key(dataset);
+    let may_move = |facts: &DatasetKey, lookup: &Lookup| {
+        chosen(facts) && lookup.at.is_some() && is_pending(&lookup.dataset) != is_pending(facts)
+    };
+    for dataset in workspace.facts_with(may_move) {
+        let Some(facts) = workspace.generation(&dataset)? else { continue };
+        let dated = facts.schema.lookups.iter().filter(|lookup| may_move(&dataset, lookup));
         let mut binder = Binder::new(workspace, dated.map(|lookup| &lookup.dataset))?;
-        if binder.0.is_empty() {
-            continue;
-        }
         for ids in facts.select(&Predicate::ALWAYS)?.chunks() {
             if !binder.moves(&facts, &ids)?.0.is_empty() {
-                return Ok(true);
+                return Ok(Some(dataset));
             }
         }
     }
-    Ok(false)
+    Ok(None)
 }
 
 #[cfg(test)]

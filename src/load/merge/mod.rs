@@ -12,7 +12,7 @@ mod upsert;
 use std::sync::Arc;
 
 pub(super) use history::{History, become_dimension};
-pub(super) use lookups::{Binder, any_misbound, rebind};
+pub(super) use lookups::{Binder, first_misbound, rebind};
 pub(super) use upsert::{Rank, duplicate, missing_key};
 
 use self::update::Patches;
