@@ -67,7 +67,7 @@ fn start_logging(command: &Command) {
 
 /// Reads a home's config, and writes the sample database if the config refers to it and it is missing.
 fn read_config(home: &Path) -> Result<Config> {
-    let config = Config::read(home)?;
+    let config = Config::read_what_is_valid(home)?;
     setup::provide_sample(&config)?;
     Ok(config)
 }
@@ -89,7 +89,14 @@ fn dispatch(global: &Global, command: Command) -> Result<bool> {
             let answer = client.send("DELETE", &format!("/datasets/{key}"), &json!({}))?;
             client.show(&answer, || format!("Removed {}.", output::text(&answer["removed"])));
         }
-        Command::Status => reading::status(&client()?)?,
+        Command::Status => {
+            let client = client()?;
+            reading::status(&client)?;
+            // Scripts use this command to learn whether a home with no server would start whole.
+            if client.is_in_process() {
+                Config::read(&global.home)?;
+            }
+        }
         Command::Jobs { id, dataset, state, limit } => reading::jobs(&client()?, id, dataset, state, limit)?,
         Command::Cancel { id } => return jobs::cancel(&client()?, id),
         Command::Publish { id, wait } => {
@@ -131,7 +138,7 @@ fn dispatch(global: &Global, command: Command) -> Result<bool> {
         }
         Command::Check => return Ok(check::check(&read_config(&global.home)?, global)),
         Command::Restore { backup } => {
-            let report = crate::load::restore(Config::read(&global.home)?, backup.as_deref())?;
+            let report = crate::load::restore(Config::read_what_is_valid(&global.home)?, backup.as_deref())?;
             say(if global.json { json!({"restored": report}).to_string() } else { report.join("\n") });
         }
         Command::Completions { shell } => {

@@ -34,6 +34,9 @@ pub(super) fn serve(config: Config, listen: Option<String>) -> Result<()> {
     let [terminate, interrupt, hangup] = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()]
         .map(|kind| signal(kind).map_err(failed));
     let (mut terminate, mut interrupt, mut hangup) = (terminate?, interrupt?, hangup?);
+    for bad in &config.bad_files {
+        tracing::error!("this file is left out until it is mended and the config is reloaded: {}", bad.error);
+    }
     config.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     let address = listen.unwrap_or_else(|| config.settings.server.listen.clone());
     let service = Service::open(config, true)?;

@@ -86,7 +86,7 @@ impl Additions {
             if before.as_ref() != Some(&settings) {
                 std::fs::write(&settings_path, &settings).at_path(&settings_path)?;
             }
-            super::read_config(home).map(drop)
+            provide_sample(&Config::read(home)?)
         };
         write().inspect_err(|_| {
             self.files.iter().for_each(|(name, _)| drop(std::fs::remove_file(folder.join(name))));

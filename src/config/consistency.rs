@@ -30,6 +30,10 @@ impl Definition {
         }
         let mut added = Vec::new();
         for lookup in &self.lookups {
+            // The facts still answer. Their loads fail with the dimension's error.
+            if config.dataset_misconfiguration(lookup.dataset.as_str()).is_some() {
+                continue;
+            }
             let dimension = config.definition(&lookup.dataset).map_err(|error| error.at("lookups"))?;
             if dimension.dimension.is_none() {
                 bail!(InvalidConfig, "lookups: {} is not a dimension; give it a [dimension] section", lookup.dataset);

@@ -59,7 +59,9 @@ pub(crate) struct Tile {
 
 impl Dashboard {
     pub(super) fn validate(&self, config: &Config) -> Result<()> {
-        config.definition(&self.dataset)?;
+        if config.dataset_misconfiguration(self.dataset.as_str()).is_none() {
+            config.definition(&self.dataset)?;
+        }
         self.filter.iter().try_for_each(|filter| Condition::parse(filter).map(drop))?;
         for (number, tile) in (1..).zip(&self.tiles) {
             let problem = match tile.kind {

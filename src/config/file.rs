@@ -1,7 +1,6 @@
 //! Reads TOML files, with errors that name the file, the line and the key.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
@@ -22,22 +21,30 @@ pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_path_to_error::deserialize(document).map_err(|error| describe(error.inner(), error.path().to_string()))
 }
 
+/// One file of a folder of definitions.
+pub(super) struct KeyedFile {
+    pub path: PathBuf,
+    /// An error if the file's name is no valid key.
+    pub key: Result<DatasetKey>,
+}
+
 /// Every `KEY.toml` in a folder, which need not exist. Editors' hidden files are passed over.
-pub(super) fn read_folder<T: DeserializeOwned>(folder: &Path) -> Result<BTreeMap<DatasetKey, T>> {
-    let mut all = BTreeMap::new();
+pub(super) fn list_folder(folder: &Path) -> Result<Vec<KeyedFile>> {
+    let mut files = Vec::new();
     if !folder.exists() {
-        return Ok(all);
+        return Ok(files);
     }
     let unreadable = |cause| fault!(InvalidConfig, "{}: {cause}", folder.display());
     for entry in std::fs::read_dir(folder).map_err(unreadable)? {
         let path = entry.map_err(unreadable)?.path();
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) && !stem.starts_with('.') {
-            let key = stem.parse().map_err(|error: Error| error.at(path.display()).coded(Code::InvalidConfig))?;
-            all.insert(key, read(&path)?);
+            let key = stem.parse().map_err(|error: Error| error.at(path.display()).coded(Code::InvalidConfig));
+            files.push(KeyedFile { path, key });
         }
     }
-    Ok(all)
+    files.sort_by(|one, other| one.path.cmp(&other.path));
+    Ok(files)
 }
 
 /// Text in which `${VAR}` reads the environment. It has no `Debug` or `Display`, so it cannot reach a log.

@@ -8,14 +8,14 @@ mod file;
 mod loads;
 mod plan;
 mod proxy;
+mod reading;
 mod settings;
 mod source;
 mod trust;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use dashboard::Dashboard;
 pub(crate) use dataset::{Definition, Journal, LookupDefinition, Operation, RuleTrigger};
@@ -26,7 +26,8 @@ pub(crate) use settings::{Auth, Connection, Driver, Settings};
 pub(crate) use source::{FileFormat, SourceDefinition};
 pub(crate) use trust::https_trust;
 
-use crate::model::{DatasetKey, GenerationName, Result, suggest};
+use self::reading::{BadFile, Kind};
+use crate::model::{Code, DatasetKey, GenerationName, Result, suggest};
 
 /// The folder in a home that holds the catalog and the indexes.
 pub(crate) const INDEXES: &str = "indexes";
@@ -40,48 +41,23 @@ pub(crate) struct Config {
     pub datasets: BTreeMap<DatasetKey, Arc<Definition>>,
     pub plans: BTreeMap<DatasetKey, Plan>,
     pub dashboards: BTreeMap<DatasetKey, Dashboard>,
+    /// Those that are left out above. Only the config of a start has any.
+    pub bad_files: Vec<BadFile>,
 }
 
 impl Config {
-    pub(crate) fn read(home: &Path) -> Result<Self> {
-        static VERSIONS: AtomicU64 = AtomicU64::new(1);
-        let folder = home.join("config");
-        if !folder.is_dir() {
-            bail!(InvalidConfig, "{} has no config folder; run `liveset init` there, or pass --home", home.display());
-        }
-        let datasets = file::read_folder::<Definition>(&folder.join("datasets"))?;
-        let config = Self {
-            home: home.to_owned(),
-            version: VERSIONS.fetch_add(1, Ordering::Relaxed),
-            settings: Settings::read(home)?,
-            datasets: datasets.into_iter().map(|(key, definition)| (key, Arc::new(definition))).collect(),
-            plans: file::read_folder(&folder.join("plans"))?,
-            dashboards: file::read_folder(&folder.join("dashboards"))?,
-        };
-        let place = |kind: &str, key: &DatasetKey| {
-            let path = folder.join(kind).join(format!("{key}.toml"));
-            move |error: crate::model::Error| error.at(path.display()).coded(crate::model::Code::InvalidConfig)
-        };
-        for (key, definition) in &config.datasets {
-            definition.validate(key, &config).map_err(place("datasets", key))?;
-        }
-        for (key, plan) in &config.plans {
-            plan.validate(&config).map_err(place("plans", key))?;
-        }
-        for (key, dashboard) in &config.dashboards {
-            dashboard.validate(&config).map_err(place("dashboards", key))?;
-        }
-        Ok(config)
-    }
-
     pub(crate) fn dataset(&self, key: &str) -> Result<(&DatasetKey, &Arc<Definition>)> {
-        key.parse().ok().and_then(|key| self.datasets.get_key_value(&key)).ok_or_else(|| {
-            fault!(
-                UnknownDataset,
-                "there is no dataset `{key}`{}",
-                suggest(key, self.datasets.keys().map(DatasetKey::as_str))
-            )
-        })
+        if let Some(found) = key.parse().ok().and_then(|key| self.datasets.get_key_value(&key)) {
+            return Ok(found);
+        }
+        if let Some(error) = self.dataset_misconfiguration(key) {
+            return Err(error);
+        }
+        bail!(
+            UnknownDataset,
+            "there is no dataset `{key}`{}",
+            suggest(key, self.datasets.keys().map(DatasetKey::as_str))
+        )
     }
 
     pub(crate) fn definition(&self, key: &DatasetKey) -> Result<&Arc<Definition>> {
@@ -89,9 +65,13 @@ impl Config {
     }
 
     pub(crate) fn plan(&self, key: &str) -> Result<(&DatasetKey, &Plan)> {
-        key.parse().ok().and_then(|key| self.plans.get_key_value(&key)).ok_or_else(|| {
-            fault!(UnknownPlan, "there is no plan `{key}`{}", suggest(key, self.plans.keys().map(DatasetKey::as_str)))
-        })
+        if let Some(found) = key.parse().ok().and_then(|key| self.plans.get_key_value(&key)) {
+            return Ok(found);
+        }
+        if let Some(error) = self.misconfiguration(Kind::Plan, key) {
+            return Err(error);
+        }
+        bail!(UnknownPlan, "there is no plan `{key}`{}", suggest(key, self.plans.keys().map(DatasetKey::as_str)))
     }
 
     pub(crate) fn indexes(&self) -> PathBuf {
@@ -126,7 +106,11 @@ impl Config {
             ("sequential_load.by_language", &self.settings.sequential_load.by_language),
         ];
         let unknown = |(setting, list): (&str, &settings::DatasetList)| -> Vec<String> {
-            list.named().filter_map(|key| self.dataset(key).err()).map(|error| format!("{setting}: {error}")).collect()
+            let errors = list.named().filter_map(|key| self.dataset(key).err());
+            errors
+                .filter(|error| error.code == Code::UnknownDataset)
+                .map(|error| format!("{setting}: {error}"))
+                .collect()
         };
         let unprotected = self.datasets.keys().filter_map(|key| self.missing_repository(key));
         lists.into_iter().flat_map(unknown).chain(unprotected).collect()

@@ -62,6 +62,10 @@ impl Plan {
             bail!(InvalidConfig, "a plan needs at least one step");
         }
         for (number, PlanStep(step)) in (1..).zip(&self.steps) {
+            // The plan stays, and each run is refused with that dataset's error.
+            if config.dataset_misconfiguration(step.dataset.as_str()).is_some() {
+                continue;
+            }
             config.check_load(&step.dataset, &step.load).map_err(|error| error.at(format_args!("step {number}")))?;
         }
         Ok(())

@@ -18,9 +18,9 @@ use crate::model::{Code, DatasetKey, Error, GenerationName, JobId, JobState, Res
 #[derive(Serialize, ToSchema)]
 struct Dataset {
     key: DatasetKey,
-    /// `live`, `empty`, `offline` or `damaged`.
+    /// `live`, `empty`, `offline`, `damaged` or `misconfigured`.
     state: &'static str,
-    /// Why it is damaged, if it is.
+    /// Why it is damaged or misconfigured, if it is.
     error: Option<Error>,
     online: bool,
     generation: Option<GenerationName>,
@@ -127,13 +127,17 @@ fn attributes(schema: &Schema) -> Vec<Attribute> {
 fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> Result<Dataset> {
     let (live, config) = (&app.service.live, &snapshot.config);
     let filtered = caller.row_filter(key)?.is_some();
-    let (key, definition) = config.dataset(key)?;
+    let misconfiguration = config.dataset_misconfiguration(key);
+    let (key, definition) = match misconfiguration {
+        Some(_) => (&key.parse()?, None),
+        None => config.dataset(key).map(|(key, definition)| (key, Some(definition)))?,
+    };
     let (generation, mut records) = (snapshot.generations.get(key), live.catalog.generations(key));
     records.retain(|record| caller.is_admin() || record.status != Status::Held);
     let schema = generation.map(|generation| generation.schema.clone()).unwrap_or_default();
     let mut offline = snapshot.offline.contains(key);
     let rows = match generation {
-        Some(_) if filtered && !offline => {
+        Some(_) if filtered && !offline && definition.is_some() => {
             match live.prepare(snapshot, key.as_str(), Query::default(), caller)?.count() {
                 Err(error) if error.code == Code::EngineUnavailable => {
                     offline = true;
@@ -179,7 +183,9 @@ fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> 
     let mut loading = jobs.iter().filter(|job| job.loads.iter().any(|load| load.dataset == *key));
     Ok(Dataset {
         key: key.clone(),
-        state: if offline {
+        state: if misconfiguration.is_some() {
+            "misconfigured"
+        } else if offline {
             "offline"
         } else if snapshot.damage(key).is_some() {
             "damaged"
@@ -188,7 +194,7 @@ fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> 
         } else {
             "empty"
         },
-        error: snapshot.damage(key).cloned(),
+        error: misconfiguration.or_else(|| snapshot.damage(key).cloned()),
         online: config.is_online(key),
         generation: generation.map(|generation| generation.name.clone()),
         rows,
@@ -206,23 +212,23 @@ fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> 
             .clone()
             .map(|languages| Languages { default: languages.default, all: languages.all }),
         dimension: schema.is_dimension(),
-        soft_deletes: definition.soft_deletes(),
+        soft_deletes: definition.is_some_and(|definition| definition.soft_deletes()),
         lookups: schema.lookups.iter().map(lookup).collect(),
         generations: records.iter().filter(|_| !filtered).map(listed).collect(),
         admin: disk.map(|disk| ForAdmins {
-            has_source: definition.has_source(),
-            controllers: definition.controllers().to_vec(),
+            has_source: definition.is_some_and(|definition| definition.has_source()),
+            controllers: definition.map_or(Vec::new(), |definition| definition.controllers().to_vec()),
             toggles: Toggles {
                 global: toggles.enabled,
                 listed: toggles.datasets.contains(key),
-                online: definition.online,
-                cache: definition.cache,
+                online: definition.and_then(|definition| definition.online),
+                cache: definition.is_some_and(|definition| definition.cache),
                 keep: config.keep(key),
             },
             disk,
             segments: generation.map_or(0, |generation| generation.segment_count()),
             engine: generation
-                .map_or(definition.engine(), |live| live.engine())
+                .map_or(definition.and_then(|definition| definition.engine()), |live| live.engine())
                 .unwrap_or(crate::config::EMBEDDED)
                 .to_owned(),
             damage: snapshot.damage(key).map(|error| error.message.clone()),
@@ -240,7 +246,7 @@ pub(super) async fn list(app: State, caller: Caller) -> Result<Response> {
 
 fn describe_readable(app: &App, snapshot: &Arc<Snapshot>, caller: &Caller) -> Result<Vec<Dataset>> {
     let mut datasets = Vec::new();
-    for key in snapshot.config.datasets.keys() {
+    for key in snapshot.config.dataset_keys() {
         match describe(app, snapshot, key.as_str(), caller) {
             Ok(dataset) => datasets.push(dataset),
             // There is no grant, or one that no longer fits the dataset. The dataset's own routes say which.

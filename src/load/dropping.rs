@@ -11,7 +11,8 @@ impl Service {
     pub(crate) fn undefined_datasets(&self) -> Vec<String> {
         let (config, state) = (self.live.config(), self.live.catalog.state());
         let stored = state.generations().map(|record| &record.name.dataset);
-        let left: BTreeSet<_> = stored.filter(|key| !config.datasets.contains_key(key)).collect();
+        let defined = config.dataset_keys();
+        let left: BTreeSet<_> = stored.filter(|key| !defined.contains(key)).collect();
         left.iter()
             .map(|key| format!("{key} is no longer defined, and its data is kept until `liveset drop {key}`"))
             .collect()
@@ -23,7 +24,7 @@ impl Service {
         let queue = self.queue.lock();
         let (snapshot, records) = (self.live.snapshot(), self.live.catalog.generations(dataset));
         queue.check_open()?;
-        if snapshot.config.datasets.contains_key(dataset) {
+        if snapshot.config.dataset_keys().contains(dataset) {
             bail!(
                 Conflict,
                 "{dataset} is still defined; delete config/datasets/{dataset}.toml and reload the config first"
@@ -37,11 +38,9 @@ impl Service {
         {
             bail!(Conflict, "job {} may still write {dataset}; wait for it, or cancel it", task.id);
         }
-        if let Some(facts) = snapshot
-            .generations
-            .values()
-            .find(|facts| facts.schema.lookups.iter().any(|lookup| lookup.dataset == *dataset))
-        {
+        let state = self.live.catalog.state();
+        let mut live = state.datasets().filter_map(|(_, record)| record.live());
+        if let Some(facts) = live.find(|facts| facts.schema.lookups.iter().any(|lookup| lookup.dataset == *dataset)) {
             bail!(
                 OrphanedFacts,
                 "{} refers to {dataset}; load it without that lookup, or drop it, first",

@@ -51,7 +51,12 @@ pub(crate) struct Report {
 pub(crate) fn verify(config: &Config) -> Report {
     let counts = format!("{} dataset(s), {} plan(s)", config.datasets.len(), config.plans.len());
     let mut report = Report::default();
-    report.findings.push(Finding::new("config", Ok(counts)));
+    if config.bad_files.is_empty() {
+        report.findings.push(Finding::new("config", Ok(counts)));
+    }
+    for bad in &config.bad_files {
+        report.findings.push(Finding::new("config", Err(bad.error.clone())));
+    }
     for warning in config.warnings() {
         report.findings.push(Finding::warning("config", warning));
     }

@@ -50,6 +50,7 @@ pub(crate) enum Code {
     TooManyRequests,
     DatasetOffline,
     DatasetEmpty,
+    Misconfigured,
     QueryTimeout,
     EngineUnavailable,
     ShuttingDown,
@@ -86,8 +87,8 @@ impl Code {
             GenerationGone => 410,
             TooLarge => 413,
             TooManyRequests => 429,
-            DatasetOffline | DatasetEmpty | QueryTimeout | EngineUnavailable | ShuttingDown | SourceFailed
-            | Interrupted | OutcomeUnknown | StorageFailed | Damaged => 503,
+            DatasetOffline | DatasetEmpty | Misconfigured | QueryTimeout | EngineUnavailable | ShuttingDown
+            | SourceFailed | Interrupted | OutcomeUnknown | StorageFailed | Damaged => 503,
             Internal => 500,
         }
     }

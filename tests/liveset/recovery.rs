@@ -149,3 +149,37 @@ fn a_home_stays_owned_when_its_lock_file_is_deleted() {
     home.ok(&["load", "d"]);
     assert_eq!(server.total("d"), 4);
 }
+
+#[test]
+fn a_bad_file_at_a_start_stops_only_what_it_defines() {
+    for (fault, words) in [("[checks]\nmax_shrnk = 1", "`max_shrink`"), ("[checks]\nmax_shrink = 7", "0 to 1")] {
+        let home = shop("", "");
+        home.write("config/plans/p.toml", "steps = [{dataset = 'customers'}, {dataset = 'orders'}]");
+        home.write("config/dashboards/board.toml", "title = 'B'\ndataset = 'customers'\ntiles = []");
+        drop(home.serve());
+        let sound = fs::read_to_string(home.path("config/datasets/customers.toml")).unwrap();
+        home.write("config/datasets/customers.toml", format!("{sound}\n{fault}"));
+        home.write("config/plans/typo.toml", "stepz = []");
+        home.write("config/datasets/Copy of orders.toml", "");
+        let server = home.serve();
+
+        assert_eq!(server.select("orders", "customers.name")[0], "Acme");
+        assert_eq!(each(&server.get("datasets").ok()["datasets"], "state"), json!(["misconfigured", "live"]));
+        assert!(server.get("datasets/customers").ok()["error"]["message"].as_str().unwrap().contains(words));
+        assert_refused!(server.ask("customers", json!({})), 503, "customers.toml", words);
+        assert_refused!(server.post("plans/p/runs", json!({})), 503, words);
+        assert_refused!(server.post("plans/typo/runs", json!({})), 503, "stepz");
+        assert_job!(server.try_load("orders", json!({})), "failed", words);
+        assert_refused!(server.post("config/reload", json!({})), 400);
+        assert!(home.fails(&["drop", "customers"]).contains("still defined"));
+        assert_eq!(home.fails(&["check"]).matches("FAILED config").count(), 3);
+        assert!(home.log().contains("Copy of orders.toml"));
+
+        home.write("config/datasets/customers.toml", sound);
+        fs::remove_file(home.path("config/plans/typo.toml")).unwrap();
+        fs::remove_file(home.path("config/datasets/Copy of orders.toml")).unwrap();
+        server.reload();
+        assert_eq!(server.total("customers"), 3);
+        assert_job!(server.job("datasets/customers/rollback"), "failed", "without their row");
+    }
+}

@@ -38,7 +38,7 @@
  * The optional members are for admins.
  * @typedef {object} Dataset
  * @property {string} key
- * @property {"live" | "empty" | "offline" | "damaged"} state
+ * @property {"live" | "empty" | "offline" | "damaged" | "misconfigured"} state
  * @property {{code: string, message: string} | null} error
  * @property {boolean} online
  * @property {string | null} generation

@@ -23,6 +23,7 @@ const TONES = {
   offline: "bad",
   failed: "bad",
   damaged: "bad",
+  misconfigured: "bad",
 };
 
 /** @param {string} state */
