@@ -24,6 +24,8 @@ pub(crate) struct Prepared {
     /// The dataset's own first, then its dimensions'.
     pub(super) generations: Vec<Arc<Generation>>,
     row_filter: Option<Filter>,
+    /// For a cursor under a row filter: the dimensions as they are now, which may have withdrawn rows since.
+    live_dimensions: Option<Vec<Arc<Generation>>>,
     after: Option<u64>,
     /// Whether the dataset's cache is on.
     caches: bool,
@@ -70,8 +72,14 @@ impl Live {
                 };
             generations.extend(generation);
         }
+        let mut live_dimensions = None;
+        if cursor.is_some() && row_filter.is_some() {
+            let live = own.schema.lookups.iter().filter_map(|lookup| snapshot.generations.get(&lookup.dataset));
+            live_dimensions = Some(live.cloned().collect());
+        }
         Ok(Prepared {
             query,
+            live_dimensions,
             generations,
             row_filter,
             after: cursor.map(|cursor| cursor.position),
@@ -161,8 +169,9 @@ impl Prepared {
     /// For the query, or for the `text` that it came as. `None` where the dataset's cache is off.
     fn cache_key(&self, text: Option<&[u8]>) -> Option<CacheKey> {
         let parsed = || Asked::Parsed(serde_json::to_vec(&self.query).unwrap_or_default());
+        let read = self.generations.iter().chain(self.live_dimensions.as_deref().unwrap_or_default());
         self.caches.then(|| CacheKey {
-            generations: self.generations.iter().map(|generation| generation.name.clone()).collect(),
+            generations: read.map(|generation| generation.name.clone()).collect(),
             config_version: self.snapshot.config.version,
             row_filter: serde_json::to_vec(&self.row_filter).unwrap_or_default(),
             asked: text.map_or_else(parsed, |text| Asked::Written(text.to_vec())),
@@ -184,7 +193,14 @@ impl Prepared {
     }
 
     pub(super) fn plan(&self) -> Result<Planned> {
-        let mut planned = planner::plan(&self.query, &self.fields()?, self.row_filter.as_ref())?;
+        let mut grants = Vec::new();
+        if let Some(row_filter) = &self.row_filter {
+            grants.push(planner::granted(row_filter, self.generation(), &self.generations[1..])?);
+            if let Some(dimensions) = &self.live_dimensions {
+                grants.push(planner::granted(row_filter, self.generation(), dimensions)?);
+            }
+        }
+        let mut planned = planner::plan(&self.query, &self.fields()?, grants)?;
         planned.scan.deadline = self.batch_started.checked_add(self.snapshot.config.settings.limits.query_time.0);
         if self.after.is_some() {
             // The first page has already skipped `offset` rows.

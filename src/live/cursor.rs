@@ -1,12 +1,14 @@
 //! Where a page ended: in which generations, of which query, at which row.
+//!
+//! A cursor is encrypted. Its position counts rows that its reader may not see, and a forged one could pair new facts
+//! with an old dimension.
 
+use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use aws_lc_rs::digest::{SHA256, digest};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::{Deserialize, Serialize};
-
-use siphasher::sip::SipHasher24;
-use subtle::ConstantTimeEq;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::engine::folder::Owner;
 use crate::model::query::Query;
@@ -17,6 +19,8 @@ pub(super) struct Cursor {
     /// The dataset's own first, then its dimensions'.
     pub generations: Vec<GenerationName>,
     pub fingerprint: u64,
+    /// Of a fixed width, so that the cursor's length says nothing of it.
+    #[serde(with = "postcard::fixint::le")]
     pub position: u64,
 }
 
@@ -31,22 +35,28 @@ impl Cursor {
     }
 
     pub(super) fn encode(&self, home: &Owner) -> String {
-        let bytes = postcard::to_stdvec(self).unwrap_or_default();
-        URL_SAFE_NO_PAD.encode([&signature(&bytes, home)[..], &bytes].concat())
+        let mut bytes = postcard::to_stdvec(self).expect("a cursor always serializes");
+        key(home).seal_in_place_append_tag(nonce(), Aad::empty(), &mut bytes).expect("a cursor is short");
+        URL_SAFE_NO_PAD.encode(bytes)
     }
 
     pub(super) fn decode(text: &str, home: &Owner) -> Result<Self> {
-        let bytes = URL_SAFE_NO_PAD.decode(text).unwrap_or_default();
-        let signed = bytes.split_first_chunk::<8>().filter(|(given, rest)| given.ct_eq(&signature(rest, home)).into());
-        signed
-            .and_then(|(_, rest)| postcard::from_bytes(rest).ok())
+        let mut bytes = URL_SAFE_NO_PAD.decode(text).unwrap_or_default();
+        let plain = key(home).open_in_place(nonce(), Aad::empty(), &mut bytes).ok();
+        plain
+            .and_then(|plain| postcard::from_bytes(plain).ok())
             .ok_or_else(|| fault!(InvalidCursor, "this is not a cursor that an answer gave"))
     }
 }
 
-/// Without it, a reader could pair new facts with an old dimension, under which its row filter let more through.
-fn signature(bytes: &[u8], home: &Owner) -> [u8; 8] {
-    SipHasher24::new_with_key(&xxh3_128(home.0.as_bytes()).to_le_bytes()).hash(bytes).to_le_bytes()
+fn key(home: &Owner) -> LessSafeKey {
+    let key = UnboundKey::new(&AES_256_GCM_SIV, digest(&SHA256, home.0.as_bytes()).as_ref());
+    LessSafeKey::new(key.expect("SHA-256 gives the 32 bytes of a key"))
+}
+
+/// With GCM-SIV, a nonce that is used again shows only whether two cursors are the same.
+fn nonce() -> Nonce {
+    Nonce::assume_unique_for_key([0; NONCE_LEN])
 }
 
 #[cfg(test)]
@@ -64,7 +74,11 @@ mod tests {
             let text = cursor.encode(&home);
             prop_assert!(Cursor::decode(&text, &other).is_err());
             prop_assert!(Cursor::decode(&text[..text.len() - cut], &home).is_err());
-            prop_assert_eq!(Cursor::decode(&text, &home).unwrap(), cursor);
+            prop_assert_eq!(&Cursor::decode(&text, &home).unwrap(), &cursor);
+
+            let bytes = URL_SAFE_NO_PAD.decode(&text).unwrap();
+            prop_assert!(!bytes.windows(8).any(|window| window == position.to_le_bytes()));
+            prop_assert_eq!(Cursor { position: 0, ..cursor }.encode(&home).len(), text.len());
         }
     }
 }

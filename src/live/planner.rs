@@ -1,9 +1,12 @@
 //! Turns a query into a scan, and into the names that its answer will have.
 
+use std::sync::Arc;
+
 use jiff::tz::TimeZone;
 
 use super::fields::Fields;
 use super::tallies::{self, Listing};
+use crate::engine::Generation;
 use crate::engine::words;
 use crate::model::filter::Condition;
 use crate::model::query::{Deleted, Filter, Order, Query, Sort};
@@ -63,18 +66,24 @@ pub(super) fn sort_key(form: &Form<Sort>, is_name: impl Fn(&str) -> bool) -> (&s
     }
 }
 
-pub(super) fn plan(query: &Query, fields: &Fields, row_filter: Option<&Filter>) -> Result<Planned> {
+/// The rows that the caller's filter lets through, when it is read with these dimensions.
+pub(super) fn granted(
+    row_filter: &Filter,
+    generation: &Generation,
+    dimensions: &[Arc<Generation>],
+) -> Result<Predicate> {
+    // Neither the query's language nor its zone may change what a grant means.
+    let fields = Fields { generation, dimensions, language: None, zone: TimeZone::UTC };
+    let granted = Condition::parse(row_filter).and_then(|condition| fields.predicate(&condition));
+    granted.map_err(|error| error.at("the token's row filter").coded(crate::model::Code::Forbidden))
+}
+
+/// Only rows that pass every one of the `grants` are seen.
+pub(super) fn plan(query: &Query, fields: &Fields, grants: Vec<Predicate>) -> Result<Planned> {
     let words = search_words(query.search.as_deref())?;
     let entries = query.filter.as_ref().map(Condition::entries).transpose()?.unwrap_or_default();
     let mut selection = Selection { fixed: visibility(query, fields, &entries)?, entries: Vec::new() };
-    if let Some(filter) = row_filter {
-        // Neither the query's language nor its zone may change what a grant means.
-        let neutral = Fields { language: None, zone: TimeZone::UTC, ..fields.clone() };
-        let granted = Condition::parse(filter).and_then(|condition| neutral.predicate(&condition));
-        selection
-            .fixed
-            .push(granted.map_err(|error| error.at("the token's row filter").coded(crate::model::Code::Forbidden))?);
-    }
+    selection.fixed.extend(grants);
     selection.fixed.push(fields.search(&words));
     for (name, condition) in entries {
         selection.entries.push((name, fields.predicate(&condition)?));

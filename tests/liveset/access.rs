@@ -247,3 +247,20 @@ fn without_auth_the_server_stays_on_loopback() {
     home.settings("");
     assert_refused!(server.post("config/reload", json!({})), 400, "[auth]");
 }
+
+#[test]
+pub fn a_cursor_gives_no_rows_that_a_dimension_has_withdrawn_since() {
+    let home = shop("", "");
+    home.settings(AUTH);
+    home.sql("INSERT INTO orders VALUES (5, 1, NULL, NULL), (6, 2, NULL, NULL), (7, 1, NULL, NULL)");
+    let server = home.serve();
+    let reader = server.with("authorization", &granted(json!({"orders": {"customers.name": "Acme"}})));
+    let mut query = json!({"select": ["id"], "limit": 1});
+    query["cursor"] = reader.query("orders", query.clone())["cursor"].take();
+    assert_eq!(reader.query("orders", query.clone())["rows"], json!([{"id": 5}]));
+
+    home.sql("UPDATE customers SET name = CASE id WHEN 1 THEN 'Sold' ELSE 'Acme' END");
+    server.load("customers", json!({}));
+    let page = reader.query("orders", query);
+    assert_eq!((&page["total"], &page["rows"]), (&json!(0), &json!([])));
+}

@@ -19,6 +19,7 @@ mod again {
     also_on_opensearch! {
         engine_contract::a_type_that_widens_late_and_a_changed_key_keep_every_row,
         access::a_row_filter_holds_on_every_way_to_the_data,
+        access::a_cursor_gives_no_rows_that_a_dimension_has_withdrawn_since,
         clients::instantsearch_refines_counts_and_highlights,
         deletes::held_deletes_can_be_listed_before_anything_changes,
         deletes::deletes_are_looked_for_only_when_asked_and_only_within_the_identifiers,
