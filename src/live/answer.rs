@@ -48,9 +48,13 @@ impl Live {
         let (key, definition) = snapshot.config.dataset(dataset)?;
         let cursor = query.cursor.as_deref().map(|text| Cursor::decode(text, &self.catalog.owner)).transpose()?;
         if cursor.as_ref().is_some_and(|cursor| {
-            cursor.fingerprint != Cursor::fingerprint(&query) || cursor.generations[0].dataset != *key
+            cursor.fingerprint != Cursor::fingerprint(&query, row_filter.as_ref())
+                || cursor.generations[0].dataset != *key
         }) {
-            bail!(InvalidCursor, "the cursor belongs to another query; send it with the same search, filter and sort");
+            bail!(
+                InvalidCursor,
+                "the cursor belongs to another query; send it with the same search, filter, sort and grant"
+            );
         }
         let own = match (cursor.as_ref().map(|cursor| &cursor.generations[0]), &query.generation) {
             (Some(name), _) => self.pinned(snapshot, name, caller, true)?,
@@ -236,7 +240,12 @@ fn render(prepared: &Prepared, planned: &Planned, mut found: Found, home: &Owner
     write_rows(&planned.columns, &found.rows, quoted, &mut out);
     let cursor = found.last.map(|position| {
         let generations = prepared.generations.iter().map(|generation| generation.name.clone()).collect();
-        Cursor { generations, fingerprint: Cursor::fingerprint(&prepared.query), position }.encode(home)
+        Cursor {
+            generations,
+            fingerprint: Cursor::fingerprint(&prepared.query, prepared.row_filter.as_ref()),
+            position,
+        }
+        .encode(home)
     });
     out.extend(br#","cursor":"#);
     let _ = serde_json::to_writer(&mut out, &cursor);

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::engine::folder::Owner;
-use crate::model::query::Query;
+use crate::model::query::{Filter, Query};
 use crate::model::{GenerationName, Result};
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -26,10 +26,12 @@ pub(super) struct Cursor {
 
 impl Cursor {
     /// Of what decides the rows and their order. The limit, the columns and the facets may differ between pages.
-    pub(super) fn fingerprint(query: &Query) -> u64 {
+    /// With the row filter in it, no reader can start from a row that only another was shown.
+    pub(super) fn fingerprint(query: &Query, row_filter: Option<&Filter>) -> u64 {
         let Query { search, filter, sort, deleted, versions, language, timezone, .. } = query;
         let mut deciding =
-            serde_json::to_value((search, filter, sort, deleted, versions, language, timezone)).unwrap_or_default();
+            serde_json::to_value((search, filter, sort, deleted, versions, language, timezone, row_filter))
+                .unwrap_or_default();
         deciding.sort_all_objects();
         xxh3_64(deciding.to_string().as_bytes())
     }

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::page::{self, Leaders};
 use super::segments::Segments;
 use super::view::{View, check_deadline};
+use crate::engine::mask::Mask;
 use crate::engine::mask::Selected;
 use crate::engine::rows::RowId;
 use crate::engine::tally::Planned;
@@ -142,13 +143,14 @@ impl Segments {
     }
 }
 
-/// The sort values of a cursor's row. The row must match the query, so that a forged cursor tells nothing
-/// about rows that its reader may not see.
+/// The sort values of a cursor's row, which a grant may have stopped matching since.
 fn cursor_cells<'a>(views: &'a [View], scan: &Scan, position: u64) -> Result<Vec<Cell<'a>>> {
     let row = position as u16;
-    let foreign = || fault!(InvalidCursor, "the cursor does not belong to this query");
-    let view = views.get((position >> 16) as usize).ok_or_else(foreign)?;
-    let selected = Some(view.select(&scan.predicate)?).filter(|mask| mask.contains(row.into())).ok_or_else(foreign)?;
+    let Some(view) = views.get((position >> 16) as usize).filter(|view| usize::from(row) < view.rows()) else {
+        bail!(InvalidCursor, "the cursor does not belong to this query");
+    };
+    let mut selected = Mask::none(view.rows());
+    selected.insert(row.into());
     Ok(page::cells(&page::sort_keys(view, &scan.page, &selected.into())?, row))
 }
 
