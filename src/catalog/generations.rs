@@ -64,6 +64,8 @@ pub(crate) struct DatasetRecord {
     pub generations: Vec<GenerationRecord>,
     /// The latest jobs to have changed it, for a catalog that has lost their ends.
     pub succeeded_jobs: Vec<JobId>,
+    /// The job whose generation is held, so that it can be published whatever the catalog loses.
+    pub held_job: Option<Job>,
     /// Each stays listed until a later commit finds it gone.
     pub retired: Vec<Retired>,
 }
@@ -102,6 +104,17 @@ impl DatasetRecord {
         self.retired.push(Retired::index_of(name));
         if let Some(folder) = record.backup {
             self.retired.push(Retired { generation: record.name, folder });
+        }
+    }
+
+    fn note_held_job(&mut self, committed: &[Job]) {
+        match self.generations.last().filter(|record| record.status == Status::Held) {
+            Some(held) => {
+                if let Some(job) = committed.iter().find(|job| job.id == held.name.job) {
+                    self.held_job = Some(job.clone());
+                }
+            }
+            None => self.held_job = None,
         }
     }
 
@@ -161,6 +174,9 @@ impl Commit {
                 .or_insert_with_key(&current)
                 .retired
                 .push(retired.clone());
+        }
+        for record in changed.values_mut() {
+            record.note_held_job(&self.jobs);
         }
         Ok(changed)
     }

@@ -61,7 +61,7 @@ impl Catalog {
     }
 
     /// If the file is damaged, sets it aside and makes another. Gives what was wrong. A job whose record is damaged
-    /// is lost, unless it is among those that `active_jobs` has in memory.
+    /// is lost, unless it is held, or among the `active_jobs`.
     pub(crate) fn mend(&self, active_jobs: &[Job]) -> Result<Option<String>> {
         let Some(damage) = self.damage()? else { return Ok(None) };
         let _no_commit_meanwhile = self.committing.lock();
@@ -72,6 +72,7 @@ impl Catalog {
             tracing::error!(%error, "some jobs' records are lost");
         }
         let mut unsaved: Vec<Job> = active_jobs.to_vec();
+        unsaved.extend(state.held_jobs().filter(|held| active_jobs.iter().all(|job| job.id != held.id)).cloned());
         unsaved.retain(|job| salvaged.iter().all(|stored| stored.job.id != job.id));
         if let Some(update) = database.unwritten() {
             unsaved.extend_from_slice(&update.jobs);

@@ -46,8 +46,7 @@ fn settled(mut job: Job, state: &State, loss: Loss) -> Option<Job> {
         if was_held {
             return None;
         }
-        let reason = fault!(Held, "the catalog lost the reason for which this job was held; publish or cancel it");
-        job.end(JobState::Held, Some(reason));
+        return state.held_jobs().find(|held| held.id == job.id).cloned();
     } else if was_held {
         job.end(JobState::Cancelled, Some(fault!(Superseded, "what this job held is gone; load it again")));
     } else if may_have_committed {
@@ -138,6 +137,11 @@ impl Catalog {
                 ended.push(job);
             }
         }
+        for job in state.held_jobs() {
+            if database.read(|catalog| jobs::get(catalog, job.id))?.is_none() {
+                ended.push(job.clone());
+            }
+        }
         let mut notes = if loss == Loss::Nothing {
             notes::merged(&state.header.notes, own_notes.clone())
         } else {
@@ -223,10 +227,16 @@ mod tests {
         use JobState::*;
         let mut header = State::empty().header;
         header.position.number = 9;
+        let job_in = |id, dataset: &str, state| {
+            let request = JobRequest::Rollback { dataset: dataset.parse().unwrap(), generation: None };
+            let job = Job::new(request, vec![dataset.parse().unwrap()], Mode::Online, String::new());
+            Job { id: JobId(id), state, ..job }
+        };
         let record = DatasetRecord {
+            held_job: Some(job_in(2, "d", Held)),
             generations: vec![GenerationRecord::example("d-2", Status::Held)],
             succeeded_jobs: vec![JobId(1)],
-            retired: Vec::new(),
+            ..DatasetRecord::default()
         };
         let state = State::new(header, BTreeMap::new(), BTreeMap::from([("d".parse().unwrap(), record)]));
         for (id, dataset, stored, loss, expected) in [
@@ -241,10 +251,7 @@ mod tests {
             (3, "other", Queued, Loss::Since(3), None),
             (3, "other", Queued, Loss::Unknown, Some(Failed)),
         ] {
-            let request = JobRequest::Rollback { dataset: dataset.parse().unwrap(), generation: None };
-            let mut job = Job::new(request, vec![dataset.parse().unwrap()], Mode::Online, String::new());
-            job.id = JobId(id);
-            job.state = stored;
+            let job = job_in(id, dataset, stored);
             assert_eq!(settled(job, &state, loss).map(|job| job.state), expected, "{id} {dataset} {stored:?}");
         }
     }

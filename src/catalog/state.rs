@@ -174,6 +174,10 @@ impl State {
         job.claims.iter().filter_map(|dataset| self.dataset(dataset)).any(|one| one.succeeded_jobs.contains(&job.id))
     }
 
+    pub(super) fn held_jobs(&self) -> impl Iterator<Item = &Job> {
+        self.datasets().filter_map(|(_, record)| record.held_job.as_ref())
+    }
+
     /// The generations that wait for the job to be published.
     pub(crate) fn held_by(&self, job: &Job) -> Vec<GenerationName> {
         let mut names = job.generation_names();

@@ -111,7 +111,12 @@ fn forget_what_is_gone(config: &Config, state: &State, report: &mut Vec<String>)
                 "{} has no backup, since its loads were offline or `keep` was 0; load it again",
                 record.name.dataset
             )),
-            (Status::Held, _) => report.push(format!("{} was held, and had no backup yet", record.name)),
+            (Status::Held, _) => {
+                report.push(format!("{} was held, and had no backup yet; load it again", record.name));
+                // A job is published whole or not at all.
+                let its_others = state.generations().filter(|other| other.name.job == record.name.job);
+                commit.forgotten.extend(its_others.map(|other| other.name.clone()));
+            }
             (Status::Kept, _) => {}
         }
         commit.forgotten.push(record.name.clone());

@@ -36,19 +36,64 @@ fn assert_same_answers(home: &Home, server: &Api) {
     );
 }
 
+fn assert_goes_on(home: &Home) {
+    assert!(!home.ok(&["check"]).contains("nothing accounts"));
+    let server = home.serve();
+    assert_same_answers(home, &server);
+    assert_eq!(server.get("plans").ok()["plans"][0]["paused"], true);
+    assert_job!(server.get("jobs/6?wait=true").ok(), "succeeded");
+    assert_eq!(server.select("notes", "line"), json!(["queued", "upload"]));
+    assert_job!(server.job("jobs/5/publish"), "succeeded");
+    assert_eq!(changes(&server.load("orders", json!({}))), [0, 0, 139, 0]);
+    assert_job!(server.job("datasets/orders/rollback"), "succeeded");
+    assert!(!home.ok(&["check"]).contains("nothing accounts"));
+}
+
 #[test]
 fn a_home_of_every_format_opens_and_goes_on() {
-    for home in stored_homes("format") {
-        home.ok(&["check"]);
-        let server = home.serve();
-        assert_same_answers(&home, &server);
-        assert_eq!(server.get("plans").ok()["plans"][0]["paused"], true);
-        assert_job!(server.get("jobs/6?wait=true").ok(), "succeeded");
-        assert_eq!(server.select("notes", "line"), json!(["queued", "upload"]));
-        assert_job!(server.job("jobs/5/publish"), "succeeded");
-        assert_eq!(changes(&server.load("orders", json!({}))), [0, 0, 139, 0]);
-        assert_job!(server.job("datasets/orders/rollback"), "succeeded");
+    stored_homes("format").iter().for_each(assert_goes_on);
+}
+
+fn format_1() -> Home {
+    stored_homes("format").swap_remove(0)
+}
+
+fn kill_at(home: &Home, point: &str, command: &str) {
+    let output = home.command(BINARY).env("LIVESET_CRASH_AT", point).arg(command).output().unwrap();
+    assert_eq!(output.status.code(), None, "{command} never reached {point}");
+}
+
+#[test]
+fn the_migration_from_format_1_can_be_killed_at_each_step() {
+    for point in ["migrating", "migrated", "publishing", "published", "committed"] {
+        let (home, restored) = (format_1(), format_1());
+        kill_at(&home, point, "status");
+        assert_goes_on(&home);
+        assert!(!home.path("staging/live.json").exists());
+        kill_at(&restored, point, "status");
+        assert_restores(&restored);
     }
+    for point in ["publishing", "published", "committed"] {
+        let home = format_1();
+        fs::remove_dir_all(home.path("indexes")).unwrap();
+        kill_at(&home, point, "restore");
+        home.ok(&["restore"]);
+        assert_same_answers(&home, &home.serve());
+    }
+}
+
+#[test]
+fn the_migration_goes_on_from_the_summary_if_the_catalog_is_behind_it() {
+    let home = format_1();
+    let back_to_job_3 = "
+        DELETE FROM jobs WHERE id > 3; UPDATE sqlite_sequence SET seq = 3;
+        DELETE FROM generations WHERE name IN ('orders-4', 'parts-4', 'orders-5');
+        UPDATE generations SET status = 'live', record = json_set(record, '$.status', 'live') WHERE name LIKE '%-3'";
+    rusqlite::Connection::open(home.path("indexes/catalog.sqlite")).unwrap().execute_batch(back_to_job_3).unwrap();
+    let folders = home.folders("staging");
+    assert_same_answers(&home, &home.serve());
+    assert_eq!(home.folders("staging"), folders);
+    assert!(home.path("indexes/orders-5").exists() && home.folders("indexes").contains(&".jobs".to_owned()));
 }
 
 fn assert_restores(home: &Home) {

@@ -23,6 +23,7 @@ mod mending;
 mod model;
 mod opensearch;
 mod plans;
+mod publications;
 mod queries;
 mod random_queries;
 mod recovery;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::work::{WorkFile, WorkFolder};
-use crate::catalog::{Catalog, JobFilter, State};
+use crate::catalog::{Catalog, State};
 use crate::config::Config;
 use crate::engine::folder;
 use crate::model::{GenerationName, Job, JobId, JobState, Result};
@@ -69,15 +69,18 @@ fn generation_item(
     Ok(Item { path, kind, account, job: is_own.then_some(name.job) })
 }
 
+/// Whether it is the upload of a stored job, and has yet to take that job's id.
+fn is_awaited(work: &WorkFolder, catalog: &Catalog, path: &Path) -> Result<bool> {
+    let jobs = [catalog.jobs_in(JobState::Queued)?, catalog.jobs_in(JobState::Running)?].concat();
+    Ok(jobs.iter().filter_map(Job::upload).any(|upload| work.received(upload) == path))
+}
+
 fn work_item(work: &WorkFolder, catalog: &Catalog, path: PathBuf) -> Result<Item> {
     let (account, job) = match WorkFile::of(&path) {
-        Some(WorkFile::Received) => {
-            let queued = catalog.jobs(&JobFilter { state: Some(JobState::Queued), ..JobFilter::default() })?;
-            let running = catalog.jobs_in(JobState::Running)?;
-            let mut uploads = queued.iter().chain(&running).filter_map(Job::upload);
-            let is_awaited = uploads.any(|upload| work.received(upload) == path);
-            (if is_awaited { Account::InUse } else { Account::Uncommitted }, None)
+        Some(WorkFile::Received | WorkFile::Format1Upload) if is_awaited(work, catalog, &path)? => {
+            (Account::InUse, None)
         }
+        Some(WorkFile::Received) => (Account::Uncommitted, None),
         Some(WorkFile::Upload(id)) => {
             let has_succeeded = || catalog.state().datasets().any(|(_, record)| record.succeeded_jobs.contains(&id));
             let account = match catalog.job(id)? {
@@ -93,7 +96,7 @@ fn work_item(work: &WorkFolder, catalog: &Catalog, path: PathBuf) -> Result<Item
             let is_needed = catalog.job(id)?.is_some_and(|job| job.state.is_active() || job.can_resume());
             (if is_needed { Account::InUse } else { Account::Retired }, Some(id))
         }
-        None => (Account::Unknown, None),
+        Some(WorkFile::Format1Upload) | None => (Account::Unknown, None),
     };
     Ok(Item { path, kind: Kind::Work, account, job })
 }

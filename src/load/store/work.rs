@@ -10,13 +10,16 @@ use crate::engine::folder;
 use crate::model::{AtPath, Job, JobId, Result, Upload};
 
 /// Starts the name of an upload that has no job yet.
-pub(crate) const RECEIVED_PREFIX: &str = "upload-";
+pub(crate) const RECEIVED_PREFIX: &str = "push-";
+/// Format 1 gave no upload its job's id, so one of these may have been acknowledged.
+const FORMAT_1_PREFIX: &str = "upload-";
 
 pub(crate) struct WorkFolder(pub PathBuf);
 
 /// What a name in the folder stands for.
 pub(super) enum WorkFile {
     Received,
+    Format1Upload,
     Upload(JobId),
     Spool(JobId),
 }
@@ -26,6 +29,9 @@ impl WorkFile {
         let name = path.file_name()?.to_str()?;
         if name.starts_with(RECEIVED_PREFIX) {
             return Some(Self::Received);
+        }
+        if name.starts_with(FORMAT_1_PREFIX) {
+            return Some(Self::Format1Upload);
         }
         match name.split_once('.') {
             Some((job, _)) => Some(Self::Upload(JobId(job.parse().ok()?))),
