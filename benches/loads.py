@@ -6,14 +6,17 @@ Exits with 1 if an answer was wrong or a measurement failed. A missed target is 
 import argparse
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 
-from harness.loads import deletes, dimensions, formats, incremental, sequential
+from harness.loads import deletes, dimensions, formats, incremental, neighbours, sequential
 from harness.options import at_least
 from harness.suite import Work, run_suite
 
 WORK: Mapping[str, Work] = {
     "sequential": lambda card, _: sequential.measure(card),
     "incremental": lambda card, options: incremental.measure(card, options.rows, options.loads),
+    "baseline": lambda card, options: incremental.compare(card, options.rows, options.baseline),
+    "neighbours": lambda card, _: neighbours.measure(card),
     "deletes": lambda card, options: deletes.measure(card, options.rows),
     "dimensions": lambda card, _: dimensions.measure(card),
     "formats": lambda card, options: formats.measure(card, options.rows),
@@ -30,6 +33,9 @@ def main() -> int:
     )
     parser.add_argument(
         "--loads", type=at_least(1), default=500, help="incremental loads; default: %(default)s"
+    )
+    parser.add_argument(
+        "--baseline", type=Path, help="another build's program, for the work of that name"
     )
     return run_suite("loads", parser, WORK)
 

@@ -93,18 +93,23 @@ class LivesetServer:
         return self.succeeded(self.api("POST", path, load or {"type": "full"}))
 
 
-def launch(home: Path, port: int, *, wait: bool = True) -> AbstractContextManager[Server]:
+def launch(
+    home: Path, port: int, *, wait: bool = True, program: Path | None = None
+) -> AbstractContextManager[Server]:
     """Runs `liveset serve` for the length of the block. With `wait`, it is answering by then."""
-    command: list[str | Path] = [binary(), "--home", home, "serve", "--listen", f"{HOST}:{port}"]
+    listen = f"{HOST}:{port}"
+    command: list[str | Path] = [program or binary(), "--home", home, "serve", "--listen", listen]
     ready = answers(port, "/health") if wait else lambda: True
     return serve("liveset", command, cwd=home, ready=ready)
 
 
 @contextmanager
-def serve_home(home: Path, port: int | None = None) -> Iterator[LivesetServer]:
+def serve_home(
+    home: Path, port: int | None = None, program: Path | None = None
+) -> Iterator[LivesetServer]:
     """Serves a home for the length of the block, which starts once its first loads are live."""
     port = port or free_port()
-    with launch(home, port) as process:
+    with launch(home, port, program=program) as process:
         server = LivesetServer(home, port, process)
         for job in server.api("GET", "/jobs")["jobs"]:
             server.succeeded(job)

@@ -1,9 +1,11 @@
 """Small changes to a large PostgreSQL table, loaded one after another."""
 
 import random
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from statistics import median
 
 from harness.data import flights
@@ -19,6 +21,8 @@ CHANGED = 1_000
 FULL_LOADS = 3
 COMPARED_LOADS = 21
 """The two sizes are compared by the median of this many loads, straight after a full one."""
+RUNS = 5
+DEFINITION = {"incremental": {"changed": ["updated_at"]}}
 SEED = 1
 START = "timestamptz '2020-01-01 00:00Z'"
 """Old rows are stamped a second apart up to this time. Each round of changes fills the next hour,
@@ -29,7 +33,7 @@ class ChangingFlights:
     """A table with a `revision` and an `updated_at`, and the dataset that follows it."""
 
     def __init__(self, database: Postgres, system: Liveset) -> None:
-        self._database = database
+        self.database = database
         self.system = system
         self._draw = random.Random(SEED)
         self._revision = 0
@@ -38,16 +42,23 @@ class ChangingFlights:
 
     def change_and_load(self) -> float:
         """Changes rows from all over the table, and returns the seconds until they are live."""
+        return self.load(self.system, self.change())
+
+    def change(self) -> list[int]:
+        """Returns the keys of the rows that it changed."""
         self._revision += 1
         keys = self._draw.sample(range(1, self.system.table.rows + 1), CHANGED)
         self._revisions |= dict.fromkeys(keys, self._revision)
         hours = f"{self._revision - 1} + place::float / {CHANGED}"
-        self._database.sql(
+        self.database.sql(
             f"UPDATE flights SET revision = {self._revision},"
             f" updated_at = {START} + ({hours}) * interval '1 hour'"
             f" FROM unnest(ARRAY{keys}) WITH ORDINALITY AS changed(key, place) WHERE id = key"
         )
-        liveset = self.system.liveset
+        return keys
+
+    def load(self, system: Liveset, keys: list[int]) -> float:
+        liveset = system.liveset
         job, seconds = timed(lambda: liveset.load("flights", {"type": "incremental"}))
         check_counts(job, updated=CHANGED)
         self.rows_read.append(job["rows"]["read"])
@@ -90,8 +101,7 @@ def _changing_flights(rows: int) -> Iterator[ChangingFlights]:
             "VACUUM (FREEZE, ANALYZE) flights",
             "CHECKPOINT",
         )
-        definition = {"incremental": {"changed": ["updated_at"]}}
-        with Liveset(table, database=database.url, definition=definition).running() as system:
+        with Liveset(table, database=database.url, definition=DEFINITION).running() as system:
             changing = ChangingFlights(database, system)
             # A swap warms the columns that are in use, and that belongs in a load's time.
             changing.page_ms()
@@ -126,3 +136,25 @@ def measure(card: Scorecard, rows: int, loads: int) -> None:
     card.at_most_times(in_large, 1 / 50, full)
     card.at_most_times(in_large, 2, in_small)
     card.at_most_times(worn, 1.3, fresh)
+
+
+def compare(card: Scorecard, rows: int, program: Path | None) -> None:
+    """Two builds follow one table. They take turns at being first to load each change."""
+    if program is None:
+        print("baseline: left out, since there is no --baseline", file=sys.stderr)
+        return
+    with _changing_flights(rows) as changing:
+        own, url = changing.system, changing.database.url
+        other = Liveset(own.table, database=url, definition=DEFINITION, program=program.resolve())
+        with other.running() as baseline:
+            Dashboard(baseline, page_reference().pages).warm_up()
+            seconds: dict[Liveset, list[float]] = {own: [], baseline: []}
+            for turn in range(RUNS * COMPARED_LOADS):
+                keys = changing.change()
+                for system in (own, baseline) if turn % 2 else (baseline, own):
+                    seconds[system].append(changing.load(system, keys))
+        changing.check_revisions()
+    label = f"{rows:,} rows: load of {CHANGED:,} changes"
+    base = card.record(f"{label} by the baseline, ms", median(seconds[baseline]) * 1000)
+    figure = card.record(f"{label} beside it, ms", median(seconds[own]) * 1000)
+    card.at_most_times(figure, 1.25, base)

@@ -12,7 +12,7 @@ from harness.soak.state import State
 MOST_GENERATIONS = 4
 """The live one, the two of `keep`, and the one before the latest full load."""
 OWN_FILES = {".lock", ".jobs", "catalog.sqlite", "catalog.sqlite-shm", "catalog.sqlite-wal"}
-TROUBLE = re.compile(r".*(ERROR|panicked|damaged|leftovers).*")
+TROUBLE = re.compile(r".*(ERROR|panicked|damaged|leftovers|nothing accounts|was behind).*")
 
 
 def check_rows(liveset: LivesetServer, state: State) -> None:
@@ -31,15 +31,20 @@ def _names(folder: Path) -> set[str]:
 def check_no_leftovers(liveset: LivesetServer) -> None:
     """Each listed generation has its index and its backup, and there is nothing else."""
     listed = set()
-    for dataset in liveset.api("GET", "/datasets")["datasets"]:
+    datasets = liveset.api("GET", "/datasets")["datasets"]
+    for dataset in datasets:
         names = [generation["name"] for generation in dataset["generations"]]
         if len(names) > MOST_GENERATIONS:
             raise WrongAnswerError(f"more generations than `keep` allows: {names}")
         listed.update(names)
     expect("indexes/", _names(liveset.home / "indexes") - OWN_FILES, listed)
-    expect("staging/", _names(liveset.home / "staging"), listed | {"live.json"})
+    expect("staging/", _names(liveset.home / "staging"), listed | {"publications"})
+    publications = liveset.home / "staging" / "publications"
+    expect("publications", len(_names(publications) - {"records"}), 1)
+    expect("records", len(_names(publications / "records")), len(datasets))
     for name in _names(liveset.home / "indexes" / ".jobs"):
-        if not (name.isdigit() and liveset.api("GET", f"/jobs/{name}")["resumable"]):
+        job = name.partition(".")[0]
+        if not (job.isdigit() and liveset.api("GET", f"/jobs/{job}")["resumable"]):
             raise WrongAnswerError(f"indexes/.jobs/{name} belongs to no job that can resume")
 
 

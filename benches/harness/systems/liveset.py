@@ -37,14 +37,17 @@ class Liveset(AnalyticSystem):
         database: str | None = None,
         definition: Mapping[str, Json] | None = None,
         engine: Mapping[str, Json] | None = None,
+        program: Path | None = None,
     ) -> None:
         """With `database`, a URL, the rows come from its table of the same name.
 
         `definition` adds to the dataset's definition, or replaces parts of it.
         `engine` is the settings of a cluster that keeps the dataset.
+        `program` is run in place of the one that is measured.
         """
         super().__init__(table)
         self._cache = cache
+        self._program = program
         self._database = database
         self._definition = dict(definition or {})
         self._engines = {"cluster": engine} if engine else {}
@@ -63,7 +66,7 @@ class Liveset(AnalyticSystem):
             definition["engine"] = "cluster"
         datasets = {table.name: definition | self._definition}
         write_home(folder, datasets, connections, engines=self._engines)
-        self.liveset = stack.enter_context(serve_home(folder, self.port))
+        self.liveset = stack.enter_context(serve_home(folder, self.port, self._program))
         self.server = self.liveset.process
         self._generation = self.liveset.api("GET", self._dataset)["generation"]
 
