@@ -76,7 +76,7 @@ impl Reading<'_> {
             reading.show_progress(bytes_read.load(Ordering::Relaxed) as f64 / files.bytes().max(1) as f64);
             since.into_iter().for_each(|since| reading.keep_changed_since(typed, since));
         };
-        let rank = Rank { attempt: intent.stamp.at, rule: 1 };
+        let rank = Rank { attempt: Rank::THIS_ATTEMPT, rule: 1 };
         let handling = Handling {
             operation,
             rank,

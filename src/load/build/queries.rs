@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use super::marks::Finished;
 use super::reading::Reading;
 use super::scopes::{self, Coverage};
-use super::spool::Spool;
+use super::spool::{EarlierReading, Spool};
 use super::statements::{Query, Source, Spooling, Text};
 use super::units::Unit;
 use crate::config::{Operation, RuleTrigger};
@@ -186,7 +186,7 @@ impl<'a> Reading<'a> {
 
         // A rule that names no controller runs once, from the earliest date, for all the identifiers that use it.
         let mut shared: Vec<(Query, Unit, Coverage)> = Vec::new();
-        let mut own: Vec<(usize, &Unit, Vec<Query>, Option<Mark>)> = Vec::new();
+        let mut own: Vec<(usize, &Unit, Vec<Query>, Option<EarlierReading>)> = Vec::new();
         for (position, unit) in units.iter().enumerate() {
             let is_shared =
                 |query: &Query| unlisted == 0 && matches!(query.text, Text::Rule(sql) if !self.is_per_identifier(sql));
@@ -226,7 +226,9 @@ impl<'a> Reading<'a> {
             .try_for_each(|(query, unit, covered)| self.run(source, query, unit, covered, &mut Spooling::Off))?;
 
         // Of two rows with one key, the one read later wins, so what earlier attempts read comes last.
-        own.sort_by_key(|(_, _, _, earlier)| earlier.map(|mark| std::cmp::Reverse(mark.at)));
+        own.sort_by_key(|(_, _, _, earlier)| earlier.map(|earlier| std::cmp::Reverse(earlier.attempt)));
+        let latest_attempt = own.iter().filter_map(|(.., earlier)| *earlier).map(|earlier| earlier.attempt).max();
+        let this_reading = EarlierReading { attempt: latest_attempt.unwrap_or(0) + 1, mark: source.mark };
         let show = |reading: &Self, position: usize, state: StepState, rows: u64| {
             position.checked_sub(unlisted).into_iter().for_each(|at| {
                 reading.report(|report| (report.identifiers[at].state, report.identifiers[at].rows) = (state, rows))
@@ -237,9 +239,9 @@ impl<'a> Reading<'a> {
             .for_each(|(position, ..)| show(self, *position, StepState::Succeeded, 0));
         for (done, (position, unit, queries, earlier)) in own.iter().enumerate() {
             let mut spooling = match (&unit.identifier, earlier) {
-                (_, Some(mark)) => Spooling::Replay(*mark),
+                (_, Some(earlier)) => Spooling::Replay { attempt: earlier.attempt },
                 (Some(identifier), None) if units.len() > 1 && self.intent.replaces() => {
-                    Spooling::Write(source.spool.begin(identifier, source.mark)?)
+                    Spooling::Write(source.spool.begin(identifier, this_reading)?)
                 }
                 _ => Spooling::Off,
             };
@@ -257,7 +259,7 @@ impl<'a> Reading<'a> {
                 crate::load::crash_point("identifier");
             }
             show(self, *position, StepState::Succeeded, self.merge.counts.read - read_before);
-            self.finished.push(Finished { unit: (*unit).clone(), mark: earlier.unwrap_or(source.mark) });
+            self.finished.push(Finished { unit: (*unit).clone(), mark: earlier.unwrap_or(this_reading).mark });
             if units.len() > 1 {
                 self.show_progress((done + 1) as f64 / units.len() as f64);
             }

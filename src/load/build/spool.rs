@@ -16,7 +16,16 @@ use crate::source::{RawBatch, Sink};
 struct Header {
     /// What the rows were read for. If that has changed, they are of no use.
     context: String,
-    mark: Mark,
+    reading: EarlierReading,
+}
+
+/// When an identifier was read.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct EarlierReading {
+    /// Which of its job's attempts it was, from 1. The source's clock may have stepped back between two.
+    pub attempt: u32,
+    /// The source's snapshot.
+    pub mark: Mark,
 }
 
 /// One step's files: a header, then batches that are each labelled with their query.
@@ -37,21 +46,21 @@ impl Spool {
         self.folder.join(format!("{}-{:032x}", self.step, xxh3_128(identifier.to_string().as_bytes())))
     }
 
-    /// The snapshot in which an earlier attempt read the identifier, if its file is there and sound.
-    pub(super) fn finished(&self, identifier: &Identifier) -> Option<Mark> {
+    /// When an earlier attempt read the identifier, if its file is there and sound.
+    pub(super) fn finished(&self, identifier: &Identifier) -> Option<EarlierReading> {
         let mut file = BufReader::new(File::open(self.path(identifier)).ok()?);
         let header: Header = serde_json::from_slice(&read_frame(&mut file).ok()??).ok()?;
         while read_frame(&mut file).ok()?.is_some() {}
-        (header.context == self.context).then_some(header.mark)
+        (header.context == self.context).then_some(header.reading)
     }
 
-    pub(super) fn begin(&self, identifier: &Identifier, mark: Mark) -> Result<SpoolWriter> {
+    pub(super) fn begin(&self, identifier: &Identifier, reading: EarlierReading) -> Result<SpoolWriter> {
         folder::ensure(&self.folder)?;
         let mut writer = SpoolWriter(
             BufWriter::new(NamedTempFile::new_in(&self.folder).at_path(&self.folder)?),
             self.path(identifier),
         );
-        writer.frame(&serde_json::to_vec(&Header { context: self.context.clone(), mark }).at_path(&self.folder)?)?;
+        writer.frame(&serde_json::to_vec(&Header { context: self.context.clone(), reading }).at_path(&self.folder)?)?;
         Ok(writer)
     }
 

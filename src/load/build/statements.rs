@@ -49,8 +49,10 @@ pub(super) struct Query<'a> {
 pub(super) enum Spooling {
     Off,
     Write(SpoolWriter),
-    /// The rows were read by an earlier attempt, in this snapshot.
-    Replay(Mark),
+    /// The rows were read by an earlier attempt.
+    Replay {
+        attempt: u32,
+    },
 }
 
 impl Reading<'_> {
@@ -216,7 +218,7 @@ impl Reading<'_> {
             Text::Journaled | Text::Keys => false,
         };
         let languages = if by_language { self.languages_of(source, unit)? } else { Vec::new() };
-        let attempt = if let Spooling::Replay(earlier) = spooling { earlier.at } else { source.mark.at };
+        let attempt = if let Spooling::Replay { attempt } = spooling { *attempt } else { Rank::THIS_ATTEMPT };
         let rank = Rank { attempt, rule: query.rule };
         let handling =
             Handling { operation, rank, coverage, languages: unit.options.languages.as_deref(), on_batch: &|_, _| {} };
@@ -225,7 +227,7 @@ impl Reading<'_> {
             let label = format!("{} {language:?}", query.rule);
             let rule = matches!(query.text, Text::Rule(_)).then_some(query.rule);
             let name = rule.map_or_else(|| "query result".to_owned(), |rule| format!("rule {rule}'s result"));
-            let statement = if matches!(spooling, Spooling::Replay(_)) {
+            let statement = if matches!(spooling, Spooling::Replay { .. }) {
                 None
             } else {
                 Some(self.statement(source, query, unit, language)?)

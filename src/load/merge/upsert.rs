@@ -5,17 +5,21 @@ use crate::engine::{Generation, Stored};
 use crate::model::query::Function;
 use crate::model::scan::{Field, Metric, Predicate};
 use crate::model::{
-    AttributeType, Batch, Code, Column, Key, KeyTable, Rejection, Result, Schema, Time, Value, limits, system,
+    AttributeType, Batch, Code, Column, Key, KeyTable, Rejection, Result, Schema, Value, limits, system,
 };
 use crate::source::Typed;
 
 /// Of two rows with one key, the higher rank wins; within a rank they are an error. Higher ranks are read first.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(in crate::load) struct Rank {
-    /// When the attempt that read the rows began.
-    pub attempt: Time,
+    /// Which of its job's attempts read the rows.
+    pub attempt: u32,
     /// The rule's place in the definition.
     pub rule: usize,
+}
+
+impl Rank {
+    pub(in crate::load) const THIS_ATTEMPT: u32 = u32::MAX;
 }
 
 /// The keys that this merge has taken, and where each came from.
