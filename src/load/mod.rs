@@ -5,6 +5,7 @@ mod build;
 mod checks;
 mod dropping;
 mod end_marks;
+mod ending;
 mod home;
 mod last_runs;
 mod merge;
