@@ -155,6 +155,20 @@ fn unstated_tls_settings(database: &Database, home: &Home) {
     assert!(!connects("sslmode=require", &[("PGSSLROOTCERT", &other)]));
     home.write("user/.postgresql/root.crt", std::fs::read(&other).unwrap());
     assert!(!connects("sslmode=require", &[("HOME", home.path("user").to_str().unwrap())]));
+
+    let (verified, revoked) = (format!("sslmode=verify-ca&sslrootcert={trusted}"), database.file("lists/revoked.crl"));
+    assert!(connects(&verified, &[("PGSSLCRL", &database.file("clean.crl"))]));
+    assert!(!connects(&verified, &[("PGSSLCRL", &revoked)]));
+    assert!(!connects(&verified, &[("PGSSLCRLDIR", &database.file("lists"))]));
+    home.write("user/.postgresql/root.crl", std::fs::read(&revoked).unwrap());
+    assert!(!connects(&verified, &[("HOME", home.path("user").to_str().unwrap())]));
+
+    home.write("services", format!("[lax]\nsslmode=require\n[strict]\nsslmode=verify-ca\nsslrootcert={other}\n"));
+    let services = home.path("services");
+    let with_service = |name| [("PGSERVICEFILE", services.to_str().unwrap()), ("PGSERVICE", name)];
+    assert!(connects("", &with_service("lax")));
+    assert!(!connects("", &with_service("strict")));
+    assert!(!connects("", &with_service("undefined")));
 }
 
 fn one_row(database: &Database, sql: &str) -> (Value, String) {

@@ -4,6 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 /// Writes `server.pem` and `server.key`, the `ca.pem` that signed them, and an `other.pem` that did not.
+/// Of the authority's two lists, `lists/revoked.crl` revokes the server's certificate and `clean.crl` does not.
 pub fn write_certificates(folder: &Path) {
     let authority = |name: &str| {
         let mut params = rcgen::CertificateParams::default();
@@ -12,9 +13,28 @@ pub fn write_certificates(folder: &Path) {
         rcgen::CertifiedIssuer::self_signed(params, rcgen::KeyPair::generate().unwrap()).unwrap()
     };
     let (ours, key) = (authority("ours"), rcgen::KeyPair::generate().unwrap());
-    let certificate = rcgen::CertificateParams::new(["localhost".to_owned()]).unwrap().signed_by(&key, &ours).unwrap();
+    let mut params = rcgen::CertificateParams::new(["localhost".to_owned()]).unwrap();
+    params.serial_number = Some(7.into());
+    let certificate = params.signed_by(&key, &ours).unwrap();
+    let revoking = |serial: u64| {
+        let (revocation_time, serial_number) = (rcgen::date_time_ymd(2020, 1, 1), serial.into());
+        let revoked =
+            rcgen::RevokedCertParams { serial_number, revocation_time, reason_code: None, invalidity_date: None };
+        let list = rcgen::CertificateRevocationListParams {
+            this_update: revocation_time,
+            next_update: rcgen::date_time_ymd(2200, 1, 1),
+            crl_number: 1.into(),
+            issuing_distribution_point: None,
+            revoked_certs: vec![revoked],
+            key_identifier_method: rcgen::KeyIdMethod::Sha256,
+        };
+        list.signed_by(&ours).unwrap().pem().unwrap()
+    };
+    std::fs::create_dir(folder.join("lists")).unwrap();
     for (name, pem) in [
         ("ca.pem", ours.pem()),
+        ("lists/revoked.crl", revoking(7)),
+        ("clean.crl", revoking(8)),
         ("other.pem", authority("other").pem()),
         ("server.pem", certificate.pem()),
         ("server.key", key.serialize_pem()),

@@ -1,13 +1,15 @@
 //! What a connection's URL and environment ask of TLS.
 
+mod libpq;
 mod verifier;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustls::crypto::aws_lc_rs;
-use rustls::pki_types::CertificateDer;
+use rustls::client::WebPkiServerVerifier;
+use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, CertificateRevocationListDer};
 use rustls::{ClientConfig, RootCertStore};
 
 use self::verifier::Verifier;
@@ -43,6 +45,9 @@ pub(super) struct Requested {
     mode: Option<Mode>,
     /// A file's name, or `system`.
     authorities: Option<String>,
+    /// A file of revocation lists, and a folder of such files.
+    revocation_file: Option<String>,
+    revocation_folder: Option<String>,
 }
 
 impl Requested {
@@ -64,26 +69,27 @@ impl Requested {
         Ok((url, requested))
     }
 
-    /// Fills the gaps as `psql` does: from its environment variables, then from its default file.
+    /// Fills the gaps as `psql` does.
     pub(super) fn for_postgres(mut self, home: &Path) -> Result<Tls> {
-        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let service = libpq::service_settings()?;
+        let setting = |key: &str| match service.iter().find(|(known, _)| known == key) {
+            Some((_, value)) => Some(value.clone()),
+            None => libpq::variable(&format!("PG{}", key.to_uppercase())),
+        };
         if self.mode.is_none() {
-            if let Some(mode) = variable("PGSSLMODE") {
-                self.mode = Some(Mode::parse("PGSSLMODE", &mode)?);
-            } else if variable("PGREQUIRESSL").is_some_and(|value| value.starts_with('1')) {
+            if let Some(mode) = setting("sslmode") {
+                self.mode = Some(Mode::parse("PGSSLMODE, or the service's sslmode,", &mode)?);
+            } else if setting("requiressl").is_some_and(|value| value.starts_with('1')) {
                 self.mode = Some(Mode::Require);
             }
         }
         if self.authorities.is_none() {
-            self.authorities = variable("PGSSLROOTCERT");
+            self.authorities = setting("sslrootcert").or_else(|| libpq::default_file(".postgresql/root.crt"));
         }
-        if self.authorities.is_none()
-            && let Some(user_home) = std::env::home_dir()
-        {
-            let default_file = user_home.join(".postgresql/root.crt");
-            if default_file.exists() {
-                self.authorities = Some(default_file.to_string_lossy().into_owned());
-            }
+        self.revocation_file = setting("sslcrl");
+        self.revocation_folder = setting("sslcrldir");
+        if self.revocation_file.is_none() && self.revocation_folder.is_none() {
+            self.revocation_file = libpq::default_file(".postgresql/root.crl");
         }
         Ok(self.settle(home))
     }
@@ -100,17 +106,24 @@ impl Requested {
 
     fn settle(self, home: &Path) -> Tls {
         let mode = self.mode.unwrap_or(Mode::Prefer);
-        match self.authorities {
-            Some(name) if mode > Mode::Disable => {
-                // Anyone can get a certificate from a public authority, so its chain alone proves nothing.
-                if name.eq_ignore_ascii_case("system") {
-                    return Tls { mode: Mode::VerifyFull, authorities: None };
+        let mut tls = Tls {
+            mode,
+            authorities: None,
+            revocation_file: self.revocation_file.map(|name| home.join(name)),
+            revocation_folder: self.revocation_folder.map(|name| home.join(name)),
+        };
+        match self.authorities.filter(|_| mode > Mode::Disable) {
+            // Anyone can get a certificate from a public authority, so its chain alone proves nothing.
+            Some(name) if name.eq_ignore_ascii_case("system") => tls.mode = Mode::VerifyFull,
+            Some(name) => {
+                tls.authorities = Some(home.join(name));
+                if mode == Mode::Require {
+                    tls.mode = Mode::VerifyCa;
                 }
-                let mode = if mode == Mode::Require { Mode::VerifyCa } else { mode };
-                Tls { mode, authorities: Some(home.join(name)) }
             }
-            _ => Tls { mode, authorities: None },
+            None => {}
         }
+        tls
     }
 }
 
@@ -118,6 +131,8 @@ pub(super) struct Tls {
     pub mode: Mode,
     /// Trusted in place of the system's authorities.
     pub authorities: Option<PathBuf>,
+    revocation_file: Option<PathBuf>,
+    revocation_folder: Option<PathBuf>,
 }
 
 impl Tls {
@@ -135,6 +150,44 @@ impl Tls {
         }
     }
 
+    /// A file that is not there is passed over, as `psql` does.
+    fn revocation_lists(&self) -> Result<Vec<CertificateRevocationListDer<'static>>> {
+        let unreadable = |path: &Path, cause: &dyn std::fmt::Display| {
+            failed(format_args!("the certificate revocation lists in {}: {cause}", path.display()))
+        };
+        let mut files = Vec::new();
+        if let Some(file) = &self.revocation_file {
+            files.push(file.clone());
+        }
+        if let Some(folder) = &self.revocation_folder {
+            for entry in std::fs::read_dir(folder).map_err(|cause| unreadable(folder, &cause))? {
+                files.push(entry.map_err(|cause| unreadable(folder, &cause))?.path());
+            }
+        }
+        let mut lists = Vec::new();
+        for file in files.iter().filter(|file| file.is_file()) {
+            for list in CertificateRevocationListDer::pem_file_iter(file).map_err(|cause| unreadable(file, &cause))? {
+                lists.push(list.map_err(|cause| unreadable(file, &cause))?);
+            }
+        }
+        Ok(lists)
+    }
+
+    /// Refuses a chain with a certificate that is revoked, or that no current list covers.
+    fn revocation_check(
+        &self,
+        roots: &RootCertStore,
+        provider: &Arc<CryptoProvider>,
+    ) -> Result<Option<Arc<WebPkiServerVerifier>>> {
+        let lists = if self.checks_chain() { self.revocation_lists()? } else { Vec::new() };
+        if lists.is_empty() {
+            return Ok(None);
+        }
+        let builder = WebPkiServerVerifier::builder_with_provider(Arc::new(roots.clone()), provider.clone());
+        let check = builder.with_crls(lists).enforce_revocation_expiration().build();
+        check.map(Some).map_err(|cause| failed(format_args!("a certificate revocation list: {cause}")))
+    }
+
     pub(super) fn client_config(&self) -> Result<ClientConfig> {
         let (provider, mut roots) = (Arc::new(aws_lc_rs::default_provider()), RootCertStore::empty());
         let trusted = self.trusted()?;
@@ -142,6 +195,7 @@ impl Tls {
         let verifier = Arc::new(Verifier {
             checks_chain: self.checks_chain(),
             checks_name: self.mode == Mode::VerifyFull,
+            revocation_check: self.revocation_check(&roots, &provider)?,
             roots,
             trusted,
             provider: provider.clone(),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, ServerName, SubjectPublicKeyInfoDer, UnixTime};
@@ -13,6 +14,7 @@ use rustls::{CertificateError, DigitallySignedStruct, RootCertStore, SignatureSc
 pub(super) struct Verifier {
     pub checks_chain: bool,
     pub checks_name: bool,
+    pub revocation_check: Option<Arc<WebPkiServerVerifier>>,
     pub roots: RootCertStore,
     pub trusted: Vec<CertificateDer<'static>>,
     pub provider: Arc<CryptoProvider>,
@@ -39,6 +41,14 @@ impl ServerCertVerifier for Verifier {
                     now,
                     algorithms,
                 )?;
+            }
+            if let Some(check) = &self.revocation_check {
+                match check.verify_server_cert(certificate, intermediates, name, &[], now) {
+                    // It tests the name last, and the mode decides whether that counts.
+                    Ok(_) | Err(rustls::Error::InvalidCertificate(CertificateError::NotValidForNameContext { .. })) => {
+                    }
+                    Err(refusal) => return Err(refusal),
+                }
             }
             if self.checks_name {
                 rustls::client::verify_server_name(&parsed, name)?;
