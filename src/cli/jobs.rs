@@ -108,7 +108,12 @@ fn follow(client: &Client, mut job: Json, wait: &Wait) -> Result<bool> {
     if !job["error"].is_null() {
         eprintln!("{}: {}", if job["state"] == "held" { "held" } else { "error" }, text(&job["error"]["message"]));
     }
-    if job["resumable"] == true {
+    if job["keeps_upload"] == true {
+        eprintln!(
+            "Its rows are kept: `liveset resume {0}` loads them, and `liveset cancel {0}` discards them.",
+            job["id"]
+        );
+    } else if job["resumable"] == true {
         eprintln!("`liveset resume {}` goes on from the identifier that failed.", job["id"]);
     }
     Ok(job["state"] == "succeeded")

@@ -204,6 +204,8 @@ pub(crate) struct JobView<'a> {
     progress: Option<u8>,
     steps: &'a [StepReport],
     resumable: bool,
+    /// Whether its pushed rows wait for it to be resumed or cancelled.
+    keeps_upload: bool,
     warnings: &'a [String],
     submitted_by: &'a str,
     submitted_at: Time,
@@ -273,6 +275,7 @@ impl Job {
             progress: self.progress,
             steps: &self.steps,
             resumable: self.can_resume(),
+            keeps_upload: self.keeps_upload,
             warnings: &self.warnings,
             submitted_by: &self.submitted_by,
             submitted_at: self.submitted_at,

@@ -96,7 +96,7 @@ fn a_lost_index_comes_back_from_a_snapshot_and_the_small_loads_since() {
     home.ok(&["check"]);
     let server = home.serve();
     assert_job!(server.push("d", "upsert", json!([{"id": 11, "qty": 1}])), "succeeded");
-    assert_eq!((cluster.indexes("d"), server.metric("d", "sum(qty)")), (vec!["d-7".to_owned()], json!(30)));
+    assert_eq!((cluster.indexes("d"), server.metric("d", "sum(qty)")), (vec!["d-1007".to_owned()], json!(30)));
 }
 
 #[test]

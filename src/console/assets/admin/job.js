@@ -88,9 +88,10 @@ function actions(job) {
   if (job.state === "queued" || job.state === "running") {
     return button("Stop", () => cancel(job, "Stop", "What it has built so far is thrown away."));
   }
-  return (
-    job.resumable && button([icon("play"), "Resume"], () => attempt(() => steer(job, "resume")), { class: "primary" })
-  );
+  return [
+    job.keeps_upload && button("Discard", () => cancel(job, "Discard", "The rows that were pushed are deleted.")),
+    job.resumable && button([icon("play"), "Resume"], () => attempt(() => steer(job, "resume")), { class: "primary" }),
+  ];
 }
 
 /** @param {Job} job */

@@ -114,6 +114,7 @@
  * @property {number | null} progress
  * @property {Step[]} steps
  * @property {boolean} resumable
+ * @property {boolean} keeps_upload
  * @property {string[]} warnings
  * @property {string} submitted_by
  * @property {string} submitted_at
