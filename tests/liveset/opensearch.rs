@@ -255,3 +255,17 @@ fn over_tls_the_password_goes_only_to_a_cluster_whose_certificate_is_trusted() {
     assert_eq!(home.serve().total("d"), 3);
     assert!(heads.try_iter().all(|head| head.contains("authorization: Basic dTpw")));
 }
+
+#[test]
+#[ignore = "needs OpenSearch"]
+fn an_index_that_is_lost_under_the_server_comes_back_and_never_answers_half_restored() {
+    let home = clustered(5, "cache = false");
+    let server = home.serve();
+    (10..14).for_each(|id| assert_job!(server.push("d", "upsert", json!([{"id": id, "qty": id}])), "succeeded"));
+    home.cluster().send("DELETE", "d-5", "").ok();
+    let query = json!({"limit": 0, "metrics": ["sum(qty)"]});
+    assert_refused!(server.ask("d", query.clone()), 503, "missing");
+    let answer = eventually("the restore", || Some(server.ask("d", query.clone())).filter(|one| one.status != 503));
+    assert_eq!(answer.ok()["metrics"]["sum(qty)"], 51);
+    eventually("the state", || (server.get("datasets/d").ok()["state"] == "live").then_some(()));
+}
