@@ -82,7 +82,7 @@ pub(super) struct Database {
 impl From<rusqlite::Error> for Error {
     fn from(cause: rusqlite::Error) -> Self {
         let is_damage = matches!(cause.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase));
-        Self { code: if is_damage { Code::Damaged } else { Code::StorageFailed }, message: cause.to_string() }
+        Self::new(if is_damage { Code::Damaged } else { Code::StorageFailed }, cause.to_string())
     }
 }
 

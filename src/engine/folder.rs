@@ -62,7 +62,7 @@ pub(crate) fn read_failure(path: &Path, cause: std::io::Error) -> Error {
     let is_about_the_process =
         matches!(Errno::from_io_error(&cause), Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM | Errno::ACCESS));
     let code = if is_about_the_process { Code::StorageFailed } else { Code::Damaged };
-    Error { code, message: format!("{}: {cause}", path.display()) }
+    Error::new(code, format!("{}: {cause}", path.display()))
 }
 
 /// What a folder holds: nothing if there is no such folder, and an error if it cannot be listed.

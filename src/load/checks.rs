@@ -70,15 +70,9 @@ pub(super) fn verdict(workspace: &Workspace, job: &Job) -> Result<Option<Error>>
         workspace.objections.iter().take(10).map(|objection| objection.message.as_str()).collect::<Vec<_>>().join("; ");
     // Pushed rows are often followed by more, which would silently cancel a held job.
     if steps.iter().any(|step| step.upload.is_some() && !step.load.hold) {
-        return Err(Error {
-            code: first.code,
-            message: format!("{reasons}. Send the rows again with `force` if this is right"),
-        });
+        return Err(Error::new(first.code, format!("{reasons}. Send the rows again with `force` if this is right")));
     }
-    Ok(Some(Error {
-        code: first.code,
-        message: format!("{reasons}. If this is right, publish job {}; if not, cancel it", job.id),
-    }))
+    Ok(Some(Error::new(first.code, format!("{reasons}. If this is right, publish job {}; if not, cancel it", job.id))))
 }
 
 /// Rows by their value of a surrogate key, flagged ones and closed versions too.

@@ -10,7 +10,7 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 /// Builds an [`Error`] from a [`Code`] and a formatted message.
 macro_rules! fault {
     ($code:ident, $($message:tt)+) => {
-        $crate::model::Error { code: $crate::model::Code::$code, message: format!($($message)+) }
+        $crate::model::Error::new($crate::model::Code::$code, format!($($message)+))
     };
 }
 
@@ -95,6 +95,10 @@ impl Code {
 }
 
 impl Error {
+    pub(crate) fn new(code: Code, message: String) -> Self {
+        Self { code, message }
+    }
+
     /// Puts the place in front of the message.
     pub(crate) fn at(self, place: impl std::fmt::Display) -> Self {
         Self { code: self.code, message: format!("{place}: {}", self.message) }

@@ -75,7 +75,7 @@ impl Reading<'_> {
     fn reject(&mut self, purpose: Purpose, rejection: crate::model::Rejection) -> Result<()> {
         // A key that cannot be read would be taken for a deleted one.
         if let Purpose::Only(_) = purpose {
-            return Err(Error { code: Code::UnreadableValue, message: rejection.message });
+            return Err(Error::new(Code::UnreadableValue, rejection.message));
         }
         self.merge.counts.read += 1;
         self.rejections.add(Code::UnreadableValue, rejection)

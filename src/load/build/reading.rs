@@ -70,13 +70,11 @@ impl Rejections<'_> {
         });
         match self.allowed {
             allowed if self.count <= allowed => Ok(()),
-            0 => Err(Error { code, message }),
-            allowed => Err(Error {
+            0 => Err(Error::new(code, message)),
+            allowed => Err(Error::new(
                 code,
-                message: format!(
-                    "more rows were rejected than checks.max_rejected ({allowed}) allows; the last: {message}"
-                ),
-            }),
+                format!("more rows were rejected than checks.max_rejected ({allowed}) allows; the last: {message}"),
+            )),
         }
     }
 }
