@@ -31,7 +31,7 @@ impl Service {
         }
         let (interrupted, mut queued) = (catalog.jobs_in(JobState::Running)?, catalog.jobs_in(JobState::Queued)?);
         let work = WorkFolder::of(&self.live.config());
-        for job in interrupted.iter().chain(&queued) {
+        for job in interrupted.iter().chain(&queued).filter(|job| work.has_unassigned_upload(job)) {
             work.assign_upload(job)?;
         }
         queued.sort_by_key(|job| job.queue_place);

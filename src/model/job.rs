@@ -338,6 +338,11 @@ impl Job {
         self.state = state;
         self.error = error;
         self.progress = None;
-        self.keeps_upload = self.upload().is_some() && self.had_passing_failure();
+        let is_about_the_server = matches!(
+            self.error_code(),
+            Some(Code::Misconfigured | Code::InvalidConfig | Code::UnknownDataset | Code::Conflict | Code::Internal)
+        );
+        let rows_may_be_sound = self.had_passing_failure() || (state == JobState::Failed && is_about_the_server);
+        self.keeps_upload = self.upload().is_some() && rows_may_be_sound;
     }
 }

@@ -284,3 +284,22 @@ fn no_job_id_is_given_out_that_a_restore_would_not_skip() {
     home.ok(&["restore"]);
     assert!(push(&home.serve(), "d", 2)["id"].as_u64() > Some(1_002));
 }
+
+#[test]
+fn a_push_that_meets_a_bad_or_missing_definition_keeps_its_rows() {
+    for is_missing in [false, true] {
+        let home = Home::with_file(&numbered(1, 1), "");
+        home.write("pushed.csv", numbered(4, 1));
+        home.ok(&["load", "d", "--file", "pushed.csv", "--no-wait"]);
+        home.dataset("d", "kep = 3");
+        if is_missing {
+            fs::remove_file(home.path("config/datasets/d.toml")).unwrap();
+        }
+        let server = home.serve();
+        assert_job!(server.first_job(), "failed");
+        home.dataset("d", "key = 'id'");
+        server.reload();
+        assert_job!(server.job("jobs/1/resume"), "succeeded");
+        assert_eq!(server.total("d"), 4);
+    }
+}

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::config::Config;
 use crate::engine::folder;
-use crate::model::{AtPath, Job, JobId, Result, Upload};
+use crate::model::{AtPath, Code, Job, JobId, Result, Upload};
 
 /// Starts the name of an upload that has no job yet.
 pub(crate) const RECEIVED_PREFIX: &str = "push-";
@@ -57,25 +57,28 @@ impl WorkFolder {
         self.0.join(format!("{job}.{}", upload.file))
     }
 
-    /// Names the job's upload for it, unless that is done. If a crash undoes this, the next start does it again.
+    /// Names the job's upload for it. If a crash undoes this, the next start does it again.
     pub(in crate::load) fn assign_upload(&self, job: &Job) -> Result<()> {
         let Some(upload) = job.upload() else { return Ok(()) };
         let received = self.received(upload);
-        folder::ignoring_missing(std::fs::rename(&received, self.upload(job.id, upload))).at_path(&received)
+        std::fs::rename(&received, self.upload(job.id, upload)).at_path(&received)
+    }
+
+    pub(in crate::load) fn has_unassigned_upload(&self, job: &Job) -> bool {
+        job.upload().is_some_and(|upload| self.received(upload).exists())
     }
 
     /// The job's upload, once it is known to hold what was sent.
     pub(in crate::load) fn verified_upload(&self, job: JobId, upload: &Upload) -> Result<PathBuf> {
         let path = self.upload(job, upload);
-        let found = folder::checksum(&path).and_then(|found| match upload.checksum {
-            Some(expected) if expected != found => bail!(Damaged, "{} does not match its checksum", path.display()),
-            _ => Ok(()),
-        });
-        match found {
-            Err(damage) if damage.code == crate::model::Code::Damaged => {
-                bail!(SourceFailed, "the upload is damaged or lost ({damage}); send its rows again")
-            }
-            other => other.map(|()| path),
+        if !path.try_exists().at_path(&path)? {
+            bail!(SourceFailed, "the upload {} is lost; send its rows again", path.display());
         }
+        // It is the only copy, so a read that fails is no reason to give it up.
+        let checksum = folder::checksum(&path).map_err(|error| error.coded(Code::StorageFailed))?;
+        if upload.checksum.is_some_and(|expected| expected != checksum) {
+            bail!(SourceFailed, "the upload {} does not match its checksum; send its rows again", path.display());
+        }
+        Ok(path)
     }
 }
