@@ -52,6 +52,10 @@ pub(super) fn unended(catalog: &Connection) -> Result<Vec<Job>> {
     records(catalog, "SELECT record FROM jobs WHERE state IN ('queued', 'running', 'held')", [])
 }
 
+pub(super) fn failed(catalog: &Connection) -> Result<Vec<Job>> {
+    records(catalog, "SELECT record FROM jobs WHERE state = 'failed'", [])
+}
+
 pub(super) fn last_id(catalog: &Connection) -> Result<JobId> {
     let mut select = catalog.prepare_cached(
         "SELECT max((SELECT coalesce(max(seq), 0) FROM sqlite_sequence), (SELECT coalesce(max(id), 0) FROM jobs))",

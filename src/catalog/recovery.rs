@@ -130,7 +130,12 @@ impl Catalog {
             ended.clone_from(&newer.header.jobs);
             state = Arc::new(newer);
         }
-        for job in database.read(jobs::unended)? {
+        let mut unsettled = database.read(jobs::unended)?;
+        if loss != Loss::Nothing {
+            // It may have been resumed since.
+            unsettled.extend(database.read(jobs::failed)?.into_iter().filter(|job| state.has_succeeded(job)));
+        }
+        for job in unsettled {
             if ended.iter().all(|known| known.id != job.id)
                 && let Some(job) = settled(job, &state, loss)
             {

@@ -79,7 +79,10 @@ impl Service {
                 job.warnings.push(error.message);
                 job.end(JobState::Succeeded, None);
             }
-            Err(error) if error.code == Code::OutcomeUnknown => job.end(JobState::Failed, Some(error)),
+            // Neither this job's end nor any later one's is stored, so the next start settles them all, in order.
+            Err(error) if self.live.catalog.check_writable().is_err() => {
+                job.end(JobState::Failed, Some(error.coded(Code::OutcomeUnknown)))
+            }
             Err(_) if task.cancel.is_requested() && !job.cancelling => put_first(&mut job),
             Err(_) if task.cancel.is_requested() => {
                 job.end(JobState::Cancelled, Some(fault!(Cancelled, "the job was cancelled")))

@@ -53,6 +53,7 @@ fn superseded() -> Error {
 }
 
 fn begin<'a>(service: &'a Service, task: &'a Task) -> Result<Workspace<'a>> {
+    service.live.catalog.check_writable()?;
     let (config, mut job) = (service.live.config(), task.job());
     if service.live.catalog.job(job.id)?.is_some_and(|saved| saved.state == JobState::Cancelled) {
         return Err(superseded());
@@ -190,6 +191,8 @@ fn take_held(workspace: &mut Workspace) -> Result<()> {
     let service = workspace.service;
     for name in workspace.task.job().generation_names() {
         if let Some(record) = service.live.catalog.generation(&name) {
+            // Its definition says what the swap keeps.
+            workspace.config.definition(&name.dataset)?;
             let expected = record.parent.clone();
             workspace.stage(service.store.open_verified(&record)?, record, expected).may_orphan = true;
         }

@@ -79,6 +79,9 @@ impl<'a> Workspace<'a> {
             );
         }
         let name = GenerationName { dataset: dataset.clone(), job: self.task.id };
+        if self.service.live.catalog.state().generation(&name).is_some() {
+            bail!(Conflict, "generation {name} is committed already, and never changes; start a new load");
+        }
         let engine = self.config.definition(dataset)?.engine();
         self.service.live.engines.draft(name, engine, inherited, self.task.cancel.clone())
     }

@@ -303,3 +303,29 @@ fn a_push_that_meets_a_bad_or_missing_definition_keeps_its_rows() {
         assert_eq!(server.total("d"), 4);
     }
 }
+
+#[test]
+fn a_held_job_is_not_published_without_a_valid_definition() {
+    let home = Home::with_file(&numbered(1, 1), "");
+    (0..2).for_each(|_| drop(home.ok(&["load", "d"])));
+    home.fails(&["load", "d", "--hold"]);
+    let before = stored(&home);
+    home.dataset("d", "kep = 3");
+    assert!(home.fails(&["publish", "3"]).contains("misconfigured"));
+    assert_eq!(stored(&home), before);
+}
+
+#[test]
+fn a_job_that_was_resumed_has_succeeded_though_the_catalog_lost_that() {
+    let home = Home::with_file(&numbered(1, 1), "");
+    home.write("staging", "a file");
+    home.fails(&["load", "d", "--file", "d.csv"]);
+    fs::remove_file(home.path("staging")).unwrap();
+    let earlier = fs::read(home.path("indexes/catalog.sqlite")).unwrap();
+    home.ok(&["resume", "1"]);
+    home.ok(&["load", "d"]);
+    home.write("indexes/catalog.sqlite", earlier);
+    let server = home.serve();
+    assert_job!(server.first_job(), "succeeded");
+    assert_refused!(server.post("jobs/1/resume", json!({})), 409);
+}
