@@ -110,12 +110,13 @@ impl Catalog {
     /// The files that the latest publication has replaced. Those in a former staging folder are never among them.
     pub(crate) fn superseded_files(&self, config: &Config) -> Result<Vec<PathBuf>> {
         let state = self.state();
-        if state.number() == 0 {
+        let publications = Publications::at(&state.header.place, config);
+        // The folder may hold something else by now, such as an earlier copy of itself.
+        if !publications.bytes(state.number()).is_ok_and(|bytes| bytes == state.bytes) {
             return Ok(Vec::new());
         }
-        let mut files = Publications::at(&state.header.place, config).superseded_by(&state)?;
-        let staging_is_indexes = config.staging() == config.indexes();
-        if state.header.place != Place::Indexes && !staging_is_indexes {
+        let mut files = publications.superseded_by(&state)?;
+        if state.header.place != Place::Indexes {
             files.extend(Publications::at(&Place::Indexes, config).files()?);
         }
         if format_1::read_summary(config).is_ok_and(|found| found.is_some_and(|found| *found.owner() == self.owner)) {

@@ -77,6 +77,8 @@ pub(super) struct Database {
     pub written: Option<Arc<State>>,
     /// What is committed, but could not be written yet. Every later write waits for it.
     unwritten: Option<Update>,
+    /// Whether the file was closed to be replaced, and could not be opened again yet.
+    is_closed: bool,
 }
 
 impl From<rusqlite::Error> for Error {
@@ -98,16 +100,14 @@ impl Database {
 
     /// Opens `file`, which is the catalog at `path` or a copy of it. Errors name `path`.
     pub(super) fn open_as(file: &Path, path: &Path) -> Result<Self> {
-        let mut connection = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_WRITE).at_path(path)?;
+        let mut connection = connect(file, path)?;
         let format = known_format(&connection).map_err(|error| error.at(path.display()))?;
-        // One process owns the home, so no shared memory is needed, and every commit is synced.
-        let settings = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON";
-        connection.execute_batch(settings).at_path(path)?;
+        configure(&connection).at_path(path)?;
         if format == 1 {
             transact(&mut connection, migrate_from_format_1).map_err(|error| error.at(path.display()))?;
             crash_point("migrated");
         }
-        Ok(Self { connection, path: path.to_owned(), written: None, unwritten: None })
+        Ok(Self { connection, path: path.to_owned(), written: None, unwritten: None, is_closed: false })
     }
 
     /// Makes a catalog that appears whole or not at all. Gives the place to which the one before was moved.
@@ -136,11 +136,23 @@ impl Database {
         // SQLite deletes the log by its name when it closes, so that must happen before the name is used again.
         if let Some(former) = former {
             former.connection = Connection::open_in_memory()?;
+            former.is_closed = true;
         }
         let aside = set_aside(path)?;
         std::fs::rename(&partial, path).at_path(path)?;
         folder::sync(indexes)?;
         Ok(aside)
+    }
+
+    /// Opens whichever file is in place after an attempt to replace it.
+    pub(super) fn reopen(&mut self) -> Result<()> {
+        if self.is_closed {
+            self.connection = connect(&self.path, &self.path)?;
+            configure(&self.connection).at_path(&self.path)?;
+            self.written = None;
+            self.is_closed = false;
+        }
+        Ok(())
     }
 
     pub(super) fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
@@ -172,6 +184,17 @@ impl Database {
         self.unwritten = None;
         Ok(())
     }
+}
+
+fn connect(file: &Path, path: &Path) -> Result<Connection> {
+    Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_WRITE).at_path(path)
+}
+
+/// One process owns the home, so no shared memory is needed, and every commit is synced.
+fn configure(catalog: &Connection) -> rusqlite::Result<()> {
+    catalog.execute_batch(
+        "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON",
+    )
 }
 
 fn known_format(catalog: &Connection) -> Result<u32> {

@@ -50,10 +50,11 @@ fn salvage_jobs(catalog: &Connection, salvaged: &mut Vec<StoredJob>) -> Result<(
 impl Catalog {
     /// What is wrong with the SQLite file, if anything is.
     pub(crate) fn damage(&self) -> Result<Option<String>> {
-        let database = self.database.lock();
+        let mut database = self.database.lock();
         if !database.path.exists() {
             return Ok(Some(format!("{} is missing", database.path.display())));
         }
+        database.reopen()?;
         match database.read(verify) {
             Err(damage) if damage.code == Code::Damaged => Ok(Some(damage.message)),
             other => other.map(|()| None),
@@ -82,18 +83,17 @@ impl Catalog {
             notes: notes::merged(&state.header.notes, database.read(notes::all_sound).unwrap_or_default()),
             last_job: database.read(jobs::last_id).unwrap_or(highest_possible).max(state.header.last_job),
             jobs: unsaved,
-            state: state.clone(),
+            state,
         };
         let path = database.path.clone();
-        let aside = Database::create(&path, Some(&mut database), |catalog| {
+        let created = Database::create(&path, Some(&mut database), |catalog| {
             for StoredJob { job, idempotency_key } in &salvaged {
                 jobs::add(catalog, job, idempotency_key.as_deref())?;
             }
             update.write(catalog, None)
-        })?;
-        *database = Database::open(&path)?;
-        database.written = Some(state);
-        let kept_as = aside.map(|aside| aside.display().to_string());
+        });
+        database.reopen()?;
+        let kept_as = created?.map(|aside| aside.display().to_string());
         tracing::warn!(damage, kept_as, "made the damaged catalog again");
         Ok(Some(damage))
     }

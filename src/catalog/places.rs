@@ -32,6 +32,11 @@ pub(super) struct Standing {
 
 /// Refuses a place that another home has written to, or that may only be unmounted.
 pub(super) fn standing(state: &State, place: &Place, config: &Config) -> Result<Standing> {
+    if let (Place::Staging(_), Ok(staging)) = (place, config.staging().canonicalize())
+        && config.indexes().canonicalize().is_ok_and(|indexes| indexes == staging)
+    {
+        bail!(StorageFailed, "online_full_load.staging is the indexes folder, so a backup would be its own index");
+    }
     let publications = Publications::at(place, config);
     let has_moved = *place != state.header.place;
     let highest = publications.highest()?;
