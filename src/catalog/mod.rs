@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 pub(crate) use generations::{Commit, GenerationRecord, Retired, Status};
 pub(crate) use jobs::JobFilter;
-pub(crate) use opening::newest_published;
+pub(crate) use opening::{newest_published, salvage_published};
 use parking_lot::{Mutex, RwLock};
 pub(crate) use recovery::PublicationStatus;
 use rusqlite::Connection;

@@ -1,5 +1,6 @@
 //! Opens a home's catalog, or makes one: for a new home, or from a publication.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -7,10 +8,10 @@ use super::database::{Database, Update, log_path};
 use super::jobs::UNPUBLISHED_IDS;
 use super::places::Published;
 use super::publications::Publications;
-use super::state::{Place, State};
+use super::state::{Place, Position, State};
 use super::{Catalog, copy, format_1};
 use crate::config::Config;
-use crate::engine::folder;
+use crate::engine::folder::{self, Owner};
 use crate::model::{AtPath, Code, Error, JobId, Result};
 
 fn path_in(config: &Config) -> PathBuf {
@@ -22,6 +23,38 @@ pub(crate) fn newest_published(config: &Config) -> Result<Option<State>> {
     match Published::find(config, None, None)?.into_newest()? {
         Some(state) => Ok(Some(state)),
         None => format_1::read_summary(config),
+    }
+}
+
+/// What a restore with no catalog goes on from, and a line for each thing that damage has taken from it.
+///
+/// If the newest publication cannot be read at all, that is an error unless `owner` says whose home it was.
+pub(crate) fn salvage_published(config: &Config, owner: Option<Owner>) -> Result<(Option<State>, Vec<String>)> {
+    let published = Published::find(config, None, None)?;
+    let Some(damaged) = published.damaged_beyond(0) else { return Ok((newest_published(config)?, Vec::new())) };
+    match (Publications::at(&damaged.place, config).salvage(damaged.number), owner) {
+        (Ok((state, lost)), _) if state.number() == damaged.number => {
+            let line = |dataset| {
+                format!(
+                    "the record of {dataset} is damaged; run `liveset restore {dataset}-JOB` with its latest backup"
+                )
+            };
+            Ok((Some(state), lost.iter().map(line).collect()))
+        }
+        (_, Some(owner)) => {
+            let mut header = State::empty().header;
+            header.position = Position { owner, term: 1, number: damaged.number };
+            header.place = damaged.place.clone();
+            let backups = folder::entries(&config.staging())?;
+            header.last_job =
+                backups.iter().filter_map(|path| Some(folder::generation_in(path)?.job)).fold(JobId(0), JobId::max);
+            let lost =
+                format!("only the named backup is restored, since the publication is damaged: {}", damaged.cause);
+            Ok((Some(State::new(header, BTreeMap::new(), BTreeMap::new())), vec![lost]))
+        }
+        (_, None) => {
+            bail!(Damaged, "{}; run `liveset restore KEY-JOB` with each dataset's latest backup", damaged.cause)
+        }
     }
 }
 

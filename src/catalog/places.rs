@@ -98,6 +98,7 @@ pub(super) struct Published {
 }
 
 pub(super) struct DamagedPublication {
+    pub place: Place,
     pub number: u64,
     pub cause: crate::model::Error,
 }
@@ -112,7 +113,7 @@ impl Published {
         let mut found = Self::default();
         for place in &places {
             match Publications::at(place, config).newest() {
-                Ok(Some(newest)) => found.consider(newest, owner)?,
+                Ok(Some(newest)) => found.consider(newest, place, owner)?,
                 Ok(None) => {}
                 // A place where the home does not publish need not be readable.
                 Err(_) if last_place.is_some_and(|last_place| last_place != place) => {}
@@ -122,7 +123,7 @@ impl Published {
         Ok(found)
     }
 
-    fn consider(&mut self, Newest { number, state }: Newest, owner: Option<&Owner>) -> Result<()> {
+    fn consider(&mut self, Newest { number, state }: Newest, place: &Place, owner: Option<&Owner>) -> Result<()> {
         match state {
             Ok(state) if owner.is_some_and(|owner| owner != state.owner()) => {}
             Ok(state) => {
@@ -133,7 +134,7 @@ impl Published {
             }
             Err(cause) if cause.code == Code::Damaged => {
                 if self.damaged.as_ref().is_none_or(|known| known.number < number) {
-                    self.damaged = Some(DamagedPublication { number, cause });
+                    self.damaged = Some(DamagedPublication { place: place.clone(), number, cause });
                 }
             }
             Err(error) => return Err(error),

@@ -88,10 +88,18 @@ impl Publications {
         read_file(&self.path(number))
     }
 
+    fn record(&self, dataset: &DatasetKey, id: RecordId) -> Result<Vec<u8>> {
+        read_file(&self.records().join(record_name(dataset, id)))
+    }
+
+    /// What is sound of a damaged publication, and the datasets whose records are not.
+    pub(super) fn salvage(&self, number: u64) -> Result<(State, Vec<DatasetKey>)> {
+        State::salvaged(&self.bytes(number)?, self.path(number).display(), |dataset, id| self.record(dataset, id))
+    }
+
     fn read(&self, number: u64) -> Result<State> {
         let path = self.path(number);
-        let fetch = |dataset: &DatasetKey, id| read_file(&self.records().join(record_name(dataset, id)));
-        let state = State::from_bytes(read_file(&path)?, path.display(), fetch)?;
+        let state = State::from_bytes(read_file(&path)?, path.display(), |dataset, id| self.record(dataset, id))?;
         if state.number() != number {
             bail!(Damaged, "{} holds publication {}", path.display(), state.number());
         }

@@ -12,7 +12,7 @@ use super::generations::{DatasetRecord, GenerationRecord, Status};
 use super::notes::Notes;
 use crate::engine::folder::Owner;
 use crate::engine::sealed;
-use crate::model::{DatasetKey, GenerationName, Job, JobId, Result};
+use crate::model::{Code, DatasetKey, GenerationName, Job, JobId, Result};
 
 /// Where a home publishes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,6 +69,16 @@ pub(super) struct StoredRecord {
     pub contents: DatasetRecord,
 }
 
+impl StoredRecord {
+    fn from_bytes(bytes: Vec<u8>, id: RecordId, place: &impl Display, dataset: &DatasetKey) -> Result<Arc<Self>> {
+        if xxh3_64(&bytes) != id.1 {
+            bail!(Damaged, "{place}: the record of {dataset} does not match its checksum");
+        }
+        let contents = sealed::from_bytes(&bytes, format_args!("{place}: the record of {dataset}"))?;
+        Ok(Arc::new(Self { id, bytes, contents }))
+    }
+}
+
 pub(crate) struct State {
     pub(super) header: Header,
     pub(super) records: BTreeMap<DatasetKey, Arc<StoredRecord>>,
@@ -110,14 +120,28 @@ impl State {
         let publication: Publication<Header, DatasetKey> = sealed::from_bytes(&bytes, &place)?;
         let mut records = BTreeMap::new();
         for (dataset, id) in publication.records {
-            let bytes = fetch(&dataset, id)?;
-            if xxh3_64(&bytes) != id.1 {
-                bail!(Damaged, "{place}: the record of {dataset} does not match its checksum");
-            }
-            let contents = sealed::from_bytes(&bytes, format_args!("{place}: the record of {dataset}"))?;
-            records.insert(dataset, Arc::new(StoredRecord { id, bytes, contents }));
+            let record = StoredRecord::from_bytes(fetch(&dataset, id)?, id, &place, &dataset)?;
+            records.insert(dataset, record);
         }
         Ok(Self { header: publication.header, records, bytes })
+    }
+
+    /// As [`Self::from_bytes`], but without the datasets whose records are damaged. Gives those too.
+    pub(super) fn salvaged(
+        bytes: &[u8],
+        place: impl Display,
+        fetch: impl Fn(&DatasetKey, RecordId) -> Result<Vec<u8>>,
+    ) -> Result<(Self, Vec<DatasetKey>)> {
+        let publication: Publication<Header, DatasetKey> = sealed::from_bytes(bytes, &place)?;
+        let (mut records, mut lost) = (BTreeMap::new(), Vec::new());
+        for (dataset, id) in publication.records {
+            match fetch(&dataset, id).and_then(|bytes| StoredRecord::from_bytes(bytes, id, &place, &dataset)) {
+                Ok(record) => drop(records.insert(dataset, record)),
+                Err(error) if error.code == Code::Damaged => lost.push(dataset),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok((Self::new(publication.header, records, BTreeMap::new()), lost))
     }
 
     pub(super) fn position_in(bytes: &[u8], place: impl Display) -> Result<Position> {

@@ -112,6 +112,13 @@ impl Owner {
         Self(format!("{:016x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ())))
     }
 
+    /// The home whose mark the folder carries.
+    pub(crate) fn of(folder: &Path) -> Result<Option<Self>> {
+        let files = entries(folder)?;
+        let id = files.iter().find_map(|file| file.file_name()?.to_str()?.strip_prefix(MARKER));
+        Ok(id.map(|id| Self(id.to_owned())))
+    }
+
     fn marker(&self, folder: &Path) -> PathBuf {
         folder.join(format!("{MARKER}{}", self.0))
     }

@@ -8,7 +8,7 @@ use crate::catalog::{self, Catalog, Commit, GenerationRecord, State, Status};
 use crate::config::Config;
 use crate::engine::folder::Owner;
 use crate::engine::{Engines, Role, SoundFiles, StoredCopy, sealed};
-use crate::model::{AtPath, Code, Result, Time};
+use crate::model::{Code, Result, Time};
 
 /// A backup that the user has named.
 struct NamedBackup {
@@ -26,9 +26,9 @@ pub(crate) fn restore(config: Config, backup: Option<&Path>) -> Result<Vec<Strin
         Ok(Some(catalog)) => catalog,
         Err(error) if error.code != Code::Damaged => return Err(error),
         Ok(None) | Err(_) => {
-            let published = published_state(&config, named.is_some(), &mut report)?;
+            let published = published_state(&config, named.as_ref(), &mut report)?;
             if let Some(state) = &published {
-                forgotten = forget_what_is_gone(&config, state, &mut report)?;
+                forgotten = forget_what_is_gone(&config, state, &mut report);
             }
             let (catalog, aside) = Catalog::rebuild(published, &config)?;
             if let Some(aside) = aside {
@@ -45,6 +45,7 @@ pub(crate) fn restore(config: Config, backup: Option<&Path>) -> Result<Vec<Strin
     // Opening a home restores each live index that is damaged or missing.
     let service = Service::with_catalog(config, catalog, lock, false)?;
     service.queue.lock().check_open()?;
+    let mut failures = Vec::new();
     for record in service.live.catalog.state().generations() {
         match service.store.open_verified(record) {
             Ok(_) if record.status == Status::Live => {
@@ -52,30 +53,29 @@ pub(crate) fn restore(config: Config, backup: Option<&Path>) -> Result<Vec<Strin
                 report.push(format!("{} is live with {} rows", record.name, record.rows))
             }
             Ok(_) => {}
-            Err(error) if record.status == Status::Live => return Err(error),
+            Err(error) if record.status == Status::Live => failures.push(error.message),
             Err(error) => report.push(error.message),
         }
+    }
+    if !failures.is_empty() {
+        bail!(Damaged, "{}. All else is restored: {}", failures.join("; "), report.join("; "));
     }
     Ok(report)
 }
 
 /// A named backup can be restored with no publication, into a home that is then new.
-fn published_state(config: &Config, has_named_backup: bool, report: &mut Vec<String>) -> Result<Option<State>> {
-    match catalog::newest_published(config) {
-        Ok(None) if !has_named_backup => {
-            bail!(
-                Damaged,
-                "the staging folder cannot be restored from: {} has no publication",
-                config.staging().display()
-            )
-        }
-        Err(damage) if has_named_backup && damage.code == Code::Damaged => {
-            report.push(format!("only the named backup is restored: {damage}"));
-            Ok(None)
-        }
-        Err(error) => Err(error.at("the staging folder cannot be restored from")),
-        Ok(found) => Ok(found),
+fn published_state(config: &Config, named: Option<&NamedBackup>, report: &mut Vec<String>) -> Result<Option<State>> {
+    let owner = match named {
+        Some(named) => Owner::of(&named.folder)?,
+        None => None,
+    };
+    let salvaged = catalog::salvage_published(config, owner);
+    let (state, losses) = salvaged.map_err(|error| error.at("the staging folder cannot be restored from"))?;
+    if state.is_none() && named.is_none() {
+        bail!(Damaged, "the staging folder cannot be restored from: {} has no publication", config.staging().display());
     }
+    report.extend(losses);
+    Ok(state)
 }
 
 /// A backup by its path, or by its name in the staging folder.
@@ -89,7 +89,7 @@ fn read_backup(config: &Config, backup: &Path) -> Result<NamedBackup> {
 }
 
 /// The commit that forgets the generations that have neither index nor backup here.
-fn forget_what_is_gone(config: &Config, state: &State, report: &mut Vec<String>) -> Result<Commit> {
+fn forget_what_is_gone(config: &Config, state: &State, report: &mut Vec<String>) -> Commit {
     let mut commit = Commit::default();
     for record in state.generations() {
         let mut places = vec![config.indexes().join(record.name.to_string())];
@@ -101,12 +101,8 @@ fn forget_what_is_gone(config: &Config, state: &State, report: &mut Vec<String>)
             continue;
         }
         match (record.status, &record.backup) {
-            (Status::Live, Some(_)) => bail!(
-                Damaged,
-                "the backup of {}, which was live, is missing from {}; nothing was changed",
-                record.name,
-                config.staging().display()
-            ),
+            // Its dataset is damaged until the backup is put back, or a load replaces it.
+            (Status::Live, Some(_)) => continue,
             (Status::Live, None) => report.push(format!(
                 "{} has no backup, since its loads were offline or `keep` was 0; load it again",
                 record.name.dataset
@@ -121,7 +117,7 @@ fn forget_what_is_gone(config: &Config, state: &State, report: &mut Vec<String>)
         }
         commit.forgotten.push(record.name.clone());
     }
-    Ok(commit)
+    commit
 }
 
 fn make_live(config: &Config, catalog: &Catalog, NamedBackup { folder, record }: NamedBackup) -> Result<()> {
@@ -130,8 +126,16 @@ fn make_live(config: &Config, catalog: &Catalog, NamedBackup { folder, record }:
     let record = match catalog.generation(&record.name) {
         Some(known) if is_own => known,
         Some(_) => bail!(Conflict, "this home has another generation named {}", record.name),
-        None if is_own => GenerationRecord { backup: Some(std::path::absolute(&folder).at_path(&folder)?), ..record },
-        None => GenerationRecord { backup: None, ..record },
+        None => {
+            // A saved copy stays its keeper's. The generation's own backup is in the staging folder, and is made
+            // there if it is missing.
+            let place = config.backup_place(&record.name);
+            let has_backup = match config.home.join(&place) {
+                taken if taken.exists() => is_own && catalog.owner.owns(&taken),
+                _ => config.keep(&record.name.dataset) > 0,
+            };
+            GenerationRecord { backup: has_backup.then_some(place), ..record }
+        }
     };
     let engines = Engines::new(config, catalog.owner.clone());
     engines.restore(&folder, &record.name)?;

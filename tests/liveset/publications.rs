@@ -329,3 +329,41 @@ fn a_job_that_was_resumed_has_succeeded_though_the_catalog_lost_that() {
     assert_job!(server.first_job(), "succeeded");
     assert_refused!(server.post("jobs/1/resume", json!({})), 409);
 }
+
+#[test]
+fn a_saved_copy_that_is_restored_by_its_path_is_never_removed() {
+    let (home, archive) = (Home::with_file(&numbered(1, 1), "keep = 1"), Home::empty());
+    home.ok(&["load", "d"]);
+    copy_folder(&home.path("staging/d-1"), &archive.path("saved"));
+    (0..2).for_each(|_| drop(home.ok(&["load", "d"])));
+    home.ok(&["restore", archive.path("saved").to_str().unwrap()]);
+    assert!(home.folders("staging").contains(&"d-1".to_owned()));
+    (0..2).for_each(|_| drop(home.ok(&["load", "d"])));
+    assert_eq!(home.folders("staging"), ["d-4", "d-5"]);
+    assert!(archive.path("saved/1-1.seg").exists());
+}
+
+#[test]
+fn with_the_catalog_lost_too_a_damaged_publication_or_a_missing_backup_costs_only_its_part() {
+    for harmed in ["publications/records/*.d.*", "publications/*.json", "d-3"] {
+        let home = Home::with_file(&numbered(2, 1), "");
+        home.dataset("other", "source.file = 'd.csv'");
+        ["other", "d", "d"].iter().for_each(|key| drop(home.ok(&["load", key])));
+        fs::remove_dir_all(home.path("indexes")).unwrap();
+        let file = glob::glob(home.path("staging").join(harmed).to_str().unwrap()).unwrap().next().unwrap().unwrap();
+        if harmed == "d-3" {
+            fs::remove_dir_all(file).unwrap();
+            assert!(home.fails(&["restore"]).contains("other-1 is live"));
+        } else {
+            home.flip_a_bit(file.to_str().unwrap());
+        }
+        if harmed == "publications/*.json" {
+            assert!(home.fails(&["restore"]).contains("restore KEY-JOB"));
+            home.ok(&["restore", "other-1"]);
+        }
+        home.ok(&["restore", "d-2"]);
+        let server = home.serve();
+        push(&server, "d", 3);
+        assert_eq!([server.total("d"), server.total("other")], [3, 2], "{harmed}");
+    }
+}

@@ -34,7 +34,9 @@ impl GenerationStore {
         for record in catalog.state().generations() {
             let place = config.backup_place(&record.name);
             let Some(former) = record.backup.as_ref().filter(|former| **former != place) else { continue };
-            if catalog.owner.owns(&config.home.join(&place)) || !config.home.join(former).is_dir() {
+            let is_to_be_made_again =
+                !config.home.join(former).is_dir() && self.live.engines.folder(&record.name).is_dir();
+            if catalog.owner.owns(&config.home.join(&place)) || is_to_be_made_again {
                 commit.generations.push(GenerationRecord { backup: Some(place), ..record.clone() });
             }
         }
