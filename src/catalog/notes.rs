@@ -14,6 +14,7 @@ use crate::model::{DatasetKey, Result};
 pub(super) type Notes = BTreeMap<String, serde_json::Value>;
 
 const SURROGATE: &str = "surrogate/";
+const WATCH: &str = "watch/";
 
 pub(super) fn set(catalog: &Connection, name: &str, value: &impl Serialize) -> Result<()> {
     catalog.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (name, sealed::to_string(value)))?;
@@ -53,10 +54,6 @@ impl Catalog {
         self.read(|catalog| get(catalog, name))
     }
 
-    pub(crate) fn set_note(&self, name: &str, value: &impl Serialize) -> Result<()> {
-        self.write(|catalog| set(catalog, name, value))
-    }
-
     /// Reads, changes and writes a note in one transaction.
     pub(crate) fn change_note<T: Serialize + DeserializeOwned + Default>(
         &self,
@@ -68,6 +65,15 @@ impl Catalog {
             change(&mut value);
             set(catalog, name, &value)
         })
+    }
+
+    /// The fingerprint of the files that a watched dataset's last whole load read.
+    pub(crate) fn watched_files(&self, dataset: &DatasetKey) -> Result<Option<String>> {
+        self.note(&format!("{WATCH}{dataset}"))
+    }
+
+    pub(crate) fn note_watched_files(&self, dataset: &DatasetKey, fingerprint: &str) -> Result<()> {
+        self.write(|catalog| set(catalog, &format!("{WATCH}{dataset}"), &fingerprint))
     }
 
     /// The highest surrogate key that the dimension has ever given out.

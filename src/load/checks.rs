@@ -2,58 +2,11 @@
 
 use foldhash::HashSet;
 
-use super::merge::first_misbound;
+use super::build::first_misbound;
 use super::workspace::Workspace;
-use crate::config::Definition;
 use crate::engine::Generation;
 use crate::model::scan::{Field, Metric, Predicate};
-use crate::model::{AttributeType, DatasetKey, Error, Job, Lookup, Name, Origin, Result, Schema, Value};
-
-/// Objects if `what` would lose more than its share of rows. Only a key tells which rows are `removed`; without
-/// one, the counts are compared. Where archived rows or placeholders stay whatever the source says, the share is
-/// of the others, which are `at_risk`.
-pub(super) fn shrink(
-    what: &str,
-    [before, after]: [u64; 2],
-    removed: Option<u64>,
-    at_risk: Option<u64>,
-    max_shrink: f64,
-) -> Option<Error> {
-    let net = before.saturating_sub(after);
-    let lost = removed.unwrap_or(0).max(net);
-    let whole = at_risk.unwrap_or(before).max(lost);
-    let detail = match (whole < before, lost > net) {
-        (true, _) => format!(", losing {lost} of the {whole} that the source can delete,"),
-        (false, true) => format!(", losing {lost} of them,"),
-        (false, false) => ",".to_owned(),
-    };
-    (lost as f64 / whole.max(1) as f64 > max_shrink).then(|| fault!(CheckFailed,
-"{what} would go from {before} rows to {after}{detail} which is more than checks.max_shrink ({max_shrink}) allows"))
-}
-
-pub(super) fn min_rows(what: &str, after: u64, min_rows: u64) -> Option<Error> {
-    (after < min_rows)
-        .then(|| fault!(CheckFailed, "{what} would have {after} rows, fewer than checks.min_rows ({min_rows})"))
-}
-
-/// Objects to columns that the source no longer has, or whose type changed without being declared.
-pub(super) fn schema(before: &Schema, after: &Schema, vanished: &[Name], definition: &Definition) -> Vec<Error> {
-    let gone = vanished.iter().map(|name| fault!(SchemaChanged, "the column `{name}` has vanished from the source"));
-    let retyped =
-        before.attributes.iter().filter(|old| old.settled && old.origin == Origin::Source).filter_map(|old| {
-            let new = after
-                .exact(&old.name)
-                .filter(|new| !new.kind.is_like(old.kind) && definition.declared(&old.name).kind.is_none())?;
-            Some(fault!(
-                SchemaChanged,
-                "the column `{}` has changed type in the source, from {} to {}",
-                old.name,
-                old.kind,
-                new.kind
-            ))
-        });
-    gone.chain(retyped).collect()
-}
+use crate::model::{AttributeType, DatasetKey, Error, Job, Lookup, Name, Result, Value};
 
 /// The reason to hold the job, if there is one.
 pub(super) fn verdict(workspace: &Workspace, job: &Job) -> Result<Option<Error>> {

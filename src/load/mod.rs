@@ -6,10 +6,12 @@ mod checks;
 mod dropping;
 mod end_marks;
 mod ending;
+mod executor;
 mod home;
 mod last_runs;
 mod merge;
 mod pipeline;
+mod planner;
 mod queue;
 mod requests;
 mod restore;
@@ -26,7 +28,7 @@ mod workspace;
 
 use std::sync::Arc;
 
-pub(crate) use build::probe;
+pub(crate) use executor::probe;
 pub(crate) use home::owner_address;
 use parking_lot::{Condvar, Mutex};
 pub(crate) use requests::Submitter;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::merge::first_misbound;
+use super::build::first_misbound;
 use super::task::{Event, Task, announce};
 use super::workspace::Workspace;
 use super::{Service, build, checks, last_runs, requests, retention, rollback};
@@ -95,7 +95,7 @@ fn build_at_low_priority(workspace: &mut Workspace, job: &Job) -> Result<()> {
             .steps()
             .iter()
             .enumerate()
-            .try_for_each(|(number, step)| build::step(workspace, number, step, job.request.micro()))?;
+            .try_for_each(|(number, step)| build::build_step(workspace, number, step, job.request.micro()))?;
         workspace.warm()
     };
     std::thread::scope(|scope| scope.spawn(build).join().map_err(Error::from_panic))?

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Service, WorkFolder, build, home, store};
+use super::{Service, WorkFolder, executor, home, store};
 use crate::catalog::{self, Catalog, JobFilter, PublicationStatus, State};
 use crate::config::Config;
 use crate::engine::folder::Owner;
@@ -61,7 +61,7 @@ pub(crate) fn verify(config: &Config) -> Report {
         report.findings.push(Finding::warning("config", warning));
     }
     for (key, definition) in config.datasets.iter().filter(|(_, definition)| definition.has_source()) {
-        report.findings.push(Finding::new(format!("source of {key}"), build::probe(config, definition)));
+        report.findings.push(Finding::new(format!("source of {key}"), executor::probe(config, definition)));
     }
     let from_catalog = verify_idle_catalog(config, &mut report.findings).unwrap_or_else(|error| {
         report.findings.push(Finding::new("catalog", Err(error)));

@@ -11,17 +11,12 @@ use crate::source::files::Files;
 const SETTLE: Duration = Duration::from_secs(2);
 const RETRY: Duration = Duration::from_secs(60);
 
-/// The catalog's note of the files that the dataset's last whole load read.
-pub(super) fn note(dataset: &DatasetKey) -> String {
-    format!("watch/{dataset}")
-}
-
 /// Has the files loaded again if their job failed through no fault of theirs.
 pub(super) fn forget_if_unread(service: &Service, job: &Job) -> Result<()> {
     if !job.had_passing_failure() {
         return Ok(());
     }
-    job.request.steps().iter().try_for_each(|step| service.live.catalog.set_note(&note(&step.dataset), &""))
+    job.request.steps().iter().try_for_each(|step| service.live.catalog.note_watched_files(&step.dataset, ""))
 }
 
 struct Sighting {
@@ -53,7 +48,7 @@ impl Watches {
             if !is_due || !settled || service.active_jobs().iter().any(|job| job.claims.contains(dataset)) {
                 continue;
             }
-            if service.live.catalog.note::<String>(&note(dataset))? != Some(fingerprint) {
+            if service.live.catalog.watched_files(dataset)? != Some(fingerprint) {
                 if files.are_being_written() {
                     sighting.since = Instant::now();
                     continue;

@@ -29,6 +29,7 @@ impl Pending {
 
 pub(super) struct Workspace<'a> {
     pub service: &'a Service,
+    pub live: &'a crate::live::Live,
     pub task: &'a Task,
     pub config: Arc<Config>,
     pub pending: BTreeMap<DatasetKey, Pending>,
@@ -38,7 +39,14 @@ pub(super) struct Workspace<'a> {
 
 impl<'a> Workspace<'a> {
     pub(super) fn new(service: &'a Service, task: &'a Task) -> Self {
-        Self { service, task, config: service.live.config(), pending: BTreeMap::new(), objections: Vec::new() }
+        Self {
+            service,
+            live: &service.live,
+            task,
+            config: service.live.config(),
+            pending: BTreeMap::new(),
+            objections: Vec::new(),
+        }
     }
 
     pub(super) fn generation(&self, dataset: &DatasetKey) -> Result<Option<Arc<Generation>>> {

@@ -35,7 +35,7 @@ pub(crate) use identifier::{Identifier, IdentifierRequest, Scope};
 pub(crate) use job::*;
 pub(crate) use key::{Key, KeySecret};
 pub(crate) use key_table::KeyTable;
-pub(crate) use last_runs::{JournalPosition, LastRuns, Mark, Options, Params};
+pub(crate) use last_runs::{JournalPosition, LastRuns, Mark, OpenTransactions, Options, Params};
 pub(crate) use like::Like;
 pub(crate) use names::{DatasetKey, GenerationName, JobId, Name, find_name, suggest, with_suggestion};
 pub(crate) use request::{JobRequest, LoadRequest, LoadType, PushOperation, Step, Upload};

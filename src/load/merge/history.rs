@@ -1,209 +1,206 @@
-//! A dimension's versions: a change to a tracked attribute opens a new one, and any other is made in place.
+//! A dimension's history: a change to a tracked attribute opens a new version, and any other is made in place.
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{Merge, Stamp};
-use crate::engine::{Draft, Generation, RowId, Stored};
+use super::stamp::Stamp;
+use super::versions::{Version, instants, set_versions};
+use crate::config::Definition;
+use crate::engine::{Generation, RowId};
+use crate::load::planner::Versions;
 use crate::model::scan::Predicate;
-use crate::model::{AttributeType, Batch, Cell, Column, Key, Name, Result, Schema, Time, find_name, system, time};
+use crate::model::{AttributeType, Batch, Cell, Column, Key, Name, Result, Schema, Time, find_name, system};
+
+struct ClosedVersion {
+    id: RowId,
+    end: i64,
+}
 
 pub(in crate::load) struct History {
     /// The highest surrogate key given out.
     pub last_key: i64,
     /// Whether a version was opened after an earlier one, which may move facts that are bound by date.
-    pub opened: bool,
+    pub has_opened_versions: bool,
     /// Versions whose `effective` date was not after the start of the one before.
     pub postponed: u64,
-    /// A historical load rewrites current rows, and neither opens versions nor touches closed ones.
-    in_place: bool,
-    /// The base's closed versions by key, with the end of each. Read when first needed.
-    closed: Option<HashMap<Key, Vec<(RowId, i64)>>>,
-}
-
-impl History {
-    pub(in crate::load) fn new(last_key: i64, in_place: bool) -> Self {
-        Self { last_key, opened: false, postponed: 0, in_place, closed: None }
-    }
-}
-
-/// When a version starts that follows one which began at `previous`. Versions never overlap or leave a gap,
-/// even if the source's date did not move.
-fn version_start(effective: Option<i64>, load_time: Time, previous: i64) -> i64 {
-    effective.unwrap_or(load_time.0).max(previous + 1)
-}
-
-/// A date or a timestamp as microseconds.
-pub(super) fn instants(batch: &Batch, name: &str, setting: &str) -> Result<Vec<Option<i64>>> {
-    let unit = match batch.column(name).filter(|column| !column.is_all_null()).map(|column| column.kind) {
-        None | Some(AttributeType::Timestamp) => 1,
-        Some(AttributeType::Date) => time::DAY,
-        Some(kind) => bail!(
-            SchemaChanged,
-            "`{setting}` names `{name}`, which is {} and not a date or a timestamp",
-            kind.with_article()
-        ),
-    };
-    Ok(batch.numbers(name).into_iter().map(|number| number.map(|number| number * unit)).collect())
-}
-
-/// Makes rows current versions, with these surrogate keys and starts.
-pub(super) fn set_versions(
-    batch: &mut Batch,
-    schema: &Schema,
-    keys: impl Iterator<Item = i64>,
-    starts: impl Iterator<Item = i64>,
-) {
-    batch.set(
-        schema.surrogate_key.clone().unwrap_or_default(),
-        Column::from_numbers(AttributeType::Integer, keys.map(Some)),
-    );
-    batch.set(system::VALID_FROM, Column::from_numbers(AttributeType::Timestamp, starts.map(Some)));
-    batch.fill(system::VALID_TO, AttributeType::Timestamp, Time::OPEN.0);
-    batch.fill(system::CURRENT, AttributeType::Boolean, 1);
-    batch.fill(system::PLACEHOLDER, AttributeType::Boolean, 0);
-}
-
-/// Gives every row of a plain dataset a surrogate key and a first version, or renames a dimension's surrogate key.
-pub(in crate::load) fn become_dimension(
-    base: &Arc<Generation>,
-    mut draft: Draft,
-    schema: Schema,
-    last_key: &mut i64,
+    definition: Arc<Definition>,
+    base: Option<Arc<Generation>>,
+    versions: Versions,
     stamp: Stamp,
-) -> Result<Generation> {
-    for ids in base.select(&Predicate::ALWAYS)?.chunks() {
-        let mut rows = base.read(&ids, |_| true)?;
-        match base.schema.surrogate_key.as_ref().and_then(|name| rows.column(name)).cloned() {
-            Some(keys) => rows.set(schema.surrogate_key.clone().unwrap_or_default(), keys),
-            None => {
-                set_versions(
-                    &mut rows,
-                    &schema,
-                    *last_key + 1..=*last_key + ids.len() as i64,
-                    ids.iter().map(|_| Time::MIN.0),
-                );
-                *last_key += ids.len() as i64;
-                stamp.apply(&mut rows);
-            }
-        }
-        draft.put(rows.conformed(&schema)?, &schema)?;
-    }
-    draft.finish(schema, &Default::default())
+    /// The base's closed versions by key. They are read when first needed.
+    closed: Option<HashMap<Key, Vec<ClosedVersion>>>,
 }
 
-fn closed_versions(base: &Generation, key: &[Name]) -> Result<HashMap<Key, Vec<(RowId, i64)>>> {
+/// What a batch of current rows does to the versions before them.
+#[derive(Default)]
+pub(super) struct EarlierVersions {
+    /// Closed versions, to be written.
+    pub batches: Vec<Batch>,
+    /// The rows of the base that those take the place of.
+    pub superseded: Vec<RowId>,
+}
+
+/// What was decided for each row of a batch.
+#[derive(Default)]
+struct Decisions {
+    versions: Vec<Version>,
+    /// The rows that close their stored version.
+    closing: Vec<u32>,
+    /// The closed versions of changed rows, and for each of them the row.
+    closed_ids: Vec<RowId>,
+    closed_rows: Vec<u32>,
+}
+
+fn is_listed(column: &str, names: &[String], schema: &Schema) -> bool {
+    let attribute = schema.attribute_of(column);
+    attribute.is_some_and(|attribute| find_name(&attribute.name, names.iter().map(String::as_str)).is_some())
+}
+
+fn closed_versions(base: &Generation, key: &[Name]) -> Result<HashMap<Key, Vec<ClosedVersion>>> {
     let wanted: Vec<Name> = key.iter().cloned().chain([system::VALID_TO.into()]).collect();
-    let mut closed = HashMap::<_, Vec<_>>::default();
+    let mut closed = HashMap::<Key, Vec<ClosedVersion>>::default();
     for ids in base.select(&Predicate::flag(system::CURRENT).not())?.chunks() {
         let rows = base.read_columns(&ids, &wanted)?;
         for ((id, key), end) in ids.into_iter().zip(Key::of_rows(&rows, key)).zip(rows.numbers(system::VALID_TO)) {
-            key.into_iter().for_each(|key| closed.entry(key).or_default().push((id, end.unwrap_or(Time::MIN.0))));
+            if let Some(key) = key {
+                closed.entry(key).or_default().push(ClosedVersion { id, end: end.unwrap_or(Time::MIN.0) });
+            }
         }
     }
     Ok(closed)
 }
 
-impl Merge {
-    /// Gives the rows their surrogate keys and dates, and writes the versions that they close or change.
+impl History {
+    pub(in crate::load) fn new(
+        definition: Arc<Definition>,
+        base: Option<Arc<Generation>>,
+        versions: Versions,
+        stamp: Stamp,
+        last_key: i64,
+    ) -> Self {
+        Self { last_key, has_opened_versions: false, postponed: 0, definition, base, versions, stamp, closed: None }
+    }
+
+    fn tracked(&self) -> &[String] {
+        self.definition.dimension.as_ref().map_or(&[], |dimension| &dimension.history.0)
+    }
+
+    fn effective(&self) -> Option<&String> {
+        self.definition.dimension.as_ref()?.effective.as_ref()
+    }
+
+    /// An attribute that the dimension did not have yet is filled in, and has not changed.
+    fn opens_a_version(&self, column: &str, schema: &Schema) -> bool {
+        let Some(base) = &self.base else { return false };
+        let Some(attribute) = base.schema.attribute_of(column) else { return false };
+        is_listed(column, self.tracked(), schema)
+            && base.schema.columns_of(attribute).iter().any(|name| **name == *column)
+    }
+
+    /// Whether all versions of a key have the same value in the column.
+    fn is_shared(&self, column: &str, schema: &Schema) -> bool {
+        let is_effective = self.effective().is_some_and(|name| is_listed(column, std::slice::from_ref(name), schema));
+        !is_listed(column, self.tracked(), schema) && !is_effective && schema.is_from_source(column)
+    }
+
+    /// Gives the rows their surrogate keys and dates. `old` has their stored versions, and `changed` says which differ.
     pub(super) fn add_versions(
         &mut self,
         batch: &mut Batch,
-        stored: &[Option<Stored>],
+        old: &Batch,
         changed: &[bool],
         schema: &Schema,
-    ) -> Result<()> {
-        let (definition, old) = (self.definition.clone(), self.old_rows(stored, schema, |_| true)?);
-        let (Some(dimension), Some(history)) = (&definition.dimension, &mut self.history) else { return Ok(()) };
-        let closed = match (&mut history.closed, &self.base) {
-            (Some(closed), _) => closed,
-            (unread, base) => unread
-                .insert(base.as_ref().map(|base| closed_versions(base, &schema.key)).transpose()?.unwrap_or_default()),
-        };
-        let is_listed = |column: &str, names: &[String]| {
-            schema
-                .attribute_of(column)
-                .is_some_and(|attribute| find_name(&attribute.name, names.iter().map(String::as_str)).is_some())
-        };
-        // An attribute that the dimension did not have yet is filled in, and has not changed.
-        let had = |column: &str| {
-            self.base
-                .as_ref()
-                .and_then(|base| base.schema.attribute_of(column).map(|a| base.schema.columns_of(a)))
-                .is_some_and(|all| all.iter().any(|name| **name == *column))
-        };
-        let [before, after] =
-            [&old, &*batch].map(|rows| rows.hashes(|column| is_listed(column, &dimension.history.0) && had(column)));
-        let effective = dimension
-            .effective
-            .as_ref()
-            .and_then(|name| schema.find(name))
-            .map(|attribute| instants(batch, &attribute.name, "effective"))
-            .transpose()?;
-        let (old_keys, old_starts) =
-            (old.numbers(schema.surrogate_key.as_deref().unwrap_or_default()), old.numbers(system::VALID_FROM));
+    ) -> Result<EarlierVersions> {
+        let decisions = self.decide(batch, old, changed, schema)?;
+        set_versions(batch, schema, &decisions.versions);
+        let mut earlier = EarlierVersions::default();
 
-        let (mut keys, mut starts, mut closing, mut earlier) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for (row, key) in Key::of_rows(batch, &schema.key).into_iter().enumerate() {
-            let versions = key.and_then(|key| closed.get(&key)).map_or(&[][..], Vec::as_slice);
-            let mut new_key = || {
-                history.last_key += 1;
-                history.last_key
-            };
-            let is_placeholder = old.cell(system::PLACEHOLDER, row) == Cell::Number(1);
-            let (key, start) = match old_keys[row].zip(old_starts[row]) {
-                // A key that was deleted and has come back goes on from its last version.
-                None => (new_key(), versions.iter().map(|(_, end)| *end).max().unwrap_or(Time::MIN.0)),
-                Some(same) if is_placeholder || history.in_place || before[row] == after[row] => same,
-                Some((_, previous)) => {
-                    let date = effective.as_ref().and_then(|dates| dates[row]);
-                    let start = version_start(date, self.stamp.at, previous);
-                    history.postponed += u64::from(date.is_some_and(|date| date < start));
-                    closing.push((row as u32, start));
-                    (new_key(), start)
-                }
-            };
-            history.opened |= start != Time::MIN.0 && old_keys[row] != Some(key);
-            earlier
-                .extend(versions.iter().filter(|_| changed[row] && !history.in_place).map(|(id, _)| (*id, row as u32)));
-            keys.push(key);
-            starts.push(start);
-        }
-        set_versions(batch, schema, keys.into_iter(), starts.into_iter());
-
-        let is_shared = |column: &str| {
-            let own = is_listed(column, &dimension.history.0) || is_listed(column, dimension.effective.as_slice());
-            !own && schema.is_from_source(column)
-        };
-        let (rows, ends): (Vec<u32>, Vec<i64>) = closing.into_iter().unzip();
-        let mut ended = old.take(&rows);
-        ended.set(system::VALID_TO, Column::from_numbers(AttributeType::Timestamp, ends.into_iter().map(Some)));
+        // A version ends where the next one starts.
+        let ends = decisions.closing.iter().map(|row| Some(decisions.versions[*row as usize].start));
+        let mut ended = old.take(&decisions.closing);
+        ended.set(system::VALID_TO, Column::from_numbers(AttributeType::Timestamp, ends));
         ended.fill(system::CURRENT, AttributeType::Boolean, 0);
         ended.fill(system::DELETED, AttributeType::Boolean, 0);
-        self.write_version(ended, &batch.take(&rows), &is_shared, schema)?;
+        earlier.batches.push(self.with_shared_values(ended, &batch.take(&decisions.closing), schema));
 
-        let Some(base) = self.base.clone().filter(|_| !earlier.is_empty()) else { return Ok(()) };
-        let (ids, rows): (Vec<RowId>, Vec<u32>) = earlier.into_iter().unzip();
-        let (versions, current) = (base.read(&ids, |_| true)?.conformed(schema)?, batch.take(&rows));
-        let (before, after) = (versions.hashes(is_shared), current.hashes(is_shared));
-        let outdated: Vec<u32> =
-            (0..ids.len() as u32).filter(|row| before[*row as usize] != after[*row as usize]).collect();
-        outdated.iter().for_each(|row| self.superseded.insert(ids[*row as usize]));
-        self.write_version(versions.take(&outdated), &current.take(&outdated), &is_shared, schema)
+        if let Some(base) = self.base.as_ref().filter(|_| !decisions.closed_ids.is_empty()) {
+            let closed = base.read(&decisions.closed_ids, |_| true)?.conformed(schema)?;
+            let current = batch.take(&decisions.closed_rows);
+            let before = closed.hashes(|column| self.is_shared(column, schema));
+            let after = current.hashes(|column| self.is_shared(column, schema));
+            let outdated: Vec<u32> =
+                (0..closed.rows as u32).filter(|row| before[*row as usize] != after[*row as usize]).collect();
+            earlier.superseded = outdated.iter().map(|row| decisions.closed_ids[*row as usize]).collect();
+            earlier.batches.push(self.with_shared_values(closed.take(&outdated), &current.take(&outdated), schema));
+        }
+        Ok(earlier)
     }
 
-    /// Writes closed versions, with the current rows' values in the columns that all versions share.
-    fn write_version(
-        &mut self,
-        mut versions: Batch,
-        current: &Batch,
-        is_shared: &dyn Fn(&str) -> bool,
-        schema: &Schema,
-    ) -> Result<()> {
-        versions.columns.retain(|(name, _)| !is_shared(name));
-        versions.columns.extend(current.columns.iter().filter(|(name, _)| is_shared(name)).cloned());
+    fn decide(&mut self, batch: &Batch, old: &Batch, changed: &[bool], schema: &Schema) -> Result<Decisions> {
+        let closed = match (self.closed.take(), &self.base) {
+            (Some(closed), _) => closed,
+            (None, Some(base)) => closed_versions(base, &schema.key)?,
+            (None, None) => HashMap::default(),
+        };
+        let tracked_before = old.hashes(|column| self.opens_a_version(column, schema));
+        let tracked_after = batch.hashes(|column| self.opens_a_version(column, schema));
+        let effective_dates = match self.effective().and_then(|name| schema.find(name)) {
+            Some(attribute) => instants(batch, &attribute.name, "effective")?,
+            None => vec![None; batch.rows],
+        };
+        let old_keys = old.numbers(schema.surrogate_key.as_deref().unwrap_or_default());
+        let old_starts = old.numbers(system::VALID_FROM);
+
+        let mut decisions = Decisions::default();
+        for (row, key) in Key::of_rows(batch, &schema.key).into_iter().enumerate() {
+            let its_closed = key.and_then(|key| closed.get(&key)).map_or(&[][..], Vec::as_slice);
+            let stored =
+                old_keys[row].zip(old_starts[row]).map(|(surrogate_key, start)| Version { start, surrogate_key });
+            let is_placeholder = old.cell(system::PLACEHOLDER, row) == Cell::Number(1);
+            let stays =
+                is_placeholder || self.versions == Versions::Rewrite || tracked_before[row] == tracked_after[row];
+            let version = match stored {
+                // A key that was deleted and has come back goes on from its last version.
+                None => self.open(its_closed.iter().map(|closed| closed.end).max().unwrap_or(Time::MIN.0)),
+                Some(same) if stays => same,
+                Some(previous) => {
+                    decisions.closing.push(row as u32);
+                    self.open_after(previous, effective_dates[row])
+                }
+            };
+            decisions.versions.push(version);
+            if changed[row] && self.versions == Versions::Open {
+                for closed in its_closed {
+                    decisions.closed_ids.push(closed.id);
+                    decisions.closed_rows.push(row as u32);
+                }
+            }
+        }
+        self.closed = Some(closed);
+        Ok(decisions)
+    }
+
+    fn open(&mut self, start: i64) -> Version {
+        self.last_key += 1;
+        self.has_opened_versions |= start != Time::MIN.0;
+        Version { start, surrogate_key: self.last_key }
+    }
+
+    /// Versions never overlap or leave a gap, even if the source's date did not move.
+    fn open_after(&mut self, previous: Version, effective: Option<i64>) -> Version {
+        let start = effective.unwrap_or(self.stamp.at.0).max(previous.start + 1);
+        if effective.is_some_and(|effective| effective < start) {
+            self.postponed += 1;
+        }
+        self.open(start)
+    }
+
+    /// The closed `versions`, with the `current` rows' values in the columns that all versions share.
+    fn with_shared_values(&self, mut versions: Batch, current: &Batch, schema: &Schema) -> Batch {
+        versions.columns.retain(|(name, _)| !self.is_shared(name, schema));
+        versions.columns.extend(current.columns.iter().filter(|(name, _)| self.is_shared(name, schema)).cloned());
         self.stamp.apply(&mut versions);
-        self.write(versions, schema)
+        versions
     }
 }

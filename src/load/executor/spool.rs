@@ -9,7 +9,8 @@ use tempfile::NamedTempFile;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use crate::engine::folder;
-use crate::model::{AtPath, Identifier, Mark, Result};
+use crate::load::planner::EarlierReading;
+use crate::model::{AtPath, Identifier, Result};
 use crate::source::{RawBatch, Sink};
 
 #[derive(Serialize, Deserialize)]
@@ -19,15 +20,6 @@ struct Header {
     reading: EarlierReading,
 }
 
-/// When an identifier was read.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct EarlierReading {
-    /// Which of its job's attempts it was, from 1. The source's clock may have stepped back between two.
-    pub attempt: u32,
-    /// The source's snapshot.
-    pub mark: Mark,
-}
-
 /// One step's files: a header, then batches that are each labelled with their query.
 pub(super) struct Spool {
     folder: PathBuf,
@@ -35,7 +27,11 @@ pub(super) struct Spool {
     context: String,
 }
 
-pub(super) struct SpoolWriter(BufWriter<NamedTempFile>, PathBuf);
+pub(super) struct SpoolWriter {
+    file: BufWriter<NamedTempFile>,
+    /// The name that it takes once it is whole.
+    path: PathBuf,
+}
 
 impl Spool {
     pub(super) fn new(folder: PathBuf, step: usize, context: String) -> Self {
@@ -56,10 +52,8 @@ impl Spool {
 
     pub(super) fn begin(&self, identifier: &Identifier, reading: EarlierReading) -> Result<SpoolWriter> {
         folder::ensure(&self.folder)?;
-        let mut writer = SpoolWriter(
-            BufWriter::new(NamedTempFile::new_in(&self.folder).at_path(&self.folder)?),
-            self.path(identifier),
-        );
+        let file = BufWriter::new(NamedTempFile::new_in(&self.folder).at_path(&self.folder)?);
+        let mut writer = SpoolWriter { file, path: self.path(identifier) };
         writer.frame(&serde_json::to_vec(&Header { context: self.context.clone(), reading }).at_path(&self.folder)?)?;
         Ok(writer)
     }
@@ -72,10 +66,8 @@ impl Spool {
         while let Some(frame) = read_frame(&mut file).at_path(&path)? {
             let (label, packed): (&str, _) = postcard::take_from_bytes(&frame).at_path(&path)?;
             if label == query {
-                sink.replay(
-                    postcard::from_bytes(&lz4_flex::decompress_size_prepended(packed).at_path(&path)?)
-                        .at_path(&path)?,
-                )?;
+                let bytes = lz4_flex::decompress_size_prepended(packed).at_path(&path)?;
+                sink.replay(postcard::from_bytes(&bytes).at_path(&path)?)?;
             }
         }
         Ok(())
@@ -84,20 +76,20 @@ impl Spool {
 
 impl SpoolWriter {
     pub(super) fn add(&mut self, query: &str, batch: &RawBatch) -> Result<()> {
-        let mut frame = postcard::to_stdvec(query).at_path(&self.1)?;
-        frame.extend(lz4_flex::compress_prepend_size(&postcard::to_stdvec(batch).at_path(&self.1)?));
+        let mut frame = postcard::to_stdvec(query).at_path(&self.path)?;
+        frame.extend(lz4_flex::compress_prepend_size(&postcard::to_stdvec(batch).at_path(&self.path)?));
         self.frame(&frame)
     }
 
     fn frame(&mut self, bytes: &[u8]) -> Result<()> {
         let head = [bytes.len() as u64, xxh3_64(bytes)].map(u64::to_le_bytes);
-        self.0.write_all(head.as_flattened()).and_then(|()| self.0.write_all(bytes)).at_path(&self.1)
+        self.file.write_all(head.as_flattened()).and_then(|()| self.file.write_all(bytes)).at_path(&self.path)
     }
 
     /// The file takes its name only when it is whole and synced. A name that a crash loses costs one query.
     pub(super) fn finish(self) -> Result<()> {
-        let path: &Path = &self.1;
-        let file = self.0.into_inner().map_err(|error| error.into_error()).at_path(path)?;
+        let path: &Path = &self.path;
+        let file = self.file.into_inner().map_err(|error| error.into_error()).at_path(path)?;
         file.as_file().sync_all().at_path(path)?;
         file.persist(path).map(drop).at_path(path)
     }

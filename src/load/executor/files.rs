@@ -1,0 +1,97 @@
+//! Reads a dataset's files, or rows that were pushed. A file is read whole, once, and filtered on the way.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::identifiers::row_counts;
+use super::intake::{Handling, Intake, Surroundings};
+use super::stream::Stop;
+use super::translations::Translations;
+use crate::config::Operation;
+use crate::load::merge::Rank;
+use crate::load::planner::{Coverage, Effect, Finished, Readings, Since, Unit, identifier_units};
+use crate::load::store::WorkFolder;
+use crate::model::{IdentifierReport, Mark, PushOperation, QueryReport, Result, StepState, Time, Upload};
+use crate::source::files::{Files, Reader};
+
+pub(super) fn read_upload(intake: &mut Intake, upload: &Upload) -> Result<Readings, Stop> {
+    let Surroundings { plan, config, reporter, .. } = intake.step;
+    let files = Files::one("the upload", WorkFolder::of(config).verified_upload(reporter.job(), upload)?)?;
+    let operation = match upload.operation {
+        PushOperation::Upsert | PushOperation::Replace => Operation::Upsert,
+        PushOperation::Update => Operation::Update,
+        PushOperation::Delete => Operation::Delete,
+    };
+    if operation != Operation::Upsert && !plan.has_base {
+        return Err(fault!(Conflict, "{} has no rows yet to {}", plan.dataset, upload.operation).into());
+    }
+    read(intake, &files, "the upload", operation)?;
+    Ok(Readings { compared: plan.behaviour.compares_keys.then(Coverage::default), ..Readings::default() })
+}
+
+pub(super) fn read_files(intake: &mut Intake, pattern: &str) -> Result<Readings, Stop> {
+    let Surroundings { plan, config, catalog, .. } = intake.step;
+    let mark = Mark::at(Time::now());
+    let (files, coverage) = (Files::find(&config.home, pattern)?, plan.coverage());
+    // It is noted before they are read, so that files which fail to load are not tried over and over.
+    if plan.definition.source.watch && plan.starts_empty && coverage.is_whole() {
+        catalog.note_watched_files(&plan.dataset, &files.fingerprint())?;
+    }
+    let operation = if plan.behaviour.effect == Effect::CompareKeys { Operation::Keys } else { Operation::Upsert };
+    read(intake, &files, pattern, operation)?;
+
+    let mut readings = Readings { whole: coverage.is_whole().then_some(mark), ..Readings::default() };
+    if !coverage.is_whole() || plan.behaviour.by_identifier {
+        readings.finished = units_read(intake, &coverage)?.into_iter().map(|unit| Finished { unit, mark }).collect();
+    }
+    readings.compared = plan.behaviour.compares_keys.then_some(coverage);
+    Ok(readings)
+}
+
+/// The identifiers that the files turned out to cover, which are also listed on the job.
+fn units_read(intake: &Intake, coverage: &Coverage) -> Result<Vec<Unit>> {
+    let Surroundings { plan, base, reporter, .. } = intake.step;
+    let mut found: BTreeSet<_> = intake.identifiers.rows.keys().cloned().collect();
+    if let Some(base) = base.filter(|_| !coverage.is_whole()) {
+        found.extend(row_counts(base, &plan.definition)?.into_keys());
+    }
+    let units = identifier_units(plan, found, &intake.controller_kinds());
+    let mut listed = Vec::new();
+    for identifier in units.iter().filter_map(|unit| unit.identifier.as_ref()) {
+        let rows = intake.identifiers.rows_of(identifier);
+        listed.push(IdentifierReport { identifier: identifier.to_string(), state: StepState::Succeeded, rows });
+    }
+    reporter.update(|report| report.identifiers = listed);
+    Ok(units)
+}
+
+/// `name` stands for the files on the job.
+fn read(intake: &mut Intake, files: &Files, name: &str, operation: Operation) -> Result<(), Stop> {
+    let Surroundings { plan, config, reporter, .. } = intake.step;
+    let coverage = plan.coverage();
+    let unit = Unit::new(plan, coverage.scopes().first().map(|scope| scope.identifier.clone()));
+    let (options, bytes_read) = (&plan.definition.source, AtomicU64::new(0));
+    let mut reader = Reader { options, format: options.format, limit: u64::MAX, bytes_read: &bytes_read };
+    let mut languages = unit.options.languages.as_deref();
+    if plan.push.is_some() {
+        reader.format = None;
+        reader.limit = config.settings.limits.decompressed_mb.saturating_mul(1 << 20);
+        languages = None;
+    }
+    // A key's rows in several languages are merged together, so none of them can be left out.
+    let filters_by_date = plan.behaviour.since == Since::Requested && plan.definition.languages.is_none();
+    let handling = Handling {
+        operation,
+        rank: Rank { attempt: Rank::THIS_ATTEMPT, rule: 1 },
+        coverage: &coverage,
+        changed_since: unit.since.filter(|_| filters_by_date),
+        after_each_batch: &|| {
+            reporter.show_progress(bytes_read.load(Ordering::Relaxed) as f64 / files.bytes().max(1) as f64);
+        },
+    };
+    let mut translations = Translations::new(plan, languages);
+    let listed = QueryReport { operation: operation.name().to_owned(), sql: name.to_owned(), ..QueryReport::default() };
+    reporter
+        .list_query(listed, || intake.take(&handling, Box::new(|sink| files.read(&reader, sink)), &mut translations))?;
+    Ok(intake.merge_translations(translations, &handling)?)
+}

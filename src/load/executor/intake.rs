@@ -1,0 +1,266 @@
+//! The rows' way from any source into the merge: typed, held to the load's identifiers, and counted.
+
+use std::collections::BTreeSet;
+
+use super::delete_by_query;
+use super::identifiers::{IdentifierTally, RowIdentifiers, keep_changed_since};
+use super::reporter::{QueryCounts, Rejections, Reporter};
+use super::schema::{Extent, SchemaRules, names_in, require_key};
+use super::stream::{Producer, Stop, count_rows, text_batches, typed_batches};
+use super::translations::Translations;
+use crate::catalog::Catalog;
+use crate::config::{Config, Operation};
+use crate::engine::Generation;
+use crate::load::last_runs::controller_kinds;
+use crate::load::merge::{Merge, Rank, missing_key};
+use crate::load::planner::{Coverage, StepPlan};
+use crate::model::scan::Predicate;
+use crate::model::{AttributeType, Batch, Code, Error, Key, Name, Result, Schema, Time, suggest};
+use crate::source::{Purpose, Typed, Typer};
+
+/// What a step reads from and reports to. None of it changes while the step runs.
+#[derive(Clone, Copy)]
+pub(in crate::load) struct Surroundings<'a> {
+    pub plan: &'a StepPlan,
+    pub base: Option<&'a Generation>,
+    pub config: &'a Config,
+    pub catalog: &'a Catalog,
+    pub reporter: Reporter<'a>,
+}
+
+impl<'a> Surroundings<'a> {
+    pub(super) fn schema_rules(self) -> SchemaRules<'a> {
+        SchemaRules { plan: self.plan, config: self.config, base: self.base.map(|base| &base.schema) }
+    }
+}
+
+/// What to do with the rows of a query or a file.
+pub(super) struct Handling<'h> {
+    pub operation: Operation,
+    pub rank: Rank,
+    pub coverage: &'h Coverage,
+    /// For a file, which cannot be asked for only its changes.
+    pub changed_since: Option<Time>,
+    pub after_each_batch: &'h dyn Fn(),
+}
+
+pub(super) struct Intake<'a> {
+    pub step: Surroundings<'a>,
+    pub typer: &'a Typer,
+    pub merge: Merge,
+    /// As far as the columns are known.
+    pub schema: Schema,
+    pub rejections: Rejections<'a>,
+    pub identifiers: IdentifierTally,
+    /// Whether whole rows were asked of the source, so that a column that it did not show has vanished.
+    pub has_asked_for_rows: bool,
+    languages: BTreeSet<String>,
+}
+
+impl<'a> Intake<'a> {
+    pub(super) fn new(step: Surroundings<'a>, typer: &'a Typer, merge: Merge) -> Result<Self> {
+        let schema = match step.schema_rules().compose(typer.attributes(), &BTreeSet::new(), Extent::SoFar) {
+            // The base's columns need not fit the definition, since they are about to be replaced.
+            Err(_) if step.plan.starts_empty => Schema::default(),
+            composed => composed?,
+        };
+        Ok(Self {
+            step,
+            typer,
+            merge,
+            schema,
+            rejections: Rejections::new(step.reporter, step.plan.definition.checks.max_rejected),
+            identifiers: IdentifierTally::default(),
+            has_asked_for_rows: false,
+            languages: BTreeSet::new(),
+        })
+    }
+
+    pub(super) fn refresh_schema(&mut self, extent: Extent) -> Result<()> {
+        self.schema = self.step.schema_rules().compose(self.typer.attributes(), &self.languages, extent)?;
+        Ok(())
+    }
+
+    pub(super) fn controllers(&self) -> Vec<Name> {
+        names_in(&self.schema, self.step.plan.definition.controllers())
+    }
+
+    pub(super) fn controller_kinds(&self) -> Vec<Option<AttributeType>> {
+        controller_kinds(&self.step.plan.definition, Some(&self.schema))
+    }
+
+    pub(super) fn require_key(&self, purpose: &str) -> Result<()> {
+        require_key(&self.schema, self.step.plan, purpose)
+    }
+
+    /// Takes the rows of one query or file. Those of a dataset with languages wait in `translations`.
+    pub(super) fn take(
+        &mut self,
+        handling: &Handling,
+        produce: Producer,
+        translations: &mut Translations,
+    ) -> Result<QueryCounts, Stop> {
+        let identifying = [self.schema.key.clone(), self.controllers()].concat();
+        let purpose = match handling.operation {
+            Operation::Upsert => Purpose::Rows,
+            Operation::Update => Purpose::Patches,
+            Operation::Delete | Operation::Keys => Purpose::Only(&identifying),
+            Operation::DeleteByQuery => return Ok(self.delete_by_query(produce, handling.coverage)?),
+        };
+        self.has_asked_for_rows |= handling.operation == Operation::Upsert;
+        let mut deleted = 0;
+        let rows = typed_batches(self.typer, self.step.reporter.cancel(), purpose, produce, |mut typed| {
+            self.receive(&mut typed, purpose)?;
+            self.narrow(&mut typed, handling)?;
+            deleted += self.apply(typed, handling, translations)?;
+            Ok(())
+        })?;
+        Ok(QueryCounts { rows, matched: (handling.operation == Operation::Delete).then_some(deleted) })
+    }
+
+    /// The rows in the columns `names`, typed as the dataset's. None of them is merged.
+    pub(super) fn read_columns(&mut self, names: &[Name], produce: Producer) -> Result<Vec<Batch>, Stop> {
+        let mut batches = Vec::new();
+        typed_batches(self.typer, self.step.reporter.cancel(), Purpose::Only(names), produce, |mut typed| {
+            self.receive(&mut typed, Purpose::Only(names))?;
+            batches.push(typed.batch);
+            Ok(())
+        })?;
+        Ok(batches)
+    }
+
+    /// Deals with the rows that could not be typed, and with new columns.
+    fn receive(&mut self, typed: &mut Typed, purpose: Purpose) -> Result<()> {
+        for rejection in std::mem::take(&mut typed.rejected) {
+            // A key that cannot be read would be taken for a deleted one.
+            if let Purpose::Only(_) = purpose {
+                return Err(Error::new(Code::UnreadableValue, rejection.message));
+            }
+            self.merge.counts.read += 1;
+            self.rejections.add(Code::UnreadableValue, rejection)?;
+        }
+        self.refresh_schema(Extent::SoFar)?;
+        // A load that replaces the rows leaves only what it read, unless that would put a false delete into the history.
+        let plan = self.step.plan;
+        if !plan.replaces() || plan.definition.has_history() {
+            self.merge.deletes.note_unreadable(&typed.unreadable, &self.schema)?;
+        }
+        Ok(())
+    }
+
+    /// Drops the rows that the load is not about. Of whole rows, notes their identifiers and their newest change.
+    fn narrow(&mut self, typed: &mut Typed, handling: &Handling) -> Result<()> {
+        let (plan, controllers) = (self.step.plan, self.controllers());
+        let are_whole_rows = handling.operation == Operation::Upsert;
+        if !are_whole_rows || !plan.replaces() {
+            self.require_key(&format!("`{}` in a load that does not replace the rows", handling.operation.name()))?;
+        }
+        let goes_by_identifier = !handling.coverage.is_whole() || plan.behaviour.by_identifier;
+        // Keys and updates need not carry their controllers.
+        let has_controllers = are_whole_rows || controllers.iter().all(|name| typed.batch.column(name).is_some());
+        let mut identifiers = None;
+        if !controllers.is_empty() && goes_by_identifier && has_controllers {
+            self.check_controllers(typed, &controllers)?;
+            let kinds = self.controller_kinds();
+            identifiers = Some(RowIdentifiers::keep_covered(typed, &controllers, &kinds, handling.coverage));
+        }
+        let changed = names_in(&self.schema, &plan.definition.incremental.changed.0);
+        if are_whole_rows {
+            self.identifiers.add(&typed.batch, &changed, identifiers)?;
+        }
+        if let Some(since) = handling.changed_since {
+            keep_changed_since(typed, &changed, since);
+        }
+        (handling.after_each_batch)();
+        Ok(())
+    }
+
+    fn check_controllers(&self, typed: &Typed, controllers: &[Name]) -> Result<()> {
+        match controllers.iter().find(|name| self.schema.find(name).is_none()) {
+            Some(missing) if typed.batch.rows > 0 => {
+                let hint = suggest(missing, self.schema.attributes.iter().map(|attribute| &*attribute.name));
+                let source = &typed.source;
+                bail!(
+                    SchemaChanged,
+                    "`sequential.controller` names the column `{missing}`, which {source} does not have{hint}"
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Gives the number of rows that a delete has found.
+    fn apply(&mut self, typed: Typed, handling: &Handling, translations: &mut Translations) -> Result<u64> {
+        if handling.operation == Operation::Keys {
+            self.check_has_key(&typed)?;
+            self.merge.deletes.note_present(&typed.batch, &self.schema)?;
+            return Ok(0);
+        }
+        self.merge.counts.read += typed.batch.rows as u64;
+        self.step.reporter.update(|report| report.rows.read = self.merge.counts.read);
+        if handling.operation == Operation::Delete {
+            return self.delete_keys(&typed);
+        }
+        if self.step.plan.definition.languages.is_some() {
+            self.require_key("[languages]")?;
+            translations.add(typed, &self.schema, &mut self.rejections)?;
+        } else {
+            self.merge_rows(typed, handling)?;
+        }
+        Ok(0)
+    }
+
+    fn merge_rows(&mut self, typed: Typed, handling: &Handling) -> Result<()> {
+        let reject = &mut |code, rejection| self.rejections.add(code, rejection);
+        if handling.operation == Operation::Update {
+            self.merge.update(typed, handling.rank, &self.schema, reject)
+        } else {
+            self.merge.upsert(typed, handling.rank, &self.schema, reject)
+        }
+    }
+
+    /// Merges the rows that have waited for all their languages.
+    pub(super) fn merge_translations(&mut self, translations: Translations, handling: &Handling) -> Result<()> {
+        if translations.is_empty() {
+            return Ok(());
+        }
+        self.languages.extend(translations.languages_met());
+        self.refresh_schema(Extent::SoFar)?;
+        let schema = self.schema.clone();
+        for typed in translations.combined(&schema, handling.operation) {
+            self.merge_rows(typed?, handling)?;
+        }
+        Ok(())
+    }
+
+    fn check_has_key(&self, typed: &Typed) -> Result<()> {
+        match self.schema.key.iter().find(|part| typed.batch.column(part).is_none()) {
+            Some(part) if typed.batch.rows > 0 => {
+                bail!(MissingKey, "{} has no column `{part}`, which is part of the key", typed.source)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn delete_keys(&mut self, typed: &Typed) -> Result<u64> {
+        self.check_has_key(typed)?;
+        for (row, key) in Key::of_rows(&typed.batch, &self.schema.key).iter().enumerate() {
+            if key.is_none() {
+                self.rejections.add(Code::MissingKey, missing_key(typed, row, &self.schema))?;
+            }
+        }
+        self.merge.deletes.mark_keys(&typed.batch, &self.schema)
+    }
+
+    /// The rows that the result names go, within the identifiers being loaded.
+    fn delete_by_query(&mut self, produce: Producer, coverage: &Coverage) -> Result<QueryCounts> {
+        let result = text_batches(self.step.reporter.cancel(), produce)?;
+        let mut matched = 0;
+        if let Some(base) = self.step.base {
+            let named = delete_by_query::named_rows(&result, &base.schema, self.typer.zone())?;
+            let covered = coverage.predicate(&base.schema, &self.step.plan.definition);
+            matched = self.merge.deletes.mark_where(Predicate::All(vec![covered, named]))?;
+        }
+        Ok(QueryCounts { rows: count_rows(&result), matched: Some(matched) })
+    }
+}

@@ -1,0 +1,25 @@
+//! Carries out a step's plan: reads its source into a merge.
+//!
+//! `run` is the entry. `database` and `files` are the two kinds of source, and both hand their rows to the `intake`.
+
+mod database;
+mod delete_by_query;
+mod files;
+mod identifiers;
+mod intake;
+mod journal;
+mod probe;
+mod reporter;
+mod run;
+mod schema;
+mod spool;
+mod statements;
+mod stream;
+mod translations;
+
+pub(super) use identifiers::{count_by_identifier, row_counts};
+pub(super) use intake::Surroundings;
+pub(crate) use probe::probe;
+pub(super) use reporter::Reporter;
+pub(super) use run::{Executed, execute};
+pub(super) use schema::{is_same as is_same_schema, names_in};

@@ -1,0 +1,106 @@
+//! What a step tells its job while it runs.
+
+use std::time::Instant;
+
+use crate::load::task::Task;
+use crate::model::{Cancel, Code, Error, JobId, LoadReport, QueryReport, Rejection, Result, limits};
+
+/// What a query gave.
+#[derive(Clone, Copy, Default)]
+pub(super) struct QueryCounts {
+    pub rows: u64,
+    /// Rows of the dataset that a delete found.
+    pub matched: Option<u64>,
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::load) struct Reporter<'a> {
+    task: &'a Task,
+    /// Which of the job's steps it is, from 0.
+    pub step: usize,
+}
+
+impl<'a> Reporter<'a> {
+    pub(in crate::load) fn new(task: &'a Task, step: usize) -> Self {
+        Self { task, step }
+    }
+
+    pub(super) fn job(self) -> JobId {
+        self.task.id
+    }
+
+    pub(super) fn cancel(self) -> &'a Cancel {
+        &self.task.cancel
+    }
+
+    pub(in crate::load) fn warn(self, warning: String) {
+        self.task.warn(warning);
+    }
+
+    pub(in crate::load) fn update(self, change: impl FnOnce(&mut LoadReport)) {
+        self.task.progress(|job| change(&mut job.loads[self.step]));
+    }
+
+    /// `done` is the share of this step that has been read.
+    pub(super) fn show_progress(self, done: f64) {
+        self.task.progress(|job| {
+            let steps = job.request.steps().len().max(1) as f64;
+            job.progress = Some(((self.step as f64 + done.min(1.0)) * 100.0 / steps) as u8);
+        });
+    }
+
+    /// Lists a query on the job while `work` runs it, and then its time and its counts.
+    pub(super) fn list_query<E>(
+        self,
+        query: QueryReport,
+        work: impl FnOnce() -> Result<QueryCounts, E>,
+    ) -> Result<(), E> {
+        let started = Instant::now();
+        self.update(|load| load.queries.push(query));
+        let result = work();
+        let counts = result.as_ref().copied().unwrap_or_default();
+        self.update(|load| {
+            if let Some(query) = load.queries.last_mut() {
+                query.ms = started.elapsed().as_millis() as u64;
+                query.rows = counts.rows;
+                query.matched = counts.matched;
+            }
+        });
+        result.map(drop)
+    }
+}
+
+/// Lists rejected rows on the job, and fails it when there are too many.
+pub(super) struct Rejections<'a> {
+    reporter: Reporter<'a>,
+    allowed: u64,
+    pub count: u64,
+}
+
+impl<'a> Rejections<'a> {
+    pub(super) fn new(reporter: Reporter<'a>, allowed: u64) -> Self {
+        Self { reporter, allowed, count: 0 }
+    }
+
+    pub(super) fn add(&mut self, code: Code, rejection: Rejection) -> Result<()> {
+        self.count += 1;
+        let message = rejection.message.clone();
+        self.reporter.task.with(|job| {
+            let report = &mut job.loads[self.reporter.step];
+            report.rows.rejected = self.count;
+            if report.rejected.len() < limits::LISTED_REJECTIONS {
+                report.rejected.push(rejection);
+            }
+        });
+        let allowed = self.allowed;
+        if self.count <= allowed {
+            return Ok(());
+        }
+        if allowed == 0 {
+            return Err(Error::new(code, message));
+        }
+        let message =
+            format!("more rows were rejected than checks.max_rejected ({allowed}) allows; the last: {message}");
+        Err(Error::new(code, message))
+    }
+}
