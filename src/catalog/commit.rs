@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use super::database::Update;
 use super::generations::{Commit, DatasetRecord};
-use super::notes::{self, Notes};
+use super::note_rows::{self, Notes};
 use super::places::{self, Standing};
 use super::publications::Publications;
 use super::state::{Header, Place, Position, State};
-use super::{Catalog, format_1, jobs};
+use super::{Catalog, format_1, job_rows};
 use crate::config::Config;
 use crate::engine::crash_point;
 use crate::model::{Code, DatasetKey, Result};
@@ -85,11 +85,11 @@ impl Catalog {
     }
 
     fn header(&self, commit: &Commit, current: &State, position: Position, place: Place) -> Result<Header> {
-        let mut last_job = self.read(jobs::last_id)?;
+        let mut last_job = self.read(job_rows::last_id)?;
         for record in &commit.generations {
             last_job = last_job.max(record.name.job);
         }
-        let notes = notes::merged(&current.header.notes, self.read(notes::all_sound)?);
+        let notes = note_rows::merged(&current.header.notes, self.read(note_rows::all_sound)?);
         Ok(Header { position, place, last_job, notes, jobs: commit.jobs.clone() })
     }
 

@@ -2,7 +2,7 @@
 
 use rusqlite::{Connection, OptionalExtension};
 
-use super::database::as_damage;
+use super::rows::as_damage;
 use super::state::{Position, State};
 use crate::engine::sealed;
 use crate::model::{DatasetKey, Result};

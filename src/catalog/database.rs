@@ -3,15 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, Row};
-use serde::de::DeserializeOwned;
+use rusqlite::{Connection, OpenFlags};
 
-use super::notes::{self, Notes};
+use super::note_rows::{self, Notes};
+use super::rows::as_damage;
 use super::state::State;
-use super::{copy, format_1, jobs};
-use crate::engine::sealed::{self, FORMAT};
+use super::{copy, format_1, job_rows};
+use crate::engine::sealed::FORMAT;
 use crate::engine::{crash_point, folder};
-use crate::model::{AtPath, Code, Error, Job, JobId, Result};
+use crate::model::{AtPath, Job, JobId, Result};
 
 /// Step `n` gives a catalog of format `n` the tables of format `n + 1`. A released step never changes.
 const TABLES: [&str; FORMAT as usize] = [
@@ -59,12 +59,12 @@ impl Update {
     /// `written` is the state that the file holds.
     pub(super) fn write(&self, catalog: &Connection, written: Option<&State>) -> Result<()> {
         copy::write(catalog, &self.state, written)?;
-        jobs::use_ids(catalog, self.last_job)?;
+        job_rows::use_ids(catalog, self.last_job)?;
         for job in &self.jobs {
-            jobs::save(catalog, job)?;
+            job_rows::save(catalog, job)?;
         }
         for (name, value) in &self.notes {
-            notes::set(catalog, name, value)?;
+            note_rows::set(catalog, name, value)?;
         }
         Ok(())
     }
@@ -79,13 +79,6 @@ pub(super) struct Database {
     unwritten: Option<Update>,
     /// Whether the file was closed to be replaced, and could not be opened again yet.
     is_closed: bool,
-}
-
-impl From<rusqlite::Error> for Error {
-    fn from(cause: rusqlite::Error) -> Self {
-        let is_damage = matches!(cause.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase));
-        Self::new(if is_damage { Code::Damaged } else { Code::StorageFailed }, cause.to_string())
-    }
 }
 
 pub(super) fn log_path(path: &Path) -> PathBuf {
@@ -218,15 +211,6 @@ pub(super) fn check_integrity(catalog: &Connection) -> Result<()> {
     Ok(())
 }
 
-/// For a statement that only damage, or a lack of resources, can fail.
-pub(super) fn as_damage(cause: rusqlite::Error) -> Error {
-    let lacks_resources = matches!(
-        cause.sqlite_error_code(),
-        Some(ErrorCode::CannotOpen | ErrorCode::OutOfMemory | ErrorCode::DiskFull | ErrorCode::DatabaseBusy)
-    );
-    Error::from(cause).coded(if lacks_resources { Code::StorageFailed } else { Code::Damaged })
-}
-
 fn migrate_from_format_1(catalog: &Connection) -> Result<()> {
     let state = format_1::read_catalog(catalog)?;
     catalog.execute_batch(TABLES[1])?;
@@ -258,24 +242,4 @@ fn transact<T>(connection: &mut Connection, work: impl FnOnce(&Connection) -> Re
     let result = work(&transaction)?;
     transaction.commit()?;
     Ok(result)
-}
-
-/// A text or blob cell, which damage may have made invalid as text.
-pub(super) fn bytes_in<'a>(row: &'a Row, column: usize) -> Result<&'a [u8]> {
-    row.get_ref(column)?.as_bytes().map_err(|cause| fault!(Damaged, "{cause}"))
-}
-
-/// The sealed values in the first column of every row that a query gives.
-pub(super) fn records<T: DeserializeOwned>(
-    catalog: &Connection,
-    sql: &str,
-    values: impl rusqlite::Params,
-) -> Result<Vec<T>> {
-    let mut statement = catalog.prepare_cached(sql)?;
-    let mut rows = statement.query(values)?;
-    let mut records = Vec::new();
-    while let Some(row) = rows.next()? {
-        records.push(sealed::from_bytes(bytes_in(row, 0)?, "a record")?);
-    }
-    Ok(records)
 }

@@ -9,10 +9,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
-use super::database::{as_damage, bytes_in};
 use super::generations::{DatasetRecord, GenerationRecord, Status};
-use super::jobs;
-use super::notes::Notes;
+use super::job_rows;
+use super::note_rows::Notes;
+use super::rows::{as_damage, bytes_in};
 use super::state::{Header, Place, Position, State};
 use crate::config::Config;
 use crate::engine::folder::Owner;
@@ -70,12 +70,12 @@ pub(super) fn read_summary(config: &Config) -> Result<Option<State>> {
 /// Whether `live.json` shows a job that the catalog does not know, or does not know to have succeeded.
 pub(super) fn is_ahead(summary: &State, catalog: &Connection) -> Result<bool> {
     for generation in summary.generations() {
-        let job = jobs::get(catalog, generation.name.job)?;
+        let job = job_rows::get(catalog, generation.name.job)?;
         if job.is_some_and(|job| job.state.is_active() || job.state == JobState::Held) {
             return Ok(true);
         }
     }
-    Ok(summary.header.last_job > jobs::last_id(catalog)?)
+    Ok(summary.header.last_job > job_rows::last_id(catalog)?)
 }
 
 /// The plain JSON in the first column of every row.
@@ -99,7 +99,7 @@ pub(super) fn read_catalog(catalog: &Connection) -> Result<State> {
     let Some(owner) = notes.get(OWNER_NOTE).and_then(Json::as_str) else { bail!(Damaged, "it names no owner") };
     let summary = Summary {
         owner: Owner(owner.to_owned()),
-        last_job: jobs::last_id(catalog)?,
+        last_job: job_rows::last_id(catalog)?,
         generations: plain_records(catalog, "SELECT record FROM generations")?,
         notes,
     };
@@ -110,7 +110,7 @@ pub(super) fn read_catalog(catalog: &Connection) -> Result<State> {
 pub(super) fn seal_rows(catalog: &Connection) -> Result<()> {
     catalog.execute("DELETE FROM notes WHERE name = ?", [OWNER_NOTE])?;
     for (name, value) in plain_notes(catalog)? {
-        super::notes::set(catalog, &name, &value)?;
+        super::note_rows::set(catalog, &name, &value)?;
     }
     for mut job in plain_records::<Json>(catalog, "SELECT record FROM jobs")? {
         let queued_at = Time::deserialize(&job["queued_at"]).map_err(|cause| fault!(Damaged, "a job: {cause}"))?;

@@ -2,8 +2,9 @@
 
 use rusqlite::Connection;
 
-use super::database::{self, Database, Update, as_damage, bytes_in};
-use super::{Catalog, copy, jobs, notes};
+use super::database::{self, Database, Update};
+use super::rows::{as_damage, bytes_in};
+use super::{Catalog, copy, job_rows, note_rows};
 use crate::engine::sealed;
 use crate::model::{Code, Job, JobId, Result};
 
@@ -78,17 +79,17 @@ impl Catalog {
         if let Some(update) = database.unwritten() {
             unsaved.extend_from_slice(&update.jobs);
         }
-        let highest_possible = JobId(state.header.last_job.0 + jobs::UNPUBLISHED_IDS);
+        let highest_possible = JobId(state.header.last_job.0 + super::jobs::UNPUBLISHED_IDS);
         let update = Update {
-            notes: notes::merged(&state.header.notes, database.read(notes::all_sound).unwrap_or_default()),
-            last_job: database.read(jobs::last_id).unwrap_or(highest_possible).max(state.header.last_job),
+            notes: note_rows::merged(&state.header.notes, database.read(note_rows::all_sound).unwrap_or_default()),
+            last_job: database.read(job_rows::last_id).unwrap_or(highest_possible).max(state.header.last_job),
             jobs: unsaved,
             state,
         };
         let path = database.path.clone();
         let created = Database::create(&path, Some(&mut database), |catalog| {
             for StoredJob { job, idempotency_key } in &salvaged {
-                jobs::add(catalog, job, idempotency_key.as_deref())?;
+                job_rows::add(catalog, job, idempotency_key.as_deref())?;
             }
             update.write(catalog, None)
         });

@@ -8,13 +8,16 @@ mod copy;
 mod database;
 mod format_1;
 mod generations;
+mod job_rows;
 mod jobs;
 mod mending;
+mod note_rows;
 mod notes;
 mod opening;
 mod places;
 mod publications;
 mod recovery;
+mod rows;
 mod state;
 
 use std::sync::Arc;

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use super::commit::Succession;
 use super::database::Update;
 use super::generations::Commit;
-use super::jobs::{self, UNPUBLISHED_IDS};
+use super::job_rows;
+use super::jobs::UNPUBLISHED_IDS;
 use super::places::{self, Published};
 use super::publications::Publications;
 use super::state::{Place, State};
-use super::{Catalog, format_1, notes};
+use super::{Catalog, format_1, note_rows};
 use crate::config::Config;
 use crate::model::{Code, Job, JobId, JobState, Result};
 
@@ -118,8 +119,8 @@ impl Catalog {
         let _no_commit_meanwhile = self.committing.lock();
         let mut database = self.database.lock();
         database.write_unwritten()?;
-        let (own, own_notes) = (self.state(), database.read(notes::all_sound)?);
-        let mut last_job = database.read(jobs::last_id)?;
+        let (own, own_notes) = (self.state(), database.read(note_rows::all_sound)?);
+        let mut last_job = database.read(job_rows::last_id)?;
         let (mut state, mut ended) = (own.clone(), Vec::new());
         if let Some(newer) = newer {
             if loss == Loss::Nothing && (!newer.follows(&own) || newer.header.last_job > last_job) {
@@ -130,10 +131,10 @@ impl Catalog {
             ended.clone_from(&newer.header.jobs);
             state = Arc::new(newer);
         }
-        let mut unsettled = database.read(jobs::unended)?;
+        let mut unsettled = database.read(job_rows::unended)?;
         if loss != Loss::Nothing {
             // It may have been resumed since.
-            unsettled.extend(database.read(jobs::failed)?.into_iter().filter(|job| state.has_succeeded(job)));
+            unsettled.extend(database.read(job_rows::failed)?.into_iter().filter(|job| state.has_succeeded(job)));
         }
         for job in unsettled {
             if ended.iter().all(|known| known.id != job.id)
@@ -143,18 +144,18 @@ impl Catalog {
             }
         }
         for job in state.held_jobs() {
-            if database.read(|catalog| jobs::get(catalog, job.id))?.is_none() {
+            if database.read(|catalog| job_rows::get(catalog, job.id))?.is_none() {
                 ended.push(job.clone());
             }
         }
         let mut notes = if loss == Loss::Nothing {
-            notes::merged(&state.header.notes, own_notes.clone())
+            note_rows::merged(&state.header.notes, own_notes.clone())
         } else {
             last_job = last_job.max(JobId(state.header.last_job.0 + UNPUBLISHED_IDS));
-            notes::merged(&own_notes, state.header.notes.clone())
+            note_rows::merged(&own_notes, state.header.notes.clone())
         };
         notes.retain(|name, value| own_notes.get(name) != Some(value));
-        let has_ids = database.read(jobs::last_id)? >= last_job.max(state.header.last_job);
+        let has_ids = database.read(job_rows::last_id)? >= last_job.max(state.header.last_job);
         if Arc::ptr_eq(&own, &state) && ended.is_empty() && notes.is_empty() && has_ids {
             return Ok(());
         }

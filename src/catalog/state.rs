@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::generations::{DatasetRecord, GenerationRecord, Status};
-use super::notes::Notes;
+use super::note_rows::Notes;
 use crate::engine::folder::Owner;
 use crate::engine::sealed;
 use crate::model::{Code, DatasetKey, GenerationName, Job, JobId, Result};
