@@ -13,21 +13,19 @@ mod loads;
 mod openapi;
 mod plans;
 mod queries;
+mod router;
 mod server;
 mod system;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use axum::Router;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+pub(crate) use router::router;
 use serde::Serialize;
 pub(crate) use server::serve;
-use tower_http::catch_panic::CatchPanicLayer;
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use crate::load::Service;
 use crate::model::{Error, Result};
@@ -44,54 +42,6 @@ pub(crate) struct App {
 }
 
 type State = axum::extract::State<Arc<App>>;
-
-pub(crate) fn router(service: Arc<Service>, in_process: bool) -> Router {
-    let api = OpenApiRouter::new()
-        .routes(routes!(datasets::list))
-        .routes(routes!(datasets::show, datasets::remove))
-        .routes(routes!(queries::one))
-        .routes(routes!(queries::several))
-        .routes(routes!(exports::export))
-        .routes(routes!(flat::rows, loads::push))
-        .routes(routes!(flat::groups))
-        .routes(routes!(instantsearch::search))
-        .routes(routes!(loads::load))
-        .routes(routes!(loads::rollback))
-        .routes(routes!(loads::last_runs, loads::edit_last_run))
-        .routes(routes!(plans::list))
-        .routes(routes!(plans::run))
-        .routes(routes!(plans::pause))
-        .routes(routes!(plans::resume))
-        .routes(routes!(jobs::list))
-        .routes(routes!(jobs::show))
-        .routes(routes!(jobs::changes))
-        .routes(routes!(jobs::cancel))
-        .routes(routes!(jobs::publish))
-        .routes(routes!(jobs::resume))
-        .routes(routes!(events::stream))
-        .routes(routes!(system::reload))
-        .routes(routes!(system::mend))
-        .routes(routes!(system::session))
-        .routes(routes!(system::dashboards));
-    let (routes, spec) = OpenApiRouter::new()
-        .nest("/api/v1", api)
-        .routes(routes!(system::health))
-        .routes(routes!(system::metrics))
-        .routes(routes!(system::openapi))
-        .routes(routes!(system::console))
-        .split_for_parts();
-    let (queries, exports, uploads, event_streams) = Default::default();
-    let app =
-        Arc::new(App { service, in_process, queries, exports, uploads, event_streams, spec: openapi::finish(spec) });
-    routes
-        .fallback(system::asset)
-        .method_not_allowed_fallback(async || {
-            fault!(MethodNotAllowed, "this route does not take that method; /openapi.json lists the routes")
-        })
-        .layer(CatchPanicLayer::custom(|panic| Error::from_panic(panic).into_response()))
-        .layer(axum::middleware::from_fn_with_state(app.clone(), guard::guard))
-        .with_state(app)
-}
 
 /// Counts work in flight, and refuses what is too much rather than letting it wait.
 #[derive(Default)]
