@@ -75,10 +75,10 @@ static HOME: LazyLock<(TempDir, Arc<Service>)> = LazyLock::new(|| {
     std::fs::create_dir_all(home.path().join("config/datasets")).unwrap();
     std::fs::write(home.path().join("d.csv"), rows).unwrap();
     std::fs::write(home.path().join("config/datasets/d.toml"), definition).unwrap();
-    let service = Service::open(Config::read(home.path()).unwrap(), false).unwrap();
-    service.submit_first_loads().unwrap();
-    service.start();
-    while !service.active_jobs().is_empty() {
+    let service = Service::open(Config::read(home.path()).unwrap(), crate::load::Process::Command).unwrap();
+    service.scheduler.submit_first_loads().unwrap();
+    service.scheduler.start();
+    while !service.scheduler.active_jobs().is_empty() {
         std::thread::yield_now();
     }
     assert_eq!(service.live.snapshot().generations.len(), 1);

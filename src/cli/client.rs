@@ -16,7 +16,7 @@ use tower::ServiceExt;
 use super::arguments::Global;
 use super::output::say;
 use crate::config::Settings;
-use crate::load::{Service, owner_address};
+use crate::load::{Process, Service, owner_address};
 use crate::model::{Code, Error, Result};
 
 pub(super) enum Payload {
@@ -57,7 +57,7 @@ impl Client {
             if let Some(client) = Self::to_server(global)? {
                 return Ok(client);
             }
-            match Service::open(super::read_config(&global.home)?, false) {
+            match Service::open(super::read_config(&global.home)?, Process::Command) {
                 Ok(service) => {
                     return Ok(Self::new(
                         Transport::InProcess {
@@ -113,7 +113,7 @@ impl Client {
         if let Transport::InProcess { service, runtime, .. } = &self.transport {
             let interrupted = self.interrupted.clone();
             runtime.spawn(async move { interrupted.store(tokio::signal::ctrl_c().await.is_ok(), Ordering::Relaxed) });
-            service.start();
+            service.scheduler.start();
         }
     }
 
@@ -198,7 +198,7 @@ impl Client {
 impl Drop for Client {
     fn drop(&mut self) {
         if let Transport::InProcess { service, .. } = &self.transport {
-            service.stop();
+            service.scheduler.stop();
         }
     }
 }

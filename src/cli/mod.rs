@@ -49,7 +49,7 @@ fn start_logging(command: &Command) {
     let (usual, format) = if let Command::Serve { log_format, .. } = command {
         ("liveset=info", *log_format)
     } else {
-        ("liveset::load::starting=warn,liveset::load::store=warn,liveset::catalog=warn", LogFormat::Text)
+        ("liveset::load::service=warn,liveset::load::store=warn,liveset::catalog=warn", LogFormat::Text)
     };
     // A restore reports what it restores itself.
     let usual = if matches!(command, Command::Restore { .. }) { "liveset=error" } else { usual };

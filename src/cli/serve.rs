@@ -8,7 +8,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::client::runtime;
 use super::output::say;
 use crate::config::Config;
-use crate::load::Service;
+use crate::load::{Process, Service, run_duties};
 use crate::model::Result;
 
 fn bind(config: &Config, address: &str) -> Result<TcpListener> {
@@ -37,26 +37,31 @@ pub(super) fn serve(config: Config, listen: Option<String>) -> Result<()> {
     for bad in &config.bad_files {
         tracing::error!("this file is left out until it is mended and the config is reloaded: {}", bad.error);
     }
-    config.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+    for warning in config.warnings() {
+        tracing::warn!("{warning}");
+    }
     let address = listen.unwrap_or_else(|| config.settings.server.listen.clone());
-    let service = Service::open(config, true)?;
-    service.undefined_datasets().iter().for_each(|warning| tracing::warn!("{warning}"));
+    let service = Service::open(config, Process::Server)?;
+    for warning in service.store.undefined_datasets() {
+        tracing::warn!("{warning}");
+    }
     let listener = tokio::net::TcpListener::from_std(bind(&service.live.config(), &address)?).map_err(failed)?;
     let mut address = listener.local_addr().map_err(failed)?;
     if address.ip().is_unspecified() {
         address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
     }
     let url = format!("http://{address}");
-    service.submit_first_loads()?;
-    service.start();
-    service.publish_address(&url)?;
-    let (timekeeper, reloader, router) =
-        (service.clone(), service.clone(), crate::http::router(service.clone(), false));
-    std::thread::spawn(move || timekeeper.keep_time());
+    service.scheduler.submit_first_loads()?;
+    service.scheduler.start();
+    service.lock.publish_address(&url)?;
+    run_duties(&service);
+    let router = crate::http::router(service.clone(), false);
+    let reloader = service.clone();
     runtime.spawn(async move {
         while hangup.recv().await.is_some() {
-            let reloaded = tokio::task::block_in_place(|| reloader.reload_config());
-            reloaded.err().into_iter().for_each(|error| tracing::error!("the config was not reloaded: {error}"));
+            if let Err(error) = tokio::task::block_in_place(|| reloader.config.reload()) {
+                tracing::error!("the config was not reloaded: {error}");
+            }
         }
     });
     say(greeting(&service, &url));
@@ -66,7 +71,7 @@ pub(super) fn serve(config: Config, listen: Option<String>) -> Result<()> {
             _ = interrupt.recv() => {}
         }
         tracing::info!("stopping");
-        tokio::task::block_in_place(|| service.stop());
+        tokio::task::block_in_place(|| service.scheduler.stop());
     };
     let _ = runtime.block_on(runtime.spawn(crate::http::serve(listener, router, stop)));
     runtime.shutdown_background();

@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use dashboard::Dashboard;
-pub(crate) use dataset::{Definition, Journal, LookupDefinition, Operation, RuleTrigger};
+pub(crate) use dataset::{Definition, Journal, Operation, RuleTrigger};
 pub(crate) use engine::{EMBEDDED, EngineSettings};
 pub(crate) use plan::Plan;
 pub(crate) use proxy::proxy_for;

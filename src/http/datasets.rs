@@ -179,7 +179,7 @@ fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> 
         let backups = records.iter().filter_map(|record| Some(config.home.join(record.backup.as_ref()?)));
         disk = Some(Disk { indexes: bytes_in(indexes)?, backups: bytes_in(backups)? });
     }
-    let (toggles, jobs) = (&config.settings.online_full_load, app.service.active_jobs());
+    let (toggles, jobs) = (&config.settings.online_full_load, app.service.scheduler.active_jobs());
     let mut loading = jobs.iter().filter(|job| job.loads.iter().any(|load| load.dataset == *key));
     Ok(Dataset {
         key: key.clone(),

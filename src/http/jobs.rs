@@ -45,7 +45,8 @@ impl App {
         }
         let (mut events, deadline) = (self.service.events.subscribe(), tokio::time::Instant::now() + limit);
         loop {
-            let (job, stopping) = blocking(|| self.service.job(job.id).map(|job| (job, self.service.is_stopping())))?;
+            let (job, stopping) =
+                blocking(|| self.service.scheduler.job(job.id).map(|job| (job, self.service.scheduler.is_stopping())))?;
             if !job.state.is_active() || stopping || tokio::time::Instant::now() >= deadline {
                 return Ok(job);
             }
@@ -106,8 +107,9 @@ pub(super) async fn list(app: State, _: Admin, Params(listing): Params<Listing>)
     if limit > 1_000 {
         bail!(LimitExceeded, "`limit` is {limit}, and the limit is 1000");
     }
-    let mut jobs =
-        blocking(|| app.service.jobs(&JobFilter { dataset: dataset.as_ref(), state, before, limit: Some(limit + 1) }))?;
+    let mut jobs = blocking(|| {
+        app.service.scheduler.jobs(&JobFilter { dataset: dataset.as_ref(), state, before, limit: Some(limit + 1) })
+    })?;
     let more = jobs.len() > limit as usize;
     jobs.truncate(limit as usize);
     let cursor = jobs.last().filter(|_| more).map(|last| last.id.to_string());
@@ -120,7 +122,7 @@ pub(super) async fn list(app: State, _: Admin, Params(listing): Params<Listing>)
 /// Show a job.
 #[utoipa::path(get, path = "/jobs/{id}", operation_id = "job", params(("id" = i64, Path), Wait), responses((status = 200, body = JobView)))]
 pub(super) async fn show(app: State, _: Admin, Segment(id): Segment, Params(wait): Params<Wait>) -> Result<Response> {
-    Ok(json(&app.awaited(blocking(|| app.service.job(job_id(&id)?))?, wait.limit()?).await?.view()))
+    Ok(json(&app.awaited(blocking(|| app.service.scheduler.job(job_id(&id)?))?, wait.limit()?).await?.view()))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -144,7 +146,7 @@ pub(super) async fn changes(
     Segment(id): Segment,
     Params(wanted): Params<ChangesWanted>,
 ) -> Result<Response> {
-    let job = blocking(|| app.service.job(job_id(&id)?))?;
+    let job = blocking(|| app.service.scheduler.job(job_id(&id)?))?;
     if !matches!(job.state, JobState::Held | JobState::Succeeded) || job.request.steps().is_empty() {
         bail!(Conflict, "only a load that is held or has succeeded has changes to list");
     }
@@ -175,7 +177,7 @@ pub(super) async fn cancel(
     Params(wait): Params<Wait>,
     _: Json<Nothing>,
 ) -> Result<Response> {
-    app.accept(wait, || app.service.cancel(job_id(&id)?)).await
+    app.accept(wait, || app.service.scheduler.cancel(job_id(&id)?)).await
 }
 
 /// Swap a held job in.
@@ -187,7 +189,7 @@ pub(super) async fn publish(
     Params(wait): Params<Wait>,
     _: Json<Nothing>,
 ) -> Result<Response> {
-    app.accept(wait, || app.service.publish(job_id(&id)?)).await
+    app.accept(wait, || app.service.scheduler.publish(job_id(&id)?)).await
 }
 
 /// Go on with a failed job from the identifier that failed.
@@ -199,5 +201,5 @@ pub(super) async fn resume(
     Params(wait): Params<Wait>,
     _: Json<Nothing>,
 ) -> Result<Response> {
-    app.accept(wait, || app.service.resume(job_id(&id)?)).await
+    app.accept(wait, || app.service.scheduler.resume(job_id(&id)?)).await
 }

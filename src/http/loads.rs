@@ -16,7 +16,7 @@ use super::jobs::Wait;
 use super::{App, State, blocking, json};
 use crate::config::FileFormat;
 use crate::engine::folder;
-use crate::load::{RECEIVED_PREFIX, WorkFolder};
+use crate::load::{NamedLastRuns, RECEIVED_PREFIX, Submitted, WorkFolder, last_runs_of};
 use crate::model::{
     AtPath, DatasetKey, GenerationName, IdentifierRequest, JobRequest, JobState, JobView, LoadRequest, PushOperation,
     Result, Step, Time, Upload,
@@ -38,7 +38,7 @@ pub(super) async fn load(
     Json(load): Json<LoadRequest>,
 ) -> Result<Response> {
     let request = JobRequest::Load(Box::new(Step { dataset: dataset(&app, &key)?, load, upload: None }));
-    app.accept(wait, || Ok(app.service.submit(request, &admin.submitter())?.0)).await
+    app.accept(wait, || Ok(app.service.scheduler.submit(request, &admin.submitter())?.job)).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -132,7 +132,7 @@ pub(super) async fn push(
         upload,
     }));
     let submit = || {
-        let (job, is_new) = app.service.submit(request, &admin.submitter())?;
+        let Submitted { job, is_new } = app.service.scheduler.submit(request, &admin.submitter())?;
         path.disable_cleanup(is_new);
         Ok(job)
     };
@@ -156,7 +156,7 @@ pub(super) async fn rollback(
     Json(body): Json<Rollback>,
 ) -> Result<Response> {
     let request = JobRequest::Rollback { dataset: dataset(&app, &key)?, generation: body.generation };
-    app.accept(wait, || Ok(app.service.submit(request, &admin.submitter())?.0)).await
+    app.accept(wait, || Ok(app.service.scheduler.submit(request, &admin.submitter())?.job)).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -195,7 +195,8 @@ fn describe(
     let config = app.service.live.config();
     let micro =
         plan.map(|plan| config.plan(plan)).transpose()?.filter(|(_, plan)| plan.micro).map(|(key, _)| key.as_str());
-    let (runs, named) = blocking(|| app.service.last_runs(dataset, identifier))?;
+    let NamedLastRuns { last_runs: runs, identifiers: named } =
+        blocking(|| last_runs_of(&app.service.live, dataset, identifier))?;
     let at = |identifier| runs.mark(identifier, micro).map(|mark| mark.at);
     let overview = identifier.is_none() && plan.is_none();
     let listed = runs.identifiers();
@@ -251,19 +252,20 @@ pub(super) async fn edit_last_run(
     Json(edit): Json<LastRunEdit>,
 ) -> Result<Response> {
     let dataset = dataset(&app, &key)?;
-    let job = blocking(|| {
-        let (runs, identifiers) = app.service.last_runs(&dataset, edit.identifier.as_ref())?;
+    let submitted = blocking(|| {
+        let NamedLastRuns { last_runs: runs, identifiers } =
+            last_runs_of(&app.service.live, &dataset, edit.identifier.as_ref())?;
         // A source's clock may be ahead of this one.
         let latest = runs.mark(identifiers.first(), None).map_or(Time::now(), |mark| mark.at.max(Time::now()));
         if let Some(time) = edit.last_run.filter(|time| time.minus(std::time::Duration::from_secs(60)) > latest) {
             bail!(InvalidRequest, "last_run {time} is in the future, so changes until then would never be read");
         }
-        app.service.submit(
+        app.service.scheduler.submit(
             JobRequest::EditLastRun { dataset: dataset.clone(), identifiers, last_run: edit.last_run },
             &admin.submitter(),
         )
     })?;
-    let job = app.awaited(job.0, Wait { wait: Some(true), timeout: None }.limit()?).await?;
+    let job = app.awaited(submitted.job, Wait { wait: Some(true), timeout: None }.limit()?).await?;
     match job.state {
         JobState::Succeeded => describe(&app, &dataset, edit.identifier.as_ref(), None),
         _ => Err(job.error.unwrap_or_else(|| {

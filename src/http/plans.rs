@@ -41,7 +41,7 @@ struct Plans {
 fn describe(app: &App, key: &str) -> Result<Plan> {
     let config = app.service.live.config();
     let (key, plan) = config.plan(key)?;
-    let state = app.service.plan_state(key)?;
+    let state = app.service.plans.state(key)?;
     Ok(Plan {
         key: key.clone(),
         schedule: plan.schedule.as_ref().map(|schedule| schedule.0.as_str().to_owned()),
@@ -77,12 +77,12 @@ pub(super) async fn run(
     Params(wait): Params<Wait>,
     _: Json<Nothing>,
 ) -> Result<Response> {
-    app.accept(wait, || app.service.run_plan(&key, &admin.submitter())).await
+    app.accept(wait, || app.service.plans.run(&key, &admin.submitter())).await
 }
 
 fn set_paused(app: &App, key: &str, paused: bool) -> Result<Response> {
     blocking(|| {
-        app.service.change_plan_state(app.service.live.config().plan(key)?.0, |state| state.paused = paused)?;
+        app.service.plans.set_paused(app.service.live.config().plan(key)?.0, paused)?;
         Ok(json(&describe(app, key)?))
     })
 }

@@ -31,7 +31,7 @@ pub(super) async fn metrics(app: State, caller: Caller) -> Result<Response> {
         bail!(Forbidden, "metrics cover every dataset, so they need the admin or the read token");
     }
     let text = blocking(|| {
-        let (active, held) = (app.service.active_jobs(), app.service.live.catalog.jobs_in(JobState::Held)?);
+        let (active, held) = (app.service.scheduler.active_jobs(), app.service.live.catalog.jobs_in(JobState::Held)?);
         let count =
             |state: JobState| (state.name(), active.iter().chain(&held).filter(|job| job.state == state).count());
         app.service.live.exposition(&[JobState::Queued, JobState::Running, JobState::Held].map(count))
@@ -122,11 +122,11 @@ struct Reloaded {
 /// Read the config again. A broken one is refused, and the old one stays.
 #[utoipa::path(post, path = "/config/reload", responses((status = 200, body = Reloaded)))]
 pub(super) async fn reload(app: State, _: Admin, _: Params<Nothing>, _: Json<Nothing>) -> Result<Response> {
-    let config = blocking(|| app.service.reload_config())?;
+    let config = blocking(|| app.service.config.reload())?;
     Ok(json(&Reloaded {
         datasets: config.datasets.keys().cloned().collect(),
         plans: config.plans.keys().cloned().collect(),
-        warnings: [config.warnings(), blocking(|| app.service.undefined_datasets())].concat(),
+        warnings: [config.warnings(), blocking(|| app.service.store.undefined_datasets())].concat(),
     }))
 }
 
@@ -149,5 +149,5 @@ pub(super) async fn mend(app: State, _: Admin, _: Params<Nothing>, Json(suspects
     for dataset in suspects.datasets.iter().filter(|dataset| state.dataset(dataset).is_none()) {
         config.definition(dataset)?;
     }
-    Ok(json(&Findings { findings: blocking(|| app.service.mend(&suspects.datasets))? }))
+    Ok(json(&Findings { findings: blocking(|| crate::load::mend(&app.service, &suspects.datasets))? }))
 }

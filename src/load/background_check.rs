@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::Service;
-use crate::model::{DatasetKey, Result};
+use super::service::Service;
+use crate::model::DatasetKey;
 
 /// After each part, the pass rests this many times as long as the part took.
 const REST: u32 = 100;
@@ -40,22 +40,5 @@ impl BackgroundCheck {
         }
         self.rest = started.elapsed() * REST;
         self.last_part_ended = Instant::now();
-    }
-}
-
-impl Service {
-    /// Gives what was wrong, if anything was.
-    pub(super) fn mend_catalog(&self) -> Result<Option<String>> {
-        self.live.catalog.mend(&self.active_jobs())
-    }
-
-    /// Gives what was wrong, if anything was. A start that has not finished does this itself, once it can.
-    pub(super) fn mend_publication(&self) -> Result<Option<String>> {
-        self.queue.lock().check_open()?;
-        let damage = self.live.catalog.mend_publication(&self.live.config())?;
-        if damage.is_some() {
-            self.store.remove_retired(&[])?;
-        }
-        Ok(damage)
     }
 }

@@ -6,16 +6,26 @@ use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 
-use super::Service;
+use crate::config::INDEXES;
 use crate::engine::folder;
 use crate::model::{AtPath, Result};
 
 fn lock_path(home: &Path) -> PathBuf {
-    home.join("indexes/.lock")
+    home.join(INDEXES).join(".lock")
+}
+
+/// What the process that owns a home is there for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Process {
+    /// It stays, which makes it worth warming caches and checking backups.
+    Server,
+    /// It does one thing and exits.
+    Command,
 }
 
 /// Ownership of a home, which ends with the process.
-pub(super) struct HomeLock {
+pub(crate) struct HomeLock {
+    home: PathBuf,
     /// Locked because, unlike a file in it, it cannot be deleted from under a running server.
     _folder: File,
     address_file: Mutex<AddressFile>,
@@ -44,10 +54,10 @@ impl AddressFile {
 }
 
 pub(super) fn lock(home: &Path) -> Result<HomeLock> {
-    folder::ensure(&home.join("indexes"))?;
+    folder::ensure(&home.join(INDEXES))?;
     let home_folder = File::open(home).at_path(home)?;
     lock_exclusively(&home_folder, home, home)?;
-    Ok(HomeLock { _folder: home_folder, address_file: Mutex::new(AddressFile::create(home)?) })
+    Ok(HomeLock { home: home.to_owned(), _folder: home_folder, address_file: Mutex::new(AddressFile::create(home)?) })
 }
 
 fn lock_exclusively(file: &File, path: &Path, home: &Path) -> Result<()> {
@@ -70,22 +80,21 @@ pub(crate) fn owner_address(home: &Path) -> Option<String> {
     std::io::read_to_string(file).ok().filter(|text| text.ends_with('\n')).map(|text| text.trim().to_owned())
 }
 
-impl Service {
+impl HomeLock {
     /// Tells commands on this machine where to find the server.
     pub(crate) fn publish_address(&self, url: &str) -> Result<()> {
-        self.lock.address_file.lock().write(&self.live.config().home, url)
+        self.address_file.lock().write(&self.home, url)
     }
 
     /// Writes the address again if its file was deleted, since commands would otherwise wait for the home for ever.
     pub(super) fn keep_address_published(&self) -> Result<()> {
-        let config = self.live.config();
-        let mut current = self.lock.address_file.lock();
+        let mut current = self.address_file.lock();
         if let Some(url) = &current.url
-            && !lock_path(&config.home).exists()
-            && config.indexes().exists()
+            && !lock_path(&self.home).exists()
+            && self.home.join(INDEXES).exists()
         {
-            let mut replacement = AddressFile::create(&config.home)?;
-            replacement.write(&config.home, url)?;
+            let mut replacement = AddressFile::create(&self.home)?;
+            replacement.write(&self.home, url)?;
             *current = replacement;
         }
         Ok(())

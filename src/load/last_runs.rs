@@ -1,51 +1,40 @@
-//! Last runs as administrators read and edit them.
+//! Last runs as administrators name and read them.
 
-use super::Service;
-use super::workspace::Workspace;
 use crate::config::Definition;
-use crate::model::{AttributeType, DatasetKey, Identifier, IdentifierRequest, LastRuns, Result, Schema, Time};
+use crate::live::Live;
+use crate::model::{AttributeType, DatasetKey, Identifier, IdentifierRequest, LastRuns, Result, Schema};
 
 /// The type of each controller, where it is known.
 pub(super) fn controller_kinds(definition: &Definition, schema: Option<&Schema>) -> Vec<Option<AttributeType>> {
-    let live = |name: &String| schema?.find(name).filter(|attribute| attribute.settled).map(|attribute| attribute.kind);
-    definition.controllers().iter().map(|name| definition.declared(name).kind.or_else(|| live(name))).collect()
+    let stored =
+        |name: &String| schema?.find(name).filter(|attribute| attribute.settled).map(|attribute| attribute.kind);
+    definition.controllers().iter().map(|name| definition.declared(name).kind.or_else(|| stored(name))).collect()
 }
 
-impl Service {
-    /// The live last runs, and the identifiers that `request` names, spelt as those are. None for a blank one.
-    pub(crate) fn last_runs(
-        &self,
-        dataset: &DatasetKey,
-        request: Option<&IdentifierRequest>,
-    ) -> Result<(LastRuns, Vec<Identifier>)> {
-        let (config, live) = (self.live.config(), self.live.catalog.live(dataset));
-        let definition = config.definition(dataset)?;
-        let scopes = request.map(|request| request.scopes(definition.controllers())).transpose()?.unwrap_or_default();
-        if scopes.iter().any(|scope| !scope.is_exact()) {
-            bail!(
-                InvalidIdentifier,
-                "a last run belongs to one identifier; give every controller: {}",
-                definition.controllers().join(", ")
-            );
-        }
-        let kinds = controller_kinds(definition, live.as_ref().map(|live| &live.schema));
-        Ok((
-            live.map(|live| live.last_runs).unwrap_or_default(),
-            scopes.iter().map(|scope| scope.identifier.canonical(&kinds)).collect(),
-        ))
-    }
+pub(crate) struct NamedLastRuns {
+    pub last_runs: LastRuns,
+    /// Those that the request names, spelt as the last runs spell them. None for a blank one.
+    pub identifiers: Vec<Identifier>,
 }
 
-pub(super) fn edit(
-    workspace: &mut Workspace,
+pub(crate) fn last_runs_of(
+    live: &Live,
     dataset: &DatasetKey,
-    identifiers: &[Identifier],
-    last_run: Option<Time>,
-) -> Result<()> {
-    let mut last_runs = workspace.record(dataset).map(|record| record.last_runs).unwrap_or_default();
-    if identifiers.is_empty() {
-        last_runs.edit(None, last_run);
+    request: Option<&IdentifierRequest>,
+) -> Result<NamedLastRuns> {
+    let (config, record) = (live.config(), live.catalog.live(dataset));
+    let definition = config.definition(dataset)?;
+    let scopes = match request {
+        Some(request) => request.scopes(definition.controllers())?,
+        None => Vec::new(),
+    };
+    if scopes.iter().any(|scope| !scope.is_exact()) {
+        let controllers = definition.controllers().join(", ");
+        bail!(InvalidIdentifier, "a last run belongs to one identifier; give every controller: {controllers}");
     }
-    identifiers.iter().for_each(|identifier| last_runs.edit(Some(identifier), last_run));
-    workspace.set_last_runs(dataset, last_runs)
+    let kinds = controller_kinds(definition, record.as_ref().map(|record| &record.schema));
+    Ok(NamedLastRuns {
+        last_runs: record.map(|record| record.last_runs).unwrap_or_default(),
+        identifiers: scopes.iter().map(|scope| scope.identifier.canonical(&kinds)).collect(),
+    })
 }

@@ -2,13 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use super::home::{self, Process};
+use super::pipeline::{refuse_orphans_of, surrogate_keys};
+use super::service::Service;
 use super::store::RECORD;
-use super::{Service, checks, home};
 use crate::catalog::{self, Catalog, Commit, GenerationRecord, State, Status};
 use crate::config::Config;
 use crate::engine::folder::Owner;
-use crate::engine::{Engines, Role, SoundFiles, StoredCopy, sealed};
-use crate::model::{Code, Result, Time};
+use crate::engine::{Engines, Generation, Role, SoundFiles, StoredCopy, sealed};
+use crate::model::{Code, DatasetKey, Name, Result, Time};
 
 /// A backup that the user has named.
 struct NamedBackup {
@@ -43,8 +45,8 @@ pub(crate) fn restore(config: Config, backup: Option<&Path>) -> Result<Vec<Strin
         make_live(&config, &catalog, named)?;
     }
     // Opening a home restores each live index that is damaged or missing.
-    let service = Service::with_catalog(config, catalog, lock, false)?;
-    service.queue.lock().check_open()?;
+    let service = Service::with_catalog(config, catalog, lock, Process::Command)?;
+    service.scheduler.check_open()?;
     let mut failures = Vec::new();
     for record in service.live.catalog.state().generations() {
         match service.store.open_verified(record) {
@@ -139,23 +141,41 @@ fn make_live(config: &Config, catalog: &Catalog, NamedBackup { folder, record }:
     };
     let engines = Engines::new(config, catalog.owner.clone());
     engines.restore(&folder, &record.name)?;
-    let (restored, dataset) = (engines.open(record.name.clone(), record.schema.clone())?, &record.name.dataset);
-    let state = catalog.state();
-    let others = state.generations().filter(|other| other.status == Status::Live && other.name.dataset != *dataset);
-    for other in others.filter_map(|other| engines.open(other.name.clone(), other.schema.clone()).ok()) {
-        for (facts, dimension) in [(&restored, &other), (&other, &restored)] {
-            let mut lookups = facts.schema.lookups.iter().filter(|lookup| lookup.dataset == dimension.name.dataset);
-            lookups.try_for_each(|lookup| checks::refuse_orphans_of(facts, lookup, Some(dimension)))?;
-        }
-    }
-    // A backup from another home has surrogate keys that this one's counters have not seen.
-    let own = restored.schema.surrogate_key.iter().map(|column| (dataset, column));
-    for (dimension, column) in
-        own.chain(restored.schema.lookups.iter().map(|lookup| (&lookup.dataset, &lookup.surrogate_key)))
-    {
-        let highest = checks::surrogate_keys(&restored, column)?.into_iter().map(|(key, _)| key as i64).max();
-        catalog.use_surrogate_keys(dimension, highest.unwrap_or(0))?;
-    }
+    let restored = engines.open(record.name.clone(), record.schema.clone())?;
+    refuse_orphans(&restored, &catalog.state(), &engines)?;
+    use_surrogate_keys(&restored, catalog)?;
     let live = GenerationRecord { status: Status::Live, swapped_at: Some(Time::now()), rolled_back: true, ..record };
     catalog.commit(&Commit { generations: vec![live], ..Commit::default() }, config, || {})
+}
+
+/// Of the restored generation's facts, and of the live facts that refer to it.
+fn refuse_orphans(restored: &Generation, state: &State, engines: &Engines) -> Result<()> {
+    for record in state.generations().filter(|other| other.status == Status::Live) {
+        if record.name.dataset == restored.name.dataset {
+            continue;
+        }
+        // Its index may be one of those that are still to be restored.
+        let Ok(other) = engines.open(record.name.clone(), record.schema.clone()) else { continue };
+        for (facts, dimension) in [(restored, &other), (&other, restored)] {
+            for lookup in facts.schema.lookups.iter().filter(|lookup| lookup.dataset == dimension.name.dataset) {
+                refuse_orphans_of(facts, lookup, Some(dimension))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A backup from another home has surrogate keys that this one's counters have not seen.
+fn use_surrogate_keys(restored: &Generation, catalog: &Catalog) -> Result<()> {
+    let use_keys_in = |column: &Name, dimension: &DatasetKey| {
+        let highest = surrogate_keys(restored, column)?.into_iter().map(|count| count.key as i64).max();
+        catalog.use_surrogate_keys(dimension, highest.unwrap_or(0))
+    };
+    if let Some(column) = &restored.schema.surrogate_key {
+        use_keys_in(column, &restored.name.dataset)?;
+    }
+    for lookup in &restored.schema.lookups {
+        use_keys_in(&lookup.surrogate_key, &lookup.dataset)?;
+    }
+    Ok(())
 }

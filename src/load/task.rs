@@ -4,42 +4,23 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tokio::sync::broadcast;
 
+use super::events::Events;
 use crate::engine::crash_point;
-use crate::model::{Cancel, DatasetKey, GenerationName, Job, JobId, JobState, Result, StepName, StepState};
+use crate::model::{Cancel, Job, JobId, Result, StepName, StepState};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
-
-#[derive(Clone)]
-pub(crate) enum Event {
-    Job {
-        id: JobId,
-        state: JobState,
-        progress: Option<u8>,
-        datasets: Vec<DatasetKey>,
-        json: Arc<str>,
-    },
-    Swap {
-        generation: GenerationName,
-    },
-    /// The dataset was found damaged, or was mended.
-    Condition {
-        dataset: DatasetKey,
-    },
-    Stopping,
-}
 
 pub(super) struct Task {
     pub id: JobId,
     pub cancel: Cancel,
     job: Mutex<Job>,
-    events: broadcast::Sender<Event>,
+    events: Events,
     last_event: Mutex<Option<Instant>>,
 }
 
 impl Task {
-    pub(super) fn new(job: Job, events: &broadcast::Sender<Event>) -> Arc<Self> {
+    pub(super) fn new(job: Job, events: &Events) -> Arc<Self> {
         Arc::new(Self {
             id: job.id,
             cancel: Cancel::default(),
@@ -67,7 +48,7 @@ impl Task {
 
     pub(super) fn announce(&self) {
         *self.last_event.lock() = Some(Instant::now());
-        announce(&self.job.lock(), &self.events);
+        self.events.announce(&self.job.lock());
     }
 
     pub(super) fn warn(&self, warning: String) {
@@ -93,14 +74,5 @@ impl Task {
             step.ms = started.elapsed().as_millis() as u64;
         });
         result
-    }
-}
-
-pub(super) fn announce(job: &Job, events: &broadcast::Sender<Event>) {
-    if events.receiver_count() > 0 {
-        let json = serde_json::to_string(&job.view()).unwrap_or_default().into();
-        let datasets = job.loads.iter().map(|load| load.dataset.clone()).collect();
-        // Nobody may be listening any more.
-        let _ = events.send(Event::Job { id: job.id, state: job.state, progress: job.progress, datasets, json });
     }
 }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Service, WorkFolder, executor, home, store};
+use super::service::Service;
+use super::store::{self, WorkFolder};
+use super::{executor, home};
 use crate::catalog::{self, Catalog, JobFilter, PublicationStatus, State};
 use crate::config::Config;
 use crate::engine::folder::Owner;
@@ -154,23 +156,21 @@ fn verify_other_files(config: &Config, catalog: &Catalog) -> Result<Vec<Finding>
     Ok(findings)
 }
 
-impl Service {
-    /// A running server's part of a check. It mends the `damaged` datasets, and verifies what only it can read.
-    pub(crate) fn mend(&self, damaged: &[DatasetKey]) -> Result<Vec<Finding>> {
-        let mut findings = vec![
-            Finding::of_mending("catalog", self.mend_catalog()),
-            Finding::of_mending("publication", self.mend_publication()),
-        ];
-        for dataset in damaged {
-            let failures = self.store.mend_dataset(dataset);
-            if failures.is_empty() {
-                findings.push(Finding::new(dataset.as_str(), Ok("the server has mended it".into())));
-            }
-            for failure in failures {
-                findings.push(Finding::new(dataset.as_str(), Err(failure)));
-            }
+/// A running server's part of a check. It mends the `damaged` datasets, and verifies what only it can read.
+pub(crate) fn mend(service: &Service, damaged: &[DatasetKey]) -> Result<Vec<Finding>> {
+    let mut findings = vec![
+        Finding::of_mending("catalog", service.mend_catalog()),
+        Finding::of_mending("publication", service.mend_publication()),
+    ];
+    for dataset in damaged {
+        let failures = service.store.mend_dataset(dataset);
+        if failures.is_empty() {
+            findings.push(Finding::new(dataset.as_str(), Ok("the server has mended it".into())));
         }
-        findings.extend(verify_other_files(&self.live.config(), &self.live.catalog)?);
-        Ok(findings)
+        for failure in failures {
+            findings.push(Finding::new(dataset.as_str(), Err(failure)));
+        }
     }
+    findings.extend(verify_other_files(&service.live.config(), &service.live.catalog)?);
+    Ok(findings)
 }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Service;
 use super::task::Task;
 use crate::catalog::{GenerationRecord, Status};
 use crate::config::Config;
 use crate::engine::{Draft, Generation};
+use crate::live::Live;
 use crate::model::{DatasetKey, Error, GenerationName, LastRuns, LoadReport, Lookup, Result};
 
 /// A dataset's state once the job commits.
@@ -28,8 +28,7 @@ impl Pending {
 }
 
 pub(super) struct Workspace<'a> {
-    pub service: &'a Service,
-    pub live: &'a crate::live::Live,
+    pub live: &'a Live,
     pub task: &'a Task,
     pub config: Arc<Config>,
     pub pending: BTreeMap<DatasetKey, Pending>,
@@ -38,19 +37,12 @@ pub(super) struct Workspace<'a> {
 }
 
 impl<'a> Workspace<'a> {
-    pub(super) fn new(service: &'a Service, task: &'a Task) -> Self {
-        Self {
-            service,
-            live: &service.live,
-            task,
-            config: service.live.config(),
-            pending: BTreeMap::new(),
-            objections: Vec::new(),
-        }
+    pub(super) fn new(live: &'a Live, task: &'a Task) -> Self {
+        Self { live, task, config: live.config(), pending: BTreeMap::new(), objections: Vec::new() }
     }
 
     pub(super) fn generation(&self, dataset: &DatasetKey) -> Result<Option<Arc<Generation>>> {
-        let snapshot = self.service.live.snapshot();
+        let snapshot = self.live.snapshot();
         match (self.pending.get(dataset), snapshot.damaged.get(dataset)) {
             (Some(pending), _) => Ok(Some(pending.generation.clone())),
             (None, Some(damage)) => Err(damage.clone()),
@@ -60,7 +52,7 @@ impl<'a> Workspace<'a> {
 
     /// The datasets that have a lookup that is `chosen`, whether or not the config still defines them.
     pub(super) fn facts_with(&self, chosen: impl Fn(&DatasetKey, &Lookup) -> bool) -> Vec<DatasetKey> {
-        let state = self.service.live.catalog.state();
+        let state = self.live.catalog.state();
         let unchanged = state.datasets().filter(|(dataset, _)| !self.pending.contains_key(dataset));
         let live = unchanged.filter_map(|(_, record)| record.live());
         let mut facts = Vec::new();
@@ -75,7 +67,7 @@ impl<'a> Workspace<'a> {
     pub(super) fn record(&self, dataset: &DatasetKey) -> Option<GenerationRecord> {
         match self.pending.get(dataset) {
             Some(pending) => Some(pending.record.clone()),
-            None => self.service.live.catalog.live(dataset),
+            None => self.live.catalog.live(dataset),
         }
     }
 
@@ -87,11 +79,11 @@ impl<'a> Workspace<'a> {
             );
         }
         let name = GenerationName { dataset: dataset.clone(), job: self.task.id };
-        if self.service.live.catalog.state().generation(&name).is_some() {
+        if self.live.catalog.state().generation(&name).is_some() {
             bail!(Conflict, "generation {name} is committed already, and never changes; start a new load");
         }
         let engine = self.config.definition(dataset)?.engine();
-        self.service.live.engines.draft(name, engine, inherited, self.task.cancel.clone())
+        self.live.engines.draft(name, engine, inherited, self.task.cancel.clone())
     }
 
     pub(super) fn stage(
@@ -108,7 +100,7 @@ impl<'a> Workspace<'a> {
     /// Takes a generation that this job has built. Its last runs are those of the one before it.
     pub(super) fn adopt(&mut self, generation: Generation) -> Result<&mut Pending> {
         let dataset = generation.name.dataset.clone();
-        let parent = self.service.live.catalog.live(&dataset).map(|live| live.name);
+        let parent = self.live.catalog.live(&dataset).map(|live| live.name);
         let earlier = self.record(&dataset);
         let record = GenerationRecord {
             name: generation.name.clone(),
@@ -129,16 +121,15 @@ impl<'a> Workspace<'a> {
 
     /// Changes the last runs of the dataset's generation, which need not be a new one.
     pub(super) fn set_last_runs(&mut self, dataset: &DatasetKey, last_runs: LastRuns) -> Result<()> {
-        match (self.pending.get_mut(dataset), last_runs) {
-            (Some(pending), last_runs) => pending.record.last_runs = last_runs,
-            (None, last_runs) => {
-                let (Some(generation), Some(live)) = (self.generation(dataset)?, self.record(dataset)) else {
-                    bail!(Conflict, "{dataset} has not been loaded yet, so it has no last runs");
-                };
-                let expected = Some(live.name.clone());
-                self.stage(generation, GenerationRecord { last_runs, ..live }, expected);
-            }
+        if let Some(pending) = self.pending.get_mut(dataset) {
+            pending.record.last_runs = last_runs;
+            return Ok(());
         }
+        let (Some(generation), Some(live)) = (self.generation(dataset)?, self.record(dataset)) else {
+            bail!(Conflict, "{dataset} has not been loaded yet, so it has no last runs");
+        };
+        let expected = Some(live.name.clone());
+        self.stage(generation, GenerationRecord { last_runs, ..live }, expected);
         Ok(())
     }
 
@@ -146,22 +137,10 @@ impl<'a> Workspace<'a> {
     pub(super) fn report_also(&self, dataset: &DatasetKey, kind: &str, describe: impl FnOnce(&mut LoadReport)) {
         let Some(pending) = self.pending.get(dataset) else { return };
         let mut report = LoadReport::new(dataset.clone(), kind);
-        (report.generation, report.previous_generation) = (Some(pending.record.name.clone()), pending.expected.clone());
+        report.generation = Some(pending.record.name.clone());
+        report.previous_generation = pending.expected.clone();
         report.rows_after = Some(pending.record.rows);
         describe(&mut report);
         self.task.with(|job| job.loads.push(report));
-    }
-
-    /// Decodes what the first queries and the next small load will need.
-    pub(super) fn warm(&self) -> Result<()> {
-        let snapshot = self.service.live.snapshot();
-        for (dataset, pending) in self.pending.iter().filter(|_| self.service.serving) {
-            snapshot.generations.get(dataset).map_or(Ok(()), |live| pending.generation.warm(live))?;
-            let definition = self.config.definition(dataset)?;
-            if definition.journal.is_some() || !definition.incremental.changed.0.is_empty() {
-                pending.generation.warm_keys()?;
-            }
-        }
-        Ok(())
     }
 }

@@ -4,6 +4,7 @@ use super::GenerationStore;
 use crate::catalog::{Commit, GenerationRecord};
 use crate::config::Config;
 use crate::engine::sealed;
+use crate::load::home::Process;
 use crate::model::{Cancel, Result};
 
 /// Beside a backup's files: its schema and last runs.
@@ -18,6 +19,10 @@ impl GenerationStore {
         cancel: &Cancel,
     ) -> Result<()> {
         self.live.catalog.check_staging(config)?;
+        // A server did this when it started, and goes on doing it in the background.
+        if self.process == Process::Command {
+            self.mend_live_backup(&record.name.dataset);
+        }
         let place = config.backup_place(&record.name);
         let to = config.home.join(&place);
         record.backup = Some(place);

@@ -7,7 +7,7 @@ use super::backups::RECORD;
 use crate::catalog::{GenerationRecord, Status};
 use crate::config::Config;
 use crate::engine::{Engines, Generation, Role, SoundFiles, StoredCopy, sealed};
-use crate::load::task::Event;
+use crate::load::events::Event;
 use crate::model::{Code, DatasetKey, Error, Result};
 
 fn index_of(record: &GenerationRecord, config: &Config) -> StoredCopy {
@@ -132,8 +132,7 @@ impl GenerationStore {
             });
         });
         if reopened.as_ref().err() != snapshot.damaged.get(dataset) || reopened.is_ok() {
-            // Nobody may be listening.
-            let _ = self.events.send(Event::Condition { dataset: dataset.clone() });
+            self.events.send(Event::Condition { dataset: dataset.clone() });
         }
         reopened?.announce(None)
     }

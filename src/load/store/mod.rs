@@ -1,8 +1,10 @@
 //! Everything on disk beside the catalog: indexes, backups and uploads. Only `removal.rs` removes any of it.
 
 mod backups;
+mod dropping;
 mod inventory;
 mod mending;
+mod opening;
 mod removal;
 mod work;
 
@@ -13,16 +15,17 @@ pub(super) use backups::RECORD;
 pub(super) use inventory::unaccounted;
 pub(super) use mending::{copies_of, verify};
 use parking_lot::Mutex;
-use tokio::sync::broadcast;
 pub(crate) use work::{RECEIVED_PREFIX, WorkFolder};
 
-use super::task::Event;
+use super::events::Events;
+use super::home::Process;
 use crate::live::Live;
 use crate::model::DatasetKey;
 
-pub(super) struct GenerationStore {
+pub(crate) struct GenerationStore {
     live: Arc<Live>,
-    events: broadcast::Sender<Event>,
+    events: Events,
+    process: Process,
     /// Held to mend a folder or to remove one, so that mending never brings back one that was retired.
     changing_folders: Mutex<()>,
     /// Datasets that are to be verified soon.
@@ -30,7 +33,7 @@ pub(super) struct GenerationStore {
 }
 
 impl GenerationStore {
-    pub(super) fn new(live: Arc<Live>, events: broadcast::Sender<Event>) -> Self {
-        Self { live, events, changing_folders: Mutex::default(), suspects: Mutex::default() }
+    pub(super) fn new(live: Arc<Live>, events: Events, process: Process) -> Self {
+        Self { live, events, process, changing_folders: Mutex::default(), suspects: Mutex::default() }
     }
 }

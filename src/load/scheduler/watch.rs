@@ -4,20 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Service;
-use crate::model::{DatasetKey, Job, Result};
+use super::dispatch::Scheduler;
+use crate::live::Live;
+use crate::model::{DatasetKey, Result};
 use crate::source::files::Files;
 
 const SETTLE: Duration = Duration::from_secs(2);
 const RETRY: Duration = Duration::from_secs(60);
-
-/// Has the files loaded again if their job failed through no fault of theirs.
-pub(super) fn forget_if_unread(service: &Service, job: &Job) -> Result<()> {
-    if !job.had_passing_failure() {
-        return Ok(());
-    }
-    job.request.steps().iter().try_for_each(|step| service.live.catalog.note_watched_files(&step.dataset, ""))
-}
 
 struct Sighting {
     fingerprint: String,
@@ -26,11 +19,11 @@ struct Sighting {
 }
 
 #[derive(Default)]
-pub(super) struct Watches(BTreeMap<DatasetKey, Sighting>);
+pub(in crate::load) struct Watches(BTreeMap<DatasetKey, Sighting>);
 
 impl Watches {
-    pub(super) fn tick(&mut self, service: &Arc<Service>) -> Result<()> {
-        let config = service.live.config();
+    pub(in crate::load) fn tick(&mut self, live: &Live, scheduler: &Arc<Scheduler>) -> Result<()> {
+        let config = live.config();
         for (dataset, definition) in config.datasets.iter().filter(|(_, definition)| definition.source.watch) {
             // A file that is missing is most likely being replaced.
             let Some(files) =
@@ -45,15 +38,15 @@ impl Watches {
             };
             let settled = sighting.since.elapsed() >= definition.source.settle.map_or(SETTLE, |settle| settle.0);
             let is_due = sighting.handled_at.is_none_or(|at| at.elapsed() >= RETRY);
-            if !is_due || !settled || service.active_jobs().iter().any(|job| job.claims.contains(dataset)) {
+            if !is_due || !settled || scheduler.active_jobs().iter().any(|job| job.claims.contains(dataset)) {
                 continue;
             }
-            if service.live.catalog.watched_files(dataset)? != Some(fingerprint) {
+            if live.catalog.watched_files(dataset)? != Some(fingerprint) {
                 if files.are_being_written() {
                     sighting.since = Instant::now();
                     continue;
                 }
-                service.submit_full_load(dataset, "watch")?;
+                scheduler.submit_full_load(dataset, "watch")?;
             }
             sighting.handled_at = Some(Instant::now());
         }

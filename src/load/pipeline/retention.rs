@@ -1,8 +1,10 @@
 //! Which older generations a load pushes out. Only a load that swaps does, so no change of config removes any.
 
-use crate::catalog::{GenerationRecord, Status};
+use std::collections::BTreeSet;
+
+use crate::catalog::{Catalog, GenerationRecord, Status};
 use crate::config::Config;
-use crate::model::{DatasetKey, GenerationName};
+use crate::model::{DatasetKey, GenerationName, JobRequest};
 
 /// Of a dataset's `generations`, in the catalog's order, those that `keep` does not cover once `incoming` is live.
 pub(super) fn pushed_out(
@@ -33,6 +35,12 @@ pub(super) fn warning(dataset: &DatasetKey, generations: &[GenerationRecord], co
         "{reason} for {dataset}, so its swap removes {} with any backups; cancel this job to keep them",
         names.join(", ")
     ))
+}
+
+/// What the request's swaps would remove because the config now keeps less.
+pub(in crate::load) fn warnings(request: &JobRequest, catalog: &Catalog, config: &Config) -> Vec<String> {
+    let datasets: BTreeSet<&DatasetKey> = request.steps().iter().map(|step| &step.dataset).collect();
+    datasets.into_iter().filter_map(|dataset| warning(dataset, &catalog.generations(dataset), config)).collect()
 }
 
 #[cfg(test)]

@@ -10,13 +10,10 @@ const ATTEMPTS: u32 = 3;
 
 /// Posts a failed or held job from a thread of its own, so that a slow receiver delays no load.
 pub(super) fn notify(config: &Config, job: &Job) -> Option<JoinHandle<()>> {
-    let url = config
-        .settings
-        .webhook
-        .as_ref()
-        .filter(|_| matches!(job.state, JobState::Failed | JobState::Held))?
-        .url
-        .clone();
+    if !matches!(job.state, JobState::Failed | JobState::Held) {
+        return None;
+    }
+    let url = config.settings.webhook.as_ref()?.url.clone();
     let subject = job.plan().map_or_else(|| job.loads[0].dataset.to_string(), |plan| format!("plan {plan}"));
     let reason = job.error.as_ref().map_or("", |error| &error.message);
     // Chat services show `text`, and read `<…>` in it as markup.

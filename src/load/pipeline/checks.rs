@@ -1,44 +1,32 @@
-//! What must hold before a swap.
+//! What must hold of a whole job before its swap. Each step has passed its dataset's own checks by then.
 
 use foldhash::HashSet;
 
-use super::build::first_misbound;
-use super::workspace::Workspace;
 use crate::engine::Generation;
+use crate::load::build::first_misbound;
+use crate::load::workspace::Workspace;
 use crate::model::scan::{Field, Metric, Predicate};
 use crate::model::{AttributeType, DatasetKey, Error, Job, Lookup, Name, Result, Value};
+
+/// How many objections a job's error lists.
+const LISTED_OBJECTIONS: usize = 10;
 
 /// The reason to hold the job, if there is one.
 pub(super) fn verdict(workspace: &Workspace, job: &Job) -> Result<Option<Error>> {
     refuse_orphans(workspace)?;
     refuse_stranded_facts(workspace)?;
-    let steps = job.request.steps();
+    let (id, steps) = (job.id, job.request.steps());
     let Some(first) = workspace.objections.first() else {
-        let asked = steps.iter().any(|step| step.load.hold);
-        return Ok(
-            asked.then(|| fault!(Held, "it was asked to wait; publish job {} to swap it in, or cancel it", job.id))
-        );
+        let is_asked = steps.iter().any(|step| step.load.hold);
+        return Ok(is_asked.then(|| fault!(Held, "it was asked to wait; publish job {id} to swap it in, or cancel it")));
     };
-    let reasons =
-        workspace.objections.iter().take(10).map(|objection| objection.message.as_str()).collect::<Vec<_>>().join("; ");
+    let listed = workspace.objections.iter().take(LISTED_OBJECTIONS);
+    let reasons = listed.map(|objection| objection.message.as_str()).collect::<Vec<_>>().join("; ");
     // Pushed rows are often followed by more, which would silently cancel a held job.
     if steps.iter().any(|step| step.upload.is_some() && !step.load.hold) {
         return Err(Error::new(first.code, format!("{reasons}. Send the rows again with `force` if this is right")));
     }
-    Ok(Some(Error::new(first.code, format!("{reasons}. If this is right, publish job {}; if not, cancel it", job.id))))
-}
-
-/// Rows by their value of a surrogate key, flagged ones and closed versions too.
-pub(super) fn surrogate_keys(generation: &Generation, column: &Name) -> Result<Vec<(i128, i128)>> {
-    let rows = generation.tally(
-        Predicate::ALWAYS,
-        vec![Field::stored(column.clone(), AttributeType::Integer)],
-        vec![Metric::COUNT],
-    )?;
-    let pair = |row: Vec<Value>| {
-        if let [Value::Number(key), Value::Number(rows)] = row[..] { Some((key.units, rows.units)) } else { None }
-    };
-    Ok(rows.into_iter().filter_map(pair).collect())
+    Ok(Some(Error::new(first.code, format!("{reasons}. If this is right, publish job {id}; if not, cancel it"))))
 }
 
 /// Nothing may leave a fact without its dimension row, and `force` does not change that.
@@ -67,22 +55,43 @@ fn refuse_stranded_facts(workspace: &Workspace) -> Result<()> {
     )
 }
 
-pub(super) fn refuse_orphans_of(facts: &Generation, lookup: &Lookup, dimension: Option<&Generation>) -> Result<()> {
+/// One value of a surrogate key, and the rows that have it.
+pub(in crate::load) struct KeyCount {
+    pub key: i128,
+    rows: i128,
+}
+
+/// Flagged rows and closed versions count too.
+pub(in crate::load) fn surrogate_keys(generation: &Generation, column: &Name) -> Result<Vec<KeyCount>> {
+    let by = vec![Field::stored(column.clone(), AttributeType::Integer)];
+    let mut counts = Vec::new();
+    for group in generation.tally(Predicate::ALWAYS, by, vec![Metric::COUNT])? {
+        if let [Value::Number(key), Value::Number(rows)] = group[..] {
+            counts.push(KeyCount { key: key.units, rows: rows.units });
+        }
+    }
+    Ok(counts)
+}
+
+pub(in crate::load) fn refuse_orphans_of(
+    facts: &Generation,
+    lookup: &Lookup,
+    dimension: Option<&Generation>,
+) -> Result<()> {
     let mut known = HashSet::default();
     if let Some(dimension) = dimension
         && let Some(column) = &dimension.schema.surrogate_key
     {
-        known.extend(surrogate_keys(dimension, column)?.into_iter().map(|(key, _)| key));
+        known.extend(surrogate_keys(dimension, column)?.into_iter().map(|count| count.key));
     }
-    let orphans: Vec<_> =
-        surrogate_keys(facts, &lookup.surrogate_key)?.into_iter().filter(|(key, _)| !known.contains(key)).collect();
-    let Some((first, _)) = orphans.first() else { return Ok(()) };
-    let (rows, facts, dimension) =
-        (orphans.iter().map(|(_, rows)| rows).sum::<i128>(), &facts.name.dataset, &lookup.dataset);
+    let mut orphans = surrogate_keys(facts, &lookup.surrogate_key)?;
+    orphans.retain(|count| !known.contains(&count.key));
+    let Some(KeyCount { key: first, .. }) = orphans.first() else { return Ok(()) };
+    let rows: i128 = orphans.iter().map(|count| count.rows).sum();
+    let (facts, dimension, column) = (&facts.name.dataset, &lookup.dataset, &lookup.surrogate_key);
     bail!(
         OrphanedFacts,
-        "this would leave {rows} row(s) of {facts} without their row of {dimension}, such as those whose {} is {first}. \
-             Change {facts} first or in the same plan; rows that {dimension} only flags as deleted still count",
-        lookup.surrogate_key
+        "this would leave {rows} row(s) of {facts} without their row of {dimension}, such as those whose {column} is \
+         {first}. Change {facts} first or in the same plan; rows that {dimension} only flags as deleted still count"
     )
 }

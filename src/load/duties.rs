@@ -1,0 +1,72 @@
+//! What a server does over and over: schedules, watches, tidying and mending.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::background_check::BackgroundCheck;
+use super::scheduler::{Schedules, Watches};
+use super::service::Service;
+use crate::engine::crash_point;
+use crate::model::{Result, Time};
+
+/// How often the duties look for work.
+const TICK: Duration = Duration::from_millis(250);
+
+/// Starts their threads, which end when the service stops. A duty that can be slow has a thread of its own.
+pub(crate) fn run_duties(service: &Arc<Service>) {
+    for duty in [keep_time, finish_removals, mend] {
+        let service = service.clone();
+        std::thread::spawn(move || duty(&service));
+    }
+}
+
+fn keep_time(service: &Service) {
+    let (mut schedules, mut watches) = (Schedules::default(), Watches::default());
+    while !service.scheduler.is_stopping() {
+        if let Err(error) = service.lock.keep_address_published() {
+            tracing::warn!(%error, "commands cannot find this server");
+        }
+        outlive_panic("starting", || service.finish_starting());
+        outlive_panic("tidying", || service.live.tidy());
+        outlive_panic("saving jobs", || service.scheduler.store_unstored_ends());
+        if service.scheduler.check_open().is_ok() {
+            outlive_panic("schedules", || {
+                crash_point("schedules");
+                warn_if_not_queued(schedules.tick(&service.plans, Time::now()));
+            });
+            outlive_panic("watches", || warn_if_not_queued(watches.tick(&service.live, &service.scheduler)));
+        }
+        std::thread::sleep(TICK);
+    }
+}
+
+/// Those that wait for a cluster, which is asked less often the slower it is.
+fn finish_removals(service: &Service) {
+    while !service.scheduler.is_stopping() {
+        let started = Instant::now();
+        outlive_panic("removals", || service.live.engines.finish_removals());
+        std::thread::sleep(Duration::from_secs(1) + started.elapsed() * 5);
+    }
+}
+
+fn mend(service: &Service) {
+    let mut pass = BackgroundCheck::new();
+    while !service.scheduler.is_stopping() {
+        outlive_panic("mending", || service.store.mend_suspects());
+        outlive_panic("the background check", || pass.tick(service));
+        std::thread::sleep(TICK);
+    }
+}
+
+/// Runs one round of a recurring duty. A panic in it is logged, and ends neither the duty nor those beside it.
+fn outlive_panic(duty: &str, round: impl FnOnce()) {
+    if std::panic::catch_unwind(std::panic::AssertUnwindSafe(round)).is_err() {
+        tracing::error!(duty, "a background duty panicked, and will be tried again");
+    }
+}
+
+fn warn_if_not_queued(result: Result<()>) {
+    if let Err(error) = result {
+        tracing::warn!(%error, "a scheduled load could not be queued");
+    }
+}

@@ -1,0 +1,60 @@
+//! Turns a request into a job: whether it makes sense, and which datasets it claims.
+
+use std::collections::BTreeSet;
+
+use crate::catalog::Catalog;
+use crate::config::Config;
+use crate::load::pipeline::{retention_warnings, rollback_companions, takes_dataset_offline};
+use crate::model::{DatasetKey, Job, JobRequest, LoadType, Mode, Result};
+
+/// The datasets that a load of `dataset` may write: its dimensions get placeholders, and facts that follow
+/// it by date are bound again. Since facts claim their dimensions, a dimension's job sees no facts change.
+fn add_claims_of(dataset: &DatasetKey, config: &Config, claims: &mut BTreeSet<DatasetKey>) {
+    claims.insert(dataset.clone());
+    for (facts, definition) in &config.datasets {
+        for lookup in &definition.lookups {
+            if facts == dataset {
+                claims.insert(lookup.dataset.clone());
+            }
+            if lookup.dataset == *dataset && lookup.at.is_some() {
+                claims.insert(facts.clone());
+            }
+        }
+    }
+}
+
+/// The datasets that no other job may write while this request runs.
+pub(super) fn claims(request: &JobRequest, catalog: &Catalog, config: &Config) -> Vec<DatasetKey> {
+    let datasets = match request {
+        JobRequest::EditLastRun { dataset, .. } => return vec![dataset.clone()],
+        JobRequest::Rollback { dataset, .. } => rollback_companions(dataset, catalog, config),
+        JobRequest::Load(_) | JobRequest::Plan { .. } => {
+            request.steps().iter().map(|step| step.dataset.clone()).collect()
+        }
+    };
+    let mut claims = BTreeSet::new();
+    for dataset in &datasets {
+        add_claims_of(dataset, config, &mut claims);
+    }
+    claims.into_iter().collect()
+}
+
+/// It has no id and no place in the queue yet.
+pub(super) fn new_job(request: JobRequest, submitted_by: &str, catalog: &Catalog, config: &Config) -> Result<Job> {
+    for step in request.steps().iter().filter(|step| step.upload.is_none()) {
+        config.check_load(&step.dataset, &step.load)?;
+    }
+    let claims = claims(&request, catalog, config);
+    let is_offline = request.steps().iter().any(|step| takes_dataset_offline(step, config));
+    let mut job =
+        Job::new(request, claims, if is_offline { Mode::Offline } else { Mode::Online }, submitted_by.to_owned());
+    job.warnings = retention_warnings(&job.request, catalog, config);
+    // A full load that names identifiers is shown as what it is.
+    for (report, step) in job.loads.iter_mut().zip(job.request.steps()) {
+        let is_full_load = step.load.kind == LoadType::Full && step.upload.is_none();
+        if is_full_load && !config.definition(&step.dataset)?.scopes(&step.load)?.is_empty() {
+            report.kind = LoadType::Sequential.name().to_owned();
+        }
+    }
+    Ok(job)
+}

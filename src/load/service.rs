@@ -1,0 +1,114 @@
+//! An open home, and the order in which a start finishes whatever a crash left undone.
+
+use std::sync::Arc;
+
+use super::config_store::ConfigStore;
+use super::events::Events;
+use super::home::{self, HomeLock, Process};
+use super::pipeline::Pipeline;
+use super::scheduler::{Plans, Scheduler};
+use super::store::GenerationStore;
+use crate::catalog::Catalog;
+use crate::config::Config;
+use crate::live::Live;
+use crate::model::{Code, DatasetKey, GenerationName, Result};
+
+pub(crate) struct Service {
+    pub live: Arc<Live>,
+    pub store: Arc<GenerationStore>,
+    pub scheduler: Arc<Scheduler>,
+    pub plans: Plans,
+    pub config: ConfigStore,
+    pub events: Events,
+    /// Held for as long as the process lives.
+    pub lock: HomeLock,
+}
+
+/// Every open segment holds a file.
+fn raise_limit_on_open_files() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let files = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+}
+
+impl Service {
+    /// Opens the home. Queued jobs wait for [`Scheduler::start`].
+    pub(crate) fn open(config: Config, process: Process) -> Result<Arc<Self>> {
+        let lock = home::lock(&config.home)?;
+        let catalog = Catalog::open(&config)?;
+        catalog.mend(&[])?;
+        Self::with_catalog(config, catalog, lock, process)
+    }
+
+    pub(super) fn with_catalog(
+        config: Config,
+        catalog: Catalog,
+        lock: HomeLock,
+        process: Process,
+    ) -> Result<Arc<Self>> {
+        raise_limit_on_open_files();
+        let live = Arc::new(Live::new(config, catalog));
+        let events = Events::new();
+        let store = Arc::new(GenerationStore::new(live.clone(), events.clone(), process));
+        let pipeline = Pipeline { live: live.clone(), store: store.clone(), events: events.clone(), process };
+        let scheduler = Arc::new(Scheduler::new(pipeline));
+        let plans = Plans::new(live.clone(), scheduler.clone());
+        let config = ConfigStore::new(live.clone());
+        let service = Self { live, store, scheduler, plans, config, events, lock };
+        match service.recover() {
+            Err(error) if error.code == Code::StorageFailed => {
+                tracing::error!("queries are answered, but no job runs yet: {error}");
+                service.scheduler.close(error);
+                service.store.open_live_generations();
+            }
+            recovered => recovered?,
+        }
+        Ok(Arc::new(service))
+    }
+
+    /// No job runs until this has succeeded, so it can be tried again.
+    fn recover(&self) -> Result<()> {
+        self.live.catalog.catch_up(&self.live.config())?;
+        self.store.follow_moved_backups()?;
+        self.store.open_live_generations();
+        self.store.remove_leftovers()?;
+        self.scheduler.recover_jobs()
+    }
+
+    /// Finishes a start that could not write, once it can.
+    pub(super) fn finish_starting(&self) {
+        if self.scheduler.check_open().is_ok() {
+            return;
+        }
+        match self.recover() {
+            Ok(()) => {
+                tracing::info!("the home can be written again, and jobs run");
+                self.scheduler.open();
+            }
+            Err(error) => self.scheduler.close(error),
+        }
+    }
+
+    /// Removes the data of a dataset that is no longer defined. Gives the generations that were removed.
+    pub(crate) fn drop_dataset(&self, dataset: &DatasetKey) -> Result<Vec<GenerationName>> {
+        self.store.check_is_undefined(dataset)?;
+        let removed = self.scheduler.while_unclaimed(dataset, || self.store.retire_dataset(dataset))?;
+        self.store.remove_retired(std::slice::from_ref(dataset))?;
+        Ok(removed)
+    }
+
+    /// Gives what was wrong, if anything was.
+    pub(super) fn mend_catalog(&self) -> Result<Option<String>> {
+        self.live.catalog.mend(&self.scheduler.active_jobs())
+    }
+
+    /// Gives what was wrong, if anything was. A start that has not finished does this itself, once it can.
+    pub(super) fn mend_publication(&self) -> Result<Option<String>> {
+        self.scheduler.check_open()?;
+        let damage = self.live.catalog.mend_publication(&self.live.config())?;
+        if damage.is_some() {
+            self.store.remove_retired(&[])?;
+        }
+        Ok(damage)
+    }
+}

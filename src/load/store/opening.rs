@@ -1,0 +1,55 @@
+//! Opens the live generations at a start.
+
+use std::sync::Arc;
+
+use super::GenerationStore;
+use crate::catalog::GenerationRecord;
+use crate::engine::Generation;
+use crate::load::home::Process;
+use crate::model::{Code, Result};
+
+impl GenerationStore {
+    /// Serves each live generation that is not served yet, all in one snapshot.
+    pub(in crate::load) fn open_live_generations(&self) {
+        let (state, snapshot) = (self.live.catalog.state(), self.live.snapshot());
+        let mut opened = Vec::new();
+        for (dataset, record) in state.datasets() {
+            let Some(record) = record.live() else { continue };
+            if snapshot.generations.get(dataset).is_none_or(|served| served.name != record.name) {
+                opened.push((dataset, self.open_live(record)));
+            }
+        }
+        self.live.change(|snapshot| {
+            for (dataset, generation) in opened {
+                snapshot.generations.remove(dataset);
+                snapshot.damaged.remove(dataset);
+                match generation {
+                    Ok(generation) => drop(snapshot.generations.insert(dataset.clone(), generation)),
+                    Err(error) => {
+                        tracing::error!(%dataset, "{error}");
+                        snapshot.damaged.insert(dataset.clone(), error);
+                    }
+                }
+            }
+        });
+    }
+
+    fn open_live(&self, record: &GenerationRecord) -> Result<Arc<Generation>> {
+        let dataset = &record.name.dataset;
+        let generation = match self.open_verified(record) {
+            // Its queries fail only until the engine is back.
+            Err(error) if error.code == Code::EngineUnavailable => {
+                tracing::warn!(%dataset, "{error}");
+                return self.live.open(record);
+            }
+            opened => opened?,
+        };
+        if let Err(error) = generation.announce(None) {
+            tracing::warn!(%dataset, "{error}");
+        }
+        if self.process == Process::Server {
+            self.mend_live_backup(dataset);
+        }
+        Ok(generation)
+    }
+}
