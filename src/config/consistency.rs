@@ -1,6 +1,9 @@
-//! What a definition's settings ask of each other, and of the rest of the config.
+//! What the settings of a definition, a plan or a dashboard ask of each other, and of the rest of the config.
 
-use super::{Config, Definition, Operation, RuleTrigger};
+use super::dashboard::TileType;
+use super::plan::PlanStep;
+use super::{Config, Dashboard, Definition, Operation, Plan, RuleTrigger};
+use crate::model::filter::Condition;
 use crate::model::{DatasetKey, Result, Scalar, Time, suggest};
 
 impl Definition {
@@ -74,6 +77,44 @@ impl Definition {
         }
         if source.watch && source.file.is_none() {
             bail!(InvalidConfig, "source.watch needs a `file`");
+        }
+        Ok(())
+    }
+}
+
+impl Plan {
+    pub(super) fn validate(&self, config: &Config) -> Result<()> {
+        if self.steps.is_empty() {
+            bail!(InvalidConfig, "a plan needs at least one step");
+        }
+        for (number, PlanStep(step)) in (1..).zip(&self.steps) {
+            // The plan stays, and each run is refused with that dataset's error.
+            if config.dataset_misconfiguration(step.dataset.as_str()).is_some() {
+                continue;
+            }
+            config.check_load(&step.dataset, &step.load).map_err(|error| error.at(format_args!("step {number}")))?;
+        }
+        Ok(())
+    }
+}
+
+impl Dashboard {
+    pub(super) fn validate(&self, config: &Config) -> Result<()> {
+        if config.dataset_misconfiguration(self.dataset.as_str()).is_none() {
+            config.definition(&self.dataset)?;
+        }
+        self.filter.iter().try_for_each(|filter| Condition::parse(filter).map(drop))?;
+        for (number, tile) in (1..).zip(&self.tiles) {
+            let problem = match tile.kind {
+                TileType::Chart if tile.by.is_none() => "a chart needs `by`".to_owned(),
+                TileType::Facet if tile.attribute.is_none() => "a facet needs `attribute`".to_owned(),
+                _ if tile.width.is_some_and(|width| !(1..=12).contains(&width)) => "`width` is 1 to 12".to_owned(),
+                _ => match tile.filter.as_ref().map(Condition::parse) {
+                    Some(Err(error)) => error.message,
+                    _ => continue,
+                },
+            };
+            bail!(InvalidConfig, "tile {number}: {problem}");
         }
         Ok(())
     }

@@ -3,10 +3,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Config;
-use crate::model::filter::Condition;
 use crate::model::query::{By, Filter, Metric, Sort};
-use crate::model::{DatasetKey, Form, Result};
+use crate::model::{DatasetKey, Form};
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -55,26 +53,4 @@ pub(crate) struct Tile {
     pub limit: Option<usize>,
     /// Columns of a grid of twelve.
     pub width: Option<u8>,
-}
-
-impl Dashboard {
-    pub(super) fn validate(&self, config: &Config) -> Result<()> {
-        if config.dataset_misconfiguration(self.dataset.as_str()).is_none() {
-            config.definition(&self.dataset)?;
-        }
-        self.filter.iter().try_for_each(|filter| Condition::parse(filter).map(drop))?;
-        for (number, tile) in (1..).zip(&self.tiles) {
-            let problem = match tile.kind {
-                TileType::Chart if tile.by.is_none() => "a chart needs `by`".to_owned(),
-                TileType::Facet if tile.attribute.is_none() => "a facet needs `attribute`".to_owned(),
-                _ if tile.width.is_some_and(|width| !(1..=12).contains(&width)) => "`width` is 1 to 12".to_owned(),
-                _ => match tile.filter.as_ref().map(Condition::parse) {
-                    Some(Err(error)) => error.message,
-                    _ => continue,
-                },
-            };
-            bail!(InvalidConfig, "tile {number}: {problem}");
-        }
-        Ok(())
-    }
 }

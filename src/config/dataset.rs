@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::SourceDefinition;
-use super::file::Span;
+use super::values::Span;
 use crate::model::{AttributeType, DatasetKey, Error, Form, OneOrMany, Result, Scalar, find_name};
 
 #[derive(Deserialize)]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::file::{Secret, Span};
+use super::values::{Secret, Span};
 use crate::model::{OneOrMany, Result};
 
 /// The name by which a definition may ask for the default engine.

@@ -1,5 +1,7 @@
 //! Turns the files under `config/` into validated definitions.
 
+mod bad_file;
+mod connection;
 mod consistency;
 mod dashboard;
 mod dataset;
@@ -12,22 +14,24 @@ mod reading;
 mod settings;
 mod source;
 mod trust;
+mod values;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub(crate) use connection::{Connection, Driver};
 pub(crate) use dashboard::Dashboard;
 pub(crate) use dataset::{Definition, Journal, Operation, RuleTrigger};
 pub(crate) use engine::{EMBEDDED, EngineSettings};
 pub(crate) use plan::Plan;
 pub(crate) use proxy::proxy_for;
-pub(crate) use settings::{Auth, Connection, Driver, Settings};
+pub(crate) use settings::{Auth, Settings};
 pub(crate) use source::{FileFormat, SourceDefinition};
 pub(crate) use trust::https_trust;
 
-use self::reading::{BadFile, Kind};
-use crate::model::{Code, DatasetKey, GenerationName, Result, suggest};
+use self::bad_file::{BadFile, Kind};
+use crate::model::{Code, DatasetKey, Error, GenerationName, Result, suggest};
 
 /// The folder in a home that holds the catalog and the indexes.
 pub(crate) const INDEXES: &str = "indexes";
@@ -72,6 +76,23 @@ impl Config {
             return Err(error);
         }
         bail!(UnknownPlan, "there is no plan `{key}`{}", suggest(key, self.plans.keys().map(DatasetKey::as_str)))
+    }
+
+    fn misconfiguration(&self, kind: Kind, key: &str) -> Option<Error> {
+        let is_its = |bad: &&BadFile| bad.kind == kind && bad.key.as_ref().is_some_and(|own| own.as_str() == key);
+        let cause = &self.bad_files.iter().find(is_its)?.error;
+        Some(fault!(Misconfigured, "{key} is misconfigured: {cause}; mend the file, and run `liveset reload`"))
+    }
+
+    /// Why the dataset's file is not valid, if it has one that is not.
+    pub(crate) fn dataset_misconfiguration(&self, key: &str) -> Option<Error> {
+        self.misconfiguration(Kind::Dataset, key)
+    }
+
+    /// Of every dataset that has a file, valid or not.
+    pub(crate) fn dataset_keys(&self) -> std::collections::BTreeSet<&DatasetKey> {
+        let bad = self.bad_files.iter().filter(|bad| bad.kind == Kind::Dataset).filter_map(|bad| bad.key.as_ref());
+        self.datasets.keys().chain(bad).collect()
     }
 
     pub(crate) fn indexes(&self) -> PathBuf {

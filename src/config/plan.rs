@@ -4,8 +4,7 @@ use croner::Cron;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
-use super::Config;
-use super::file::Zone;
+use super::values::Zone;
 use crate::model::{Error, Result, Step, Time, from_json, time};
 
 #[derive(Deserialize)]
@@ -55,20 +54,6 @@ impl Plan {
         let start = whole_second.timestamp().to_zoned_datetime(self.timezone.0.clone());
         let times = self.schedule.as_ref()?.0.iter_after(start);
         times.map(|next| Time(next.timestamp().as_microsecond())).find(|next| *next > after)
-    }
-
-    pub(super) fn validate(&self, config: &Config) -> Result<()> {
-        if self.steps.is_empty() {
-            bail!(InvalidConfig, "a plan needs at least one step");
-        }
-        for (number, PlanStep(step)) in (1..).zip(&self.steps) {
-            // The plan stays, and each run is refused with that dataset's error.
-            if config.dataset_misconfiguration(step.dataset.as_str()).is_some() {
-                continue;
-            }
-            config.check_load(&step.dataset, &step.load).map_err(|error| error.at(format_args!("step {number}")))?;
-        }
-        Ok(())
     }
 }
 

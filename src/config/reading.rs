@@ -1,39 +1,16 @@
 //! Reads a home's config folder, and sets aside the datasets, plans and dashboards whose files are not valid.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::de::DeserializeOwned;
 
+use super::bad_file::{BadFile, Kind};
 use super::file::{self, KeyedFile};
 use super::{Config, Dashboard, Definition, Plan, Settings};
-use crate::model::{Code, DatasetKey, Error, Result};
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
-    Dataset,
-    Plan,
-    Dashboard,
-}
-
-impl Kind {
-    fn folder(self, home: &Path) -> PathBuf {
-        home.join("config").join(match self {
-            Self::Dataset => "datasets",
-            Self::Plan => "plans",
-            Self::Dashboard => "dashboards",
-        })
-    }
-}
-
-pub(crate) struct BadFile {
-    pub(super) kind: Kind,
-    /// `None` if the file's name is no valid key.
-    pub(super) key: Option<DatasetKey>,
-    pub error: Error,
-}
+use crate::model::{Code, DatasetKey, Result};
 
 impl Config {
     /// Refuses a config that has any bad file.
@@ -106,22 +83,5 @@ impl Config {
         let error = error.at(path.display()).coded(Code::InvalidConfig);
         self.bad_files.push(BadFile { kind, key: Some(key.clone()), error });
         false
-    }
-
-    pub(super) fn misconfiguration(&self, kind: Kind, key: &str) -> Option<Error> {
-        let is_its = |bad: &&BadFile| bad.kind == kind && bad.key.as_ref().is_some_and(|own| own.as_str() == key);
-        let cause = &self.bad_files.iter().find(is_its)?.error;
-        Some(fault!(Misconfigured, "{key} is misconfigured: {cause}; mend the file, and run `liveset reload`"))
-    }
-
-    /// Why the dataset's file is not valid, if it has one that is not.
-    pub(crate) fn dataset_misconfiguration(&self, key: &str) -> Option<Error> {
-        self.misconfiguration(Kind::Dataset, key)
-    }
-
-    /// Of every dataset that has a file, valid or not.
-    pub(crate) fn dataset_keys(&self) -> std::collections::BTreeSet<&DatasetKey> {
-        let bad = self.bad_files.iter().filter(|bad| bad.kind == Kind::Dataset).filter_map(|bad| bad.key.as_ref());
-        self.datasets.keys().chain(bad).collect()
     }
 }

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::connection::Connection;
 use super::engine::EngineSettings;
-use super::file::{self, Secret, Span, Zone};
+use super::file;
+use super::values::{Secret, Span};
 use crate::model::{DatasetKey, OneOrMany, Result};
 
 #[derive(Default, Deserialize)]
@@ -145,47 +147,6 @@ impl DatasetList {
 
     pub(super) fn named(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(String::as_str).filter(|name| !["*", "all"].contains(name))
-    }
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Connection {
-    pub url: Secret,
-    #[serde(default)]
-    pub timezone: Zone,
-    #[serde(default = "Connection::connect_timeout")]
-    pub connect_timeout: Span,
-    /// The longest wait for the next rows.
-    #[serde(default = "Connection::stall_timeout")]
-    pub stall_timeout: Span,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Driver {
-    Sqlite,
-    Postgres,
-    Mysql,
-    Odbc,
-}
-
-impl Connection {
-    fn connect_timeout() -> Span {
-        Span::seconds(15)
-    }
-
-    fn stall_timeout() -> Span {
-        Span::seconds(600)
-    }
-
-    pub(crate) fn driver(&self) -> Result<Driver> {
-        Ok(match self.url.reveal().split_once(':').map(|(scheme, _)| scheme.to_ascii_lowercase()).as_deref() {
-            Some("sqlite") => Driver::Sqlite,
-            Some("postgres" | "postgresql") => Driver::Postgres,
-            Some("mysql" | "mariadb") => Driver::Mysql,
-            Some("odbc") => Driver::Odbc,
-            _ => bail!(InvalidConfig, "it must start with postgres://, mysql://, sqlite: or odbc:"),
-        })
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::file::{Span, Zone};
+use super::values::{Span, Zone};
 use crate::model::{Error, OneOrMany, Params, Result, Scalar};
 
 /// Where rows come from, and how files are read: the source's and uploaded ones.
