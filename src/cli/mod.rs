@@ -3,6 +3,7 @@
 mod arguments;
 mod check;
 mod client;
+mod home;
 mod jobs;
 mod output;
 mod reading;
@@ -10,7 +11,6 @@ mod serve;
 mod setup;
 
 use std::io::IsTerminal;
-use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -19,6 +19,7 @@ use tracing_subscriber::EnvFilter;
 
 use self::arguments::{Arguments, Command, Global, LogFormat};
 use self::client::Client;
+pub(in crate::cli) use self::home::read_config;
 use self::output::say;
 use crate::config::Config;
 use crate::model::{AtPath, Result};
@@ -63,13 +64,6 @@ fn start_logging(command: &Command) {
         LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),
         LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).init(),
     }
-}
-
-/// Reads a home's config, and writes the sample database if the config refers to it and it is missing.
-fn read_config(home: &Path) -> Result<Config> {
-    let config = Config::read_what_is_valid(home)?;
-    setup::provide_sample(&config)?;
-    Ok(config)
 }
 
 /// Tells whether all went well.

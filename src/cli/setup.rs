@@ -7,29 +7,19 @@ use serde_json::json;
 
 use super::arguments::{Global, NewDataset};
 use super::client::Client;
+use super::home::{SAMPLE_DATABASE, provide_sample};
 use super::output::say;
 use crate::config::{Config, FileFormat};
 use crate::model::{AtPath, DatasetKey, Result};
 use crate::source::database::sqlite_tables;
 
 const SETTINGS: &str = include_str!("../../config/liveset.toml");
-const SAMPLE_DATABASE: &str = "data/sample.sqlite";
 const SAMPLE: [(&str, &str); 4] = [
     ("datasets/invoices.toml", include_str!("../../config/datasets/invoices.toml")),
     ("datasets/suppliers.toml", include_str!("../../config/datasets/suppliers.toml")),
     ("plans/nightly.toml", include_str!("../../config/plans/nightly.toml")),
     ("dashboards/payables.toml", include_str!("../../config/dashboards/payables.toml")),
 ];
-
-pub(super) fn provide_sample(config: &Config) -> Result<()> {
-    let path = config.home.join(SAMPLE_DATABASE);
-    let wanted = config
-        .settings
-        .connections
-        .get("sample")
-        .is_some_and(|sample| sample.url.reveal() == format!("sqlite:{SAMPLE_DATABASE}"));
-    if wanted && !path.exists() { crate::source::sample::write(&path) } else { Ok(()) }
-}
 
 fn quoted(text: &str) -> String {
     toml::Value::from(text).to_string()
