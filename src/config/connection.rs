@@ -11,10 +11,10 @@ pub(crate) struct Connection {
     pub url: Secret,
     #[serde(default)]
     pub timezone: Zone,
-    #[serde(default = "Connection::connect_timeout")]
+    #[serde(default = "Connection::default_connect_timeout")]
     pub connect_timeout: Span,
     /// The longest wait for the next rows.
-    #[serde(default = "Connection::stall_timeout")]
+    #[serde(default = "Connection::default_stall_timeout")]
     pub stall_timeout: Span,
 }
 
@@ -27,21 +27,22 @@ pub(crate) enum Driver {
 }
 
 impl Connection {
-    fn connect_timeout() -> Span {
+    fn default_connect_timeout() -> Span {
         Span::seconds(15)
     }
 
-    fn stall_timeout() -> Span {
+    fn default_stall_timeout() -> Span {
         Span::seconds(600)
     }
 
     pub(crate) fn driver(&self) -> Result<Driver> {
-        Ok(match self.url.reveal().split_once(':').map(|(scheme, _)| scheme.to_ascii_lowercase()).as_deref() {
-            Some("sqlite") => Driver::Sqlite,
-            Some("postgres" | "postgresql") => Driver::Postgres,
-            Some("mysql" | "mariadb") => Driver::Mysql,
-            Some("odbc") => Driver::Odbc,
+        let (scheme, _) = self.url.reveal().split_once(':').unwrap_or_default();
+        match scheme.to_ascii_lowercase().as_str() {
+            "sqlite" => Ok(Driver::Sqlite),
+            "postgres" | "postgresql" => Ok(Driver::Postgres),
+            "mysql" | "mariadb" => Ok(Driver::Mysql),
+            "odbc" => Ok(Driver::Odbc),
             _ => bail!(InvalidConfig, "it must start with postgres://, mysql://, sqlite: or odbc:"),
-        })
+        }
     }
 }

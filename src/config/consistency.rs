@@ -1,6 +1,9 @@
 //! What the settings of a definition, a plan or a dashboard ask of each other, and of the rest of the config.
 
-use super::dashboard::TileType;
+use std::collections::BTreeMap;
+
+use super::connection::Connection;
+use super::dashboard::{Tile, TileType};
 use super::plan::PlanStep;
 use super::{Config, Dashboard, Definition, Operation, Plan, RuleTrigger};
 use crate::model::filter::Condition;
@@ -8,11 +11,13 @@ use crate::model::{DatasetKey, Result, Scalar, Time, suggest};
 
 impl Definition {
     pub(super) fn validate(&self, key: &DatasetKey, config: &Config) -> Result<()> {
-        if let Some(name) = self.engine().filter(|name| !config.settings.engines.contains_key(*name)) {
+        if let Some(name) = self.engine()
+            && !config.settings.engines.contains_key(name)
+        {
             let known = suggest(name, config.settings.engines.keys().map(String::as_str));
             bail!(InvalidConfig, "liveset.toml has no [engines.{name}]{known}");
         }
-        self.validate_source(config)?;
+        self.validate_source(&config.settings.connections)?;
         if !(0.0..=1.0).contains(&self.checks.max_shrink) {
             bail!(InvalidConfig, "checks.max_shrink is a share from 0 to 1, not {}", self.checks.max_shrink);
         }
@@ -31,6 +36,10 @@ impl Definition {
         if self.dimension.is_some() && !self.lookups.is_empty() {
             bail!(InvalidConfig, "{key} is a dimension, so it cannot have lookups; join the other table in its `sql`");
         }
+        self.validate_lookups(config)
+    }
+
+    fn validate_lookups(&self, config: &Config) -> Result<()> {
         let mut added = Vec::new();
         for lookup in &self.lookups {
             // The facts still answer. Their loads fail with the dimension's error.
@@ -51,29 +60,27 @@ impl Definition {
         Ok(())
     }
 
-    fn validate_source(&self, config: &Config) -> Result<()> {
+    fn validate_source(&self, connections: &BTreeMap<String, Connection>) -> Result<()> {
         let source = &self.source;
         let has_query = source.sql.is_some() || source.table.is_some();
-        match (&source.connection, &source.file) {
-            (Some(_), Some(_)) => bail!(InvalidConfig, "[source] has both `connection` and `file`; keep one"),
-            (Some(name), None) => {
-                if !config.settings.connections.contains_key(name) {
-                    let known = suggest(name, config.settings.connections.keys().map(String::as_str));
-                    bail!(InvalidConfig, "liveset.toml has no [connections.{name}]{known}");
-                }
-                if source.sql.is_some() && source.table.is_some() {
-                    bail!(InvalidConfig, "[source] has both `sql` and `table`; keep one");
-                }
-                let full_rule =
-                    self.rules.iter().any(|rule| rule.on == RuleTrigger::Full && rule.operation == Operation::Upsert);
-                if !has_query && !full_rule {
-                    bail!(InvalidConfig, "[source] needs `sql` or `table` beside `connection`");
-                }
+        if let Some(name) = &source.connection {
+            if source.file.is_some() {
+                bail!(InvalidConfig, "[source] has both `connection` and `file`; keep one");
             }
-            (None, _) if has_query || !self.rules.is_empty() || self.journal.is_some() => {
-                bail!(InvalidConfig, "`sql`, `table`, [[rules]] and [journal] need a `connection` under [source]")
+            if !connections.contains_key(name) {
+                let known = suggest(name, connections.keys().map(String::as_str));
+                bail!(InvalidConfig, "liveset.toml has no [connections.{name}]{known}");
             }
-            (None, _) => {}
+            if source.sql.is_some() && source.table.is_some() {
+                bail!(InvalidConfig, "[source] has both `sql` and `table`; keep one");
+            }
+            let has_full_rule =
+                self.rules.iter().any(|rule| rule.on == RuleTrigger::Full && rule.operation == Operation::Upsert);
+            if !has_query && !has_full_rule {
+                bail!(InvalidConfig, "[source] needs `sql` or `table` beside `connection`");
+            }
+        } else if has_query || !self.rules.is_empty() || self.journal.is_some() {
+            bail!(InvalidConfig, "`sql`, `table`, [[rules]] and [journal] need a `connection` under [source]");
         }
         if source.watch && source.file.is_none() {
             bail!(InvalidConfig, "source.watch needs a `file`");
@@ -103,18 +110,32 @@ impl Dashboard {
         if config.dataset_misconfiguration(self.dataset.as_str()).is_none() {
             config.definition(&self.dataset)?;
         }
-        self.filter.iter().try_for_each(|filter| Condition::parse(filter).map(drop))?;
+        if let Some(filter) = &self.filter {
+            Condition::parse(filter)?;
+        }
         for (number, tile) in (1..).zip(&self.tiles) {
-            let problem = match tile.kind {
-                TileType::Chart if tile.by.is_none() => "a chart needs `by`".to_owned(),
-                TileType::Facet if tile.attribute.is_none() => "a facet needs `attribute`".to_owned(),
-                _ if tile.width.is_some_and(|width| !(1..=12).contains(&width)) => "`width` is 1 to 12".to_owned(),
-                _ => match tile.filter.as_ref().map(Condition::parse) {
-                    Some(Err(error)) => error.message,
-                    _ => continue,
-                },
-            };
-            bail!(InvalidConfig, "tile {number}: {problem}");
+            if let Err(problem) = tile.validate() {
+                bail!(InvalidConfig, "tile {number}: {problem}");
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Tile {
+    fn validate(&self) -> Result<()> {
+        match self.kind {
+            TileType::Chart if self.by.is_none() => bail!(InvalidConfig, "a chart needs `by`"),
+            TileType::Facet if self.attribute.is_none() => bail!(InvalidConfig, "a facet needs `attribute`"),
+            _ => {}
+        }
+        if let Some(width) = self.width
+            && !(1..=12).contains(&width)
+        {
+            bail!(InvalidConfig, "`width` is 1 to 12");
+        }
+        if let Some(filter) = &self.filter {
+            Condition::parse(filter)?;
         }
         Ok(())
     }

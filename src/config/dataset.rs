@@ -52,6 +52,7 @@ impl Default for Definition {
     }
 }
 
+/// What `[attributes]` says of one attribute.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Declared {
@@ -62,6 +63,7 @@ pub(crate) struct Declared {
     pub date_format: Option<String>,
 }
 
+/// An entry of `[attributes]`, validated. It is written as a type's name or as a table.
 #[derive(Deserialize)]
 #[serde(try_from = "Form<Declared>")]
 pub(crate) struct Declaration(pub Declared);
@@ -151,12 +153,12 @@ pub(crate) struct Journal {
     pub on: BTreeMap<String, String>,
     pub flag: Option<String>,
     /// How long a skipped position is looked for: longer than the longest transaction.
-    #[serde(default = "Journal::gap_expiry")]
+    #[serde(default = "Journal::default_gap_expiry")]
     pub gap_expiry: Span,
 }
 
 impl Journal {
-    fn gap_expiry() -> Span {
+    fn default_gap_expiry() -> Span {
         Span::seconds(24 * 3_600)
     }
 }
@@ -182,7 +184,13 @@ pub(crate) enum Operation {
 
 impl Operation {
     pub(crate) fn name(self) -> &'static str {
-        ["upsert", "update", "delete", "delete_by_query", "keys"][self as usize]
+        match self {
+            Self::Upsert => "upsert",
+            Self::Update => "update",
+            Self::Delete => "delete",
+            Self::DeleteByQuery => "delete_by_query",
+            Self::Keys => "keys",
+        }
     }
 }
 
@@ -230,23 +238,33 @@ impl LookupDefinition {
     /// This dataset's attributes, in the order of the dimension's key.
     pub(crate) fn attributes(&self, dimension: &Definition) -> Result<Vec<&str>> {
         let key = dimension.key_names();
-        let own = |part: &String| {
-            self.on.keys().nth(find_name(part, self.on.values().map(String::as_str))?).map(String::as_str)
-        };
-        key.iter().map(own).collect::<Option<Vec<_>>>().filter(|own| own.len() == self.on.len()).ok_or_else(|| {
-            fault!(
+        let attributes: Vec<&str> = key.iter().filter_map(|part| self.attribute_for(part)).collect();
+        if attributes.len() != key.len() || attributes.len() != self.on.len() {
+            bail!(
                 InvalidConfig,
                 "the lookup's `on` must give an attribute for each part of {}'s key: {}",
                 self.dataset,
                 key.join(", ")
-            )
-        })
+            );
+        }
+        Ok(attributes)
+    }
+
+    /// This dataset's attribute for one part of the dimension's key.
+    fn attribute_for(&self, key_part: &str) -> Option<&str> {
+        let position = find_name(key_part, self.on.values().map(String::as_str))?;
+        self.on.keys().nth(position).map(String::as_str)
     }
 
     /// The attribute that the lookup adds.
     pub(crate) fn surrogate_key(&self, dimension: &Definition) -> String {
-        let shared = || dimension.dimension.as_ref().map(|dimension| dimension.surrogate_key(&self.dataset));
-        self.role.as_ref().map(|role| format!("{role}_sk")).or_else(shared).unwrap_or_default()
+        if let Some(role) = &self.role {
+            return format!("{role}_sk");
+        }
+        match &dimension.dimension {
+            Some(section) => section.surrogate_key(&self.dataset),
+            None => String::new(),
+        }
     }
 }
 
@@ -268,25 +286,50 @@ impl Definition {
     }
 
     pub(crate) fn declared(&self, name: &str) -> Declared {
-        let position = find_name(name, self.attributes.keys().map(String::as_str));
-        position
-            .and_then(|at| self.attributes.values().nth(at))
-            .map(|declaration| declaration.0.clone())
-            .unwrap_or_default()
+        if let Some(position) = find_name(name, self.attributes.keys().map(String::as_str))
+            && let Some(Declaration(declared)) = self.attributes.values().nth(position)
+        {
+            return declared.clone();
+        }
+        Declared::default()
     }
 
     /// Attributes that the definition relies on, each with the setting that names it.
     pub(crate) fn required(&self) -> Vec<(&'static str, &String)> {
         let mut required = Vec::new();
-        let mut add = |setting, names: Vec<_>| required.extend(names.into_iter().map(|name| (setting, name)));
-        add("key", self.key_names().iter().collect());
-        add("sequential.controller", self.controllers().iter().collect());
-        add("incremental.changed", self.incremental.changed.0.iter().collect());
-        add("deletes.created", self.deletes.created.iter().collect());
-        add("languages.translated", self.languages.iter().flat_map(|languages| &languages.translated.0).collect());
-        add("dimension.history", self.dimension.iter().flat_map(|dimension| &dimension.history.0).collect());
-        add("dimension.effective", self.dimension.iter().flat_map(|dimension| &dimension.effective).collect());
-        add("lookups", self.lookups.iter().flat_map(|lookup| lookup.on.keys().chain(&lookup.at)).collect());
+        for name in self.key_names() {
+            required.push(("key", name));
+        }
+        for name in self.controllers() {
+            required.push(("sequential.controller", name));
+        }
+        for name in &self.incremental.changed.0 {
+            required.push(("incremental.changed", name));
+        }
+        if let Some(name) = &self.deletes.created {
+            required.push(("deletes.created", name));
+        }
+        if let Some(languages) = &self.languages {
+            for name in &languages.translated.0 {
+                required.push(("languages.translated", name));
+            }
+        }
+        if let Some(dimension) = &self.dimension {
+            for name in &dimension.history.0 {
+                required.push(("dimension.history", name));
+            }
+            if let Some(name) = &dimension.effective {
+                required.push(("dimension.effective", name));
+            }
+        }
+        for lookup in &self.lookups {
+            for name in lookup.on.keys() {
+                required.push(("lookups", name));
+            }
+            if let Some(name) = &lookup.at {
+                required.push(("lookups", name));
+            }
+        }
         required
     }
 

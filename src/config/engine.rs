@@ -51,25 +51,25 @@ impl Default for EngineSettings {
 }
 
 impl EngineSettings {
-    pub(super) fn validate(&mut self, name: &str) -> Result<()> {
+    /// Replaces each `${VAR}` in `url`, and then checks the settings.
+    pub(super) fn expand_and_validate(&mut self, name: &str) -> Result<()> {
         if name == EMBEDDED {
             bail!(InvalidConfig, "this is the default engine's name; choose another");
         }
         for url in &mut self.url.0 {
             *url = Secret::try_from(url.clone())?.reveal().trim().to_owned();
         }
-        let is_address = |url: &String| ["http://", "https://"].iter().any(|scheme| url.starts_with(scheme));
-        if self.url.0.is_empty() || !self.url.0.iter().all(is_address) {
+        let urls = &self.url.0;
+        if urls.is_empty() || !urls.iter().all(|url| url.starts_with("http://") || url.starts_with("https://")) {
             bail!(InvalidConfig, "`url` must be a node's address, such as https://search.example.com:9200, or a list");
         }
-        if self.url.0.iter().any(|url| url.contains('@')) || self.username.is_some() != self.password.is_some() {
+        if urls.iter().any(|url| url.contains('@')) || self.username.is_some() != self.password.is_some() {
             bail!(InvalidConfig, "give both `username` and `password`, and keep them out of `url`");
         }
         if self.shards == 0 || self.bulk_requests == 0 {
             bail!(InvalidConfig, "`shards` and `bulk_requests` must be at least 1");
         }
-        let is_plain = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-        if !is_plain(&self.prefix)
+        if !is_plain_name(&self.prefix)
             || self.prefix != self.prefix.to_lowercase()
             || self.prefix.starts_with(['-', '_', '.'])
         {
@@ -78,7 +78,9 @@ impl EngineSettings {
                 "`prefix` may hold small letters and digits, and after the first also `-`, `_` and `.`"
             );
         }
-        if self.snapshot_repository.as_deref().is_some_and(|name| name.is_empty() || !is_plain(name)) {
+        if let Some(repository) = &self.snapshot_repository
+            && (repository.is_empty() || !is_plain_name(repository))
+        {
             bail!(
                 InvalidConfig,
                 "`snapshot_repository` is the name under which the cluster has registered a repository"
@@ -86,4 +88,8 @@ impl EngineSettings {
         }
         Ok(())
     }
+}
+
+fn is_plain_name(name: &str) -> bool {
+    name.chars().all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character))
 }

@@ -8,14 +8,24 @@ use crate::model::{Code, DatasetKey, Error, Result, with_suggestion};
 
 pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let text = std::fs::read_to_string(path).map_err(|cause| fault!(InvalidConfig, "{}: {cause}", path.display()))?;
-    let describe = |error: &toml::de::Error, key: String| {
-        let before = error.span().and_then(|span| text.get(..span.start));
-        let line = before.map_or(String::new(), |before| format!(" line {}", before.matches('\n').count() + 1));
-        let key = if key.len() > 1 { format!(", {key}") } else { String::new() };
-        fault!(InvalidConfig, "{}{line}{key}: {}", path.display(), with_suggestion(error.message()))
-    };
-    let document = toml::Deserializer::parse(&text).map_err(|error| describe(&error, String::new()))?;
-    serde_path_to_error::deserialize(document).map_err(|error| describe(error.inner(), error.path().to_string()))
+    let document = toml::Deserializer::parse(&text).map_err(|error| toml_error(path, &text, &error, ""))?;
+    serde_path_to_error::deserialize(document)
+        .map_err(|error| toml_error(path, &text, error.inner(), &error.path().to_string()))
+}
+
+fn toml_error(path: &Path, text: &str, error: &toml::de::Error, key: &str) -> Error {
+    let mut place = path.display().to_string();
+    if let Some(span) = error.span()
+        && let Some(before) = text.get(..span.start)
+    {
+        let line = before.matches('\n').count() + 1;
+        place += &format!(" line {line}");
+    }
+    // The key of the whole document is `.`.
+    if key.len() > 1 {
+        place += &format!(", {key}");
+    }
+    fault!(InvalidConfig, "{place}: {}", with_suggestion(error.message()))
 }
 
 /// One file of a folder of definitions.
@@ -35,7 +45,8 @@ pub(super) fn list_folder(folder: &Path) -> Result<Vec<KeyedFile>> {
     for entry in std::fs::read_dir(folder).map_err(unreadable)? {
         let path = entry.map_err(unreadable)?.path();
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) && !stem.starts_with('.') {
+        let is_toml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
+        if is_toml && !stem.starts_with('.') {
             let key = stem.parse().map_err(|error: Error| error.at(path.display()).coded(Code::InvalidConfig));
             files.push(KeyedFile { path, key });
         }

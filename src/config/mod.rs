@@ -16,7 +16,7 @@ mod source;
 mod trust;
 mod values;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -45,37 +45,40 @@ pub(crate) struct Config {
     pub datasets: BTreeMap<DatasetKey, Arc<Definition>>,
     pub plans: BTreeMap<DatasetKey, Plan>,
     pub dashboards: BTreeMap<DatasetKey, Dashboard>,
-    /// Those that are left out above. Only the config of a start has any.
+    /// The files that are not valid, and so are missing from the maps above. Only the config of a start has any.
     pub bad_files: Vec<BadFile>,
 }
 
 impl Config {
     pub(crate) fn dataset(&self, key: &str) -> Result<(&DatasetKey, &Arc<Definition>)> {
-        if let Some(found) = key.parse().ok().and_then(|key| self.datasets.get_key_value(&key)) {
+        if let Ok(key) = key.parse()
+            && let Some(found) = self.datasets.get_key_value(&key)
+        {
             return Ok(found);
         }
         if let Some(error) = self.dataset_misconfiguration(key) {
             return Err(error);
         }
-        bail!(
-            UnknownDataset,
-            "there is no dataset `{key}`{}",
-            suggest(key, self.datasets.keys().map(DatasetKey::as_str))
-        )
+        let suggestion = suggest(key, self.datasets.keys().map(DatasetKey::as_str));
+        bail!(UnknownDataset, "there is no dataset `{key}`{suggestion}")
     }
 
     pub(crate) fn definition(&self, key: &DatasetKey) -> Result<&Arc<Definition>> {
-        Ok(self.dataset(key.as_str())?.1)
+        let (_, definition) = self.dataset(key.as_str())?;
+        Ok(definition)
     }
 
     pub(crate) fn plan(&self, key: &str) -> Result<(&DatasetKey, &Plan)> {
-        if let Some(found) = key.parse().ok().and_then(|key| self.plans.get_key_value(&key)) {
+        if let Ok(key) = key.parse()
+            && let Some(found) = self.plans.get_key_value(&key)
+        {
             return Ok(found);
         }
         if let Some(error) = self.misconfiguration(Kind::Plan, key) {
             return Err(error);
         }
-        bail!(UnknownPlan, "there is no plan `{key}`{}", suggest(key, self.plans.keys().map(DatasetKey::as_str)))
+        let suggestion = suggest(key, self.plans.keys().map(DatasetKey::as_str));
+        bail!(UnknownPlan, "there is no plan `{key}`{suggestion}")
     }
 
     fn misconfiguration(&self, kind: Kind, key: &str) -> Option<Error> {
@@ -89,10 +92,17 @@ impl Config {
         self.misconfiguration(Kind::Dataset, key)
     }
 
-    /// Of every dataset that has a file, valid or not.
-    pub(crate) fn dataset_keys(&self) -> std::collections::BTreeSet<&DatasetKey> {
-        let bad = self.bad_files.iter().filter(|bad| bad.kind == Kind::Dataset).filter_map(|bad| bad.key.as_ref());
-        self.datasets.keys().chain(bad).collect()
+    /// The key of every dataset that has a file, valid or not.
+    pub(crate) fn dataset_keys(&self) -> BTreeSet<&DatasetKey> {
+        let mut keys: BTreeSet<&DatasetKey> = self.datasets.keys().collect();
+        for bad in &self.bad_files {
+            if bad.kind == Kind::Dataset
+                && let Some(key) = &bad.key
+            {
+                keys.insert(key);
+            }
+        }
+        keys
     }
 
     pub(crate) fn indexes(&self) -> PathBuf {
@@ -110,14 +120,22 @@ impl Config {
 
     /// Whether full loads of the dataset run while it answers, with backups and older generations.
     pub(crate) fn is_online(&self, key: &DatasetKey) -> bool {
-        let toggles = &self.settings.online_full_load;
-        let own = self.datasets.get(key).and_then(|definition| definition.online);
-        toggles.enabled && own.unwrap_or_else(|| toggles.datasets.contains(key))
+        let settings = &self.settings.online_full_load;
+        if !settings.enabled {
+            return false;
+        }
+        match self.datasets.get(key).and_then(|definition| definition.online) {
+            Some(online) => online,
+            None => settings.datasets.contains(key),
+        }
     }
 
-    /// Older generations kept.
+    /// How many older generations of the dataset are kept.
     pub(crate) fn keep(&self, key: &DatasetKey) -> usize {
-        self.datasets.get(key).filter(|_| self.is_online(key)).map_or(0, |definition| definition.keep)
+        match self.datasets.get(key) {
+            Some(definition) if self.is_online(key) => definition.keep,
+            _ => 0,
+        }
     }
 
     /// Names in liveset.toml that match no dataset, and backups that would hold no rows.
@@ -126,25 +144,31 @@ impl Config {
             ("online_full_load.datasets", &self.settings.online_full_load.datasets),
             ("sequential_load.by_language", &self.settings.sequential_load.by_language),
         ];
-        let unknown = |(setting, list): (&str, &settings::DatasetList)| -> Vec<String> {
-            let errors = list.named().filter_map(|key| self.dataset(key).err());
-            errors
-                .filter(|error| error.code == Code::UnknownDataset)
-                .map(|error| format!("{setting}: {error}"))
-                .collect()
-        };
-        let unprotected = self.datasets.keys().filter_map(|key| self.missing_repository(key));
-        lists.into_iter().flat_map(unknown).chain(unprotected).collect()
+        let mut warnings = Vec::new();
+        for (setting, list) in lists {
+            for key in list.named() {
+                if let Err(error) = self.dataset(key)
+                    && error.code == Code::UnknownDataset
+                {
+                    warnings.push(format!("{setting}: {error}"));
+                }
+            }
+        }
+        for key in self.datasets.keys() {
+            if let Some(warning) = self.missing_repository(key) {
+                warnings.push(warning);
+            }
+        }
+        warnings
     }
 
-    /// Says so if the dataset's backups cannot hold its rows.
+    /// A warning, if the dataset has backups and its cluster has nowhere to put their rows.
     pub(crate) fn missing_repository(&self, key: &DatasetKey) -> Option<String> {
-        let engine = self.datasets.get(key)?.engine().filter(|_| self.is_online(key))?;
-        self.settings
-            .engines
-            .get(engine)?
-            .snapshot_repository
-            .is_none()
-            .then(|| format!("engines.{engine} has no snapshot_repository, so the rows of {key} are not backed up"))
+        let engine = self.datasets.get(key)?.engine()?;
+        let has_repository = self.settings.engines.get(engine)?.snapshot_repository.is_some();
+        if has_repository || !self.is_online(key) {
+            return None;
+        }
+        Some(format!("engines.{engine} has no snapshot_repository, so the rows of {key} are not backed up"))
     }
 }

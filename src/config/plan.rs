@@ -42,8 +42,10 @@ impl TryFrom<String> for Schedule {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self> {
-        let parsed = text.parse().map(Self);
-        parsed.map_err(|cause| fault!(InvalidConfig, "`{text}` is not a cron schedule, such as \"0 2 * * *\": {cause}"))
+        match text.parse::<Cron>() {
+            Ok(cron) => Ok(Self(cron)),
+            Err(cause) => bail!(InvalidConfig, "`{text}` is not a cron schedule, such as \"0 2 * * *\": {cause}"),
+        }
     }
 }
 
@@ -52,8 +54,8 @@ impl Plan {
     pub(crate) fn next_run(&self, after: Time) -> Option<Time> {
         let whole_second = Time(after.0 - after.0.rem_euclid(time::SECOND));
         let start = whole_second.timestamp().to_zoned_datetime(self.timezone.0.clone());
-        let times = self.schedule.as_ref()?.0.iter_after(start);
-        times.map(|next| Time(next.timestamp().as_microsecond())).find(|next| *next > after)
+        let Schedule(cron) = self.schedule.as_ref()?;
+        cron.iter_after(start).map(|next| Time(next.timestamp().as_microsecond())).find(|next| *next > after)
     }
 }
 

@@ -13,7 +13,12 @@ pub(crate) fn proxy_for(url: &str) -> Option<Proxy> {
     if uri.scheme_str() == Some("https") {
         return Some(any_proxy);
     }
-    ["ALL_PROXY", "all_proxy", "HTTP_PROXY", "http_proxy"]
-        .into_iter()
-        .find_map(|variable| Proxy::new(&std::env::var(variable).ok()?).ok())
+    for variable in ["ALL_PROXY", "all_proxy", "HTTP_PROXY", "http_proxy"] {
+        if let Ok(address) = std::env::var(variable)
+            && let Ok(proxy) = Proxy::new(&address)
+        {
+            return Some(proxy);
+        }
+    }
+    None
 }

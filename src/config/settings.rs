@@ -28,7 +28,7 @@ impl Settings {
     pub(crate) fn read(home: &Path) -> Result<Self> {
         let path = home.join("config/liveset.toml");
         let mut settings: Self = if path.exists() { file::read(&path)? } else { Self::default() };
-        settings.validate().map_err(|error| error.at(path.display()))?;
+        settings.expand_and_validate().map_err(|error| error.at(path.display()))?;
         Ok(settings)
     }
 
@@ -36,23 +36,28 @@ impl Settings {
     /// when the config is broken, or names variables that only the server has.
     pub(crate) fn own_token(home: &Path) -> Option<String> {
         let settings: toml::Table = file::read(&home.join("config/liveset.toml")).ok()?;
-        let token = |name| {
-            Some(Secret::try_from(settings.get("auth")?.get(name)?.as_str()?.to_owned()).ok()?.reveal().to_owned())
-        };
-        token("admin_token").or_else(|| token("read_token"))
+        let auth = settings.get("auth")?;
+        for name in ["admin_token", "read_token"] {
+            if let Some(toml::Value::String(text)) = auth.get(name)
+                && let Ok(token) = Secret::try_from(text.clone())
+            {
+                return Some(token.reveal().to_owned());
+            }
+        }
+        None
     }
 
-    fn validate(&mut self) -> Result<()> {
+    fn expand_and_validate(&mut self) -> Result<()> {
         for (name, engine) in &mut self.engines {
-            engine.validate(name).map_err(|error| error.at(format_args!("engines.{name}")))?;
+            engine.expand_and_validate(name).map_err(|error| error.at(format_args!("engines.{name}")))?;
         }
         for (name, connection) in &self.connections {
             connection.driver().map_err(|error| error.at(format_args!("connections.{name}.url")))?;
         }
-        if self
-            .auth
-            .as_ref()
-            .is_some_and(|auth| [&auth.admin_token, &auth.read_token, &auth.jwt_secret].iter().all(|s| s.is_none()))
+        if let Some(auth) = &self.auth
+            && auth.admin_token.is_none()
+            && auth.read_token.is_none()
+            && auth.jwt_secret.is_none()
         {
             bail!(InvalidConfig, "[auth] needs admin_token, read_token or jwt_secret");
         }
@@ -69,7 +74,7 @@ impl Settings {
             );
         }
         let Limits { queries_in_flight, queue_length, concurrent_loads, .. } = self.limits;
-        if [queries_in_flight, queue_length, concurrent_loads].contains(&0) {
+        if queries_in_flight == 0 || queue_length == 0 || concurrent_loads == 0 {
             bail!(InvalidConfig, "limits.queries_in_flight, queue_length and concurrent_loads must be at least 1");
         }
         Ok(())
@@ -135,19 +140,32 @@ pub(crate) struct DatasetList(Vec<String>);
 
 impl From<OneOrMany> for DatasetList {
     fn from(items: OneOrMany) -> Self {
-        let names = items.0.iter().flat_map(|item| item.split(',')).map(|name| name.trim().to_lowercase());
-        Self(names.filter(|name| !name.is_empty() && name != "none").collect())
+        let mut names = Vec::new();
+        for item in &items.0 {
+            for name in item.split(',') {
+                let name = name.trim().to_lowercase();
+                if !name.is_empty() && name != "none" {
+                    names.push(name);
+                }
+            }
+        }
+        Self(names)
     }
 }
 
 impl DatasetList {
     pub(crate) fn contains(&self, key: &DatasetKey) -> bool {
-        self.0.iter().any(|name| ["*", "all", key.as_str()].contains(&name.as_str()))
+        self.0.iter().any(|name| means_every_dataset(name) || name == key.as_str())
     }
 
+    /// The entries that name one dataset each.
     pub(super) fn named(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(String::as_str).filter(|name| !["*", "all"].contains(name))
+        self.0.iter().map(String::as_str).filter(|name| !means_every_dataset(name))
     }
+}
+
+fn means_every_dataset(name: &str) -> bool {
+    name == "*" || name == "all"
 }
 
 #[derive(Deserialize)]

@@ -24,8 +24,9 @@ pub(crate) struct SourceDefinition {
     pub encoding: Option<Encoding>,
     pub sheet: Option<Scalar>,
     pub header_row: Option<std::num::NonZeroU64>,
-    /// Whether the row below the header holds units, and whether the last row holds totals; absent: told by their look.
+    /// Whether the row below the header holds units. If absent, its cells decide.
     pub units_row: Option<bool>,
+    /// Whether the last row holds totals. If absent, its cells decide.
     pub total_row: Option<bool>,
     pub nulls: OneOrMany,
     pub decimal_comma: Option<bool>,
@@ -45,23 +46,16 @@ pub(crate) enum FileFormat {
 }
 
 impl FileFormat {
-    const EXTENSIONS: [(&str, Self); 12] = [
-        ("csv", Self::Csv),
-        ("tsv", Self::Tsv),
-        ("json", Self::Json),
-        ("ndjson", Self::Ndjson),
-        ("xlsx", Self::Xlsx),
-        ("parquet", Self::Parquet),
-        ("txt", Self::Csv),
-        ("dat", Self::Csv),
-        ("psv", Self::Csv),
-        ("tab", Self::Tsv),
-        ("jsonl", Self::Ndjson),
-        ("xlsm", Self::Xlsx),
-    ];
-
+    /// The extension of the files that Liveset writes, which is also the format's name.
     pub(crate) fn extension(self) -> &'static str {
-        Self::EXTENSIONS[self as usize].0
+        match self {
+            Self::Csv => "csv",
+            Self::Tsv => "tsv",
+            Self::Json => "json",
+            Self::Ndjson => "ndjson",
+            Self::Xlsx => "xlsx",
+            Self::Parquet => "parquet",
+        }
     }
 
     /// By the extension, before any `.gz`.
@@ -76,13 +70,18 @@ impl TryFrom<String> for FileFormat {
     type Error = Error;
 
     fn try_from(name: String) -> Result<Self> {
-        let known = Self::EXTENSIONS.iter().find(|(extension, _)| name.eq_ignore_ascii_case(extension));
-        known.map(|(_, format)| *format).ok_or_else(|| {
-            fault!(
+        match name.to_ascii_lowercase().as_str() {
+            "csv" | "txt" | "dat" | "psv" => Ok(Self::Csv),
+            "tsv" | "tab" => Ok(Self::Tsv),
+            "json" => Ok(Self::Json),
+            "ndjson" | "jsonl" => Ok(Self::Ndjson),
+            "xlsx" | "xlsm" => Ok(Self::Xlsx),
+            "parquet" => Ok(Self::Parquet),
+            _ => bail!(
                 InvalidRequest,
                 "`{name}` is not a known format; `format` is one of csv, tsv, json, ndjson, xlsx and parquet"
-            )
-        })
+            ),
+        }
     }
 }
 
@@ -110,8 +109,9 @@ impl TryFrom<String> for Encoding {
     type Error = Error;
 
     fn try_from(label: String) -> Result<Self> {
-        encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()).map(Self).ok_or_else(|| {
-            fault!(InvalidConfig, "`{label}` is not an encoding, such as utf-8, windows-1252 or shift_jis")
-        })
+        match encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()) {
+            Some(encoding) => Ok(Self(encoding)),
+            None => bail!(InvalidConfig, "`{label}` is not an encoding, such as utf-8, windows-1252 or shift_jis"),
+        }
     }
 }

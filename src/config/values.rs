@@ -22,13 +22,17 @@ impl TryFrom<String> for Secret {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self> {
-        let (mut expanded, mut rest) = (String::new(), text.as_str());
+        let mut expanded = String::new();
+        let mut rest = text.as_str();
         while let Some((before, after)) = rest.split_once("${") {
-            let (name, after) =
-                after.split_once('}').ok_or_else(|| fault!(InvalidConfig, "a `${{` is never closed"))?;
+            let Some((name, after)) = after.split_once('}') else {
+                bail!(InvalidConfig, "a `${{` is never closed");
+            };
+            let Ok(value) = std::env::var(name) else {
+                bail!(InvalidConfig, "the environment variable {name} is not set");
+            };
             expanded += before;
-            expanded += &std::env::var(name)
-                .map_err(|_| fault!(InvalidConfig, "the environment variable {name} is not set"))?;
+            expanded += &value;
             rest = after;
         }
         expanded += rest;
@@ -55,13 +59,20 @@ impl TryFrom<Scalar> for Span {
 
     fn try_from(value: Scalar) -> Result<Self> {
         let text = value.text().unwrap_or_default().trim().to_lowercase();
-        let spelt = if text.parse::<f64>().is_ok() { format!("{text}s") } else { text.clone() };
-        let span =
-            spelt.parse::<jiff::Span>().ok().and_then(|span| span.to_duration(jiff::civil::date(2000, 1, 1)).ok());
-        span.and_then(|span| span.try_into().ok())
-            .map(Self)
-            .ok_or_else(|| fault!(InvalidConfig, "`{text}` is not a length of time, such as 30s, 5m, 2h or 1d"))
+        match parse_duration(&text) {
+            Some(duration) => Ok(Self(duration)),
+            None => bail!(InvalidConfig, "`{text}` is not a length of time, such as 30s, 5m, 2h or 1d"),
+        }
     }
+}
+
+fn parse_duration(text: &str) -> Option<Duration> {
+    let is_bare_number = text.parse::<f64>().is_ok();
+    let with_unit = if is_bare_number { format!("{text}s") } else { text.to_owned() };
+    let span: jiff::Span = with_unit.parse().ok()?;
+    // Days and months have a length only when they are counted from a date.
+    let signed = span.to_duration(jiff::civil::date(2000, 1, 1)).ok()?;
+    signed.try_into().ok()
 }
 
 #[derive(Clone, Debug, Deserialize)]

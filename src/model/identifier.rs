@@ -74,7 +74,7 @@ impl fmt::Display for Identifier {
 }
 
 /// The identifiers that a request names: one, or all that match the controllers given.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Scope {
     /// Parts left out are null here.
     pub identifier: Identifier,
