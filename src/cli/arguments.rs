@@ -88,21 +88,7 @@ pub(super) enum Command {
     #[command(
         after_help = "Example:\n  liveset export invoices --output open.xlsx '{\"filter\": {\"status\": \"Open\"}}'"
     )]
-    Export {
-        /// The dataset
-        key: DatasetKey,
-        #[arg(value_name = "JSON")]
-        query: Option<String>,
-        /// csv, tsv, xlsx, ndjson, json or parquet; by default as --output ends, else csv
-        #[arg(long, value_parser = |text: &str| FileFormat::try_from(text.to_owned()))]
-        format: Option<FileFormat>,
-        /// Which of the query's groups
-        #[arg(long)]
-        group: Option<String>,
-        /// A file, in place of standard output
-        #[arg(long, short, value_name = "FILE")]
-        output: Option<PathBuf>,
-    },
+    Export(Export),
     /// Remove the generations and backups of a dataset whose definition was deleted
     Drop {
         /// The dataset
@@ -171,6 +157,23 @@ pub(super) enum Command {
     },
     /// Print a shell's completions
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub(super) struct Export {
+    /// The dataset
+    pub key: DatasetKey,
+    #[arg(value_name = "JSON")]
+    pub query: Option<String>,
+    /// csv, tsv, xlsx, ndjson, json or parquet; by default as --output ends, else csv
+    #[arg(long, value_parser = |text: &str| FileFormat::try_from(text.to_owned()))]
+    pub format: Option<FileFormat>,
+    /// Which of the query's groups
+    #[arg(long)]
+    pub group: Option<String>,
+    /// A file, in place of standard output
+    #[arg(long, short, value_name = "FILE")]
+    pub output: Option<PathBuf>,
 }
 
 #[derive(Args)]

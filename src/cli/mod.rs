@@ -3,6 +3,7 @@
 mod arguments;
 mod check;
 mod client;
+mod export;
 mod home;
 mod jobs;
 mod output;
@@ -75,9 +76,7 @@ fn dispatch(global: &Global, command: Command) -> Result<bool> {
         Command::Serve { listen, .. } => serve::serve(read_config(&global.home)?, listen)?,
         Command::Load(load) => return jobs::load(global, load),
         Command::Query { key, query } => reading::query(&client()?, &key, query.as_deref())?,
-        Command::Export { key, query, format, group, output } => {
-            reading::export(&client()?, &key, query.as_deref(), format, group, output.as_deref())?
-        }
+        Command::Export(export) => export::export(&client()?, export)?,
         Command::Drop { key } => {
             let client = client()?;
             let answer = client.send("DELETE", &format!("/datasets/{key}"), &json!({}))?;

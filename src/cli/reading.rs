@@ -1,17 +1,12 @@
 //! Commands that only look.
 
-use std::io::{IsTerminal, Write};
-use std::path::Path;
-
-use axum::http::Request;
 use serde_json::{Value as Json, json};
 
-use super::client::{Client, Payload, with_parameters};
+use super::client::{Client, with_parameters};
 use super::output::{self, items, moment, objects, table, text};
-use crate::config::FileFormat;
-use crate::model::{AtPath, Code, DatasetKey, Error, Result};
+use crate::model::{Code, DatasetKey, Error, Result};
 
-fn query_text(argument: Option<&str>) -> Result<String> {
+pub(super) fn query_text(argument: Option<&str>) -> Result<String> {
     match argument {
         Some("-") => {
             std::io::read_to_string(std::io::stdin()).map_err(|cause| fault!(InvalidRequest, "standard input: {cause}"))
@@ -20,7 +15,7 @@ fn query_text(argument: Option<&str>) -> Result<String> {
     }
 }
 
-fn with_hint(mut error: Error, key: &DatasetKey) -> Error {
+pub(super) fn with_load_hint(mut error: Error, key: &DatasetKey) -> Error {
     if error.code == Code::DatasetEmpty {
         error.message += &format!("; `liveset load {key}` loads it");
     }
@@ -30,7 +25,7 @@ fn with_hint(mut error: Error, key: &DatasetKey) -> Error {
 pub(super) fn query(client: &Client, key: &DatasetKey, query: Option<&str>) -> Result<()> {
     let answer = client
         .send("POST", &format!("/datasets/{key}/query"), &query_text(query)?)
-        .map_err(|error| with_hint(error, key))?;
+        .map_err(|error| with_load_hint(error, key))?;
     client.show(&answer, || {
         let members = |name: &str| answer[name].as_object().into_iter().flatten();
         let cut = |shown: &[Json], total: &Json| {
@@ -61,42 +56,6 @@ pub(super) fn query(client: &Client, key: &DatasetKey, query: Option<&str>) -> R
         parts.join("\n\n")
     });
     Ok(())
-}
-
-pub(super) fn export(
-    client: &Client,
-    key: &DatasetKey,
-    query: Option<&str>,
-    format: Option<FileFormat>,
-    group: Option<String>,
-    output: Option<&Path>,
-) -> Result<()> {
-    let format = format.or(output.and_then(|path| FileFormat::of(path).ok())).unwrap_or(if client.json {
-        FileFormat::Json
-    } else {
-        FileFormat::Csv
-    });
-    let parameters =
-        [("format", Some(format.extension().to_owned())), ("query", Some(query_text(query)?)), ("group", group)];
-    let route = with_parameters(&format!("/datasets/{key}/export"), &parameters);
-    let fetch = |out: &mut dyn Write| {
-        client.call(Request::get("/"), &route, Payload::Json(String::new()), out).map_err(|error| with_hint(error, key))
-    };
-    let Some(path) = output else {
-        if std::io::stdout().is_terminal() && matches!(format, FileFormat::Xlsx | FileFormat::Parquet) {
-            bail!(InvalidRequest, "{} is not text; write it to a file with --output", format.extension());
-        }
-        let mut out = std::io::BufWriter::new(std::io::stdout().lock());
-        let written = fetch(&mut out).and_then(|()| out.flush().at_path(Path::new("standard output")));
-        // A reader such as `head` may stop early.
-        return written.or_else(|error| if error.message.contains("Broken pipe") { Ok(()) } else { Err(error) });
-    };
-    // An export that fails must not replace an earlier file with half of one.
-    let folder = std::path::absolute(path).at_path(path)?.with_file_name("");
-    let permissions = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-    let mut partial = tempfile::Builder::new().permissions(permissions).tempfile_in(folder).at_path(path)?;
-    fetch(&mut partial)?;
-    partial.persist(path).map(drop).at_path(path)
 }
 
 pub(super) fn status(client: &Client) -> Result<()> {
