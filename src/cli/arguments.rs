@@ -202,8 +202,16 @@ pub(super) struct NewDataset {
     pub key: Vec<String>,
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.trim().to_owned(), value.to_owned())).ok_or("write it as NAME=VALUE")
+/// An argument of the form `NAME=VALUE`.
+#[derive(Clone)]
+pub(super) struct Assignment {
+    pub name: String,
+    pub value: String,
+}
+
+fn parse_assignment(text: &str) -> Result<Assignment, &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    Ok(Assignment { name: name.trim().to_owned(), value: value.to_owned() })
 }
 
 #[derive(Args)]
@@ -217,8 +225,8 @@ pub(super) struct Load {
     #[arg(long, value_name = "X")]
     pub identifier: Vec<String>,
     /// Load every identifier with this value; may be repeated
-    #[arg(long = "where", value_name = "CONTROLLER=V", value_parser = pair)]
-    pub matching: Vec<(String, String)>,
+    #[arg(long = "where", value_name = "CONTROLLER=V", value_parser = parse_assignment)]
+    pub matching: Vec<Assignment>,
     /// Start from nothing, dropping other identifiers and history
     #[arg(long)]
     pub reset: bool,
@@ -229,8 +237,8 @@ pub(super) struct Load {
     #[arg(long, value_delimiter = ',', value_name = "A,B")]
     pub languages: Option<Vec<String>>,
     /// A value for :NAME in the SQL; may be repeated
-    #[arg(long, value_name = "NAME=V", value_parser = pair)]
-    pub param: Vec<(String, String)>,
+    #[arg(long, value_name = "NAME=V", value_parser = parse_assignment)]
+    pub param: Vec<Assignment>,
     /// For a historical load: read what changed at or after this
     #[arg(long, value_name = "TIME")]
     pub since: Option<String>,

@@ -6,17 +6,17 @@ use serde_json::json;
 
 use super::arguments::Global;
 use super::client::Client;
+use super::outcome::Outcome;
 use super::output::{printable, say};
 use crate::config::Config;
 use crate::load::{Finding, owner_address, verify};
 use crate::model::{DatasetKey, Result};
 
-/// Tells whether all is well.
-pub(super) fn check(config: &Config, global: &Global) -> bool {
+pub(super) fn check(config: &Config, global: &Global) -> Outcome {
     let report = verify(config);
     let mut findings = report.findings;
-    match tell_server(global, &report.damaged) {
-        Ok(theirs) => findings.extend(theirs),
+    match ask_server_to_mend(global, &report.damaged) {
+        Ok(server_findings) => findings.extend(server_findings),
         Err(error) => {
             let warning = format!("it could not be asked to verify the catalog and to mend damage: {error}");
             findings.push(Finding::warning("server", warning));
@@ -31,11 +31,11 @@ pub(super) fn check(config: &Config, global: &Global) -> bool {
             say(format!("{verdict:<7}{}: {}", finding.subject, printable(&finding.message)));
         }
     }
-    ok
+    if ok { Outcome::Done } else { Outcome::Failed }
 }
 
 /// Has the home's server, if one runs, mend what was found. Gives that server's own findings.
-fn tell_server(global: &Global, damaged: &BTreeSet<DatasetKey>) -> Result<Vec<Finding>> {
+fn ask_server_to_mend(global: &Global, damaged: &BTreeSet<DatasetKey>) -> Result<Vec<Finding>> {
     if owner_address(&global.home).is_none() {
         return Ok(Vec::new());
     }

@@ -1,5 +1,6 @@
 //! Calls the API: of the server that owns the home, or in this process when none is running.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::sync::Arc;
@@ -7,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
-use axum::http::{Request, request};
+use axum::http::{Request, StatusCode, request};
 use futures_util::StreamExt;
 use serde_json::Value as Json;
 use tokio::runtime::Runtime;
@@ -15,7 +16,7 @@ use tower::ServiceExt;
 
 use super::arguments::Global;
 use super::output::say;
-use crate::config::Settings;
+use crate::config::{Settings, https_trust, proxy_for};
 use crate::load::{Process, Service, owner_address};
 use crate::model::{Code, Error, Result};
 
@@ -46,13 +47,18 @@ pub(super) fn runtime() -> Result<Runtime> {
 
 /// `path?a=1&b=2`, without the parameters that have no value.
 pub(super) fn with_parameters(path: &str, parameters: &[(&str, Option<String>)]) -> String {
-    let given = parameters.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
-    format!("{path}?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish())
+    let mut query = form_urlencoded::Serializer::new(String::new());
+    for (name, value) in parameters {
+        if let Some(value) = value {
+            query.append_pair(name, value);
+        }
+    }
+    format!("{path}?{}", query.finish())
 }
 
 impl Client {
     pub(super) fn connect(global: &Global) -> Result<Self> {
-        let mut said = false;
+        let mut has_said_it_waits = false;
         loop {
             if let Some(client) = Self::to_server(global)? {
                 return Ok(client);
@@ -70,8 +76,9 @@ impl Client {
                 }
                 // Another command is doing its own work, or a server is starting.
                 Err(error) if error.code == Code::HomeInUse => {
-                    if !std::mem::replace(&mut said, true) {
+                    if !has_said_it_waits {
                         eprintln!("Waiting for another Liveset process to finish with this home…");
+                        has_said_it_waits = true;
                     }
                     std::thread::sleep(Duration::from_millis(100));
                 }
@@ -83,21 +90,25 @@ impl Client {
     /// A client of the server named by `--url`, or of the one that owns the home.
     pub(super) fn to_server(global: &Global) -> Result<Option<Self>> {
         let Some(url) = global.url.clone().or_else(|| owner_address(&global.home)) else { return Ok(None) };
+        let is_own_server = global.url.is_none();
+        let mut token = global.token.clone();
         // The home's token is only ever sent to the home's own server.
-        let token = global.token.clone().or_else(|| Settings::own_token(&global.home).filter(|_| global.url.is_none()));
+        if token.is_none() && is_own_server {
+            token = Settings::own_token(&global.home);
+        }
         let url = if url.contains("://") { url } else { format!("http://{url}") };
-        let mut agent = ureq::Agent::config_builder()
+        let proxy = if is_own_server { None } else { proxy_for(&url) };
+        let mut agent_config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
-            .timeout_connect(Some(Duration::from_secs(10)));
-        agent = agent.proxy(if global.url.is_some() { crate::config::proxy_for(&url) } else { None });
+            .timeout_connect(Some(Duration::from_secs(10)))
+            .proxy(proxy);
         if url.starts_with("https:") {
-            agent = agent.tls_config(crate::config::https_trust(None)?);
+            agent_config = agent_config.tls_config(https_trust(None)?);
         }
-        Ok(Some(Self::new(
-            Transport::Remote { agent: agent.build().new_agent(), url: url.trim_end_matches('/').to_owned(), token },
-            global,
-        )))
+        let agent = agent_config.build().new_agent();
+        let url = url.trim_end_matches('/').to_owned();
+        Ok(Some(Self::new(Transport::Remote { agent, url, token }, global)))
     }
 
     fn new(transport: Transport, global: &Global) -> Self {
@@ -125,50 +136,19 @@ impl Client {
         payload: Payload,
         out: &mut dyn Write,
     ) -> Result<()> {
-        let mut failure = Vec::new();
-        let status = match &self.transport {
+        match &self.transport {
             Transport::Remote { agent, url, token } => {
-                let failed = |cause: &dyn std::fmt::Display| fault!(ShuttingDown, "{url}: {cause}");
-                let request = token.iter().fold(request.uri(format!("{url}/api/v1{path}")), |request, token| {
-                    request.header("authorization", format!("Bearer {token}"))
-                });
-                let response = match payload {
-                    Payload::Json(text) if text.is_empty() => request.body(()).map(|request| agent.run(request)),
-                    Payload::Json(text) => request.body(text).map(|request| agent.run(request)),
-                    // So that a refusal arrives before the file is sent.
-                    Payload::File(file) => {
-                        request.header("expect", "100-continue").body(file).map(|request| agent.run(request))
-                    }
-                };
-                let response = response.map_err(|cause| failed(&cause))?.map_err(|cause| failed(&cause))?;
-                let status = response.status();
-                std::io::copy(
-                    &mut response.into_body().into_reader(),
-                    if status.is_success() { out } else { &mut failure },
-                )
-                .map_err(|cause| failed(&cause))?;
-                status
-            }
-            Transport::InProcess { router, runtime, .. } => runtime.block_on(async {
-                let failed = |cause: &dyn std::fmt::Display| fault!(StorageFailed, "{cause}");
-                let request: Request<Body> =
-                    request.uri(format!("/api/v1{path}")).body(payload.into()).map_err(|cause| failed(&cause))?;
-                let Ok(response) = router.clone().oneshot(request).await;
-                let (status, mut chunks) = (response.status(), response.into_body().into_data_stream());
-                let out = if status.is_success() { out } else { &mut failure };
-                while let Some(chunk) = chunks.next().await {
-                    out.write_all(&chunk.map_err(|cause| failed(&cause))?).map_err(|cause| failed(&cause))?;
+                let mut request = request.uri(format!("{url}/api/v1{path}"));
+                if let Some(token) = token {
+                    request = request.header("authorization", format!("Bearer {token}"));
                 }
-                Ok::<_, Error>(status)
-            })?,
-        };
-        if status.is_success() {
-            return Ok(());
+                call_server(agent, url, request, payload, out)
+            }
+            Transport::InProcess { router, runtime, .. } => {
+                let request = request.uri(format!("/api/v1{path}"));
+                runtime.block_on(call_router(router, request, payload, out))
+            }
         }
-        let error = serde_json::from_slice::<Json>(&failure)
-            .ok()
-            .and_then(|mut body| serde_json::from_value(body.get_mut("error")?.take()).ok());
-        Err(error.unwrap_or_else(|| fault!(Internal, "the server answered {status}")))
     }
 
     pub(super) fn json(&self, request: request::Builder, path: &str, payload: Payload) -> Result<Json> {
@@ -182,11 +162,8 @@ impl Client {
     }
 
     pub(super) fn send(&self, method: &str, path: &str, body: &impl ToString) -> Result<Json> {
-        self.json(
-            Request::builder().method(method).header("content-type", "application/json"),
-            path,
-            Payload::Json(body.to_string()),
-        )
+        let request = Request::builder().method(method).header("content-type", "application/json");
+        self.json(request, path, Payload::Json(body.to_string()))
     }
 
     /// Prints the answer itself under `--json`, and otherwise the text for people.
@@ -203,18 +180,84 @@ impl Drop for Client {
     }
 }
 
+fn call_server(
+    agent: &ureq::Agent,
+    url: &str,
+    request: request::Builder,
+    payload: Payload,
+    out: &mut dyn Write,
+) -> Result<()> {
+    let failed = |cause: &dyn Display| fault!(ShuttingDown, "{url}: {cause}");
+    let sent = match payload {
+        Payload::Json(text) if text.is_empty() => agent.run(request.body(()).map_err(|cause| failed(&cause))?),
+        Payload::Json(text) => agent.run(request.body(text).map_err(|cause| failed(&cause))?),
+        Payload::File(file) => {
+            // With this header, a refusal arrives before the file is sent.
+            let request = request.header("expect", "100-continue");
+            agent.run(request.body(file).map_err(|cause| failed(&cause))?)
+        }
+    };
+    let response = sent.map_err(|cause| failed(&cause))?;
+    let status = response.status();
+    let mut body = response.into_body().into_reader();
+    if !status.is_success() {
+        let mut error_body = Vec::new();
+        body.read_to_end(&mut error_body).map_err(|cause| failed(&cause))?;
+        return Err(answered_error(status, &error_body));
+    }
+    std::io::copy(&mut body, out).map_err(|cause| failed(&cause))?;
+    Ok(())
+}
+
+async fn call_router(
+    router: &axum::Router,
+    request: request::Builder,
+    payload: Payload,
+    out: &mut dyn Write,
+) -> Result<()> {
+    let failed = |cause: &dyn Display| fault!(StorageFailed, "{cause}");
+    let request = request.body(Body::from(payload)).map_err(|cause| failed(&cause))?;
+    let Ok(response) = router.clone().oneshot(request).await;
+    let status = response.status();
+    let body = response.into_body();
+    if !status.is_success() {
+        let error_body = axum::body::to_bytes(body, usize::MAX).await.map_err(|cause| failed(&cause))?;
+        return Err(answered_error(status, &error_body));
+    }
+    let mut chunks = body.into_data_stream();
+    while let Some(chunk) = chunks.next().await {
+        let chunk = chunk.map_err(|cause| failed(&cause))?;
+        out.write_all(&chunk).map_err(|cause| failed(&cause))?;
+    }
+    Ok(())
+}
+
+/// The error in the body of an answer. A proxy's answer may have none.
+fn answered_error(status: StatusCode, body: &[u8]) -> Error {
+    if let Ok(mut answer) = serde_json::from_slice::<Json>(body)
+        && let Some(member) = answer.get_mut("error")
+        && let Ok(error) = serde_json::from_value(member.take())
+    {
+        return error;
+    }
+    fault!(Internal, "the server answered {status}")
+}
+
 impl From<Payload> for Body {
     fn from(payload: Payload) -> Self {
         match payload {
             Payload::Json(text) => text.into(),
-            Payload::File(mut file) => Self::from_stream(futures_util::stream::iter(std::iter::from_fn(move || {
-                let mut chunk = Vec::new();
-                Read::by_ref(&mut file)
-                    .take(1 << 20)
-                    .read_to_end(&mut chunk)
-                    .map(|bytes| (bytes > 0).then(|| Bytes::from(chunk)))
-                    .transpose()
-            }))),
+            Payload::File(mut file) => {
+                let chunks = std::iter::from_fn(move || read_chunk(&mut file).transpose());
+                Self::from_stream(futures_util::stream::iter(chunks))
+            }
         }
     }
+}
+
+/// The next mebibyte of the file, or `None` at its end.
+fn read_chunk(file: &mut File) -> std::io::Result<Option<Bytes>> {
+    let mut chunk = Vec::new();
+    file.take(1 << 20).read_to_end(&mut chunk)?;
+    if chunk.is_empty() { Ok(None) } else { Ok(Some(Bytes::from(chunk))) }
 }

@@ -9,7 +9,7 @@ use axum::http::Request;
 
 use super::arguments::Export;
 use super::client::{Client, Payload, with_parameters};
-use super::reading::{query_text, with_load_hint};
+use super::query::{query_text, with_load_hint};
 use crate::config::FileFormat;
 use crate::model::{AtPath, Result};
 

@@ -14,12 +14,12 @@ pub(super) fn read_config(home: &Path) -> Result<Config> {
     Ok(config)
 }
 
+/// Writes the sample database, if the connection `sample` names it and it is missing.
 pub(super) fn provide_sample(config: &Config) -> Result<()> {
+    let Some(connection) = config.settings.connections.get("sample") else { return Ok(()) };
     let path = config.home.join(SAMPLE_DATABASE);
-    let wanted = config
-        .settings
-        .connections
-        .get("sample")
-        .is_some_and(|sample| sample.url.reveal() == format!("sqlite:{SAMPLE_DATABASE}"));
-    if wanted && !path.exists() { crate::source::sample::write(&path) } else { Ok(()) }
+    if connection.url.reveal() == format!("sqlite:{SAMPLE_DATABASE}") && !path.exists() {
+        crate::source::sample::write(&path)?;
+    }
+    Ok(())
 }

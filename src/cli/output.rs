@@ -10,11 +10,17 @@ pub(super) fn say(text: impl std::fmt::Display) {
     let _ = writeln!(std::io::stdout(), "{text}");
 }
 
-/// Data must not steer the terminal.
+/// Escapes control characters, so that data cannot steer the terminal.
 pub(super) fn printable(text: &str) -> String {
-    text.chars()
-        .flat_map(|letter| if letter.is_control() { letter.escape_debug().collect() } else { vec![letter] })
-        .collect()
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if character.is_control() {
+            escaped.extend(character.escape_debug());
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
 }
 
 pub(super) fn text(value: &Json) -> String {
@@ -26,30 +32,42 @@ pub(super) fn text(value: &Json) -> String {
     }
 }
 
-/// A time to the second.
-pub(super) fn moment(value: &Json) -> Json {
-    value.as_str().and_then(|time| time.get(..19)).map(|time| format!("{}Z", time.replace('T', " "))).into()
+/// Shortens `2024-02-29T13:30:00.25Z` to `2024-02-29 13:30:00Z`.
+pub(super) fn time_to_the_second(value: &Json) -> Json {
+    match value.as_str().and_then(|time| time.get(..19)) {
+        Some(time) => Json::String(format!("{}Z", time.replace('T', " "))),
+        None => Json::Null,
+    }
 }
 
+/// An array's items. Any other value has none.
 pub(super) fn items(value: &Json) -> &[Json] {
-    value.as_array().map_or(&[], Vec::as_slice)
+    match value {
+        Json::Array(items) => items,
+        _ => &[],
+    }
+}
+
+/// An object's names and values. Any other value has none.
+pub(super) fn members(value: &Json) -> Vec<(&str, &Json)> {
+    match value {
+        Json::Object(members) => members.iter().map(|(name, value)| (name.as_str(), value)).collect(),
+        _ => Vec::new(),
+    }
 }
 
 pub(super) fn table<'a>(
     header: impl IntoIterator<Item = &'a str>,
     rows: impl IntoIterator<Item = Vec<Json>>,
 ) -> String {
-    const CELL_CHARS: usize = 100;
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header.into_iter().map(printable));
     for row in rows {
-        let shortened = |value: &Json| match text(value) {
-            long if long.chars().count() > CELL_CHARS => long.chars().take(CELL_CHARS).chain(['…']).collect(),
-            short => short,
-        };
-        table.add_row(row.iter().map(shortened));
-        for (column, _) in table.column_iter_mut().zip(&row).filter(|(_, value)| value.is_number()) {
-            column.set_cell_alignment(CellAlignment::Right);
+        table.add_row(row.iter().map(cell_text));
+        for (column, value) in table.column_iter_mut().zip(&row) {
+            if value.is_number() {
+                column.set_cell_alignment(CellAlignment::Right);
+            }
         }
     }
     for column in table.column_iter_mut() {
@@ -58,41 +76,27 @@ pub(super) fn table<'a>(
     table.trim_fmt()
 }
 
-/// Objects with the same members, as a table.
-pub(super) fn objects(rows: &[Json]) -> String {
-    let header = rows.first().and_then(Json::as_object).into_iter().flat_map(|row| row.keys().map(String::as_str));
-    table(header, rows.iter().map(|row| row.as_object().into_iter().flat_map(|row| row.values().cloned()).collect()))
-}
-
-/// A job's loads: a plan's, or its own and those that it caused.
-pub(super) fn loads(job: &Json) -> Vec<&Json> {
-    job.get("loads")
-        .map_or_else(|| [job].into_iter().chain(items(&job["also"])).collect(), |loads| items(loads).iter().collect())
-}
-
-/// What a job did, in a few lines.
-pub(super) fn job_summary(job: &Json) -> String {
-    let milliseconds: u64 = items(&job["steps"]).iter().filter_map(|step| step["ms"].as_u64()).sum();
-    let took =
-        if job["started_at"].is_null() { String::new() } else { format!(" ({:.2} s)", milliseconds as f64 / 1_000.0) };
-    let mut lines = vec![format!("Job {}: {}{took}", job["id"], text(&job["state"]))];
-    for load in loads(job) {
-        let counts = load["rows"].as_object().into_iter().flatten().filter(|(_, count)| count.as_u64() != Some(0));
-        let mut parts: Vec<String> = counts.map(|(name, count)| format!("{count} {name}")).collect();
-        parts.extend(load["generation"].as_str().map(|name| format!("{name} has {} rows", load["rows_after"])));
-        parts
-            .extend((load["generation"].is_null() && job["state"] == "succeeded").then(|| "no row changed".to_owned()));
-        lines.push(format!(
-            "  {} ({}){}{}",
-            text(&load["dataset"]),
-            text(&load["type"]),
-            if parts.is_empty() { "" } else { ": " },
-            parts.join(", ")
-        ));
-        let rejected =
-            items(&load["rejected"]).iter().filter(|rejection| rejection["message"] != job["error"]["message"]);
-        lines.extend(rejected.take(5).map(|rejection| format!("  rejected: {}", text(&rejection["message"]))));
+fn cell_text(value: &Json) -> String {
+    const MAX_CHARACTERS: usize = 100;
+    let mut text = text(value);
+    if let Some((end, _)) = text.char_indices().nth(MAX_CHARACTERS) {
+        text.truncate(end);
+        text.push('…');
     }
-    lines.extend(items(&job["warnings"]).iter().map(|warning| format!("  warning: {}", text(warning))));
-    lines.join("\n")
+    text
+}
+
+/// A row for each object. They all have the members of the first, whose names are the header.
+pub(super) fn table_of_objects(objects: &[Json]) -> String {
+    let mut header = Vec::new();
+    if let Some(first) = objects.first() {
+        for (name, _) in members(first) {
+            header.push(name);
+        }
+    }
+    let mut rows = Vec::new();
+    for object in objects {
+        rows.push(members(object).into_iter().map(|(_, value)| value.clone()).collect());
+    }
+    table(header, rows)
 }
