@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Identifier, Scalar, Time};
+use super::open_transactions::OpenTransactions;
+use super::{Identifier, JournalPosition, Scalar, Time};
 
 pub(crate) type Params = BTreeMap<String, Scalar>;
 
@@ -72,79 +73,6 @@ impl<T> PerIdentifier<T> {
 pub(crate) struct Options {
     pub params: Params,
     pub languages: Option<Vec<String>>,
-}
-
-/// Other connections' open transactions, each dated at the look before the one that first saw it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct OpenTransactions {
-    pub looked_at: Option<Time>,
-    pub since: BTreeMap<String, Time>,
-}
-
-impl OpenTransactions {
-    /// `open` pairs each transaction with its start where the server tells it, else with a bound for it.
-    pub(crate) fn look(&self, now: Time, open: Vec<(String, Time)>) -> Self {
-        let date = |(id, bound): (String, Time)| {
-            let since = self.since.get(&id).copied().or(self.looked_at).map_or(bound, |since| since.max(bound));
-            (id, since)
-        };
-        Self { looked_at: Some(now), since: open.into_iter().map(date).collect() }
-    }
-
-    pub(crate) fn oldest(&self) -> Option<Time> {
-        self.since.values().copied().min()
-    }
-}
-
-/// Positions that a journal has not shown yet, below one that it has.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Gap {
-    pub first: i64,
-    pub last: i64,
-    pub noticed_at: Time,
-}
-
-/// How far a journal has been read. An entry may commit after one with a higher position, so gaps are
-/// looked at again until they expire.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct JournalPosition {
-    pub highest: i64,
-    pub gaps: Vec<Gap>,
-    /// Entries below this had been purged when the journal was last read.
-    pub lowest: i64,
-}
-
-impl JournalPosition {
-    pub(crate) fn awaits(&self, position: i64) -> bool {
-        let gap = self.gaps.get(self.gaps.partition_point(|gap| gap.last < position));
-        position > self.highest || gap.is_some_and(|gap| gap.first <= position)
-    }
-
-    /// Entries up to and including this one will not be looked for again.
-    pub(crate) fn settled(&self) -> i64 {
-        self.gaps.first().map_or(self.highest, |gap| gap.first - 1)
-    }
-
-    /// The position after also seeing `seen`, which is sorted.
-    pub(crate) fn advanced(&self, seen: &[i64], now: Time, expiry: Duration) -> Self {
-        let highest = seen.last().map_or(self.highest, |last| self.highest.max(*last));
-        let fresh = Gap { first: self.highest.saturating_add(1), last: highest, noticed_at: now };
-        let mut gaps = Vec::new();
-        for mut gap in self.gaps.iter().copied().filter(|gap| gap.noticed_at >= now.minus(expiry)).chain([fresh]) {
-            let inside = &seen[seen.partition_point(|position| *position < gap.first)..];
-            for position in inside.iter().take_while(|position| **position <= gap.last) {
-                gaps.extend((*position > gap.first).then_some(Gap { last: position - 1, ..gap }));
-                gap.first = position.saturating_add(1);
-            }
-            gaps.extend((gap.first <= gap.last).then_some(gap));
-        }
-        Self { highest, gaps, lowest: self.lowest }
-    }
-
-    /// Whether a journal that now runs from `first` to `last` was emptied and numbered anew.
-    pub(crate) fn has_restarted(&self, first: i64, last: i64) -> bool {
-        last < self.highest || (first < self.lowest && !self.awaits(first))
-    }
 }
 
 type Marks = PerIdentifier<Option<Mark>>;
@@ -217,23 +145,5 @@ mod tests {
         assert_eq!(dates(&runs), [Some(2), Some(3)]);
         runs.edit(None, None);
         assert_eq!(dates(&runs), [None, None]);
-    }
-
-    #[test]
-    fn a_skipped_position_is_awaited_until_it_comes_or_expires() {
-        let expiry = Duration::from_micros(100);
-        let first = JournalPosition::default().advanced(&[1, 2, 5], Time(0), expiry);
-        assert_eq!((1..=6).filter(|position| first.awaits(*position)).collect::<Vec<_>>(), [3, 4, 6]);
-        let second = first.advanced(&[3], Time(50), expiry);
-        assert_eq!((second.settled(), second.awaits(3), second.awaits(4)), (3, false, true));
-        assert_eq!(second.advanced(&[], Time(101), expiry).settled(), 5);
-    }
-
-    #[test]
-    fn an_open_transaction_keeps_the_date_of_the_look_before_it() {
-        let open = |ids: &[&str]| ids.iter().map(|id| (id.to_string(), Time(0))).collect();
-        let looks = OpenTransactions::default().look(Time(10), open(&[])).look(Time(20), open(&["a"]));
-        assert_eq!(looks.look(Time(30), open(&["a", "b"])).oldest(), Some(Time(10)));
-        assert_eq!(looks.look(Time(30), open(&["b"])).oldest(), Some(Time(20)));
     }
 }

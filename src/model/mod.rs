@@ -3,6 +3,7 @@
 #[macro_use]
 mod error;
 
+mod attribute_type;
 mod batch;
 mod cancel;
 mod column;
@@ -12,19 +13,26 @@ pub(crate) mod filter;
 mod form;
 mod identifier;
 mod job;
+mod journal_position;
 mod key;
 mod key_table;
 mod last_runs;
 mod like;
 pub(crate) mod limits;
+mod name_matching;
 mod names;
+mod open_transactions;
+mod plain_spelling;
 pub(crate) mod query;
 mod request;
+mod row_hashes;
 pub(crate) mod scan;
 mod schema;
 pub(crate) mod time;
 mod value;
+mod value_json;
 
+pub(crate) use attribute_type::AttributeType;
 pub(crate) use batch::Batch;
 pub(crate) use cancel::Cancel;
 pub(crate) use column::{Column, ColumnBuilder};
@@ -33,15 +41,19 @@ pub(crate) use error::{AtPath, Code, Error, Result, query_timeout};
 pub(crate) use form::{Form, OneOrMany, Scalar, from_json, parse_json};
 pub(crate) use identifier::{Identifier, IdentifierRequest, Scope};
 pub(crate) use job::*;
+pub(crate) use journal_position::JournalPosition;
 pub(crate) use key::{Key, KeySecret};
 pub(crate) use key_table::KeyTable;
-pub(crate) use last_runs::{JournalPosition, LastRuns, Mark, OpenTransactions, Options, Params};
+pub(crate) use last_runs::{LastRuns, Mark, Options, Params};
 pub(crate) use like::Like;
-pub(crate) use names::{DatasetKey, GenerationName, JobId, Name, find_name, suggest, with_suggestion};
+pub(crate) use name_matching::{find_name, suggest, with_suggestion};
+pub(crate) use names::{DatasetKey, GenerationName, JobId, Name};
+pub(crate) use open_transactions::OpenTransactions;
 pub(crate) use request::{JobRequest, LoadRequest, LoadType, PushOperation, Step, Upload};
-pub(crate) use schema::{Attribute, AttributeType, Languages, Lookup, Origin, Schema, Shape, system};
+pub(crate) use schema::{Attribute, Languages, Lookup, Origin, Schema, Shape, system};
 pub(crate) use time::Time;
-pub(crate) use value::{Cell, JsonNames, Value, float_bits, float_from_bits};
+pub(crate) use value::{Cell, Value, float_bits, float_from_bits};
+pub(crate) use value_json::JsonNames;
 
 /// The same cases on every run.
 #[cfg(test)]

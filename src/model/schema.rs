@@ -1,12 +1,10 @@
 //! What a generation's rows look like.
 
-use std::fmt;
-use std::str::FromStr;
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::{DatasetKey, Error, Name, Result, decimal, find_name, suggest};
+use super::{AttributeType, DatasetKey, Name, Result, find_name, suggest};
 
 /// Columns that Liveset adds.
 pub(crate) mod system {
@@ -21,105 +19,6 @@ pub(crate) mod system {
     pub(crate) const POSITION: &str = "\0position";
     /// [`Batch::source_hashes`](crate::model::Batch::source_hashes), where they are known already. Never stored.
     pub(crate) const HASH: &str = "\0hash";
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub(crate) enum AttributeType {
-    String,
-    Text,
-    Integer,
-    Decimal(u8),
-    Float,
-    Boolean,
-    Date,
-    Timestamp,
-}
-
-impl AttributeType {
-    const NAMED: [(&str, Self); 7] = [
-        ("string", Self::String),
-        ("text", Self::Text),
-        ("integer", Self::Integer),
-        ("float", Self::Float),
-        ("boolean", Self::Boolean),
-        ("date", Self::Date),
-        ("timestamp", Self::Timestamp),
-    ];
-
-    pub(crate) fn is_text(self) -> bool {
-        matches!(self, Self::String | Self::Text)
-    }
-
-    pub(crate) fn is_exact_number(self) -> bool {
-        matches!(self, Self::Integer | Self::Decimal(_))
-    }
-
-    pub(crate) fn is_number(self) -> bool {
-        self.is_exact_number() || self == Self::Float
-    }
-
-    pub(crate) fn is_time(self) -> bool {
-        matches!(self, Self::Date | Self::Timestamp)
-    }
-
-    pub(crate) fn scale(self) -> u8 {
-        if let Self::Decimal(scale) = self { scale } else { 0 }
-    }
-
-    /// Whether the two differ at most in decimals, or as string and text.
-    pub(crate) fn is_like(self, other: Self) -> bool {
-        self == other || (self.is_exact_number() && other.is_exact_number()) || (self.is_text() && other.is_text())
-    }
-
-    /// "an integer", "a date".
-    pub(crate) fn with_article(self) -> String {
-        format!("{} {self}", if self == Self::Integer { "an" } else { "a" })
-    }
-}
-
-impl FromStr for AttributeType {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let name = text.to_ascii_lowercase().replace(' ', "");
-        if let Some(rest) = name.strip_prefix("decimal") {
-            let scale = rest.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')?.parse().ok());
-            return scale.filter(|scale| *scale <= decimal::DIGITS).map(Self::Decimal).ok_or_else(|| {
-                fault!(
-                    InvalidConfig,
-                    "`{text}` is not a type; give the number of decimals, 0 to 18, as in `decimal(2)`"
-                )
-            });
-        }
-        Self::NAMED.iter().find(|(known, _)| *known == name).map(|(_, kind)| *kind).ok_or_else(|| {
-            let names = Self::NAMED.iter().map(|(name, _)| *name).chain(["decimal(2)"]);
-            fault!(InvalidConfig, "`{text}` is not a type{}", suggest(text, names))
-        })
-    }
-}
-
-impl TryFrom<String> for AttributeType {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self> {
-        text.parse()
-    }
-}
-
-impl From<AttributeType> for String {
-    fn from(kind: AttributeType) -> Self {
-        kind.to_string()
-    }
-}
-
-impl fmt::Display for AttributeType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match Self::NAMED.iter().find(|(_, kind)| kind == self) {
-            Some((name, _)) => f.write_str(name),
-            None => write!(f, "decimal({})", self.scale()),
-        }
-    }
 }
 
 /// Where an attribute's values come from.

@@ -2,13 +2,9 @@
 
 use std::cmp::Ordering;
 use std::fmt;
-use std::io::Write;
 
-use jiff::tz::TimeZone;
-
-use super::decimal::{self, Decimal};
-use super::time::{self, Written};
-use super::{AttributeType, Time};
+use super::decimal::Decimal;
+use super::{AttributeType, Time, time};
 
 /// A stored value. Every type but text is an `i64` that sorts as the value does: scaled decimals,
 /// days, microseconds, 0 and 1, or [`float_bits`].
@@ -103,30 +99,6 @@ impl Value {
         };
         if descending { ascending.reverse() } else { ascending }
     }
-
-    /// Appends the value as JSON. Decimals keep their exact digits; `quoted` makes them and integers strings.
-    pub(crate) fn write_json(&self, out: &mut Vec<u8>, quoted: bool) {
-        // Writing to a `Vec` cannot fail.
-        let _ = match self {
-            Self::Null => out.write_all(b"null"),
-            Self::Float(float) => serde_json::to_writer(out, float).map_err(Into::into),
-            Self::Text(text) => serde_json::to_writer(out, text).map_err(Into::into),
-            Self::Number(Decimal { units, scale: 0 }) if !quoted => {
-                out.write_all(itoa::Buffer::new().format(*units).as_bytes())
-            }
-            Self::Number(_) if !quoted => write!(out, "{self}"),
-            Self::Boolean(_) => write!(out, "{self}"),
-            Self::Number(_) | Self::Date(_) | Self::Timestamp(_) => write!(out, "\"{self}\""),
-            Self::List(items) => {
-                out.push(b'[');
-                for (position, item) in items.iter().enumerate() {
-                    out.extend((position > 0).then_some(b','));
-                    item.write_json(out, quoted);
-                }
-                out.write_all(b"]")
-            }
-        };
-    }
 }
 
 /// The plain spelling, which [`AttributeType::read`] reads back. Null is empty.
@@ -142,81 +114,5 @@ impl fmt::Display for Value {
             Self::Text(text) => f.write_str(text),
             Self::List(items) => f.write_str(&items.iter().map(Self::to_string).collect::<Vec<_>>().join(",")),
         }
-    }
-}
-
-impl AttributeType {
-    /// Reads a plainly spelt value; `None` unless this type holds it exactly.
-    pub(crate) fn read(self, text: &str) -> Option<Cell<'_>> {
-        if self.is_text() {
-            return Some(Cell::Text(text));
-        }
-        let (first, last) = self.span(text, &TimeZone::UTC)?;
-        let fits =
-            first <= last && (!matches!(self, Self::Decimal(_)) || first.unsigned_abs() <= decimal::MAX_STORED as u128);
-        first.try_into().ok().filter(|_| fits).map(Cell::Number)
-    }
-
-    /// The first and last stored numbers that `text` stands for. A date covers a day of timestamps, and
-    /// for a value between two stored numbers the first lies after the last.
-    pub(crate) fn span(self, text: &str, zone: &TimeZone) -> Option<(i128, i128)> {
-        let text = text.trim();
-        let (first, last) = match self {
-            Self::String | Self::Text => return None,
-            Self::Integer | Self::Decimal(_) => {
-                let (floor, ceiling) =
-                    Decimal::parse(text).map(|number| number.floor_and_ceiling(self.scale())).or_else(|| {
-                        let huge = text.parse::<f64>().ok().filter(|float| float.is_finite())? as i128;
-                        Some((huge, huge))
-                    })?;
-                return Some((ceiling, floor));
-            }
-            Self::Float => {
-                text.parse().ok().filter(|float: &f64| float.is_finite()).map(float_bits).map(|bits| (bits, bits))?
-            }
-            Self::Boolean => match text.to_ascii_lowercase().as_str() {
-                "true" | "t" | "yes" | "y" | "1" => (1, 1),
-                "false" | "f" | "no" | "n" | "0" => (0, 0),
-                _ => return None,
-            },
-            Self::Date => {
-                let written = Written::iso(text)?;
-                let local = if written.offset.is_some() { written.instant(zone)?.local(zone) } else { written.local() };
-                let day = local.div_euclid(time::DAY);
-                (day + i64::from(local.rem_euclid(time::DAY) != 0), day)
-            }
-            Self::Timestamp => {
-                let written = Written::iso(text)?;
-                let start = written.instant(zone)?.0;
-                match written.clock {
-                    Some(_) => (start + i64::from(written.cut), start),
-                    None => (start, Written { days: written.days + 1, ..written }.instant(zone).map(day_end)?),
-                }
-            }
-        };
-        Some((first.into(), last.into()))
-    }
-}
-
-fn day_end(next_day: Time) -> i64 {
-    if next_day == Time::MAX { next_day.0 } else { next_day.0 - 1 }
-}
-
-/// Names, escaped once for the many objects that have them.
-pub(crate) struct JsonNames(Vec<String>);
-
-impl JsonNames {
-    pub(crate) fn new<'a>(names: impl Iterator<Item = &'a str>) -> Self {
-        Self(names.map(|name| serde_json::to_string(name).unwrap_or_default() + ":").collect())
-    }
-
-    pub(crate) fn write_object(&self, values: &[Value], out: &mut Vec<u8>, quoted: bool) {
-        out.push(b'{');
-        for (position, (name, value)) in self.0.iter().zip(values).enumerate() {
-            out.extend((position > 0).then_some(b','));
-            out.extend(name.as_bytes());
-            value.write_json(out, quoted);
-        }
-        out.push(b'}');
     }
 }
