@@ -68,19 +68,28 @@ impl FromStr for AttributeType {
     fn from_str(text: &str) -> Result<Self> {
         let name = text.to_ascii_lowercase().replace(' ', "");
         if let Some(rest) = name.strip_prefix("decimal") {
-            let scale = rest.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')?.parse().ok());
-            return scale.filter(|scale| *scale <= decimal::DIGITS).map(Self::Decimal).ok_or_else(|| {
-                fault!(
+            let Some(scale) = parse_scale(rest) else {
+                bail!(
                     InvalidConfig,
                     "`{text}` is not a type; give the number of decimals, 0 to 18, as in `decimal(2)`"
-                )
-            });
+                );
+            };
+            return Ok(Self::Decimal(scale));
         }
-        Self::NAMED.iter().find(|(known, _)| *known == name).map(|(_, kind)| *kind).ok_or_else(|| {
-            let names = Self::NAMED.iter().map(|(name, _)| *name).chain(["decimal(2)"]);
-            fault!(InvalidConfig, "`{text}` is not a type{}", suggest(text, names))
-        })
+        for (known, kind) in Self::NAMED {
+            if known == name {
+                return Ok(kind);
+            }
+        }
+        let names = Self::NAMED.iter().map(|(name, _)| *name).chain(["decimal(2)"]);
+        bail!(InvalidConfig, "`{text}` is not a type{}", suggest(text, names))
     }
+}
+
+/// Reads the `(2)` of `decimal(2)`.
+fn parse_scale(text: &str) -> Option<u8> {
+    let scale = text.strip_prefix('(')?.strip_suffix(')')?.parse().ok()?;
+    (scale <= decimal::DIGITS).then_some(scale)
 }
 
 impl TryFrom<String> for AttributeType {

@@ -16,41 +16,58 @@ pub(crate) struct Identifier(pub Vec<Option<String>>);
 impl Identifier {
     /// Spells each part as its controller's values are spelt, so that `07` and `7` name one month.
     pub(crate) fn canonical(&self, kinds: &[Option<AttributeType>]) -> Self {
-        let spell = |(part, kind): (&Option<String>, &Option<AttributeType>)| {
-            let part = part.as_deref()?;
-            let value = kind.and_then(|kind| Some(Value::from_cell(kind, kind.read(part)?)));
-            value.map_or(Some(part.to_owned()), |value| Self::part(&value))
-        };
-        Self(self.0.iter().zip(kinds).map(spell).collect())
+        let mut parts = Vec::with_capacity(self.0.len());
+        for (part, kind) in self.0.iter().zip(kinds) {
+            if let Some(text) = part
+                && let Some(kind) = *kind
+                && let Some(cell) = kind.read(text)
+            {
+                parts.push(Self::part(&Value::from_cell(kind, cell)));
+            } else {
+                parts.push(part.clone());
+            }
+        }
+        Self(parts)
     }
 
     /// An empty string cannot be told from null in an identifier, so it is null.
     pub(crate) fn part(value: &Value) -> Option<String> {
-        let text = if let Value::Number(number) = value { number.trimmed().to_string() } else { value.to_string() };
-        Some(text).filter(|text| !text.is_empty())
+        let text = match value {
+            Value::Number(number) => number.trimmed().to_string(),
+            other => other.to_string(),
+        };
+        none_if_empty(text)
     }
 
     /// The identifiers in a batch, and which of them each row has.
     pub(crate) fn of_rows(batch: &Batch, controllers: &[Name]) -> (Vec<Self>, Vec<u32>) {
         let columns: Vec<_> = controllers.iter().map(|name| batch.column(name)).collect();
-        let (mut known, mut distinct) = (foldhash::HashMap::<Vec<Cell>, u32>::default(), Vec::new());
+        let mut distinct = Vec::new();
+        let mut position_by_cells = foldhash::HashMap::<Vec<Cell>, u32>::default();
+        let mut positions = Vec::with_capacity(batch.rows);
         let mut cells = Vec::new();
-        let number = |row: usize| {
+        for row in 0..batch.rows {
             cells.clear();
             cells.extend(columns.iter().map(|column| column.map_or(Cell::Null, |column| column.cell(row))));
-            known.get(&cells).copied().unwrap_or_else(|| {
-                known.insert(cells.clone(), distinct.len() as u32);
-                distinct.push(Self(controllers.iter().map(|name| Self::part(&batch.value(name, row))).collect()));
-                distinct.len() as u32 - 1
-            })
-        };
-        let numbers = (0..batch.rows).map(number).collect();
-        (distinct, numbers)
+            if let Some(position) = position_by_cells.get(&cells) {
+                positions.push(*position);
+                continue;
+            }
+            let position = distinct.len() as u32;
+            distinct.push(Self(controllers.iter().map(|name| Self::part(&batch.value(name, row))).collect()));
+            position_by_cells.insert(cells.clone(), position);
+            positions.push(position);
+        }
+        (distinct, positions)
     }
 
     pub(crate) fn check_length(&self) -> Result<()> {
         check_length(&self.to_string())
     }
+}
+
+fn none_if_empty(text: String) -> Option<String> {
+    if text.is_empty() { None } else { Some(text) }
 }
 
 fn check_length(text: &str) -> Result<()> {
@@ -68,8 +85,15 @@ fn check_length(text: &str) -> Result<()> {
 
 impl fmt::Display for Identifier {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let escaped = self.0.iter().map(|part| part.as_deref().unwrap_or("").replace('\\', r"\\").replace('|', r"\|"));
-        f.write_str(&escaped.collect::<Vec<_>>().join("|"))
+        for (position, part) in self.0.iter().enumerate() {
+            if position > 0 {
+                f.write_str("|")?;
+            }
+            if let Some(part) = part {
+                f.write_str(&part.replace('\\', r"\\").replace('|', r"\|"))?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -78,6 +102,7 @@ impl fmt::Display for Identifier {
 pub(crate) struct Scope {
     /// Parts left out are null here.
     pub identifier: Identifier,
+    /// For each controller, whether the request gave its part.
     pub given: Vec<bool>,
 }
 
@@ -93,10 +118,13 @@ impl Scope {
     }
 
     pub(crate) fn covers(&self, other: &Identifier) -> bool {
-        self.given
-            .iter()
-            .zip(self.identifier.0.iter().zip(&other.0))
-            .all(|(given, (own, other))| !given || own == other)
+        let parts = self.identifier.0.iter().zip(&other.0);
+        for (is_given, (own_part, other_part)) in self.given.iter().zip(parts) {
+            if *is_given && own_part != other_part {
+                return false;
+            }
+        }
+        true
     }
 }
 
@@ -128,18 +156,9 @@ impl IdentifierRequest {
     }
 }
 
+/// With one controller, `a|b` is two identifiers. With two, it is one.
 fn from_text(text: &str, controllers: &[String]) -> Result<Vec<Scope>> {
-    let mut parts = vec![String::new()];
-    let mut characters = text.chars().peekable();
-    while let Some(character) = characters.next() {
-        let last = parts.len() - 1;
-        match character {
-            '|' => parts.push(String::new()),
-            '\\' => parts[last].push(characters.next_if(|next| matches!(next, '|' | '\\')).unwrap_or('\\')),
-            other => parts[last].push(other),
-        }
-    }
-    let parts: Vec<_> = parts.iter().map(|part| Some(part.trim().to_owned()).filter(|part| !part.is_empty())).collect();
+    let parts = split_parts(text);
     if controllers.len() > 1 && parts.len() != controllers.len() {
         let shape = controllers.join("|");
         bail!(InvalidIdentifier, "identifier `{text}` has {} part(s), but this dataset's are `{shape}`", parts.len());
@@ -148,14 +167,37 @@ fn from_text(text: &str, controllers: &[String]) -> Result<Vec<Scope>> {
     Ok(parts.chunks(controllers.len()).map(|parts| Identifier(parts.to_vec()).into()).collect())
 }
 
+/// Splits at each `|` that no backslash escapes. A blank part is null.
+fn split_parts(text: &str) -> Vec<Option<String>> {
+    let mut parts = Vec::new();
+    let mut part = String::new();
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
+        match character {
+            '|' => {
+                parts.push(none_if_empty(part.trim().to_owned()));
+                part.clear();
+            }
+            '\\' => {
+                let escaped = characters.next_if(|next| matches!(next, '|' | '\\'));
+                part.push(escaped.unwrap_or('\\'));
+            }
+            other => part.push(other),
+        }
+    }
+    parts.push(none_if_empty(part.trim().to_owned()));
+    parts
+}
+
 fn from_object(parts: BTreeMap<String, Scalar>, controllers: &[String]) -> Result<Scope> {
     let mut scope =
         Scope { identifier: Identifier(vec![None; controllers.len()]), given: vec![false; controllers.len()] };
     for (name, value) in parts {
         let names = controllers.iter().map(String::as_str);
-        let position = find_name(&name, names.clone())
-            .ok_or_else(|| fault!(InvalidIdentifier, "`{name}` is not a controller{}", suggest(&name, names)))?;
-        scope.identifier.0[position] = value.text().filter(|text| !text.is_empty());
+        let Some(position) = find_name(&name, names.clone()) else {
+            bail!(InvalidIdentifier, "`{name}` is not a controller{}", suggest(&name, names));
+        };
+        scope.identifier.0[position] = value.text().and_then(none_if_empty);
         scope.given[position] = true;
     }
     scope.identifier.check_length()?;

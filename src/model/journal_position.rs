@@ -14,6 +14,26 @@ pub(crate) struct Gap {
     pub noticed_at: Time,
 }
 
+impl Gap {
+    /// Adds to `gaps` what is left of this one without the positions in `seen`, which is sorted.
+    fn push_unseen_parts(self, seen: &[i64], gaps: &mut Vec<Self>) {
+        let seen_below = seen.partition_point(|position| *position < self.first);
+        let mut first = self.first;
+        for &position in &seen[seen_below..] {
+            if position > self.last {
+                break;
+            }
+            if position > first {
+                gaps.push(Self { first, last: position - 1, ..self });
+            }
+            first = position.saturating_add(1);
+        }
+        if first <= self.last {
+            gaps.push(Self { first, ..self });
+        }
+    }
+}
+
 /// How far a journal has been read. An entry may commit after one with a higher position, so gaps are
 /// looked at again until they expire.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,9 +45,13 @@ pub(crate) struct JournalPosition {
 }
 
 impl JournalPosition {
+    /// Whether an entry at this position has yet to be read.
     pub(crate) fn awaits(&self, position: i64) -> bool {
-        let gap = self.gaps.get(self.gaps.partition_point(|gap| gap.last < position));
-        position > self.highest || gap.is_some_and(|gap| gap.first <= position)
+        if position > self.highest {
+            return true;
+        }
+        let gaps_below = self.gaps.partition_point(|gap| gap.last < position);
+        self.gaps.get(gaps_below).is_some_and(|gap| gap.first <= position)
     }
 
     /// Entries up to and including this one will not be looked for again.
@@ -37,17 +61,18 @@ impl JournalPosition {
 
     /// The position after also seeing `seen`, which is sorted.
     pub(crate) fn advanced(&self, seen: &[i64], now: Time, expiry: Duration) -> Self {
-        let highest = seen.last().map_or(self.highest, |last| self.highest.max(*last));
-        let fresh = Gap { first: self.highest.saturating_add(1), last: highest, noticed_at: now };
+        let highest = match seen.last() {
+            Some(last) => self.highest.max(*last),
+            None => self.highest,
+        };
         let mut gaps = Vec::new();
-        for mut gap in self.gaps.iter().copied().filter(|gap| gap.noticed_at >= now.minus(expiry)).chain([fresh]) {
-            let inside = &seen[seen.partition_point(|position| *position < gap.first)..];
-            for position in inside.iter().take_while(|position| **position <= gap.last) {
-                gaps.extend((*position > gap.first).then_some(Gap { last: position - 1, ..gap }));
-                gap.first = position.saturating_add(1);
+        for gap in &self.gaps {
+            if gap.noticed_at >= now.minus(expiry) {
+                gap.push_unseen_parts(seen, &mut gaps);
             }
-            gaps.extend((gap.first <= gap.last).then_some(gap));
         }
+        let newly_passed = Gap { first: self.highest.saturating_add(1), last: highest, noticed_at: now };
+        newly_passed.push_unseen_parts(seen, &mut gaps);
         Self { highest, gaps, lowest: self.lowest }
     }
 

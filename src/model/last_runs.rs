@@ -28,17 +28,30 @@ impl Mark {
 
     /// Every change that the run did not see is stamped at or after this.
     pub(crate) fn read_from(self, overlap: Duration) -> Time {
-        [self.newest_change, self.oldest_transaction].into_iter().flatten().fold(self.at, Time::min).minus(overlap)
+        let mut earliest = self.at;
+        if let Some(newest_change) = self.newest_change {
+            earliest = earliest.min(newest_change);
+        }
+        if let Some(oldest_transaction) = self.oldest_transaction {
+            earliest = earliest.min(oldest_transaction);
+        }
+        earliest.minus(overlap)
     }
 
     /// A mark that claims no more than either.
     pub(crate) fn earliest(self, other: Self) -> Self {
-        let least = |a: Option<Time>, b: Option<Time>| a.into_iter().chain(b).min();
         Self {
             at: self.at.min(other.at),
-            newest_change: least(self.newest_change, other.newest_change),
-            oldest_transaction: least(self.oldest_transaction, other.oldest_transaction),
+            newest_change: earliest_known(self.newest_change, other.newest_change),
+            oldest_transaction: earliest_known(self.oldest_transaction, other.oldest_transaction),
         }
+    }
+}
+
+fn earliest_known(one: Option<Time>, other: Option<Time>) -> Option<Time> {
+    match (one, other) {
+        (Some(one), Some(other)) => Some(one.min(other)),
+        _ => one.or(other),
     }
 }
 
@@ -46,6 +59,7 @@ impl Mark {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PerIdentifier<T> {
     pub whole: T,
+    /// Sorted by identifier.
     pub own: Vec<(Identifier, T)>,
 }
 
@@ -54,17 +68,30 @@ impl<T> PerIdentifier<T> {
         self.own.binary_search_by(|(known, _)| known.cmp(identifier))
     }
 
+    /// The identifier's own value, or else the whole dataset's.
     pub(crate) fn get(&self, identifier: Option<&Identifier>) -> &T {
-        identifier.and_then(|identifier| self.position(identifier).ok()).map_or(&self.whole, |at| &self.own[at].1)
+        if let Some(identifier) = identifier
+            && let Ok(position) = self.position(identifier)
+        {
+            return &self.own[position].1;
+        }
+        &self.whole
     }
 
     /// With no identifier, sets it for them all.
     pub(crate) fn set(&mut self, identifier: Option<&Identifier>, value: T) {
-        match identifier.map(|identifier| (identifier, self.position(identifier))) {
-            None => *self = Self { whole: value, own: Vec::new() },
-            Some((_, Ok(at))) => self.own[at].1 = value,
-            Some((identifier, Err(at))) => self.own.insert(at, (identifier.clone(), value)),
+        let Some(identifier) = identifier else {
+            *self = Self { whole: value, own: Vec::new() };
+            return;
+        };
+        match self.position(identifier) {
+            Ok(position) => self.own[position].1 = value,
+            Err(position) => self.own.insert(position, (identifier.clone(), value)),
         }
+    }
+
+    fn identifiers(&self) -> impl Iterator<Item = &Identifier> {
+        self.own.iter().map(|(identifier, _)| identifier)
     }
 }
 
@@ -93,17 +120,30 @@ pub(crate) struct LastRuns {
 impl LastRuns {
     /// The last run that applies to a regular load, or to one of the micro plan named.
     pub(crate) fn mark(&self, identifier: Option<&Identifier>, micro: Option<&str>) -> Option<Mark> {
-        let latest = |marks: &mut dyn Iterator<Item = &Marks>| {
-            marks.filter_map(|marks| *marks.get(identifier)).max_by_key(|mark| mark.at)
-        };
-        latest(&mut micro.and_then(|plan| self.micro.get(plan)).into_iter().chain([&self.regular]))
-            .or_else(|| latest(&mut self.micro.values()))
+        let regular = *self.regular.get(identifier);
+        if let Some(plan) = micro
+            && let Some(marks) = self.micro.get(plan)
+            && let Some(own) = *marks.get(identifier)
+        {
+            return match regular {
+                Some(regular) if regular.at >= own.at => Some(regular),
+                _ => Some(own),
+            };
+        }
+        if regular.is_some() {
+            return regular;
+        }
+        // With neither, the latest run of any micro plan applies.
+        self.micro.values().filter_map(|marks| *marks.get(identifier)).max_by_key(|mark| mark.at)
     }
 
     /// The identifiers that have an entry of their own.
     pub(crate) fn identifiers(&self) -> Vec<Identifier> {
-        let marked = self.micro.values().chain([&self.regular]).flat_map(|marks| marks.own.iter().map(|(own, _)| own));
-        let mut all: Vec<_> = marked.chain(self.options.own.iter().map(|(own, _)| own)).cloned().collect();
+        let mut all: Vec<Identifier> = self.regular.identifiers().cloned().collect();
+        for marks in self.micro.values() {
+            all.extend(marks.identifiers().cloned());
+        }
+        all.extend(self.options.identifiers().cloned());
         all.sort();
         all.dedup();
         all
@@ -120,10 +160,13 @@ impl LastRuns {
     /// Sets a last run back, or clears it, in every plan.
     pub(crate) fn edit(&mut self, identifier: Option<&Identifier>, last_run: Option<Time>) {
         // Identifiers stay listed if they are all that was loaded, since they say what to refresh.
-        let only = if identifier.is_none() && !self.whole_loaded { self.identifiers() } else { Vec::new() };
+        let still_listed = if identifier.is_none() && !self.whole_loaded { self.identifiers() } else { Vec::new() };
+        let mark = last_run.map(Mark::at);
         for marks in self.micro.values_mut().chain([&mut self.regular]) {
-            marks.set(identifier, last_run.map(Mark::at));
-            only.iter().for_each(|own| marks.set(Some(own), last_run.map(Mark::at)));
+            marks.set(identifier, mark);
+            for listed in &still_listed {
+                marks.set(Some(listed), mark);
+            }
         }
     }
 }

@@ -2,69 +2,87 @@
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Piece {
-    Run,
-    One,
+    AnyRun,
+    AnyOne,
     Exactly(char),
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Like(Vec<Piece>);
 
+/// Where the pattern and the text go on after a `%`.
+struct AfterRun<'a> {
+    next_piece: usize,
+    rest: std::str::Chars<'a>,
+}
+
 impl Like {
     pub(crate) fn new(pattern: &str) -> Self {
+        let mut pieces = Vec::new();
         let mut characters = pattern.chars();
-        let pieces = std::iter::from_fn(|| {
-            Some(match characters.next()? {
-                '%' => Piece::Run,
-                '_' => Piece::One,
+        while let Some(character) = characters.next() {
+            pieces.push(match character {
+                '%' => Piece::AnyRun,
+                '_' => Piece::AnyOne,
                 '\\' => Piece::Exactly(characters.next().unwrap_or('\\')),
                 other => Piece::Exactly(other),
-            })
-        });
-        Self(pieces.collect())
+            });
+        }
+        Self(pieces)
     }
 
     /// What every match starts with.
     pub(crate) fn prefix(&self) -> String {
-        self.0
-            .iter()
-            .map_while(|piece| if let Piece::Exactly(character) = piece { Some(character) } else { None })
-            .collect()
+        let mut prefix = String::new();
+        for piece in &self.0 {
+            let Piece::Exactly(character) = piece else { break };
+            prefix.push(*character);
+        }
+        prefix
     }
 
     /// The same pattern with `*` and `?`.
     pub(crate) fn as_wildcards(&self) -> String {
-        let spelt = |piece: &Piece| match piece {
-            Piece::Run => "*".to_owned(),
-            Piece::One => "?".to_owned(),
-            Piece::Exactly(special @ ('*' | '?' | '\\')) => format!("\\{special}"),
-            Piece::Exactly(character) => character.to_string(),
-        };
-        self.0.iter().map(spelt).collect()
+        let mut pattern = String::new();
+        for piece in &self.0 {
+            match *piece {
+                Piece::AnyRun => pattern.push('*'),
+                Piece::AnyOne => pattern.push('?'),
+                Piece::Exactly(character) => {
+                    if matches!(character, '*' | '?' | '\\') {
+                        pattern.push('\\');
+                    }
+                    pattern.push(character);
+                }
+            }
+        }
+        pattern
     }
 
     pub(crate) fn matches(&self, text: &str) -> bool {
-        let (mut at, mut rest) = (0, text.chars());
-        // Only the latest `%` ever needs to take more.
-        let mut retry = None;
+        let mut next_piece = 0;
+        let mut rest = text.chars();
+        // After a mismatch, the latest `%` takes one more character. No earlier one ever needs to.
+        let mut latest_run: Option<AfterRun> = None;
         loop {
-            match (self.0.get(at), rest.clone().next()) {
-                (Some(Piece::Run), _) if at + 1 == self.0.len() => return true,
-                (Some(Piece::Run), _) => {
-                    at += 1;
-                    retry = Some((at, rest.clone()));
+            match (self.0.get(next_piece), rest.clone().next()) {
+                (Some(Piece::AnyRun), _) if next_piece + 1 == self.0.len() => return true,
+                (Some(Piece::AnyRun), _) => {
+                    next_piece += 1;
+                    latest_run = Some(AfterRun { next_piece, rest: rest.clone() });
                 }
                 (None, None) => return true,
-                (Some(piece), Some(next)) if *piece == Piece::One || *piece == Piece::Exactly(next) => {
-                    at += 1;
+                (Some(piece), Some(next)) if *piece == Piece::AnyOne || *piece == Piece::Exactly(next) => {
+                    next_piece += 1;
                     rest.next();
                 }
                 _ => {
-                    let Some((after_run, taken)) = &mut retry else { return false };
-                    if taken.next().is_none() {
+                    let Some(after_run) = &mut latest_run else { return false };
+                    if after_run.rest.next().is_none() {
                         return false;
                     }
-                    (at, rest) = (*after_run, taken.clone());
+                    next_piece = after_run.next_piece;
+                    rest = after_run.rest.clone();
                 }
             }
         }

@@ -86,10 +86,17 @@ impl FromStr for GenerationName {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        text.rsplit_once('-')
-            .and_then(|(dataset, job)| Some(Self { dataset: dataset.parse().ok()?, job: JobId(job.parse().ok()?) }))
-            .filter(|name| name.to_string() == text)
-            .ok_or_else(|| fault!(InvalidRequest, "`{text}` is not a generation's name, such as `invoices-7`"))
+        if let Some((dataset, job)) = text.rsplit_once('-')
+            && let Ok(dataset) = dataset.parse()
+            && let Ok(job) = job.parse()
+        {
+            let name = Self { dataset, job: JobId(job) };
+            // A name has one spelling, so `invoices-07` is none.
+            if name.to_string() == text {
+                return Ok(name);
+            }
+        }
+        bail!(InvalidRequest, "`{text}` is not a generation's name, such as `invoices-7`")
     }
 }
 

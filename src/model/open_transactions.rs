@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Time;
 
-/// Other connections' open transactions, each dated at the look before the one that first saw it.
+/// Other connections' open transactions, each dated at the last look that did not yet see it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct OpenTransactions {
     pub looked_at: Option<Time>,
@@ -16,11 +16,16 @@ pub(crate) struct OpenTransactions {
 impl OpenTransactions {
     /// `open` pairs each transaction with its start where the server tells it, else with a bound for it.
     pub(crate) fn look(&self, now: Time, open: Vec<(String, Time)>) -> Self {
-        let date = |(id, bound): (String, Time)| {
-            let since = self.since.get(&id).copied().or(self.looked_at).map_or(bound, |since| since.max(bound));
-            (id, since)
-        };
-        Self { looked_at: Some(now), since: open.into_iter().map(date).collect() }
+        let mut since = BTreeMap::new();
+        for (id, bound) in open {
+            // A transaction that the last look did not see began after that look.
+            let began_after = match self.since.get(&id).copied().or(self.looked_at) {
+                Some(known) => known.max(bound),
+                None => bound,
+            };
+            since.insert(id, began_after);
+        }
+        Self { looked_at: Some(now), since }
     }
 
     pub(crate) fn oldest(&self) -> Option<Time> {

@@ -22,7 +22,13 @@ impl LoadType {
     const ALL: [Self; 5] = [Self::Full, Self::Sequential, Self::Incremental, Self::Historical, Self::Deletes];
 
     pub(crate) fn name(self) -> &'static str {
-        ["full", "sequential", "incremental", "historical", "deletes"][self as usize]
+        match self {
+            Self::Full => "full",
+            Self::Sequential => "sequential",
+            Self::Incremental => "incremental",
+            Self::Historical => "historical",
+            Self::Deletes => "deletes",
+        }
     }
 
     /// Whether the rows read replace all that they cover.
@@ -36,16 +42,15 @@ impl TryFrom<String> for LoadType {
 
     /// Takes ECC's `FULL_LOAD` and `INCREMENTAL_LOAD` too.
     fn try_from(text: String) -> Result<Self> {
-        let lower = text.trim().to_lowercase();
-        Self::ALL.into_iter().find(|kind| kind.name() == lower.strip_suffix("_load").unwrap_or(&lower)).ok_or_else(
-            || {
-                fault!(
-                    InvalidRequest,
-                    "`{text}` is not a type of load{}",
-                    suggest(&text, Self::ALL.map(Self::name).into_iter())
-                )
-            },
-        )
+        let lowercase = text.trim().to_lowercase();
+        let name = lowercase.strip_suffix("_load").unwrap_or(&lowercase);
+        for kind in Self::ALL {
+            if kind.name() == name {
+                return Ok(kind);
+            }
+        }
+        let suggestion = suggest(&text, Self::ALL.into_iter().map(Self::name));
+        bail!(InvalidRequest, "`{text}` is not a type of load{suggestion}")
     }
 }
 
@@ -82,7 +87,12 @@ pub(crate) enum PushOperation {
 
 impl fmt::Display for PushOperation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["upsert", "update", "delete", "replace"][*self as usize])
+        f.write_str(match self {
+            Self::Upsert => "upsert",
+            Self::Update => "update",
+            Self::Delete => "delete",
+            Self::Replace => "replace",
+        })
     }
 }
 
@@ -124,14 +134,18 @@ impl JobRequest {
 
     /// Whether `other` asks for the same. Uploaded rows and a plan's steps are not compared.
     pub(crate) fn is_repeated_by(&self, other: &Self) -> bool {
-        let gist = |request: &Self| match request {
+        self.compared_parts() == other.compared_parts()
+    }
+
+    fn compared_parts(&self) -> serde_json::Value {
+        match self {
             Self::Load(step) => {
-                serde_json::json!([step.dataset, step.load, step.upload.as_ref().map(|upload| upload.operation)])
+                let operation = step.upload.as_ref().map(|upload| upload.operation);
+                serde_json::json!([step.dataset, step.load, operation])
             }
             Self::Plan { plan, .. } => serde_json::json!(plan),
-            other => serde_json::json!(other),
-        };
-        gist(self) == gist(other)
+            Self::Rollback { .. } | Self::EditLastRun { .. } => serde_json::json!(self),
+        }
     }
 
     /// The micro plan whose last runs this job keeps.

@@ -103,6 +103,9 @@ pub(crate) struct Schema {
     pub lookups: Vec<Lookup>,
 }
 
+/// How many of [`SYSTEM`], from the first, every dataset has. Only a dimension has the others.
+const SYSTEM_IN_EVERY_DATASET: usize = 3;
+
 static SYSTEM: LazyLock<[Attribute; 7]> = LazyLock::new(|| {
     use AttributeType::{Boolean, Integer, Timestamp};
     use system::*;
@@ -123,21 +126,29 @@ impl Schema {
         name.contains('\0') || SYSTEM.iter().any(|attribute| *attribute.name == *name)
     }
 
+    /// Whether the column is one that belongs to no attribute, such as [`system::POSITION`].
+    pub(super) fn is_hidden(column: &str) -> bool {
+        column.starts_with('\0')
+    }
+
     pub(crate) fn is_dimension(&self) -> bool {
         self.surrogate_key.is_some()
     }
 
     /// The attributes, then the system attributes.
     pub(crate) fn all(&self) -> impl Iterator<Item = &Attribute> + Clone {
-        self.attributes.iter().chain(&SYSTEM[..if self.is_dimension() { SYSTEM.len() } else { 3 }])
+        let system = if self.is_dimension() { &SYSTEM[..] } else { &SYSTEM[..SYSTEM_IN_EVERY_DATASET] };
+        self.attributes.iter().chain(system)
     }
 
     pub(crate) fn exact(&self, name: &str) -> Option<&Attribute> {
         self.all().find(|attribute| *attribute.name == *name)
     }
 
+    /// Like [`Self::exact`], and also takes the only match in another letter case.
     pub(crate) fn find(&self, name: &str) -> Option<&Attribute> {
-        self.all().nth(find_name(name, self.all().map(|attribute| &*attribute.name))?)
+        let position = find_name(name, self.all().map(|attribute| &*attribute.name))?;
+        self.all().nth(position)
     }
 
     pub(crate) fn require(&self, name: &str) -> Result<&Attribute> {
@@ -167,10 +178,9 @@ impl Schema {
 
     /// Whether a column of this name and shape belongs in the generation as it is.
     pub(crate) fn stores(&self, column: &Name, shape: Shape) -> bool {
-        self.attribute_of(column).map_or(column.starts_with('\0'), |wanted| {
-            shape == Shape { kind: wanted.kind, multi: wanted.multi, searched: wanted.search }
-                && self.columns_of(wanted).contains(column)
-        })
+        let Some(attribute) = self.attribute_of(column) else { return Self::is_hidden(column) };
+        let wanted = Shape { kind: attribute.kind, multi: attribute.multi, searched: attribute.search };
+        shape == wanted && self.columns_of(attribute).contains(column)
     }
 
     /// What tells rows apart: the key, or the position in a dataset that has none.

@@ -22,7 +22,9 @@ impl Value {
             Self::List(items) => {
                 out.push(b'[');
                 for (position, item) in items.iter().enumerate() {
-                    out.extend((position > 0).then_some(b','));
+                    if position > 0 {
+                        out.push(b',');
+                    }
                     item.write_json(out, quoted);
                 }
                 out.write_all(b"]")
@@ -42,7 +44,9 @@ impl JsonNames {
     pub(crate) fn write_object(&self, values: &[Value], out: &mut Vec<u8>, quoted: bool) {
         out.push(b'{');
         for (position, (name, value)) in self.0.iter().zip(values).enumerate() {
-            out.extend((position > 0).then_some(b','));
+            if position > 0 {
+                out.push(b',');
+            }
             out.extend(name.as_bytes());
             value.write_json(out, quoted);
         }
