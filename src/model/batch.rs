@@ -1,8 +1,6 @@
 //! Typed rows, column by column.
 
-use std::borrow::Cow;
-
-use super::{AttributeType, Cell, Column, Name, Result, Schema, Value};
+use super::{Attribute, AttributeType, Cell, Column, Name, Result, Schema, Value};
 
 /// A column that a batch lacks is null in every row.
 #[derive(Clone, Debug, Default)]
@@ -61,40 +59,68 @@ impl Batch {
     /// Picks `(source, row)`s into one batch with all the sources' columns.
     pub(crate) fn gather(sources: &[&Self], picks: &[(u32, u32)]) -> Result<Self> {
         let mut gathered = Self::new(picks.len());
-        for (name, _) in sources.iter().flat_map(|source| &source.columns) {
-            if gathered.column(name).is_none() {
-                gathered.set(name.clone(), Self::gather_column(sources, name, picks)?);
+        for source in sources {
+            for (name, _) in &source.columns {
+                if gathered.column(name).is_none() {
+                    gathered.set(name.clone(), Self::gather_column(sources, name, picks)?);
+                }
             }
         }
         Ok(gathered)
     }
 
     pub(crate) fn gather_column(sources: &[&Self], name: &str, picks: &[(u32, u32)]) -> Result<Column> {
-        let mut columns = vec![None; sources.len()];
+        // Only the sources that are picked from decide the column's type.
+        let mut is_picked = vec![false; sources.len()];
         for (source, _) in picks {
-            if let Some(slot @ None) = columns.get_mut(*source as usize) {
-                *slot = Some(sources[*source as usize].column(name));
+            if let Some(is_picked) = is_picked.get_mut(*source as usize) {
+                *is_picked = true;
             }
         }
-        let columns: Vec<_> = columns.into_iter().map(Option::flatten).collect();
+        let mut columns = Vec::with_capacity(sources.len());
+        for (source, is_picked) in sources.iter().zip(is_picked) {
+            columns.push(if is_picked { source.column(name) } else { None });
+        }
         Column::gather(&columns, picks.iter().copied()).map_err(|error| error.at(format_args!("attribute `{name}`")))
     }
 
     /// The batches' columns, each joined and let go of in turn, so that the rows are never in memory twice.
     pub(crate) fn joined_columns(mut sources: Vec<Self>) -> impl Iterator<Item = Result<(Name, Column)>> {
         std::iter::from_fn(move || {
-            let name = sources.iter().find_map(|source| source.columns.first())?.0.clone();
-            let take = |source: &mut Self| Some(source.columns.extract_if(.., |(own, _)| *own == name).next()?.1);
-            let mut parts: Vec<_> = sources.iter_mut().map(take).collect();
-            if let [only] = &mut parts[..] {
-                return only.take().map(|column| Ok((name, column)));
+            let (name, _) = sources.iter().find_map(|source| source.columns.first())?;
+            let name = name.clone();
+            match Self::remove_and_join(&mut sources, &name) {
+                Ok(column) => Some(Ok((name, column))),
+                Err(error) => Some(Err(error.at(format_args!("attribute `{name}`")))),
             }
-            let parts: Vec<_> = parts.iter().map(Option::as_ref).collect();
-            let picks = (0..).zip(&sources).flat_map(|(at, source)| (0..source.rows as u32).map(move |row| (at, row)));
-            let chained = parts.iter().copied().collect::<Option<Vec<_>>>().and_then(|parts| Column::chain(&parts));
-            let column = chained.map_or_else(|| Column::gather(&parts, picks), Ok);
-            Some(column.map_err(|error| error.at(format_args!("attribute `{name}`"))).map(|column| (name, column)))
         })
+    }
+
+    /// Removes the column from every source, and gives one that has all their rows.
+    fn remove_and_join(sources: &mut [Self], name: &Name) -> Result<Column> {
+        if let [only] = sources
+            && let Some(column) = only.remove(name)
+        {
+            return Ok(column);
+        }
+        let removed: Vec<Option<Column>> = sources.iter_mut().map(|source| source.remove(name)).collect();
+        let columns: Vec<Option<&Column>> = removed.iter().map(Option::as_ref).collect();
+        let from_every_source: Option<Vec<&Column>> = columns.iter().copied().collect();
+        if let Some(columns) = from_every_source
+            && let Some(chained) = Column::chain(&columns)
+        {
+            return Ok(chained);
+        }
+        let every_row = (0..)
+            .zip(sources.iter())
+            .flat_map(|(position, source)| (0..source.rows as u32).map(move |row| (position, row)));
+        Column::gather(&columns, every_row)
+    }
+
+    fn remove(&mut self, name: &Name) -> Option<Column> {
+        let position = self.columns.iter().position(|(known, _)| known == name)?;
+        let (_, column) = self.columns.remove(position);
+        Some(column)
     }
 
     pub(crate) fn concat(sources: Vec<Self>) -> Result<Self> {
@@ -104,34 +130,38 @@ impl Batch {
 
     /// The rows in the schema's types, without the columns that it no longer has.
     pub(crate) fn conformed(self, schema: &Schema) -> Result<Self> {
-        let mut result = Self::new(self.rows);
-        for (name, column) in self.columns {
-            match schema.attribute_of(&name) {
-                Some(wanted) => {
-                    // An attribute that became translated keeps its values, in the default language.
-                    let default = schema
-                        .languages
-                        .as_ref()
-                        .map(|languages| Schema::translation(&wanted.name, &languages.default));
-                    let name = if wanted.translated && name == wanted.name { default.unwrap_or(name) } else { name };
-                    if schema.columns_of(wanted).contains(&name) {
-                        let cast = if column.kind == wanted.kind {
-                            Ok(column)
-                        } else {
-                            column.cast(wanted.kind).map(Cow::into_owned)
-                        };
-                        let cast = cast.and_then(|column| column.reshaped(wanted.multi));
-                        result.set(name, cast.map_err(|error| error.at(format_args!("attribute `{}`", wanted.name)))?);
-                    }
+        let mut conformed = Self::new(self.rows);
+        for (mut name, column) in self.columns {
+            let Some(attribute) = schema.attribute_of(&name) else {
+                if Schema::is_hidden(&name) {
+                    conformed.set(name, column);
                 }
-                None if name.starts_with('\0') => result.set(name, column),
-                None => {}
+                continue;
+            };
+            // An attribute that became translated keeps its values, in the default language.
+            if attribute.translated
+                && name == attribute.name
+                && let Some(languages) = &schema.languages
+            {
+                name = Schema::translation(&attribute.name, &languages.default);
+            }
+            if schema.columns_of(attribute).contains(&name) {
+                let column = conform_column(column, attribute)
+                    .map_err(|error| error.at(format_args!("attribute `{}`", attribute.name)))?;
+                conformed.set(name, column);
             }
         }
-        Ok(result)
+        Ok(conformed)
     }
 
     pub(crate) fn text_bytes(&self) -> usize {
         self.columns.iter().map(|(_, column)| column.dictionary.text.len()).sum()
     }
+}
+
+fn conform_column(mut column: Column, attribute: &Attribute) -> Result<Column> {
+    if column.kind != attribute.kind {
+        column = column.cast(attribute.kind)?.into_owned();
+    }
+    column.reshaped(attribute.multi)
 }

@@ -25,41 +25,55 @@ impl Column {
     }
 
     pub(crate) fn repeat(kind: AttributeType, number: Option<i64>, rows: usize) -> Self {
-        let (numbers, present) = (vec![number.unwrap_or(0); rows], vec![number.is_some(); rows]);
+        let numbers = vec![number.unwrap_or(0); rows];
+        let present = vec![number.is_some(); rows];
         Self { kind, numbers, present, dictionary: Arc::default(), offsets: None }
     }
 
+    /// The number of rows.
     pub(crate) fn len(&self) -> usize {
-        self.offsets.as_ref().map_or(self.numbers.len(), |offsets| offsets.len() - 1)
+        match &self.offsets {
+            Some(offsets) => offsets.len() - 1,
+            None => self.numbers.len(),
+        }
     }
 
     pub(crate) fn is_all_null(&self) -> bool {
         !self.present.contains(&true)
     }
 
+    /// Where the row's values lie in `numbers` and `present`.
     #[inline]
     fn slots(&self, row: usize) -> Range<usize> {
-        self.offsets.as_ref().map_or(row..row + 1, |offsets| offsets[row] as usize..offsets[row + 1] as usize)
+        match &self.offsets {
+            Some(offsets) => offsets[row] as usize..offsets[row + 1] as usize,
+            None => row..row + 1,
+        }
     }
 
     #[inline]
-    fn slot(&self, slot: usize) -> Cell<'_> {
-        match self.present[slot] {
-            false => Cell::Null,
-            true if self.kind.is_text() => Cell::Text(self.dictionary.get(self.numbers[slot] as usize)),
-            true => Cell::Number(self.numbers[slot]),
+    fn cell_in_slot(&self, slot: usize) -> Cell<'_> {
+        if !self.present[slot] {
+            Cell::Null
+        } else if self.kind.is_text() {
+            Cell::Text(self.dictionary.get(self.numbers[slot] as usize))
+        } else {
+            Cell::Number(self.numbers[slot])
         }
     }
 
     /// A row's value; the first, if it has several.
     #[inline]
     pub(crate) fn cell(&self, row: usize) -> Cell<'_> {
-        self.slots(row).next().map_or(Cell::Null, |slot| self.slot(slot))
+        match self.slots(row).next() {
+            Some(slot) => self.cell_in_slot(slot),
+            None => Cell::Null,
+        }
     }
 
     /// A row's values; none if it is null.
     pub(crate) fn cells(&self, row: usize) -> impl Iterator<Item = Cell<'_>> {
-        self.slots(row).filter(|slot| self.present[*slot]).map(|slot| self.slot(slot))
+        self.slots(row).filter(|slot| self.present[*slot]).map(|slot| self.cell_in_slot(slot))
     }
 
     pub(crate) fn value(&self, row: usize) -> Value {
@@ -73,16 +87,19 @@ impl Column {
     }
 
     pub(crate) fn take(&self, rows: &[u32]) -> Self {
-        let mut offsets = self.offsets.as_ref().map(|_| vec![0]);
-        let mut slots = Cow::Borrowed(rows);
-        if let Some(offsets) = &mut offsets {
-            let mut all = Vec::new();
-            for row in rows {
-                all.extend(self.slots(*row as usize).map(|slot| slot as u32));
-                offsets.push(all.len() as u32);
-            }
-            slots = Cow::Owned(all);
+        if self.offsets.is_none() {
+            return self.take_slots(rows, None);
         }
+        let mut slots = Vec::new();
+        let mut offsets = vec![0];
+        for row in rows {
+            slots.extend(self.slots(*row as usize).map(|slot| slot as u32));
+            offsets.push(slots.len() as u32);
+        }
+        self.take_slots(&slots, Some(offsets))
+    }
+
+    fn take_slots(&self, slots: &[u32], offsets: Option<Vec<u32>>) -> Self {
         Self {
             kind: self.kind,
             numbers: slots.iter().map(|slot| self.numbers[*slot as usize]).collect(),
@@ -94,17 +111,19 @@ impl Column {
 
     /// Picks `(source, row)`s into one column, of the widest of the sources' types. A missing source gives nulls.
     pub(crate) fn gather(sources: &[Option<&Self>], picks: impl Iterator<Item = (u32, u32)>) -> Result<Self> {
-        let filled = || sources.iter().flatten().filter(|column| !column.is_all_null());
-        // The last source is the newest, so its type wins where two are not alike.
-        let newest = filled().next_back().map_or(AttributeType::String, |column| column.kind);
-        let alike = filled().map(|column| column.kind).filter(|kind| kind.is_like(newest));
-        let kind = alike.max_by_key(|kind| kind.scale()).unwrap_or(newest);
-        let multi = filled().any(|column| column.offsets.is_some());
-        let sources: Vec<_> =
-            sources.iter().map(|source| source.map(|c| c.cast(kind)).transpose()).collect::<Result<_>>()?;
+        let with_values = sources.iter().copied().flatten().filter(|column| !column.is_all_null());
+        let kind = widest_type(with_values.clone().map(|column| column.kind));
+        let multi = with_values.clone().any(|column| column.offsets.is_some());
+        let mut cast_sources = Vec::with_capacity(sources.len());
+        for source in sources {
+            cast_sources.push(match source {
+                Some(column) => Some(column.cast(kind)?),
+                None => None,
+            });
+        }
         let mut builder = ColumnBuilder::new(kind, multi);
         for (source, row) in picks {
-            match sources.get(source as usize) {
+            match cast_sources.get(source as usize) {
                 Some(Some(column)) => builder.push_all(column.cells(row as usize)),
                 _ => builder.push(Cell::Null),
             }
@@ -113,19 +132,27 @@ impl Column {
     }
 
     /// One column after another, if all hold single values of one type. Their dictionaries may repeat entries.
-    pub(crate) fn chain(parts: &[&Self]) -> Option<Self> {
-        let kind = parts.first()?.kind;
-        if parts.iter().any(|part| part.kind != kind || part.offsets.is_some() || part.dictionary.len() > part.len()) {
-            return None;
+    pub(crate) fn chain(columns: &[&Self]) -> Option<Self> {
+        let kind = columns.first()?.kind;
+        for column in columns {
+            let has_unused_entries = column.dictionary.len() > column.len();
+            if column.kind != kind || column.offsets.is_some() || has_unused_entries {
+                return None;
+            }
         }
-        let rows = parts.iter().map(|part| part.len()).sum();
-        let (mut numbers, mut present, mut dictionary) =
-            (Vec::with_capacity(rows), Vec::with_capacity(rows), Dictionary::default());
-        for part in parts {
+        let rows = columns.iter().map(|column| column.len()).sum();
+        let mut numbers = Vec::with_capacity(rows);
+        let mut present = Vec::with_capacity(rows);
+        let mut dictionary = Dictionary::default();
+        for column in columns {
             let first_entry = dictionary.len() as i64;
-            numbers.extend(part.numbers.iter().map(|number| number + first_entry));
-            present.extend(&part.present);
-            part.dictionary.iter().filter(|_| kind.is_text()).for_each(|entry| dictionary.push(entry));
+            numbers.extend(column.numbers.iter().map(|number| number + first_entry));
+            present.extend(&column.present);
+            if kind.is_text() {
+                for entry in column.dictionary.iter() {
+                    dictionary.push(entry);
+                }
+            }
         }
         Some(Self { kind, numbers, present, dictionary: Arc::new(dictionary), offsets: None })
     }
@@ -140,17 +167,20 @@ impl Column {
         }
         let mut builder = ColumnBuilder::new(kind, false);
         for slot in 0..self.numbers.len() {
-            let value = Value::from_cell(self.kind, self.slot(slot));
+            let value = Value::from_cell(self.kind, self.cell_in_slot(slot));
             let text;
             let cell = match &value {
                 Value::Null => Some(Cell::Null),
-                Value::Number(number) if kind.is_exact_number() => stored(*number, kind),
+                Value::Number(number) if kind.is_exact_number() => rounded_cell(*number, kind),
                 _ => {
                     text = value.to_string();
                     kind.read(&text)
                 }
             };
-            builder.push(cell.ok_or_else(|| fault!(SchemaChanged, "`{value}` cannot become {}", kind.with_article()))?);
+            let Some(cell) = cell else {
+                bail!(SchemaChanged, "`{value}` cannot become {}", kind.with_article());
+            };
+            builder.push(cell);
         }
         Ok(Cow::Owned(Self { offsets: self.offsets.clone(), ..builder.finish() }))
     }
@@ -171,10 +201,19 @@ impl Column {
     }
 }
 
-fn stored(number: Decimal, kind: AttributeType) -> Option<Cell<'static>> {
-    let units = Some(number.rounded(kind.scale()))
-        .filter(|units| kind == AttributeType::Integer || units.abs() <= decimal::MAX_STORED);
-    units?.try_into().ok().map(Cell::Number)
+/// Of the types that are like the last, the one with the most decimals. The last is that of the newest rows.
+fn widest_type(kinds: impl DoubleEndedIterator<Item = AttributeType> + Clone) -> AttributeType {
+    let Some(newest) = kinds.clone().next_back() else { return AttributeType::String };
+    kinds.filter(|kind| kind.is_like(newest)).max_by_key(|kind| kind.scale()).unwrap_or(newest)
+}
+
+/// The number at the type's scale; `None` if it is too large for the type.
+fn rounded_cell(number: Decimal, kind: AttributeType) -> Option<Cell<'static>> {
+    let units = number.rounded(kind.scale());
+    if kind != AttributeType::Integer && units.abs() > decimal::MAX_STORED {
+        return None;
+    }
+    Some(Cell::Number(units.try_into().ok()?))
 }
 
 pub(crate) struct ColumnBuilder {
@@ -191,27 +230,43 @@ impl ColumnBuilder {
     /// Adds a row with one value.
     #[inline]
     pub(crate) fn push(&mut self, cell: Cell) {
-        self.push_all(Some(cell).filter(|cell| *cell != Cell::Null).into_iter());
+        let first_slot = self.column.numbers.len();
+        if cell != Cell::Null {
+            self.push_value(cell);
+        }
+        self.end_row(first_slot);
     }
 
     /// Adds a row with these values, none of them null; at most one unless the column holds lists.
     #[inline]
     pub(crate) fn push_all<'a>(&mut self, cells: impl Iterator<Item = Cell<'a>>) {
-        let before = self.column.numbers.len();
+        let first_slot = self.column.numbers.len();
         for cell in cells {
-            self.column.numbers.push(match cell {
-                Cell::Text(text) => self.interner.intern(text).into(),
-                other => other.number().unwrap_or(0),
-            });
-            self.column.present.push(true);
+            self.push_value(cell);
         }
-        match &mut self.column.offsets {
-            Some(offsets) => offsets.push(self.column.numbers.len() as u32),
-            None if self.column.numbers.len() == before => {
-                self.column.numbers.push(0);
-                self.column.present.push(false);
-            }
-            None => {}
+        self.end_row(first_slot);
+    }
+
+    #[inline]
+    fn push_value(&mut self, cell: Cell) {
+        let number = match cell {
+            Cell::Text(text) => self.interner.intern(text).into(),
+            Cell::Number(number) => number,
+            Cell::Null => 0,
+        };
+        self.column.numbers.push(number);
+        self.column.present.push(true);
+    }
+
+    /// Ends the row whose values start at `first_slot`. In a column of single values, a null takes a slot too.
+    #[inline]
+    fn end_row(&mut self, first_slot: usize) {
+        let end_slot = self.column.numbers.len();
+        if let Some(offsets) = &mut self.column.offsets {
+            offsets.push(end_slot as u32);
+        } else if end_slot == first_slot {
+            self.column.numbers.push(0);
+            self.column.present.push(false);
         }
     }
 

@@ -26,47 +26,63 @@ impl Decimal {
     /// non-zero digit, so that the result is still known to be inexact. `None` if it is no number, or too large.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-        let (mut units, mut scale, mut point, mut digits, mut dropped) = (0i128, 0i32, false, false, false);
-        for (at, byte) in unsigned.bytes().enumerate() {
+        let mut units = 0i128;
+        let mut scale = 0i32;
+        let mut is_after_point = false;
+        let mut has_digits = false;
+        let mut is_inexact = false;
+        for (position, byte) in unsigned.bytes().enumerate() {
             match byte {
                 b'0'..=b'9' if units < 10i128.pow(36) => {
                     units = units * 10 + i128::from(byte - b'0');
-                    scale += i32::from(point);
-                    digits = true;
+                    scale += i32::from(is_after_point);
+                    has_digits = true;
                 }
-                b'0'..=b'9' if point => dropped |= byte != b'0',
-                b'.' if !point => point = true,
-                b'e' | b'E' if digits => {
-                    scale -= i32::from(unsigned[at + 1..].parse::<i16>().ok()?);
+                b'0'..=b'9' if is_after_point => is_inexact |= byte != b'0',
+                b'.' if !is_after_point => is_after_point = true,
+                b'e' | b'E' if has_digits => {
+                    let exponent: i16 = unsigned[position + 1..].parse().ok()?;
+                    scale -= i32::from(exponent);
                     break;
                 }
                 _ => return None,
             }
         }
-        while scale > Self::MAX_SCALE {
-            dropped |= units % 10 != 0;
-            (units, scale) = (units / 10, scale - 1);
+        if !has_digits {
+            return None;
         }
-        if dropped && units % 10 == 0 {
+        while scale > Self::MAX_SCALE {
+            is_inexact |= units % 10 != 0;
+            units /= 10;
+            scale -= 1;
+        }
+        if is_inexact && units % 10 == 0 {
             units += 1;
         }
         if scale < 0 {
-            (units, scale) = (units.checked_mul(10i128.checked_pow(scale.unsigned_abs())?)?, 0);
+            units = units.checked_mul(10i128.checked_pow(scale.unsigned_abs())?)?;
+            scale = 0;
         }
-        digits.then_some(Self { units: if text.starts_with('-') { -units } else { units }, scale: scale as u8 })
+        if text.starts_with('-') {
+            units = -units;
+        }
+        Some(Self { units, scale: scale as u8 })
     }
 
     /// The same number without trailing zeros.
     pub(crate) fn trimmed(mut self) -> Self {
         while self.scale > 0 && self.units % 10 == 0 {
-            self = Self { units: self.units / 10, scale: self.scale - 1 };
+            self.units /= 10;
+            self.scale -= 1;
         }
         self
     }
 
     /// Digits before the point; none for a number below one.
     pub(crate) fn whole_digits(self) -> u8 {
-        self.units.unsigned_abs().checked_ilog10().map_or(0, |log| (log as u8 + 1).saturating_sub(self.scale))
+        let Some(log) = self.units.unsigned_abs().checked_ilog10() else { return 0 };
+        let digits = log as u8 + 1;
+        digits.saturating_sub(self.scale)
     }
 
     /// The nearest units at `scale` below and above; equal when the number fits. Saturates.
@@ -109,9 +125,10 @@ impl fmt::Display for Decimal {
         if self.scale == 0 {
             return self.units.fmt(f);
         }
-        let (size, one) = (self.units.unsigned_abs(), power(self.scale).unsigned_abs());
+        let magnitude = self.units.unsigned_abs();
+        let one = power(self.scale).unsigned_abs();
         let sign = if self.units < 0 { "-" } else { "" };
-        write!(f, "{sign}{}.{:0width$}", size / one, size % one, width = self.scale.into())
+        write!(f, "{sign}{}.{:0width$}", magnitude / one, magnitude % one, width = self.scale.into())
     }
 }
 

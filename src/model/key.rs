@@ -46,36 +46,47 @@ impl Key {
         (0..batch.rows).map(|row| Self::of_row(secret, &columns, row, &mut bytes)).collect()
     }
 
+    /// `bytes` is a buffer that the rows share.
     fn of_row(secret: &KeySecret, columns: &[&Column], row: usize, bytes: &mut Vec<u8>) -> Option<Self> {
         bytes.clear();
         for column in columns {
             match column.cell(row) {
                 Cell::Null => return None,
-                Cell::Text(text) => {
-                    bytes.extend(text.as_bytes());
-                    // Never a byte of UTF-8.
-                    bytes.push(0xff);
-                }
-                Cell::Number(number) => {
-                    // Trimmed, so that a key stays the same when its column gains decimals.
-                    let Decimal { units, scale } =
-                        Decimal { units: number.into(), scale: column.kind.scale() }.trimmed();
-                    let units = units as i64;
-                    let length = 8 - units.leading_zeros() as usize / 8;
-                    // 0x80 to 0xbf start no UTF-8 character.
-                    bytes.extend([0x80 | scale, length as u8]);
-                    bytes.extend(units.unbounded_shl(64 - 8 * length as u32).to_be_bytes());
-                    bytes.truncate(bytes.len() + length - 8);
-                }
+                Cell::Text(text) => encode_text(text, bytes),
+                Cell::Number(number) => encode_number(number, column.kind.scale(), bytes),
             }
         }
+        // The last byte of a key is the encoding's length, or 0xff for a hash.
         let length = bytes.len();
         if length >= size_of::<Self>() {
-            return Some(Self(SipHasher13::new_with_keys(secret.0, secret.1).hash(bytes).as_u128() | 0xff));
+            let hash = SipHasher13::new_with_keys(secret.0, secret.1).hash(bytes).as_u128();
+            return Some(Self(hash | 0xff));
         }
         bytes.extend([0; size_of::<Self>()]);
-        Some(Self(u128::from_be_bytes(*bytes.first_chunk()?) | length as u128))
+        let padded = u128::from_be_bytes(*bytes.first_chunk()?);
+        Some(Self(padded | length as u128))
     }
+}
+
+/// The text, and then 0xff, which is never a byte of UTF-8.
+#[inline]
+fn encode_text(text: &str, bytes: &mut Vec<u8>) {
+    bytes.extend(text.as_bytes());
+    bytes.push(0xff);
+}
+
+/// The scale, the count of bytes that follow, and the units without their leading zero bytes.
+#[inline]
+fn encode_number(number: i64, scale: u8, bytes: &mut Vec<u8>) {
+    // Trimmed, so that a key stays the same when its column gains decimals.
+    let trimmed = Decimal { units: number.into(), scale }.trimmed();
+    let units = trimmed.units as i64;
+    let length = 8 - units.leading_zeros() as usize / 8;
+    // 0x80 to 0xbf start no UTF-8 character.
+    bytes.extend([0x80 | trimmed.scale, length as u8]);
+    // All eight bytes are written and the surplus is cut off, so that the copy has a fixed size.
+    bytes.extend(units.unbounded_shl(64 - 8 * length as u32).to_be_bytes());
+    bytes.truncate(bytes.len() + length - 8);
 }
 
 #[cfg(test)]

@@ -1,7 +1,8 @@
 //! Numbers keys in the order in which they are added, in at most about 25 bytes each.
 //!
 //! A large hash table misses the processor's cache at every key. Sources often give their keys in ascending order,
-//! and in the same order as last time, so the table is built only once those two hopes have failed.
+//! and in the same order as last time, so the table is built only when a key is added out of order, or when many are
+//! looked up out of order.
 
 use std::hash::BuildHasher;
 use std::sync::OnceLock;
@@ -20,6 +21,7 @@ pub(crate) struct KeyTable {
     /// In ascending order, unless there is an `index`.
     keys: Vec<Key>,
     index: OnceLock<HashTable<u32>>,
+    /// Binary searches so far. The index is built once they have cost as much as building it does.
     searches: AtomicUsize,
     hasher: foldhash::fast::RandomState,
 }
@@ -33,7 +35,7 @@ impl KeyTable {
         self.keys.len()
     }
 
-    fn index(&self) -> &HashTable<u32> {
+    fn get_or_build_index(&self) -> &HashTable<u32> {
         self.index.get_or_init(|| {
             let mut index = HashTable::with_capacity(self.keys.capacity());
             let hash = |number: &u32| self.hasher.hash_one(self.keys[*number as usize]);
@@ -54,7 +56,8 @@ impl KeyTable {
                 return self.keys.binary_search(&key).ok();
             }
         }
-        let found = self.index().find(self.hasher.hash_one(key), |number| self.keys[*number as usize] == key);
+        let index = self.get_or_build_index();
+        let found = index.find(self.hasher.hash_one(key), |number| self.keys[*number as usize] == key);
         found.map(|number| *number as usize)
     }
 
@@ -71,8 +74,9 @@ impl KeyTable {
     /// The key's number, and whether it is new.
     #[inline]
     pub(crate) fn add(&mut self, key: Key) -> (usize, bool) {
-        if self.keys.last().is_some_and(|last| *last >= key) {
-            self.index();
+        let is_out_of_order = self.keys.last().is_some_and(|last| *last >= key);
+        if is_out_of_order {
+            self.get_or_build_index();
         }
         let Self { keys, index, hasher, .. } = self;
         if let Some(index) = index.get_mut() {
@@ -111,12 +115,15 @@ mod tests {
             asked in vec(-5..650i64, 0..20),
             later in vec(-5..650i64, 0..40),
         ) {
-            let (mut table, mut model) = (KeyTable::default(), Vec::new());
+            let mut table = KeyTable::default();
+            let mut model = Vec::new();
             for added in [(0..ascending).map(|number| number * 3).collect(), later] {
                 for key in keys(&added) {
                     let known = model.iter().position(|known| *known == key);
                     prop_assert_eq!(table.add(key), (known.unwrap_or(model.len()), known.is_none()));
-                    model.extend(known.is_none().then_some(key));
+                    if known.is_none() {
+                        model.push(key);
+                    }
                 }
                 let mut find = table.finder();
                 for key in keys(&added).into_iter().chain(keys(&asked)) {

@@ -2,7 +2,7 @@
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::{Batch, Schema, decimal};
+use super::{Batch, Column, Schema, decimal};
 
 impl Batch {
     /// A hash of what the source gave for each row.
@@ -14,34 +14,45 @@ impl Batch {
     /// the decimals of a number or the nulls beside them.
     pub(crate) fn hashes(&self, included: impl Fn(&str) -> bool) -> Vec<i64> {
         let mut sums = vec![0u64; self.rows];
-        for (name, column) in self.columns.iter().filter(|(name, _)| included(name)) {
-            let seed = xxh3_64(name.as_bytes());
-            let texts: Vec<u64> =
-                column.dictionary.iter().map(|text| xxh3_64_with_seed(text.as_bytes(), seed)).collect();
-            let unit = decimal::power(decimal::DIGITS - column.kind.scale()) as i64;
-            let hash = |number: i64| match column.kind.is_text() {
-                true => texts[number as usize],
-                false => {
-                    let widened = i128::from(number) * i128::from(unit);
-                    mix(mix(widened as u64 ^ seed).wrapping_add((widened >> 64) as u64))
-                }
-            };
-            match &column.offsets {
-                None => {
-                    for ((sum, number), present) in sums.iter_mut().zip(&column.numbers).zip(&column.present) {
-                        *sum = sum.wrapping_add(if *present { hash(*number) } else { 0 });
-                    }
-                }
-                Some(offsets) => {
-                    for (sum, row) in sums.iter_mut().zip(offsets.windows(2)) {
-                        let values = &column.numbers[row[0] as usize..row[1] as usize];
-                        *sum = sum
-                            .wrapping_add(values.iter().fold(0, |list, number| mix(list).wrapping_add(hash(*number))));
-                    }
-                }
+        for (name, column) in &self.columns {
+            if included(name) {
+                add_hashes(name, column, &mut sums);
             }
         }
         sums.into_iter().map(|sum| sum as i64).collect()
+    }
+}
+
+/// Adds the hash of each row's values in this column to the row's sum. A null adds nothing.
+fn add_hashes(name: &str, column: &Column, sums: &mut [u64]) {
+    let seed = xxh3_64(name.as_bytes());
+    let text_hashes: Vec<u64> = column.dictionary.iter().map(|text| xxh3_64_with_seed(text.as_bytes(), seed)).collect();
+    // Numbers are hashed at the largest scale, so that 1.5 and 1.50 have one hash.
+    let to_largest_scale = decimal::power(decimal::DIGITS - column.kind.scale()) as i64;
+    let hash = |number: i64| {
+        if column.kind.is_text() {
+            return text_hashes[number as usize];
+        }
+        let widened = i128::from(number) * i128::from(to_largest_scale);
+        let low_half = widened as u64;
+        let high_half = (widened >> 64) as u64;
+        mix(mix(low_half ^ seed).wrapping_add(high_half))
+    };
+    match &column.offsets {
+        None => {
+            for ((sum, number), present) in sums.iter_mut().zip(&column.numbers).zip(&column.present) {
+                *sum = sum.wrapping_add(if *present { hash(*number) } else { 0 });
+            }
+        }
+        Some(offsets) => {
+            for (sum, bounds) in sums.iter_mut().zip(offsets.windows(2)) {
+                let mut list_hash = 0;
+                for number in &column.numbers[bounds[0] as usize..bounds[1] as usize] {
+                    list_hash = mix(list_hash).wrapping_add(hash(*number));
+                }
+                *sum = sum.wrapping_add(list_hash);
+            }
+        }
     }
 }
 

@@ -38,7 +38,8 @@ impl Time {
     }
 
     pub(crate) fn minus(self, span: Duration) -> Self {
-        Self(self.0.saturating_sub(span.as_micros().try_into().unwrap_or(i64::MAX))).max(Self::MIN)
+        let micros = i64::try_from(span.as_micros()).unwrap_or(i64::MAX);
+        Self(self.0.saturating_sub(micros)).max(Self::MIN)
     }
 
     pub(crate) fn timestamp(self) -> Timestamp {
@@ -61,14 +62,21 @@ impl Time {
 
     /// The lowest reading that a clock in `zone` shows at or after this instant.
     pub(crate) fn lowest_local_from(self, zone: &TimeZone) -> i64 {
-        let changes = zone.following(self.timestamp()).take(2).map(|change| Self(change.timestamp().as_microsecond()));
-        changes.chain([self]).map(|time| time.local(zone)).min().unwrap_or(self.0)
+        let mut lowest = self.local(zone);
+        for change in zone.following(self.timestamp()).take(2) {
+            let changed_at = Self(change.timestamp().as_microsecond());
+            lowest = lowest.min(changed_at.local(zone));
+        }
+        lowest
     }
 
     pub(crate) fn parse(text: &str, zone: &TimeZone) -> Result<Self> {
-        Written::iso(text.trim()).and_then(|written| written.instant(zone)).ok_or_else(|| {
-            fault!(InvalidRequest, "`{text}` is not a time; write it as 2024-02-29 or 2024-02-29T13:30:00Z")
-        })
+        if let Some(written) = Written::iso(text.trim())
+            && let Some(time) = written.instant(zone)
+        {
+            return Ok(time);
+        }
+        bail!(InvalidRequest, "`{text}` is not a time; write it as 2024-02-29 or 2024-02-29T13:30:00Z")
     }
 }
 
@@ -138,37 +146,38 @@ impl Written {
 
     /// A date, and the text after it: nothing, or a clock such as ` 1:30 PM` or `T13:30:00.5+01:00`.
     pub(crate) fn new(year: i64, month: i64, day: i64, rest: &str) -> Option<Self> {
-        let date =
-            Date::new(year.try_into().ok().filter(|year| *year > 0)?, month.try_into().ok()?, day.try_into().ok()?);
-        let mut written = Self { days: days_of(date.ok()?), clock: None, offset: None, cut: false };
+        if year <= 0 {
+            return None;
+        }
+        let date = Date::new(year.try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?).ok()?;
+        let mut written = Self { days: days_of(date), clock: None, offset: None, cut: false };
         if rest.is_empty() {
             return Some(written);
         }
+
         let mut rest = rest.strip_prefix(['T', 't', ' ', ','])?.trim_start();
-        let mut hour = digits(&mut rest, 1, 2)?;
+        let written_hour = digits(&mut rest, 1, 2)?;
         rest = rest.strip_prefix([':', '.'])?;
-        let minute = digits(&mut rest, 2, 2).filter(|minute| *minute < 60)?;
+        let minute = two_digits_below(&mut rest, 60)?;
         let mut micros = 0;
-        if let Some(after) = rest.strip_prefix([':', '.']) {
-            rest = after;
-            micros = digits(&mut rest, 2, 2).filter(|second| *second < 60)? * SECOND;
-            if let Some(after) = rest.strip_prefix(['.', ',']) {
-                rest = after.trim_start_matches(|c: char| c.is_ascii_digit());
-                let fraction = &after[..after.len() - rest.len()];
+        if let Some(after_minute) = rest.strip_prefix([':', '.']) {
+            rest = after_minute;
+            micros = two_digits_below(&mut rest, 60)? * SECOND;
+            if let Some(after_point) = rest.strip_prefix(['.', ',']) {
+                rest = after_point.trim_start_matches(|character: char| character.is_ascii_digit());
+                let fraction = &after_point[..after_point.len() - rest.len()];
                 let (mut kept, finer) = fraction.split_at(fraction.len().min(6));
-                micros += 10i64.pow(6 - kept.len() as u32) * digits(&mut kept, 1, 6)?;
+                let micros_of_last_digit = 10i64.pow(6 - kept.len() as u32);
+                micros += micros_of_last_digit * digits(&mut kept, 1, 6)?;
                 written.cut = finer.bytes().any(|digit| digit != b'0');
             }
         }
         rest = rest.trim_start();
-        if let Some(half) =
-            ["am", "pm"].iter().position(|half| rest.get(..2).is_some_and(|r| r.eq_ignore_ascii_case(half)))
-        {
-            hour = Some(hour).filter(|hour| (1..=12).contains(hour))? % 12 + 12 * half as i64;
-            rest = rest[2..].trim_start();
+        let hour = hour_of_day(written_hour, &mut rest)?;
+        written.clock = Some(hour * HOUR + minute * 60 * SECOND + micros);
+        if !rest.is_empty() {
+            written.offset = Some(parse_offset(rest)?);
         }
-        written.clock = Some(Some(hour).filter(|hour| *hour < 24)? * HOUR + minute * 60 * SECOND + micros);
-        written.offset = if rest.is_empty() { None } else { Some(offset(rest)?) };
         Some(written)
     }
 
@@ -182,23 +191,49 @@ impl Written {
             // The first and last days stand for "always" and "never" in whatever zone.
             return Some(Time::from_local(self.local(), zone).clamp(Time::MIN, Time::MAX));
         };
-        Some(Time(self.local() - offset)).filter(|time| (Time::MIN..=Time::MAX).contains(time))
+        let time = Time(self.local() - offset);
+        (Time::MIN..=Time::MAX).contains(&time).then_some(time)
     }
 }
 
-fn offset(text: &str) -> Option<i64> {
+/// The hour from 0 to 23. Takes `AM` or `PM` off the front of `rest`, if it is there.
+fn hour_of_day(written_hour: i64, rest: &mut &str) -> Option<i64> {
+    let first_hour_of_half = match rest.get(..2) {
+        Some(half) if half.eq_ignore_ascii_case("am") => 0,
+        Some(half) if half.eq_ignore_ascii_case("pm") => 12,
+        _ => return (written_hour < 24).then_some(written_hour),
+    };
+    if !(1..=12).contains(&written_hour) {
+        return None;
+    }
+    *rest = rest[2..].trim_start();
+    Some(first_hour_of_half + written_hour % 12)
+}
+
+/// Reads `Z`, `+01` or `-05:30` as microseconds ahead of UTC.
+fn parse_offset(text: &str) -> Option<i64> {
     if ["Z", "UTC", "GMT"].iter().any(|utc| text.eq_ignore_ascii_case(utc)) {
         return Some(0);
     }
     let mut rest = text.strip_prefix(['+', '-'])?;
-    let mut seconds = digits(&mut rest, 2, 2).filter(|hours| *hours < 24)? * 3_600;
-    for unit in [60, 1] {
+    let mut seconds = two_digits_below(&mut rest, 24)? * 3_600;
+    for seconds_in_unit in [60, 1] {
         if !rest.is_empty() {
             rest = rest.strip_prefix(':').unwrap_or(rest);
-            seconds += digits(&mut rest, 2, 2).filter(|part| *part < 60)? * unit;
+            seconds += two_digits_below(&mut rest, 60)? * seconds_in_unit;
         }
     }
-    rest.is_empty().then_some(if text.starts_with('-') { -seconds } else { seconds } * SECOND)
+    if !rest.is_empty() {
+        return None;
+    }
+    if text.starts_with('-') {
+        seconds = -seconds;
+    }
+    Some(seconds * SECOND)
+}
+
+fn two_digits_below(text: &mut &str, limit: i64) -> Option<i64> {
+    digits(text, 2, 2).filter(|number| *number < limit)
 }
 
 /// Takes `fewest` to `most` digits off the front of `text`.
@@ -206,7 +241,14 @@ pub(crate) fn digits(text: &mut &str, fewest: usize, most: usize) -> Option<i64>
     let count = text.bytes().take(most).take_while(u8::is_ascii_digit).count();
     let (number, rest) = text.split_at(count);
     *text = rest;
-    (count >= fewest).then(|| number.bytes().fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0')))
+    if count < fewest {
+        return None;
+    }
+    let mut value = 0;
+    for digit in number.bytes() {
+        value = value * 10 + i64::from(digit - b'0');
+    }
+    Some(value)
 }
 
 #[cfg(test)]
