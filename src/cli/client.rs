@@ -15,6 +15,7 @@ use tokio::runtime::Runtime;
 use tower::ServiceExt;
 
 use super::arguments::Global;
+use super::home::read_config;
 use super::output::say;
 use crate::config::{Settings, https_trust, proxy_for};
 use crate::load::{Process, Service, owner_address};
@@ -63,7 +64,7 @@ impl Client {
             if let Some(client) = Self::to_server(global)? {
                 return Ok(client);
             }
-            match Service::open(super::read_config(&global.home)?, Process::Command) {
+            match Service::open(read_config(&global.home)?, Process::Command) {
                 Ok(service) => {
                     return Ok(Self::new(
                         Transport::InProcess {

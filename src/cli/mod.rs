@@ -27,7 +27,7 @@ use serde_json::json;
 
 use self::arguments::{Arguments, Command, Global};
 use self::client::Client;
-pub(in crate::cli) use self::home::read_config;
+use self::home::read_config;
 use self::outcome::Outcome;
 use self::output::say;
 use crate::model::{AtPath, Result};
