@@ -5,8 +5,8 @@ use std::io::Write;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::answer::write_rows;
-use super::fields::Fields;
+use super::answering::write_rows;
+use super::names::Names;
 use super::{Caller, Live};
 use crate::engine::{Generation, RowId};
 use crate::model::scan::{Field, Predicate};
@@ -72,7 +72,7 @@ impl Live {
             let bytes = size_of_val(&ids[..]);
             Ok((ids, bytes))
         })?;
-        let fields = Fields { generation: shown, dimensions: &[], language: None, zone: jiff::tz::TimeZone::UTC };
+        let fields = Names { generation: shown, dimensions: &[], language: None, zone: jiff::tz::TimeZone::UTC };
         let columns: Vec<String> = shown.schema.attributes.iter().map(|attribute| attribute.name.to_string()).collect();
         let select: Vec<Field> = columns.iter().map(|name| fields.field(name)).collect::<Result<_>>()?;
         let end = offset.saturating_add(limit).min(ids.len());

@@ -1,13 +1,13 @@
 //! The live generations, and answering queries from them.
 
 mod access;
-mod answer;
+mod answering;
 mod changes;
 mod cursor;
 mod export;
-mod fields;
 mod leases;
 mod metrics;
+mod names;
 mod planner;
 mod results;
 mod tallies;
@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub(crate) use access::Caller;
-pub(crate) use answer::Prepared;
+pub(crate) use answering::Prepared;
 pub(crate) use changes::ChangeKind;
 pub(crate) use metrics::Metrics;
 use parking_lot::RwLock;

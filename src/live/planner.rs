@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 
-use super::fields::Fields;
+use super::names::Names;
 use super::tallies::{self, Listing};
 use crate::engine::Generation;
 use crate::engine::words;
@@ -73,13 +73,13 @@ pub(super) fn granted(
     dimensions: &[Arc<Generation>],
 ) -> Result<Predicate> {
     // Neither the query's language nor its zone may change what a grant means.
-    let fields = Fields { generation, dimensions, language: None, zone: TimeZone::UTC };
+    let fields = Names { generation, dimensions, language: None, zone: TimeZone::UTC };
     let granted = Condition::parse(row_filter).and_then(|condition| fields.predicate(&condition));
     granted.map_err(|error| error.at("the token's row filter").coded(crate::model::Code::Forbidden))
 }
 
 /// Only rows that pass every one of the `grants` are seen.
-pub(super) fn plan(query: &Query, fields: &Fields, grants: Vec<Predicate>) -> Result<Planned> {
+pub(super) fn plan(query: &Query, fields: &Names, grants: Vec<Predicate>) -> Result<Planned> {
     let words = search_words(query.search.as_deref())?;
     let entries = query.filter.as_ref().map(Condition::entries).transpose()?.unwrap_or_default();
     let mut selection = Selection { fixed: visibility(query, fields, &entries)?, entries: Vec::new() };
@@ -102,7 +102,7 @@ pub(super) fn plan(query: &Query, fields: &Fields, grants: Vec<Predicate>) -> Re
     })
 }
 
-fn visibility(query: &Query, fields: &Fields, entries: &[(&str, Condition)]) -> Result<Vec<Predicate>> {
+fn visibility(query: &Query, fields: &Names, entries: &[(&str, Condition)]) -> Result<Vec<Predicate>> {
     // A filter on a flag asks for the rows that the flag would hide.
     let filters_on = |flag: &str| entries.iter().any(|(name, _)| name.eq_ignore_ascii_case(flag));
     let usual = if filters_on(system::DELETED) { Deleted::Include } else { Deleted::Exclude };
@@ -137,7 +137,7 @@ fn visibility(query: &Query, fields: &Fields, entries: &[(&str, Condition)]) -> 
     Ok(vec![deleted, versions])
 }
 
-fn page(query: &Query, fields: &Fields, columns: &[String], words: Vec<String>) -> Result<Page> {
+fn page(query: &Query, fields: &Names, columns: &[String], words: Vec<String>) -> Result<Page> {
     let schema = &fields.generation.schema;
     let asked = query.sort.as_deref().unwrap_or_default();
     at_most(asked.len(), limits::LIST_ITEMS, "the length of `sort`")?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::fields::Fields;
+use super::names::Names;
 use super::planner::{Selection, at_most, search_words, sort_key};
 use crate::engine::words;
 use crate::model::decimal::{self, Decimal};
@@ -42,7 +42,7 @@ impl Listing {
     }
 }
 
-pub(super) fn plan(query: &Query, fields: &Fields, selection: &Selection) -> Result<Vec<(Tally, Listing)>> {
+pub(super) fn plan(query: &Query, fields: &Names, selection: &Selection) -> Result<Vec<(Tally, Listing)>> {
     let mut planned: Vec<(Tally, Listing)> = Vec::new();
     let facets = query.facets.as_deref().unwrap_or_default();
     at_most(
@@ -71,7 +71,7 @@ pub(super) fn plan(query: &Query, fields: &Fields, selection: &Selection) -> Res
     Ok(planned)
 }
 
-fn plan_facet(facet: &Facet, fields: &Fields, selection: &Selection) -> Result<(Tally, Listing)> {
+fn plan_facet(facet: &Facet, fields: &Names, selection: &Selection) -> Result<(Tally, Listing)> {
     let field = fields.field(&facet.attribute)?;
     let is_own = |name: &str| facet.disjunctive && fields.field(name).is_ok_and(|filtered| filtered.id == field.id);
     let (prefix, wanted) = (facet.prefix.clone().unwrap_or_default(), search_words(facet.search.as_deref())?);
@@ -105,7 +105,7 @@ fn call(text: &str) -> Option<(String, &str)> {
     Some((function.trim().to_lowercase(), argument))
 }
 
-fn plan_metrics(forms: &[Form<query::Metric>], fields: &Fields) -> Result<(Vec<String>, Vec<Metric>)> {
+fn plan_metrics(forms: &[Form<query::Metric>], fields: &Names) -> Result<(Vec<String>, Vec<Metric>)> {
     at_most(forms.len(), limits::LIST_ITEMS, "the number of metrics")?;
     let (mut names, mut metrics) = (Vec::new(), Vec::new());
     for (position, form) in forms.iter().enumerate() {
@@ -132,7 +132,7 @@ fn plan_metrics(forms: &[Form<query::Metric>], fields: &Fields) -> Result<(Vec<S
     Ok((names, metrics))
 }
 
-fn long_metric(text: &str, fields: &Fields) -> Result<query::Metric> {
+fn long_metric(text: &str, fields: &Names) -> Result<query::Metric> {
     let (function, argument) = call(text).unwrap_or_else(|| (text.trim().to_lowercase(), ""));
     let Some(function) = Function::ALL.into_iter().find(|known| known.name() == function) else {
         let hint = suggest(&function, Function::ALL.map(Function::name).into_iter());
@@ -152,7 +152,7 @@ fn long_metric(text: &str, fields: &Fields) -> Result<query::Metric> {
     })
 }
 
-fn plan_metric(metric: &query::Metric, fields: &Fields) -> Result<Metric> {
+fn plan_metric(metric: &query::Metric, fields: &Names) -> Result<Metric> {
     let field = metric.attribute.as_ref().map(|name| fields.field(name)).transpose()?;
     match (metric.function, field.as_ref().map(|field| field.kind)) {
         (Function::Count, _) => {}
@@ -177,7 +177,7 @@ fn plan_metric(metric: &query::Metric, fields: &Fields) -> Result<Metric> {
     })
 }
 
-fn plan_group(name: &str, group: &Group, fields: &Fields) -> Result<(Tally, Listing)> {
+fn plan_group(name: &str, group: &Group, fields: &Names) -> Result<(Tally, Listing)> {
     at_most(
         group.by.len().max(group.sort.as_ref().map_or(0, Vec::len)),
         limits::LIST_ITEMS,
@@ -249,7 +249,7 @@ pub(super) fn kinds(tally: &Tally, listing: &Listing) -> Vec<AttributeType> {
     kinds
 }
 
-fn long_by(text: &str, fields: &Fields) -> By {
+fn long_by(text: &str, fields: &Names) -> By {
     let called = call(text).filter(|_| !fields.has(text)).and_then(|(function, argument)| {
         Some((Grouping::ALL.into_iter().find(|known| known.name() == function)?, argument))
     });
@@ -262,7 +262,7 @@ fn long_by(text: &str, fields: &Fields) -> By {
     By { attribute: attribute.to_owned(), function: Some(function), width, ranges: None, name: Some(text.to_owned()) }
 }
 
-fn plan_by(by: &By, function: Option<Grouping>, fields: &Fields) -> Result<Field> {
+fn plan_by(by: &By, function: Option<Grouping>, fields: &Names) -> Result<Field> {
     let field = fields.field(&by.attribute)?;
     let (name, kind) = (&by.attribute, field.kind);
     let untyped = fields.generation.schema.find(name).is_some_and(|attribute| !attribute.settled);
@@ -306,7 +306,7 @@ fn width(width: Option<&Scalar>, kind: AttributeType) -> Result<Bucket> {
     })
 }
 
-fn named_ranges(ranges: &[NamedRange], kind: AttributeType, fields: &Fields) -> Result<Bucket> {
+fn named_ranges(ranges: &[NamedRange], kind: AttributeType, fields: &Names) -> Result<Bucket> {
     at_most(ranges.len(), limits::LIST_ITEMS, "the number of ranges")?;
     let mut bounds: Vec<(i64, i64)> = Vec::new();
     for range in ranges {

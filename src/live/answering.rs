@@ -7,7 +7,7 @@ use std::time::Instant;
 use jiff::tz::TimeZone;
 
 use super::cursor::Cursor;
-use super::fields::Fields;
+use super::names::Names;
 use super::planner::{self, Planned};
 use super::results::{Asked, Body, CacheKey};
 use super::tallies::Section;
@@ -182,9 +182,9 @@ impl Prepared {
         })
     }
 
-    fn fields(&self) -> Result<Fields<'_>> {
+    fn fields(&self) -> Result<Names<'_>> {
         let zone = self.query.timezone.as_deref().map_or(Ok(TimeZone::UTC), time::zone)?;
-        Ok(Fields {
+        Ok(Names {
             generation: self.generation(),
             dimensions: &self.generations[1..],
             language: self.query.language.as_deref(),

@@ -10,14 +10,14 @@ use crate::model::scan::{Field, LookupTable, Predicate, Test};
 use crate::model::{Attribute, AttributeType, Batch, ColumnBuilder, Lookup, Name, Result, Schema, find_name, suggest};
 
 #[derive(Clone)]
-pub(super) struct Fields<'a> {
+pub(super) struct Names<'a> {
     pub generation: &'a Generation,
     pub dimensions: &'a [Arc<Generation>],
     pub language: Option<&'a str>,
     pub zone: TimeZone,
 }
 
-impl Fields<'_> {
+impl Names<'_> {
     /// The attribute, and the lookup and dimension through which it is reached.
     fn locate(&self, name: &str) -> Option<(&Attribute, Option<(&Lookup, &Generation)>)> {
         if let Some(own) = self.generation.schema.find(name) {
