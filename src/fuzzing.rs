@@ -87,8 +87,8 @@ static HOME: LazyLock<(TempDir, Arc<Service>)> = LazyLock::new(|| {
 
 fn answer(query: &[u8]) -> Option<Json> {
     let live = &HOME.1.live;
-    let answer =
-        parse_json(query).and_then(|query| live.answer(live.prepare(&live.snapshot(), "d", query, &Caller::Reader)?));
+    let answer = parse_json(query)
+        .and_then(|query| live.answer_in_json(&live.prepare(&live.snapshot(), "d", query, &Caller::Reader)?));
     answer.ok().map(|answer| serde_json::from_slice(&answer).unwrap())
 }
 

@@ -16,18 +16,39 @@ use super::{App, State};
 use crate::config::FileFormat;
 use crate::live::Caller;
 use crate::model::query::Query;
-use crate::model::{GenerationName, Result, parse_json};
+use crate::model::{Error, GenerationName, Result, Under, parse_json};
 use crate::source::export::{Export, media_type};
 
 const EXPORTS: usize = 32;
 /// A client that takes nothing for this long loses its export, and frees its place.
 const STALL: Duration = Duration::from_secs(60);
 
-struct Channel(mpsc::Sender<Result<Bytes>>, tokio::runtime::Handle);
+/// Whether a browser saves the file or shows it.
+#[derive(Clone, Copy)]
+pub(super) enum Disposition {
+    Attachment,
+    Inline,
+}
+
+/// Carries chunks from the writing thread to the response. An empty chunk marks the end, so that an export which
+/// stops in any other way breaks the connection and never looks complete.
+struct Channel {
+    sender: mpsc::Sender<Result<Bytes>>,
+    runtime: tokio::runtime::Handle,
+}
 
 impl Channel {
     fn send(&self, chunk: Result<Bytes>) -> io::Result<()> {
-        self.1.block_on(self.0.send_timeout(chunk, STALL)).map_err(|_| io::ErrorKind::BrokenPipe.into())
+        self.runtime.block_on(self.sender.send_timeout(chunk, STALL)).map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+
+    fn write_export(&self, export: Export, format: FileFormat) -> Result<()> {
+        let mut out = BufWriter::with_capacity(64 << 10, self);
+        let written =
+            export.write(format, &mut out).and_then(|()| out.flush().map_err(|cause| fault!(Cancelled, "{cause}")));
+        // Dropping the writer would send what a failed export has left in its buffer.
+        drop(out.into_parts());
+        written
     }
 }
 
@@ -46,40 +67,46 @@ pub(super) async fn respond(
     generation: GenerationName,
     export: Export,
     format: FileFormat,
-    download: bool,
+    disposition: Disposition,
 ) -> Result<Response> {
     export.check(format)?;
     let pass = app.exports.enter(EXPORTS, "exports at a time")?;
-    let (sender, mut chunks) = mpsc::channel(4);
-    let channel = Channel(sender, tokio::runtime::Handle::current());
+    let (sender, mut receiver) = mpsc::channel(4);
+    let channel = Channel { sender, runtime: tokio::runtime::Handle::current() };
     std::thread::spawn(move || {
-        let mut out = BufWriter::with_capacity(64 << 10, &channel);
-        let written =
-            export.write(format, &mut out).and_then(|()| out.flush().map_err(|cause| fault!(Cancelled, "{cause}")));
-        drop((out.into_parts(), pass));
-        // An empty chunk marks the end, so that anything else breaks the connection and never looks complete.
+        let written = channel.write_export(export, format);
+        drop(pass);
         let _ = channel.send(written.map(|()| Bytes::new()));
     });
-    let cut = || fault!(Internal, "the export stopped early");
+
     // A failure before the first bytes can still be a proper answer.
-    let first = chunks.recv().await.ok_or_else(cut)??;
-    let rest = stream::unfold((chunks, first.is_empty()), move |(mut chunks, ended)| async move {
-        let chunk = if ended { return None } else { chunks.recv().await.unwrap_or_else(|| Err(cut())) };
-        let ended = chunk.as_ref().map_or(true, Bytes::is_empty);
-        Some((chunk, (chunks, ended)))
+    let first = next_chunk(&mut receiver).await?;
+    let unfinished = if first.is_empty() { None } else { Some(receiver) };
+    let rest = stream::unfold(unfinished, |unfinished| async move {
+        let mut receiver = unfinished?;
+        let chunk = next_chunk(&mut receiver).await;
+        let more_follow = chunk.as_ref().is_ok_and(|bytes| !bytes.is_empty());
+        Some((chunk, more_follow.then_some(receiver)))
     });
-    let disposition = format!(
-        "{}; filename=\"{}.{}\"",
-        if download { "attachment" } else { "inline" },
-        generation.dataset,
-        format.extension()
-    );
+
+    let disposition = match disposition {
+        Disposition::Attachment => "attachment",
+        Disposition::Inline => "inline",
+    };
+    let disposition = format!("{disposition}; filename=\"{}.{}\"", generation.dataset, format.extension());
     let headers = [
         (header::CONTENT_TYPE, media_type(format).to_owned()),
         (header::CONTENT_DISPOSITION, disposition),
         (HeaderName::from_static("liveset-generation"), generation.to_string()),
     ];
     Ok((headers, Body::from_stream(stream::iter([Ok(first)]).chain(rest))).into_response())
+}
+
+async fn next_chunk(receiver: &mut mpsc::Receiver<Result<Bytes>>) -> Result<Bytes> {
+    match receiver.recv().await {
+        Some(chunk) => chunk,
+        None => bail!(Internal, "the export stopped early"),
+    }
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -103,11 +130,19 @@ pub(super) async fn export(
     Segment(key): Segment,
     Params(wanted): Params<Wanted>,
 ) -> Result<Response> {
-    let query: Query = parse_json(wanted.query.unwrap_or_default().as_bytes())?;
+    let query: Query = parse_json(wanted.query.unwrap_or_default().as_bytes()).under("query")?;
     let live = &app.service.live;
-    let (generation, export) = app.querying(|| {
+    let planned = app.querying(|| {
         let prepared = live.prepare(&live.snapshot(), &key, query, &caller)?;
-        Ok((prepared.generation().name.clone(), prepared.export(wanted.group.as_deref())?))
-    })?;
-    respond(&app, generation, export, wanted.format.unwrap_or(FileFormat::Csv), true).await
+        let generation = prepared.generation().name.clone();
+        Ok((generation, prepared.export(wanted.group.as_deref())?))
+    });
+    let (generation, export) = planned.map_err(in_query_parameter)?;
+    let format = wanted.format.unwrap_or(FileFormat::Csv);
+    respond(&app, generation, export, format, Disposition::Attachment).await
+}
+
+/// An error that has a place in the query has it within the parameter `query`.
+fn in_query_parameter(error: Error) -> Error {
+    if error.path.is_empty() { error } else { error.under("query") }
 }

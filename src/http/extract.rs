@@ -42,50 +42,57 @@ impl<T: DeserializeOwned> FromRequestParts<Arc<App>> for Params<T> {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, _: &Arc<App>) -> Result<Self> {
-        axum::extract::Query::try_from_uri(&parts.uri).map(|query| Self(query.0)).map_err(|rejection| {
-            let text = rejection.body_text();
-            let cause = text.split_once(": ").map_or(&*text, |(_, cause)| cause);
-            fault!(
-                InvalidRequest,
-                "in the query string, {}",
-                with_suggestion(cause.find("unknown ").map_or(cause, |start| &cause[start..]))
-            )
-        })
+        let rejection = match axum::extract::Query::try_from_uri(&parts.uri) {
+            Ok(query) => return Ok(Self(query.0)),
+            Err(rejection) => rejection.body_text(),
+        };
+        // axum puts a sentence of its own before the cause, and an unknown parameter's name before the words on it.
+        let mut cause = rejection.split_once(": ").map_or(rejection.as_str(), |(_, cause)| cause);
+        if let Some(start) = cause.find("unknown ") {
+            cause = &cause[start..];
+        }
+        bail!(InvalidRequest, "in the query string, {}", with_suggestion(cause))
     }
 }
 
 /// A body that may be no larger than a limit, and may not stall.
 pub(super) struct Limited {
     chunks: BodyDataStream,
-    left: u64,
-    too_large: (u64, &'static str),
+    bytes_left: u64,
+    megabytes: u64,
+    /// The setting that holds the limit.
+    setting: &'static str,
 }
 
 impl Limited {
     pub(super) fn new(headers: &HeaderMap, body: Body, megabytes: u64, setting: &'static str) -> Result<Self> {
-        let limited = Self {
-            chunks: body.into_data_stream(),
-            left: megabytes.saturating_mul(1 << 20),
-            too_large: (megabytes, setting),
-        };
+        let bytes_left = megabytes.saturating_mul(1 << 20);
+        let limited = Self { chunks: body.into_data_stream(), bytes_left, megabytes, setting };
         let announced =
             headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
-        if announced.is_some_and(|length| length > limited.left) { Err(limited.refusal()) } else { Ok(limited) }
+        if announced.is_some_and(|length| length > bytes_left) {
+            return Err(limited.too_large());
+        }
+        Ok(limited)
     }
 
-    fn refusal(&self) -> Error {
-        fault!(TooLarge, "the body is larger than the limit of {} MB ({})", self.too_large.0, self.too_large.1)
+    fn too_large(&self) -> Error {
+        fault!(TooLarge, "the body is larger than the limit of {} MB ({})", self.megabytes, self.setting)
     }
 
     pub(super) async fn next(&mut self) -> Result<Option<Bytes>> {
-        let next = tokio::time::timeout(BODY_TIMEOUT, self.chunks.next()).await;
-        let chunk = next.map_err(|_| fault!(InvalidRequest, "the body stalled for {BODY_TIMEOUT:?}"))?.transpose();
-        let chunk = chunk.map_err(|cause| fault!(InvalidRequest, "the body ended early: {cause}"))?;
-        self.left = self
-            .left
-            .checked_sub(chunk.as_ref().map_or(0, |chunk| chunk.len() as u64))
-            .ok_or_else(|| self.refusal())?;
-        Ok(chunk)
+        let chunk = match tokio::time::timeout(BODY_TIMEOUT, self.chunks.next()).await {
+            Ok(Some(Ok(chunk))) => chunk,
+            Ok(None) => return Ok(None),
+            Ok(Some(Err(cause))) => bail!(InvalidRequest, "the body ended early: {cause}"),
+            Err(_) => bail!(InvalidRequest, "the body stalled for {BODY_TIMEOUT:?}"),
+        };
+        let length = chunk.len() as u64;
+        if length > self.bytes_left {
+            return Err(self.too_large());
+        }
+        self.bytes_left -= length;
+        Ok(Some(chunk))
     }
 }
 

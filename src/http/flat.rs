@@ -1,18 +1,37 @@
 //! Rows and groups as flat tables by `GET`, for Grafana's Infinity source, Excel and Power BI.
 
+use std::collections::BTreeMap;
+
 use axum::extract::RawQuery;
 use axum::response::Response;
-use serde_json::{Map, Value as Json, json};
+use serde::de::DeserializeOwned;
+use serde_json::{Value as Json, json};
 use utoipa::IntoParams;
 
+use super::exports::{self, Disposition};
 use super::extract::Segment;
-use super::{App, State, exports};
+use super::{App, State};
 use crate::config::FileFormat;
 use crate::live::{Caller, Prepared};
 use crate::model::filter::OPERATORS;
-use crate::model::query::Query;
+use crate::model::query::{Filter, Group, Query};
 use crate::model::time::DAY;
-use crate::model::{AttributeType, Result, Time, Value, from_json, parse_json};
+use crate::model::{AttributeType, Error, Form, Result, Time, Value, parse_json, parse_variant};
+use crate::source::export::Export;
+
+/// Which of the two routes was asked.
+#[derive(Clone, Copy)]
+enum Route {
+    Rows,
+    Groups,
+}
+
+/// A parameter that filters, such as `month.gte=3`.
+struct FilterParameter {
+    /// An attribute, perhaps with an operator after a dot.
+    name: String,
+    value: String,
+}
 
 /// Any other parameter filters on the attribute of its name: `origin=JFK`, repeated for any of several values,
 /// or with an operator, as in `month.gte=3`. Write `where.limit=5` for an attribute named like a parameter.
@@ -50,9 +69,13 @@ struct Flat {
 
 impl Flat {
     /// Gives the parameters that are filters too. An empty value, as an unset dashboard variable gives, is ignored.
-    fn parse(query_string: &str) -> (Self, Vec<(String, String)>) {
-        let (mut flat, mut filters) = (Self::default(), Vec::new());
-        for (name, value) in form_urlencoded::parse(query_string.as_bytes()).filter(|(_, value)| !value.is_empty()) {
+    fn parse(query_string: &str) -> (Self, Vec<FilterParameter>) {
+        let mut flat = Self::default();
+        let mut filters = Vec::new();
+        for (name, value) in form_urlencoded::parse(query_string.as_bytes()) {
+            if value.is_empty() {
+                continue;
+            }
             let slot = match &*name {
                 "format" => &mut flat.format,
                 "search" => &mut flat.search,
@@ -73,98 +96,138 @@ impl Flat {
                 "versions" => &mut flat.versions,
                 "numbers" => &mut flat.numbers,
                 other => {
-                    filters.push((other.strip_prefix("where.").unwrap_or(other).to_owned(), value.into_owned()));
+                    let name = other.strip_prefix("where.").unwrap_or(other).to_owned();
+                    filters.push(FilterParameter { name, value: value.into_owned() });
                     continue;
                 }
             };
             let is_list = ["select", "by", "metrics", "sort"].contains(&&*name);
-            *slot =
-                Some(slot.take().filter(|_| is_list).map_or(value.to_string(), |earlier| format!("{earlier},{value}")));
+            match slot {
+                Some(earlier) if is_list => *earlier = format!("{earlier},{value}"),
+                _ => *slot = Some(value.into_owned()),
+            }
         }
         (flat, filters)
     }
 
-    fn filter(&self, mut simple: Vec<(String, String)>, probe: &Prepared) -> Result<Json> {
+    /// `from` and `to`, as the parameters that they abbreviate.
+    fn time_bounds(&self) -> Result<Vec<FilterParameter>> {
+        let mut bounds = Vec::new();
         for (operator, bound) in [("gte", &self.from), ("lte", &self.to)] {
-            match (&self.time, bound) {
-                (Some(attribute), Some(bound)) => simple.push((format!("{attribute}.{operator}"), bound.clone())),
-                (None, Some(_)) => bail!(InvalidQuery, "`from` and `to` need `time`: the attribute that they apply to"),
-                (_, None) => {}
-            }
-        }
-        let (mut all, mut any_of) =
-            (vec![parse_json::<Json>(self.filter.as_deref().unwrap_or_default().as_bytes())?], Map::new());
-        for (name, text) in simple {
-            let with_operator = name
-                .rsplit_once('.')
-                .filter(|(_, operator)| OPERATORS.contains(operator) && probe.kind_of(&name).is_err());
-            let (attribute, operator) = with_operator.unwrap_or((&name, "eq"));
-            let is_time = probe.kind_of(attribute)?.is_time();
-            let value = |text: &str| match text.parse::<i64>() {
-                Ok(millis) if is_time => Time(millis.saturating_mul(1_000)).clamp(Time::MIN, Time::MAX).to_string(),
-                _ => text.to_owned(),
+            let Some(bound) = bound else { continue };
+            let Some(attribute) = &self.time else {
+                bail!(InvalidQuery, "`from` and `to` need `time`: the attribute that they apply to");
             };
-            match operator {
-                "eq" => any_of
-                    .entry(attribute)
-                    .or_insert(json!([]))
-                    .as_array_mut()
-                    .into_iter()
-                    .for_each(|values| values.push(value(&text).into())),
-                "in" | "not_in" => {
-                    all.push(json!({attribute: {operator: text.split(',').map(value).collect::<Vec<_>>()}}))
-                }
-                _ => all.push(json!({attribute: {operator: value(&text)}})),
-            }
+            bounds.push(FilterParameter { name: format!("{attribute}.{operator}"), value: bound.clone() });
         }
-        all.push(any_of.into());
-        Ok(json!({"$and": all}))
+        Ok(bounds)
     }
 
-    fn query(&self, filter: Json, grouped: bool) -> Result<Query> {
-        let number = |name: &str, text: &Option<String>| {
-            text.as_ref()
-                .map(|text| {
-                    text.parse::<usize>()
-                        .map_err(|_| fault!(InvalidQuery, "`{name}` must be a whole number, not `{text}`"))
-                })
-                .transpose()
-        };
-        let mut shape = json!({"sort": list(&self.sort), "limit": number("limit", &self.limit)?, "offset": number("offset", &self.offset)?});
-        let mut query = match (grouped, &self.select, self.by.as_ref().or(self.metrics.as_ref())) {
-            (true, None, _) => {
-                (shape["by"], shape["metrics"]) =
-                    (json!(list(&self.by).unwrap_or_default()), json!(list(&self.metrics)));
-                json!({"groups": {"groups": shape}})
+    /// `dataset` tells the attributes' types.
+    fn filter(&self, mut parameters: Vec<FilterParameter>, dataset: &Prepared) -> Result<Filter> {
+        parameters.extend(self.time_bounds()?);
+        let mut all: Vec<Json> = vec![parse_json(self.filter.as_deref().unwrap_or_default().as_bytes())?];
+        // The values of a repeated parameter are alternatives.
+        let mut equal = Filter::new();
+        for FilterParameter { name, value } in &parameters {
+            let (attribute, operator) = match name.rsplit_once('.') {
+                Some((attribute, operator)) if OPERATORS.contains(&operator) && dataset.kind_of(name).is_err() => {
+                    (attribute, operator)
+                }
+                _ => (name.as_str(), "eq"),
+            };
+            let kind = dataset.kind_of(attribute)?;
+            match operator {
+                "eq" => {
+                    if let Json::Array(values) = equal.entry(attribute).or_insert(json!([])) {
+                        values.push(filter_value(value, kind));
+                    }
+                }
+                "in" | "not_in" => {
+                    let values: Vec<Json> = value.split(',').map(|value| filter_value(value, kind)).collect();
+                    all.push(json!({attribute: {operator: values}}));
+                }
+                _ => all.push(json!({attribute: {operator: filter_value(value, kind)}})),
             }
-            (false, select, None) => {
-                shape["select"] = json!(list(select));
-                shape
+        }
+        all.push(Json::Object(equal));
+        Ok(Filter::from_iter([("$and".to_owned(), Json::Array(all))]))
+    }
+
+    fn query(&self, filter: Filter, route: Route) -> Result<Query> {
+        let limit = whole_number("limit", self.limit.as_deref())?;
+        let offset = whole_number("offset", self.offset.as_deref())?;
+        let sort = self.sort.as_deref().map(short_forms);
+        let rows_or_group = match route {
+            Route::Rows if self.by.is_none() && self.metrics.is_none() => {
+                Query { select: self.select.as_deref().map(split_list), sort, limit, offset, ..Query::default() }
+            }
+            Route::Groups if self.select.is_none() => {
+                let by = self.by.as_deref().map(short_forms).unwrap_or_default();
+                let metrics = self.metrics.as_deref().map(short_forms);
+                let group = Group { by, metrics, having: None, sort, limit, offset };
+                Query { groups: Some(BTreeMap::from([("groups".to_owned(), group)])), ..Query::default() }
             }
             _ => bail!(InvalidQuery, "`select` is for …/rows, and `by` and `metrics` are for …/groups"),
         };
-        let plain = [
-            ("search", &self.search),
-            ("timezone", &self.timezone),
-            ("language", &self.language),
-            ("deleted", &self.deleted),
-            ("versions", &self.versions),
-            ("numbers", &self.numbers),
-        ];
-        plain.into_iter().for_each(|(name, value)| query[name] = json!(value));
-        query["filter"] = filter;
-        from_json(query)
+        Ok(Query {
+            filter: Some(filter),
+            search: self.search.clone(),
+            timezone: self.timezone.clone(),
+            language: self.language.clone(),
+            deleted: variant("deleted", self.deleted.as_deref())?,
+            versions: self.versions.clone(),
+            numbers: variant("numbers", self.numbers.as_deref())?,
+            ..rows_or_group
+        })
     }
 }
 
+/// For a date or a timestamp, a whole number is milliseconds since 1970.
+fn filter_value(text: &str, kind: AttributeType) -> Json {
+    match text.parse::<i64>() {
+        Ok(millis) if kind.is_time() => {
+            Time(millis.saturating_mul(1_000)).clamp(Time::MIN, Time::MAX).to_string().into()
+        }
+        _ => text.into(),
+    }
+}
+
+fn whole_number(parameter: &str, text: Option<&str>) -> Result<Option<usize>> {
+    let Some(text) = text else { return Ok(None) };
+    match text.parse() {
+        Ok(number) => Ok(Some(number)),
+        Err(_) => bail!(InvalidQuery, "`{parameter}` must be a whole number, not `{text}`"),
+    }
+}
+
+fn variant<T: DeserializeOwned>(parameter: &str, text: Option<&str>) -> Result<Option<T>> {
+    let Some(text) = text else { return Ok(None) };
+    parse_variant(text).map(Some).map_err(|error| error.at(parameter))
+}
+
+fn short_forms<T>(list: &str) -> Vec<Form<T>> {
+    split_list(list).into_iter().map(Form::Short).collect()
+}
+
 /// Splits at the commas that are outside brackets.
-fn list(text: &Option<String>) -> Option<Vec<&str>> {
+fn split_list(list: &str) -> Vec<String> {
+    let mut items = Vec::new();
+    let mut start = 0;
     let mut depth = 0;
-    let is_separator = move |character: char| {
-        depth += i32::from(character == '(') - i32::from(character == ')');
-        character == ',' && depth == 0
-    };
-    Some(text.as_ref()?.split(is_separator).map(str::trim).collect())
+    for (position, character) in list.char_indices() {
+        match character {
+            '(' => depth += 1,
+            ')' => depth -= 1,
+            ',' if depth == 0 => {
+                items.push(list[start..position].trim().to_owned());
+                start = position + 1;
+            }
+            _ => {}
+        }
+    }
+    items.push(list[start..].trim().to_owned());
+    items
 }
 
 async fn respond(
@@ -172,39 +235,57 @@ async fn respond(
     caller: &Caller,
     key: &str,
     query_string: Option<String>,
-    grouped: bool,
+    route: Route,
 ) -> Result<Response> {
-    let (flat, simple) = Flat::parse(&query_string.unwrap_or_default());
-    let format = flat.format.clone().map_or(Ok(FileFormat::Json), FileFormat::try_from)?;
-    let (live, snapshot) = (&app.service.live, app.service.live.snapshot());
-    let (generation, mut export) = app.querying(|| {
-        let filter = flat.filter(simple, &live.prepare(&snapshot, key, Query::default(), caller)?)?;
-        let prepared = live.prepare(&snapshot, key, flat.query(filter, grouped)?, caller)?;
-        Ok((prepared.generation().name.clone(), prepared.export(None)?))
-    })?;
-    match flat.times.as_deref() {
-        None | Some("iso") => {}
-        Some("epoch") => {
-            export
-                .columns
-                .iter_mut()
-                .filter(|column| column.kind.is_time())
-                .for_each(|column| column.kind = AttributeType::Integer);
-            export.pages = Box::new(export.pages.map(|page| {
-                page.map(|rows| rows.into_iter().map(|row| row.into_iter().map(epoch).collect()).collect())
-            }));
-        }
+    let (flat, filter_parameters) = Flat::parse(&query_string.unwrap_or_default());
+    let format = match &flat.format {
+        Some(name) => FileFormat::try_from(name.clone())?,
+        None => FileFormat::Json,
+    };
+    let live = &app.service.live;
+    let snapshot = live.snapshot();
+    let planned = app.querying(|| {
+        let dataset = live.prepare(&snapshot, key, Query::default(), caller)?;
+        let query = flat.query(flat.filter(filter_parameters, &dataset)?, route)?;
+        let prepared = live.prepare(&snapshot, key, query, caller)?;
+        let generation = prepared.generation().name.clone();
+        Ok((generation, prepared.export(None)?))
+    });
+    // A path would be within the query that was made here, which the caller never saw.
+    let (generation, export) = planned.map_err(Error::without_path)?;
+    let export = match flat.times.as_deref() {
+        None | Some("iso") => export,
+        Some("epoch") => with_epoch_times(export),
         Some(other) => bail!(InvalidQuery, "`times` is iso or epoch, not `{other}`"),
-    }
-    exports::respond(app, generation, export, format, false).await
+    };
+    exports::respond(app, generation, export, format, Disposition::Inline).await
 }
 
-fn epoch(value: Value) -> Value {
-    match value {
-        Value::Date(days) => Value::integer(days * (DAY / 1_000)),
-        Value::Timestamp(time) => Value::integer(time.0.div_euclid(1_000)),
-        Value::List(items) => Value::List(items.into_iter().map(epoch).collect()),
-        other => other,
+fn with_epoch_times(mut export: Export) -> Export {
+    for column in &mut export.columns {
+        if column.kind.is_time() {
+            column.kind = AttributeType::Integer;
+        }
+    }
+    export.pages = Box::new(export.pages.map(|page| {
+        let mut rows = page?;
+        for row in &mut rows {
+            times_to_epoch(row);
+        }
+        Ok(rows)
+    }));
+    export
+}
+
+/// Replaces dates and timestamps with milliseconds since 1970.
+fn times_to_epoch(values: &mut [Value]) {
+    for value in values {
+        match value {
+            Value::Date(days) => *value = Value::integer(*days * (DAY / 1_000)),
+            Value::Timestamp(time) => *value = Value::integer(time.0.div_euclid(1_000)),
+            Value::List(items) => times_to_epoch(items),
+            _ => {}
+        }
     }
 }
 
@@ -216,7 +297,7 @@ pub(super) async fn rows(
     Segment(key): Segment,
     RawQuery(query): RawQuery,
 ) -> Result<Response> {
-    respond(&app, &caller, &key, query, false).await
+    respond(&app, &caller, &key, query, Route::Rows).await
 }
 
 /// A group as a flat table. Other parameters filter: `origin=JFK`, `month.gte=3`.
@@ -227,5 +308,5 @@ pub(super) async fn groups(
     Segment(key): Segment,
     RawQuery(query): RawQuery,
 ) -> Result<Response> {
-    respond(&app, &caller, &key, query, true).await
+    respond(&app, &caller, &key, query, Route::Groups).await
 }

@@ -1,5 +1,7 @@
 //! Queries, alone or several from one instant.
 
+use std::time::Instant;
+
 use axum::response::Response;
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -7,9 +9,9 @@ use utoipa::ToSchema;
 use super::extract::{Json, Nothing, Params, Segment, Text};
 use super::openapi::{Answer, Answers};
 use super::{State, json_bytes};
-use crate::live::Caller;
+use crate::live::{CacheLookup, Caller};
 use crate::model::query::Query;
-use crate::model::{Result, limits, parse_json};
+use crate::model::{Result, Under, limits, parse_json};
 
 /// Query a dataset.
 #[utoipa::path(post, path = "/datasets/{key}/query", operation_id = "query", params(("key" = String, Path)), request_body = Query, responses((status = 200, body = Answer)))]
@@ -22,18 +24,24 @@ pub(super) async fn one(
 ) -> Result<Response> {
     let live = &app.service.live;
     let snapshot = live.snapshot();
-    if let Some(answer) = live.repeated(&snapshot, &key, &text, &caller) {
+    if let Some(answer) = live.look_up_text(&snapshot, &key, &text, &caller) {
         return Ok(json_bytes(answer));
     }
     let query: Query = parse_json(&text)?;
     if query.dataset.as_ref().is_some_and(|named| *named != key) {
-        bail!(InvalidQuery, "`dataset` differs from the dataset in the path");
+        return Err(fault!(InvalidQuery, "`dataset` differs from the dataset in the path").under("dataset"));
     }
     if query.generation.is_some() || query.cursor.is_some() {
-        return app.querying(|| live.answer(live.prepare(&snapshot, &key, query, &caller)?)).map(json_bytes);
+        // Preparing may have to open a generation, so it counts as the query's work.
+        let answer = app.querying(|| live.answer_in_json(&live.prepare(&snapshot, &key, query, &caller)?))?;
+        return Ok(json_bytes(answer));
     }
     let prepared = live.prepare(&snapshot, &key, query, &caller)?;
-    live.cached(&prepared, &text).map_or_else(|| app.querying(|| live.answer(prepared)), Ok).map(json_bytes)
+    let answer = match live.look_up_json(&prepared, Some(&text)) {
+        CacheLookup::Hit(answer) => answer,
+        CacheLookup::Miss(miss) => app.querying(|| live.compute_json(&prepared, miss))?,
+    };
+    Ok(json_bytes(answer))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -52,19 +60,24 @@ pub(super) async fn several(
     Json(Queries { queries }): Json<Queries>,
 ) -> Result<Response> {
     if queries.len() > limits::LIST_ITEMS {
-        bail!(LimitExceeded, "a batch may have up to {} queries", limits::LIST_ITEMS);
+        return Err(fault!(LimitExceeded, "a batch may have up to {} queries", limits::LIST_ITEMS).under("queries"));
     }
-    let (live, started) = (&app.service.live, std::time::Instant::now());
+    let live = &app.service.live;
+    let started = Instant::now();
     let snapshot = live.snapshot();
+    let answer_one = |mut query: Query| {
+        let Some(dataset) = query.dataset.take() else { bail!(InvalidQuery, "it needs `dataset`") };
+        let prepared = live.prepare(&snapshot, &dataset, query, &caller)?.in_batch_since(started);
+        live.answer_in_json(&prepared)
+    };
     app.querying(|| {
         let mut out = br#"{"results":["#.to_vec();
-        for (position, mut query) in queries.into_iter().enumerate() {
-            let dataset = query.dataset.take().ok_or_else(|| fault!(InvalidQuery, "it needs `dataset`"));
-            let answer = dataset.and_then(|dataset| {
-                live.answer(live.prepare(&snapshot, &dataset, query, &caller)?.in_batch_since(started))
-            });
-            out.extend((position > 0).then_some(b','));
-            out.extend(answer.map_err(|error| error.at(format_args!("queries[{position}]")))?);
+        for (position, query) in queries.into_iter().enumerate() {
+            if position > 0 {
+                out.push(b',');
+            }
+            let answer = answer_one(query).map_err(|error| error.at(format_args!("queries[{position}]")));
+            out.extend(answer.under(position).under("queries")?);
         }
         out.extend(b"]}");
         Ok(json_bytes(out))

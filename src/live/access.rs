@@ -25,7 +25,8 @@ impl Caller {
         match self {
             Self::Admin(_) | Self::Reader => Ok(None),
             Self::Limited(grants) => match grants.get(dataset) {
-                Some(filter) => Ok(Some(filter).filter(|filter| !filter.is_empty())),
+                Some(filter) if filter.is_empty() => Ok(None),
+                Some(filter) => Ok(Some(filter)),
                 None => bail!(Forbidden, "this token does not grant the dataset `{dataset}`"),
             },
         }

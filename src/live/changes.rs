@@ -1,16 +1,18 @@
 //! The rows that a job changed, found by comparing its generation with the one before.
 
-use std::io::Write;
-
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::answering::write_rows;
+use super::Live;
+use super::access::Caller;
+use super::answer::{Column, Table};
+use super::json::encode_page;
+use super::leases::Reading;
 use super::names::Names;
-use super::{Caller, Live};
+use super::pinning::Pinning;
 use crate::engine::{Generation, RowId};
 use crate::model::scan::{Field, Predicate};
-use crate::model::{AttributeType, Job, LoadReport, Result, system};
+use crate::model::{AttributeType, Job, JobId, LoadReport, Result, system};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -20,27 +22,11 @@ pub(crate) enum ChangeKind {
     Deleted,
 }
 
-/// Rows of `from` that match, and whose key `other` serves or does not.
-fn compare(
-    from: &Generation,
-    matching: Predicate,
-    other: Option<&Generation>,
-    served_there: bool,
-) -> Result<Vec<RowId>> {
-    let (identity, mut found) = (from.schema.identity(), Vec::new());
-    for ids in from.select(&Predicate::All(vec![from.served(), matching]))?.chunks() {
-        let stored = match other {
-            Some(other) => other.find(&identity, &from.read_columns(&ids, &identity)?)?,
-            None => vec![None; ids.len()],
-        };
-        found.extend(
-            ids.into_iter()
-                .zip(stored)
-                .filter(|(_, stored)| stored.is_some_and(|row| !row.flagged) == served_there)
-                .map(|(id, _)| id),
-        );
-    }
-    Ok(found)
+/// Whether the other generation serves a row with the same key.
+#[derive(Clone, Copy, PartialEq)]
+enum InOther {
+    Served,
+    NotServed,
 }
 
 impl Live {
@@ -55,31 +41,69 @@ impl Live {
         caller: &Caller,
     ) -> Result<Vec<u8>> {
         let Some(name) = &load.generation else {
-            return Ok(br#"{"total":0,"rows":[],"cursor":null}"#.into());
+            return Ok(encode_page(&Table { columns: Vec::new(), total: 0, rows: Vec::new() }, None));
         };
         let snapshot = self.snapshot();
-        let after = self.pinned(&snapshot, name, caller, false)?;
-        let before =
-            load.previous_generation.as_ref().map(|name| self.pinned(&snapshot, name, caller, false)).transpose()?;
-        let written = Predicate::between(Field::stored(system::JOB, AttributeType::Integer), job.id.0, job.id.0);
-        let shown = before.as_deref().filter(|_| kind == ChangeKind::Deleted).unwrap_or(&after);
+        let pinning = Pinning { live: self, snapshot: &snapshot, caller };
+        let after = pinning.by_name(name, Reading::FirstPage)?;
+        let before = match &load.previous_generation {
+            Some(name) => Some(pinning.by_name(name, Reading::FirstPage)?),
+            None => None,
+        };
         let ids = after.shelf.get(&format!("changes {} {kind:?}", job.id).into(), || {
-            let ids = match (kind, &before) {
-                (ChangeKind::Deleted, None) => Vec::new(),
-                (ChangeKind::Deleted, Some(before)) => compare(before, Predicate::ALWAYS, Some(&after), false)?,
-                _ => compare(&after, written, before.as_deref(), kind == ChangeKind::Updated)?,
-            };
+            let ids = changed_rows(job.id, kind, before.as_deref(), &after)?;
             let bytes = size_of_val(&ids[..]);
             Ok((ids, bytes))
         })?;
-        let fields = Names { generation: shown, dimensions: &[], language: None, zone: jiff::tz::TimeZone::UTC };
-        let columns: Vec<String> = shown.schema.attributes.iter().map(|attribute| attribute.name.to_string()).collect();
-        let select: Vec<Field> = columns.iter().map(|name| fields.field(name)).collect::<Result<_>>()?;
+
+        let shown = match &before {
+            Some(before) if kind == ChangeKind::Deleted => before,
+            _ => &after,
+        };
+        let names = Names::neutral(shown, &[]);
+        let mut columns = Vec::new();
+        let mut fields = Vec::new();
+        for name in names.own() {
+            let field = names.field(&name)?;
+            columns.push(Column::showing(name, &field));
+            fields.push(field);
+        }
         let end = offset.saturating_add(limit).min(ids.len());
-        let mut out = format!(r#"{{"total":{},"rows":"#, ids.len()).into_bytes();
-        write_rows(&columns, &shown.values(&ids[offset.min(end)..end], &select)?, false, &mut out);
-        let cursor = if end < ids.len() && limit > 0 { format!("\"{end}\"") } else { "null".to_owned() };
-        let _ = write!(out, r#","cursor":{cursor}}}"#);
-        Ok(out)
+        let rows = shown.values(&ids[offset.min(end)..end], &fields)?;
+        let cursor = if end < ids.len() && limit > 0 { Some(end.to_string()) } else { None };
+        Ok(encode_page(&Table { columns, total: ids.len() as u64, rows }, cursor.as_deref()))
     }
+}
+
+/// Rows of `before` for deleted ones, and of `after` for the others.
+fn changed_rows(job: JobId, kind: ChangeKind, before: Option<&Generation>, after: &Generation) -> Result<Vec<RowId>> {
+    let written_by_job = Predicate::between(Field::stored(system::JOB, AttributeType::Integer), job.0, job.0);
+    match (kind, before) {
+        (ChangeKind::Inserted, _) => compare(after, written_by_job, before, InOther::NotServed),
+        (ChangeKind::Updated, _) => compare(after, written_by_job, before, InOther::Served),
+        (ChangeKind::Deleted, Some(before)) => compare(before, Predicate::ALWAYS, Some(after), InOther::NotServed),
+        (ChangeKind::Deleted, None) => Ok(Vec::new()),
+    }
+}
+
+/// The served rows of `from` that match, and whose key is as `wanted` in `other`.
+fn compare(from: &Generation, matching: Predicate, other: Option<&Generation>, wanted: InOther) -> Result<Vec<RowId>> {
+    let identity = from.schema.identity();
+    let mut found = Vec::new();
+    for ids in from.select(&Predicate::All(vec![from.served(), matching]))?.chunks() {
+        let counterparts = match other {
+            Some(other) => other.find(&identity, &from.read_columns(&ids, &identity)?)?,
+            None => vec![None; ids.len()],
+        };
+        for (id, counterpart) in ids.into_iter().zip(counterparts) {
+            let in_other = match counterpart {
+                Some(row) if !row.flagged => InOther::Served,
+                _ => InOther::NotServed,
+            };
+            if in_other == wanted {
+                found.push(id);
+            }
+        }
+    }
+    Ok(found)
 }

@@ -37,18 +37,31 @@ impl Cursor {
     }
 
     pub(super) fn encode(&self, home: &Owner) -> String {
-        let mut bytes = postcard::to_stdvec(self).expect("a cursor always serializes");
-        key(home).seal_in_place_append_tag(nonce(), Aad::empty(), &mut bytes).expect("a cursor is short");
-        URL_SAFE_NO_PAD.encode(bytes)
+        encrypt(postcard::to_stdvec(self).expect("a cursor always serializes"), home)
     }
 
+    /// The cursor that it gives names at least one generation.
     pub(super) fn decode(text: &str, home: &Owner) -> Result<Self> {
-        let mut bytes = URL_SAFE_NO_PAD.decode(text).unwrap_or_default();
-        let plain = key(home).open_in_place(nonce(), Aad::empty(), &mut bytes).ok();
-        plain
-            .and_then(|plain| postcard::from_bytes(plain).ok())
-            .ok_or_else(|| fault!(InvalidCursor, "this is not a cursor that an answer gave"))
+        if let Some(plain) = decrypt(text, home)
+            && let Ok(cursor) = postcard::from_bytes::<Self>(&plain)
+            && !cursor.generations.is_empty()
+        {
+            return Ok(cursor);
+        }
+        bail!(InvalidCursor, "this is not a cursor that an answer gave")
     }
+}
+
+pub(crate) fn encrypt(mut bytes: Vec<u8>, home: &Owner) -> String {
+    key(home).seal_in_place_append_tag(nonce(), Aad::empty(), &mut bytes).expect("a cursor is short");
+    URL_SAFE_NO_PAD.encode(bytes)
+}
+
+/// `None` unless this home encrypted exactly this text.
+pub(crate) fn decrypt(text: &str, home: &Owner) -> Option<Vec<u8>> {
+    let mut bytes = URL_SAFE_NO_PAD.decode(text).ok()?;
+    let plain = key(home).open_in_place(nonce(), Aad::empty(), &mut bytes).ok()?;
+    Some(plain.to_vec())
 }
 
 fn key(home: &Owner) -> LessSafeKey {

@@ -1,8 +1,11 @@
-//! Every matching row, or every row of one group, from one pinned generation.
+//! Hands every matching row, or every row of one group, to the encoders of files.
 
-use super::Prepared;
-use super::tallies;
-use crate::model::query::Function;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::answer::Column;
+use super::prepared::Prepared;
+use crate::model::query::{Function, Group, Numbers};
 use crate::model::{AttributeType, Result, suggest};
 use crate::source::export::{Export, ExportColumn};
 
@@ -11,67 +14,87 @@ const PAGE_CELLS: usize = 400_000;
 
 impl Prepared {
     /// Exports the query's group if it has one, else its rows. Only a `limit` that the query states applies.
-    pub(crate) fn export(mut self, group: Option<&str>) -> Result<Export> {
+    pub(crate) fn export(mut self, group_name: Option<&str>) -> Result<Export> {
         if self.query.cursor.is_some() {
-            bail!(InvalidQuery, "an export has no pages, so it takes no `cursor`");
+            return Err(fault!(InvalidQuery, "an export has no pages, so it takes no `cursor`").under("cursor"));
         }
-        let (limit, offset) = (self.query.limit.take(), self.query.offset.take());
-        let mut groups = self.query.groups.take().unwrap_or_default();
-        let names = || groups.keys().map(String::as_str);
-        let chosen = match group {
-            Some(name) if !groups.contains_key(name) => {
-                bail!(InvalidQuery, "the query has no group `{name}`{}", suggest(name, names()))
+        let query = Arc::make_mut(&mut self.query);
+        // The limits on a page of an answer do not hold for an export, so the plan never sees these two.
+        let limit = query.limit.take().unwrap_or(usize::MAX);
+        let offset = query.offset.take().unwrap_or(0);
+        query.facets = None;
+        query.metrics = None;
+        let groups = query.groups.take().unwrap_or_default();
+        match choose_group(groups, group_name)? {
+            Some((name, group)) => {
+                let group_limit = group.limit.unwrap_or(usize::MAX);
+                query.groups = Some(BTreeMap::from([(name, group)]));
+                self.export_group(group_limit)
             }
-            None if groups.len() > 1 => {
-                bail!(InvalidQuery, "choose one of the query's groups with `group`{}", suggest("", names()))
-            }
-            _ => group.or(names().next()).map(str::to_owned),
-        };
-        groups.retain(|name, _| Some(name) == chosen.as_ref());
-        let group_limit = groups.values().next().map(|group| group.limit);
-        (self.query.groups, self.query.facets, self.query.metrics) = (Some(groups), None, None);
-        let (mut planned, quoted_numbers) = (self.plan()?, self.quotes_numbers());
-        let generation = self.generations.swap_remove(0);
-
-        if let Some(limit) = group_limit {
-            (planned.scan.tallies[0].limit, planned.scan.page.limit) = (limit.unwrap_or(usize::MAX), 0);
-            let (tally, listing) = (&planned.scan.tallies[0], &planned.listings[0]);
-            let mut kinds = tallies::kinds(tally, listing);
-            // A median may lie half-way between two values.
-            for (kind, metric) in kinds[tally.by.len()..].iter_mut().zip(&tally.metrics) {
-                if metric.function == Function::Median && kind.is_exact_number() {
-                    *kind = AttributeType::Decimal(kind.scale() + 1);
-                }
-            }
-            let columns = listing
-                .columns
-                .iter()
-                .zip(kinds)
-                .map(|(name, kind)| ExportColumn { name: name.clone(), kind, multi: false })
-                .collect();
-            let mut rows = generation.scan(&planned.scan)?.tables.remove(0).rows;
-            rows.iter_mut().for_each(|row| listing.label(row));
-            return Ok(Export {
-                columns,
-                rows: rows.len(),
-                pages: Box::new(std::iter::once(Ok(rows))),
-                quoted_numbers,
-            });
+            None => self.export_rows(offset, limit),
         }
-        let mut ids =
-            generation.sorted(&planned.scan, limit.unwrap_or(usize::MAX).saturating_add(offset.unwrap_or(0)))?;
-        ids.drain(..offset.unwrap_or(0).min(ids.len()));
-        let fields = planned.scan.page.select;
-        let columns = planned
-            .columns
-            .into_iter()
-            .zip(&fields)
-            .map(|(name, field)| ExportColumn { name, kind: field.kind, multi: field.multi })
-            .collect();
-        let (rows, page_rows) = (ids.len(), PAGE_CELLS / fields.len().max(1));
-        let pages = (0..rows)
-            .step_by(page_rows)
-            .map(move |start| generation.values(&ids[start..rows.min(start + page_rows)], &fields));
-        Ok(Export { columns, rows, pages: Box::new(pages), quoted_numbers })
     }
+
+    /// The query has one group, and no facets or metrics.
+    fn export_group(&self, limit: usize) -> Result<Export> {
+        let mut plan = self.plan()?;
+        plan.scan.page.limit = 0;
+        plan.scan.tallies[0].limit = limit;
+        let found = self.generation().scan(&plan.scan)?;
+        let mut answer = plan.layout.answer(self.generation().name.clone(), found, None);
+        let mut table = answer.groups.remove(0).table;
+
+        // A median may lie half-way between two values, which takes one more decimal.
+        let tally = &plan.scan.tallies[0];
+        for (column, metric) in table.columns[tally.by.len()..].iter_mut().zip(&tally.metrics) {
+            if metric.function == Function::Median && column.kind.is_exact_number() {
+                column.kind = AttributeType::Decimal(column.kind.scale() + 1);
+            }
+        }
+        Ok(Export {
+            columns: export_columns(table.columns),
+            rows: table.rows.len(),
+            pages: Box::new(std::iter::once(Ok(table.rows))),
+            quoted_numbers: self.numbers() == Numbers::String,
+        })
+    }
+
+    /// Only the rows' ids are held. Their values are read a page at a time, as the encoder takes them.
+    fn export_rows(&self, offset: usize, limit: usize) -> Result<Export> {
+        let plan = self.plan()?;
+        let generation = self.pinned.own.clone();
+        let mut ids = generation.sorted(&plan.scan, limit.saturating_add(offset))?;
+        ids.drain(..offset.min(ids.len()));
+
+        let fields = plan.scan.page.select;
+        let rows = ids.len();
+        let page_rows = PAGE_CELLS / fields.len().max(1);
+        let pages = (0..rows).step_by(page_rows).map(move |start| {
+            let end = rows.min(start + page_rows);
+            generation.values(&ids[start..end], &fields)
+        });
+        Ok(Export {
+            columns: export_columns(plan.layout.page_columns),
+            rows,
+            pages: Box::new(pages),
+            quoted_numbers: self.numbers() == Numbers::String,
+        })
+    }
+}
+
+/// The group of that name, else the only one.
+fn choose_group(mut groups: BTreeMap<String, Group>, name: Option<&str>) -> Result<Option<(String, Group)>> {
+    let names = groups.keys().map(String::as_str);
+    match name {
+        Some(name) if groups.contains_key(name) => Ok(groups.remove_entry(name)),
+        Some(name) => bail!(InvalidQuery, "the query has no group `{name}`{}", suggest(name, names)),
+        None if groups.len() > 1 => {
+            bail!(InvalidQuery, "choose one of the query's groups with `group`{}", suggest("", names))
+        }
+        None => Ok(groups.pop_first()),
+    }
+}
+
+fn export_columns(columns: Vec<Column>) -> Vec<ExportColumn> {
+    columns.into_iter().map(|Column { name, kind, multi }| ExportColumn { name, kind, multi }).collect()
 }

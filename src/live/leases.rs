@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::Caller;
+use super::access::Caller;
 use crate::engine::Generation;
 use crate::model::GenerationName;
 
@@ -16,13 +16,35 @@ use crate::model::GenerationName;
 const UNFOLLOWED_PER_DATASET: usize = 16;
 const FOLLOWED_PER_DATASET: usize = 64;
 
+/// How a generation came to be read.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Reading {
+    FirstPage,
+    /// A cursor was followed.
+    LaterPage,
+}
+
+/// Who may read through a lease.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Audience {
+    Anyone,
+    /// The generation was held when it was opened.
+    Admins,
+}
+
 struct Lease {
     generation: Arc<Generation>,
     renewed: Instant,
     lifetime: Duration,
-    followed: bool,
-    /// Whether it was held when it was opened, so that only admins may read through this lease.
-    held: bool,
+    /// Stays `LaterPage` once any cursor has been followed.
+    reading: Reading,
+    audience: Audience,
+}
+
+impl Lease {
+    fn has_expired(&self) -> bool {
+        self.renewed.elapsed() >= self.lifetime
+    }
 }
 
 #[derive(Default)]
@@ -31,34 +53,50 @@ pub(super) struct Leases(Mutex<BTreeMap<GenerationName, Lease>>);
 impl Leases {
     pub(super) fn get(&self, name: &GenerationName, caller: &Caller) -> Option<Arc<Generation>> {
         let leases = self.0.lock();
-        let usable = |lease: &&Lease| lease.renewed.elapsed() < lease.lifetime && (!lease.held || caller.is_admin());
-        let generation = leases.get(name).filter(usable).map(|lease| lease.generation.clone());
+        let lease = leases.get(name)?;
+        if lease.has_expired() {
+            return None;
+        }
+        if lease.audience == Audience::Admins && !caller.is_admin() {
+            return None;
+        }
         // One that has met damage is opened anew, since its files may have been mended.
-        generation.filter(|generation| generation.damage().is_none())
+        if lease.generation.damage().is_some() {
+            return None;
+        }
+        Some(lease.generation.clone())
     }
 
-    pub(super) fn renew(&self, generation: &Arc<Generation>, lifetime: Duration, followed: bool, held: bool) {
+    pub(super) fn renew(&self, generation: &Arc<Generation>, lifetime: Duration, reading: Reading, audience: Audience) {
         let mut leases = self.0.lock();
-        let followed = followed || leases.get(&generation.name).is_some_and(|lease| lease.followed);
-        leases.insert(
-            generation.name.clone(),
-            Lease { generation: generation.clone(), renewed: Instant::now(), lifetime, followed, held },
-        );
+        let reading = match leases.get(&generation.name) {
+            Some(earlier) if earlier.reading == Reading::LaterPage => Reading::LaterPage,
+            _ => reading,
+        };
+        let lease = Lease { generation: generation.clone(), renewed: Instant::now(), lifetime, reading, audience };
+        leases.insert(generation.name.clone(), lease);
     }
 
+    /// Ends the leases that have expired, and the oldest of those beyond a dataset's allowance.
     pub(super) fn expire(&self) {
         let mut leases = self.0.lock();
-        let mut newest_first: Vec<_> = leases.iter().collect();
-        newest_first.sort_by_key(|(_, lease)| std::cmp::Reverse(lease.renewed));
+        let mut newest_first: Vec<&Lease> = leases.values().collect();
+        newest_first.sort_by_key(|lease| std::cmp::Reverse(lease.renewed));
         let mut counts = BTreeMap::new();
-        newest_first.retain(|(name, lease)| {
-            let count = counts.entry((&name.dataset, lease.followed)).or_insert(0);
+        let mut ended = Vec::new();
+        for lease in newest_first {
+            let name = &lease.generation.name;
+            let count = counts.entry((name.dataset.clone(), lease.reading)).or_insert(0);
             *count += 1;
-            lease.renewed.elapsed() >= lease.lifetime
-                || *count > if lease.followed { FOLLOWED_PER_DATASET } else { UNFOLLOWED_PER_DATASET }
-        });
-        let expired: Vec<GenerationName> = newest_first.into_iter().map(|(name, _)| name.clone()).collect();
-        let released: Vec<_> = expired.iter().filter_map(|name| leases.remove(name)).collect();
+            let allowance = match lease.reading {
+                Reading::FirstPage => UNFOLLOWED_PER_DATASET,
+                Reading::LaterPage => FOLLOWED_PER_DATASET,
+            };
+            if lease.has_expired() || *count > allowance {
+                ended.push(name.clone());
+            }
+        }
+        let released: Vec<Lease> = ended.iter().filter_map(|name| leases.remove(name)).collect();
         // Closing the last handle of a large file takes time, which queries must not wait for.
         drop(leases);
         drop(released);

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 
+use super::lookups::looked_up_field;
 use crate::engine::Generation;
 use crate::model::filter::Condition;
-use crate::model::scan::{Field, LookupTable, Predicate, Test};
-use crate::model::{Attribute, AttributeType, Batch, ColumnBuilder, Lookup, Name, Result, Schema, find_name, suggest};
+use crate::model::scan::{Field, Predicate};
+use crate::model::{Attribute, Lookup, Name, Result, Schema, find_name, suggest};
 
-#[derive(Clone)]
 pub(super) struct Names<'a> {
     pub generation: &'a Generation,
     pub dimensions: &'a [Arc<Generation>],
@@ -17,133 +17,140 @@ pub(super) struct Names<'a> {
     pub zone: TimeZone,
 }
 
-impl Names<'_> {
-    /// The attribute, and the lookup and dimension through which it is reached.
-    fn locate(&self, name: &str) -> Option<(&Attribute, Option<(&Lookup, &Generation)>)> {
-        if let Some(own) = self.generation.schema.find(name) {
-            return Some((own, None));
+/// What a name stands for.
+enum Target<'a> {
+    Own(&'a Attribute),
+    LookedUp { lookup: &'a Lookup, dimension: &'a Generation, attribute: &'a Attribute },
+}
+
+/// Where an attribute's values are stored.
+pub(super) struct StoredColumns {
+    /// The translation into the query's language, unless that is the default one.
+    pub translation: Option<Field>,
+    /// Is read where there is no translation.
+    pub default: Field,
+}
+
+impl StoredColumns {
+    pub(super) fn preferred_first(self) -> Vec<Field> {
+        match self.translation {
+            Some(translation) => vec![translation, self.default],
+            None => vec![self.default],
         }
-        let lookups = &self.generation.schema.lookups;
-        name.match_indices('.').find_map(|(dot, _)| {
-            let lookup = &lookups[find_name(&name[..dot], lookups.iter().map(|lookup| lookup.role.as_str()))?];
-            let dimension = self.dimension(lookup)?;
-            Some((dimension.schema.find(&name[dot + 1..])?, Some((lookup, dimension))))
-        })
     }
 
-    fn dimension(&self, lookup: &Lookup) -> Option<&Generation> {
-        self.dimensions.iter().find(|dimension| dimension.name.dataset == lookup.dataset).map(Arc::as_ref)
+    fn into_field(self) -> Field {
+        match self.translation {
+            Some(translation) => translation.or_else(self.default),
+            None => self.default,
+        }
+    }
+}
+
+impl<'a> Names<'a> {
+    /// In the default language and in UTC.
+    pub(super) fn neutral(generation: &'a Generation, dimensions: &'a [Arc<Generation>]) -> Self {
+        Self { generation, dimensions, language: None, zone: TimeZone::UTC }
     }
 
     pub(super) fn has(&self, name: &str) -> bool {
-        self.locate(name).is_some()
+        self.target(name).is_some()
     }
 
-    /// Every name but the system attributes'.
-    fn names(&self) -> Vec<String> {
-        let schema = &self.generation.schema;
-        let looked_up = schema.lookups.iter().flat_map(|lookup| {
-            let attributes = self.dimension(lookup).into_iter().flat_map(|dimension| &dimension.schema.attributes);
-            attributes.map(move |attribute| format!("{}.{}", lookup.role, attribute.name))
-        });
-        schema.attributes.iter().map(|attribute| attribute.name.to_string()).chain(looked_up).collect()
+    /// Whether it is an own attribute that has only ever been null, and so has no type yet.
+    pub(super) fn is_untyped(&self, name: &str) -> bool {
+        self.generation.schema.find(name).is_some_and(|attribute| !attribute.settled)
     }
 
     pub(super) fn field(&self, name: &str) -> Result<Field> {
-        match self.locate(name) {
-            None => {
-                let hint = suggest(name, self.names().iter().map(String::as_str));
-                bail!(UnknownAttribute, "{} has no attribute `{name}`{hint}", self.generation.name.dataset)
+        match self.target(name) {
+            Some(Target::Own(attribute)) => Ok(self.stored_columns(&self.generation.schema, attribute).into_field()),
+            Some(Target::LookedUp { lookup, dimension, attribute }) => {
+                let stored = self.stored_columns(&dimension.schema, attribute).preferred_first();
+                let columns: Vec<Name> = stored.into_iter().map(|field| field.id).collect();
+                looked_up_field(lookup, dimension, attribute, &columns)
             }
-            Some((attribute, None)) => Ok(self.own(&self.generation.schema, attribute)),
-            Some((attribute, Some((lookup, dimension)))) => {
-                let (table_id, table) = self.lookup_table(dimension, attribute)?;
-                Ok(Field::stored(lookup.surrogate_key.clone(), AttributeType::Integer).looked_up(&table_id, table))
+            None => {
+                let hint = suggest(name, self.all().iter().map(String::as_str));
+                bail!(UnknownAttribute, "{} has no attribute `{name}`{hint}", self.generation.name.dataset)
             }
         }
     }
 
     /// A field that rows can be sorted by, or counted `per`.
-    pub(super) fn single(&self, name: &str, usage: &str) -> Result<Field> {
-        Some(self.field(name)?).filter(|field| !field.multi).ok_or_else(|| {
-            fault!(InvalidQuery, "`{name}` has several values in a row, so it cannot be used in `{usage}`")
-        })
-    }
-
-    /// The attribute's stored columns, the preferred one first.
-    fn stored(&self, schema: &Schema, attribute: &Attribute) -> Vec<Field> {
-        let Some(languages) = schema.languages.as_ref().filter(|_| attribute.translated) else {
-            return vec![Field::of(attribute)];
-        };
-        let wanted = self
-            .language
-            .map(str::to_uppercase)
-            .filter(|wanted| *wanted != languages.default && languages.all.contains(wanted));
-        let column =
-            |language: &String| Field { id: Schema::translation(&attribute.name, language), ..Field::of(attribute) };
-        wanted.iter().chain([&languages.default]).map(column).collect()
-    }
-
-    fn own(&self, schema: &Schema, attribute: &Attribute) -> Field {
-        self.stored(schema, attribute).into_iter().reduce(Field::or_else).unwrap_or_else(|| Field::of(attribute))
-    }
-
-    /// Flagged rows and closed versions are in it too, since facts go on referring to them.
-    fn lookup_table(&self, dimension: &Generation, attribute: &Attribute) -> Result<(Name, Arc<LookupTable>)> {
-        let stored: Vec<Name> = self.stored(&dimension.schema, attribute).into_iter().map(|field| field.id).collect();
-        let id: Name = format!("{}/{stored:?}", dimension.name).into();
-        let table = dimension.shelf.get(&id, || {
-            let key = dimension.schema.surrogate_key.clone().unwrap_or_default();
-            let wanted: Vec<Name> = stored.iter().cloned().chain([key.clone()]).collect();
-            let (mut rows, mut values) =
-                (foldhash::HashMap::default(), ColumnBuilder::new(attribute.kind, attribute.multi));
-            for ids in dimension.select(&Predicate::ALWAYS)?.chunks() {
-                let batch: Batch = dimension.read_columns(&ids, &wanted)?;
-                let columns: Vec<_> = stored.iter().filter_map(|name| batch.column(name)).collect();
-                for (row, key) in batch.numbers(&key).into_iter().enumerate() {
-                    rows.insert(key.unwrap_or(-1 - rows.len() as i64), rows.len() as u32);
-                    let given = columns.iter().find(|column| column.cells(row).next().is_some());
-                    values.push_all(given.into_iter().flat_map(|column| column.cells(row)));
-                }
-            }
-            let values = values.finish();
-            let bytes = rows.len() * 40 + values.dictionary.text.len();
-            Ok((LookupTable { rows, values }, bytes))
-        })?;
-        Ok((id, table))
+    pub(super) fn single_valued_field(&self, name: &str, usage: &str) -> Result<Field> {
+        let field = self.field(name)?;
+        if field.multi {
+            bail!(InvalidQuery, "`{name}` has several values in a row, so it cannot be used in `{usage}`");
+        }
+        Ok(field)
     }
 
     pub(super) fn predicate(&self, condition: &Condition) -> Result<Predicate> {
         condition.resolve(&|name| self.field(name), &self.zone)
     }
 
-    /// The stored columns that a search reads, for each searched attribute.
-    pub(super) fn searched(&self) -> Vec<Vec<Field>> {
+    /// The columns of each attribute that a search reads.
+    pub(super) fn searched(&self) -> Vec<StoredColumns> {
         let schema = &self.generation.schema;
-        schema
-            .attributes
-            .iter()
-            .filter(|attribute| attribute.search)
-            .map(|attribute| self.stored(schema, attribute))
-            .collect()
+        let searched = schema.attributes.iter().filter(|attribute| attribute.search);
+        searched.map(|attribute| self.stored_columns(schema, attribute)).collect()
     }
 
-    /// Every word must occur, the last as a prefix.
-    pub(super) fn search(&self, words: &[String]) -> Predicate {
-        let searched = self.searched();
-        let occurs = |(position, word): (usize, &String)| {
-            let test = |field: &Field| {
-                Predicate::Test(field.clone(), Test::Word { word: word.clone(), prefix: position + 1 == words.len() })
-            };
-            let in_attribute = |columns: &Vec<Field>| match &columns[..] {
-                [wanted, fallback] => Predicate::Any(vec![
-                    test(wanted),
-                    Predicate::All(vec![Predicate::missing(wanted.clone()), test(fallback)]),
-                ]),
-                only => Predicate::Any(only.iter().map(test).collect()),
-            };
-            Predicate::Any(searched.iter().map(in_attribute).collect())
+    /// The dataset's own attributes, without the system's.
+    pub(super) fn own(&self) -> Vec<String> {
+        self.generation.schema.attributes.iter().map(|attribute| attribute.name.to_string()).collect()
+    }
+
+    /// The dataset's own attributes and its dimensions', without the system's.
+    fn all(&self) -> Vec<String> {
+        let mut names = self.own();
+        for lookup in &self.generation.schema.lookups {
+            let Some(dimension) = self.dimension(lookup) else { continue };
+            for attribute in &dimension.schema.attributes {
+                names.push(format!("{}.{}", lookup.role, attribute.name));
+            }
+        }
+        names
+    }
+
+    fn target(&self, name: &str) -> Option<Target<'a>> {
+        let schema = &self.generation.schema;
+        if let Some(attribute) = schema.find(name) {
+            return Some(Target::Own(attribute));
+        }
+        // A role and an attribute may both have dots in their names, so every dot is tried.
+        for (dot, _) in name.match_indices('.') {
+            let roles = schema.lookups.iter().map(|lookup| lookup.role.as_str());
+            let Some(position) = find_name(&name[..dot], roles) else { continue };
+            let lookup = &schema.lookups[position];
+            if let Some(dimension) = self.dimension(lookup)
+                && let Some(attribute) = dimension.schema.find(&name[dot + 1..])
+            {
+                return Some(Target::LookedUp { lookup, dimension, attribute });
+            }
+        }
+        None
+    }
+
+    fn dimension(&self, lookup: &Lookup) -> Option<&'a Generation> {
+        self.dimensions.iter().find(|dimension| dimension.name.dataset == lookup.dataset).map(Arc::as_ref)
+    }
+
+    fn stored_columns(&self, schema: &Schema, attribute: &Attribute) -> StoredColumns {
+        let languages = match &schema.languages {
+            Some(languages) if attribute.translated => languages,
+            _ => return StoredColumns { translation: None, default: Field::of(attribute) },
         };
-        Predicate::All(words.iter().enumerate().map(occurs).collect())
+        let column_in =
+            |language: &str| Field { id: Schema::translation(&attribute.name, language), ..Field::of(attribute) };
+        let mut translation = None;
+        if let Some(language) = self.language.map(str::to_uppercase)
+            && language != languages.default
+            && languages.all.contains(&language)
+        {
+            translation = Some(column_in(&language));
+        }
+        StoredColumns { translation, default: column_in(&languages.default) }
     }
 }

@@ -2,7 +2,15 @@
 
 use std::sync::Arc;
 
+use serde_json::Value as Json;
+
+use super::answer::Answer;
+use super::json::EncodedAnswer;
 use crate::model::GenerationName;
+use crate::model::query::{Filter, Query};
+
+/// What an entry takes beyond its request, row filter and answer.
+const ENTRY_BYTES: usize = 300;
 
 /// Everything that an answer depends on. A slow query can only store its result under the generations that
 /// it read, so no later request can get it.
@@ -10,53 +18,95 @@ use crate::model::GenerationName;
 pub(super) struct CacheKey {
     pub generations: Vec<GenerationName>,
     pub config_version: u64,
-    /// The caller's, as JSON.
-    pub row_filter: Vec<u8>,
-    pub asked: Asked,
+    pub row_filter: Option<Arc<Filter>>,
+    pub request: Request,
 }
 
+/// What was asked, and in which form the answer is wanted.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) enum Asked {
-    /// The query as JSON, the same however it was spaced and ordered.
-    Parsed(Vec<u8>),
+pub(super) enum Request {
     /// A request's body. Parsing it would cost more than finding its answer.
-    Written(Vec<u8>),
+    JsonForText(Vec<u8>),
+    /// The same however the query was spaced and ordered.
+    JsonForQuery(Arc<Query>),
+    ValueForQuery(Arc<Query>),
 }
 
 #[derive(Clone)]
-pub(super) struct Body {
-    /// The answer's JSON, without its last members and closing brace.
-    pub json: Arc<[u8]>,
-    pub has_cursor: bool,
+enum Cached {
+    Json(EncodedAnswer),
+    Value(Arc<Answer>),
 }
 
-pub(super) struct ResultCache(moka::sync::Cache<CacheKey, Body, foldhash::fast::RandomState>);
+pub(super) struct ResultCache(moka::sync::Cache<CacheKey, Cached, foldhash::fast::RandomState>);
 
 impl ResultCache {
     pub(super) fn new(bytes: u64) -> Self {
-        let weigh = |key: &CacheKey, body: &Body| {
-            let (Asked::Parsed(asked) | Asked::Written(asked)) = &key.asked;
-            (key.row_filter.len() + asked.len() + body.json.len() + 300).try_into().unwrap_or(u32::MAX)
-        };
         Self(moka::sync::Cache::builder().max_capacity(bytes).weigher(weigh).build_with_hasher(Default::default()))
     }
 
-    pub(super) fn get(&self, key: &CacheKey) -> Option<Body> {
-        self.0.get(key)
+    pub(super) fn json(&self, key: &CacheKey) -> Option<EncodedAnswer> {
+        match self.0.get(key)? {
+            Cached::Json(encoded) => Some(encoded),
+            Cached::Value(_) => None,
+        }
     }
 
-    pub(super) fn insert(&self, key: CacheKey, body: Body) {
-        self.0.insert(key, body);
+    pub(super) fn value(&self, key: &CacheKey) -> Option<Arc<Answer>> {
+        match self.0.get(key)? {
+            Cached::Value(answer) => Some(answer),
+            Cached::Json(_) => None,
+        }
+    }
+
+    pub(super) fn insert_json(&self, key: CacheKey, encoded: EncodedAnswer) {
+        self.0.insert(key, Cached::Json(encoded));
+    }
+
+    pub(super) fn insert_value(&self, key: CacheKey, answer: Arc<Answer>) {
+        self.0.insert(key, Cached::Value(answer));
     }
 
     pub(super) fn invalidate(&self, generation: &GenerationName) {
-        self.0
-            .iter()
-            .filter(|(key, _)| key.generations.contains(generation))
-            .for_each(|(key, _)| self.0.invalidate(&*key));
+        for (key, _) in &self.0 {
+            if key.generations.contains(generation) {
+                self.0.invalidate(&*key);
+            }
+        }
     }
 
     pub(super) fn settle(&self) {
         self.0.run_pending_tasks();
     }
+}
+
+fn weigh(key: &CacheKey, cached: &Cached) -> u32 {
+    let request = match &key.request {
+        Request::JsonForText(text) => text.len(),
+        // As a tree of JSON, a query takes somewhat more than it does itself.
+        Request::JsonForQuery(query) | Request::ValueForQuery(query) => {
+            bytes_of_json(&serde_json::to_value(query).unwrap_or_default())
+        }
+    };
+    let row_filter = key.row_filter.as_deref().map_or(0, bytes_of_object);
+    let answer = match cached {
+        Cached::Json(encoded) => encoded.bytes(),
+        Cached::Value(answer) => answer.bytes(),
+    };
+    (ENTRY_BYTES + request + row_filter + answer).try_into().unwrap_or(u32::MAX)
+}
+
+fn bytes_of_json(json: &Json) -> usize {
+    let on_heap = match json {
+        Json::Null | Json::Bool(_) => 0,
+        Json::Number(number) => number.as_str().len(),
+        Json::String(text) => text.len(),
+        Json::Array(items) => items.iter().map(bytes_of_json).sum(),
+        Json::Object(members) => bytes_of_object(members),
+    };
+    size_of::<Json>() + on_heap
+}
+
+fn bytes_of_object(members: &Filter) -> usize {
+    members.iter().map(|(name, json)| name.len() + bytes_of_json(json)).sum()
 }

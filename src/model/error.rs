@@ -25,6 +25,29 @@ macro_rules! bail {
 pub(crate) struct Error {
     pub code: Code,
     pub message: String,
+    /// Its place in the request, such as `["queries", 3, "filter", "amount"]`. Left out where it has none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub path: Vec<PathStep>,
+}
+
+/// A member's name, or a position in a list, counted from 0.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(untagged)]
+pub(crate) enum PathStep {
+    Member(String),
+    Position(usize),
+}
+
+impl From<&str> for PathStep {
+    fn from(name: &str) -> Self {
+        Self::Member(name.to_owned())
+    }
+}
+
+impl From<usize> for PathStep {
+    fn from(position: usize) -> Self {
+        Self::Position(position)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -96,12 +119,23 @@ impl Code {
 
 impl Error {
     pub(crate) fn new(code: Code, message: String) -> Self {
-        Self { code, message }
+        Self { code, message, path: Vec::new() }
     }
 
     /// Puts the place in front of the message.
     pub(crate) fn at(self, place: impl std::fmt::Display) -> Self {
-        Self { code: self.code, message: format!("{place}: {}", self.message) }
+        Self { message: format!("{place}: {}", self.message), ..self }
+    }
+
+    /// Puts a step in front of the path.
+    pub(crate) fn under(mut self, step: impl Into<PathStep>) -> Self {
+        self.path.insert(0, step.into());
+        self
+    }
+
+    /// For an error in something that the caller did not write in that shape, where the path would mislead.
+    pub(crate) fn without_path(self) -> Self {
+        Self { path: Vec::new(), ..self }
     }
 
     pub(crate) fn coded(self, code: Code) -> Self {
@@ -118,6 +152,17 @@ pub(crate) fn query_timeout() -> Error {
     fault!(QueryTimeout, "the query ran longer than limits.query_time allows; narrow it, or raise the limit")
 }
 
+/// [`Error::under`], for the error of a result.
+pub(crate) trait Under {
+    fn under(self, step: impl Into<PathStep>) -> Self;
+}
+
+impl<T> Under for Result<T> {
+    fn under(self, step: impl Into<PathStep>) -> Self {
+        self.map_err(|error| error.under(step))
+    }
+}
+
 /// Names the file in a failure of Liveset's own storage.
 pub(crate) trait AtPath<T> {
     fn at_path(self, path: &Path) -> Result<T>;
@@ -126,5 +171,23 @@ pub(crate) trait AtPath<T> {
 impl<T, E: std::fmt::Display> AtPath<T> for Result<T, E> {
     fn at_path(self, path: &Path) -> Result<T> {
         self.map_err(|cause| fault!(StorageFailed, "{}: {cause}", path.display()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_is_stored_and_read_with_or_without_a_path() {
+        let plain = fault!(Conflict, "no");
+        let placed = plain.clone().under(3).under("queries");
+        for (error, stored) in [
+            (plain, r#"{"code":"conflict","message":"no"}"#),
+            (placed, r#"{"code":"conflict","message":"no","path":["queries",3]}"#),
+        ] {
+            assert_eq!(serde_json::to_string(&error).unwrap(), stored);
+            assert_eq!(serde_json::from_str::<Error>(stored).unwrap(), error);
+        }
     }
 }

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 use super::decimal::Decimal;
 use super::query::Filter;
 use super::scan::{Field, Predicate, Test};
-use super::{AttributeType, Cell, Like, Result, Scalar, Value, limits, suggest};
+use super::{AttributeType, Error, Like, PathStep, Result, Scalar, Under, Value, limits, suggest};
 
 pub(crate) const OPERATORS: [&str; 9] = ["eq", "ne", "gt", "gte", "lt", "lte", "in", "not_in", "like"];
 
@@ -20,6 +20,14 @@ pub(crate) enum Condition {
     Any(Vec<Condition>),
     Not(Box<Condition>),
     On(String, Comparison),
+    /// Means what the inner condition does, and adds its place in the filter to an error's path.
+    Placed(PathStep, Box<Condition>),
+}
+
+/// One of a filter's top-level entries.
+pub(crate) struct Entry<'a> {
+    pub name: &'a str,
+    pub condition: Condition,
 }
 
 #[derive(Clone, Debug)]
@@ -47,31 +55,53 @@ impl Limit {
 }
 
 impl Condition {
-    /// One condition for each of the filter's entries, with the entry's name.
-    pub(crate) fn entries(filter: &Filter) -> Result<Vec<(&str, Self)>> {
-        let mut tests = 0;
-        filter.iter().map(|(name, json)| Ok((name.as_str(), entry(name, json, 1, &mut tests)?))).collect()
+    pub(crate) fn entries(filter: &Filter) -> Result<Vec<Entry<'_>>> {
+        let mut parser = Parser { entries_read: 0 };
+        let mut entries = Vec::new();
+        for (name, json) in filter {
+            entries.push(Entry { name, condition: parser.entry(name, json, 1)? });
+        }
+        Ok(entries)
     }
 
+    /// For a filter in a request. An error's path starts within the filter.
+    pub(crate) fn parse_in_request(filter: &Filter) -> Result<Self> {
+        Parser { entries_read: 0 }.filter(filter, 1)
+    }
+
+    /// For a filter in the config or in a token. An error has no path.
     pub(crate) fn parse(filter: &Filter) -> Result<Self> {
-        Ok(Self::All(Self::entries(filter)?.into_iter().map(|(_, condition)| condition).collect()))
+        Self::parse_in_request(filter).map_err(Error::without_path)
+    }
+
+    fn on(name: &str, comparison: Comparison) -> Self {
+        Self::On(name.to_owned(), comparison)
+    }
+
+    fn negated(self) -> Self {
+        Self::Not(Box::new(self))
+    }
+
+    fn placed(self, step: impl Into<PathStep>) -> Self {
+        Self::Placed(step.into(), Box::new(self))
     }
 
     pub(crate) fn resolve(&self, field: &dyn Fn(&str) -> Result<Field>, zone: &TimeZone) -> Result<Predicate> {
-        let each = |conditions: &[Self]| {
-            conditions.iter().map(|condition| condition.resolve(field, zone)).collect::<Result<_>>()
+        let resolve_each = |conditions: &[Self]| -> Result<Vec<Predicate>> {
+            conditions.iter().map(|condition| condition.resolve(field, zone)).collect()
         };
-        Ok(match self {
-            Self::All(conditions) => Predicate::All(each(conditions)?),
-            Self::Any(conditions) => Predicate::Any(each(conditions)?),
-            Self::Not(condition) => condition.resolve(field, zone)?.not(),
+        match self {
+            Self::All(conditions) => Ok(Predicate::All(resolve_each(conditions)?)),
+            Self::Any(conditions) => Ok(Predicate::Any(resolve_each(conditions)?)),
+            Self::Not(condition) => Ok(condition.resolve(field, zone)?.not()),
+            Self::Placed(step, condition) => condition.resolve(field, zone).map_err(|error| error.under(step.clone())),
             Self::On(name, comparison) => {
                 let field = field(name)?;
                 let test =
                     comparison.test(field.kind, zone).map_err(|error| error.at(format_args!("filter on `{name}`")))?;
-                Predicate::Test(field, test)
+                Ok(Predicate::Test(field, test))
             }
-        })
+        }
     }
 
     /// Decides on computed values, which may be beyond what a stored number holds.
@@ -80,23 +110,13 @@ impl Condition {
             Self::All(conditions) => conditions.iter().all(|condition| condition.holds(value, zone)),
             Self::Any(conditions) => conditions.iter().any(|condition| condition.holds(value, zone)),
             Self::Not(condition) => !condition.holds(value, zone),
-            Self::On(name, comparison) => {
-                let value = value(name);
-                let compare = |text: &str| compare(value, text, zone);
-                match comparison {
-                    _ if value.is_null() => false,
-                    Comparison::Present => true,
-                    Comparison::OneOf(texts) => texts.iter().any(|text| compare(text) == Some(Ordering::Equal)),
-                    Comparison::Like(pattern) => Like::new(pattern).matches(&value.to_string()),
-                    Comparison::Within(limits) => limits.iter().all(|limit| {
-                        compare(&limit.text).is_some_and(|side| side == limit.side || (limit.inclusive && side.is_eq()))
-                    }),
-                }
-            }
+            Self::Placed(_, condition) => condition.holds(value, zone),
+            Self::On(name, comparison) => comparison.holds(value(name), zone),
         }
     }
 }
 
+/// On which side of `text` the value lies. A date is equal to every timestamp of its day.
 fn compare(value: &Value, text: &str, zone: &TimeZone) -> Option<Ordering> {
     let (kind, number) = match value {
         Value::Number(number) => return Some(number.compare(Decimal::parse(text.trim())?)),
@@ -108,41 +128,77 @@ fn compare(value: &Value, text: &str, zone: &TimeZone) -> Option<Ordering> {
         Value::Null | Value::List(_) => return None,
     };
     let (first, last) = kind.span(text, zone)?;
-    Some(if number < first { Ordering::Less } else { number.cmp(&last).max(Ordering::Equal) })
-}
-
-fn entry(name: &str, json: &Json, depth: usize, tests: &mut usize) -> Result<Condition> {
-    if depth > limits::FILTER_DEPTH {
-        bail!(LimitExceeded, "the filter is nested deeper than the limit of {} levels", limits::FILTER_DEPTH);
-    }
-    *tests += 1;
-    if *tests > limits::FILTER_TESTS {
-        bail!(
-            LimitExceeded,
-            "the filter has more than the limit of {} entries; use lists of values",
-            limits::FILTER_TESTS
-        );
-    }
-    let mut nested = |json: &Json| match json {
-        Json::Object(filter) => filter
-            .iter()
-            .map(|(name, json)| entry(name, json, depth + 1, tests))
-            .collect::<Result<_>>()
-            .map(Condition::All),
-        _ => bail!(InvalidQuery, "`{name}` combines filters, and `{json}` is not one"),
-    };
-    match (name, json) {
-        ("$and", Json::Array(filters)) => filters.iter().map(nested).collect::<Result<_>>().map(Condition::All),
-        ("$or", Json::Array(filters)) => filters.iter().map(nested).collect::<Result<_>>().map(Condition::Any),
-        ("$and" | "$or", _) => bail!(InvalidQuery, "`{name}` takes a list of filters"),
-        ("$not", _) => Ok(Condition::Not(Box::new(nested(json)?))),
-        (_, Json::Object(operators)) => operations(name, operators),
-        (_, Json::Array(values)) => one_of(name, values),
-        _ => one_of(name, std::slice::from_ref(json)),
+    if number < first {
+        Some(Ordering::Less)
+    } else if number > last {
+        Some(Ordering::Greater)
+    } else {
+        Some(Ordering::Equal)
     }
 }
 
-fn text(name: &str, json: &Json) -> Result<Option<String>> {
+/// Holds one filter to the limits on its size.
+struct Parser {
+    entries_read: usize,
+}
+
+impl Parser {
+    fn filter(&mut self, filter: &Filter, depth: usize) -> Result<Condition> {
+        let mut conditions = Vec::new();
+        for (name, json) in filter {
+            conditions.push(self.entry(name, json, depth)?);
+        }
+        Ok(Condition::All(conditions))
+    }
+
+    fn entry(&mut self, name: &str, json: &Json, depth: usize) -> Result<Condition> {
+        self.count_entry(depth).under(name)?;
+        let condition = match (name, json) {
+            ("$and", Json::Array(filters)) => self.operands(name, filters, depth).map(Condition::All),
+            ("$or", Json::Array(filters)) => self.operands(name, filters, depth).map(Condition::Any),
+            ("$and" | "$or", _) => Err(fault!(InvalidQuery, "`{name}` takes a list of filters")),
+            ("$not", _) => self.operand(name, json, depth).map(Condition::negated),
+            (_, Json::Object(operators)) => operations(name, operators),
+            (_, Json::Array(values)) => one_of(name, values),
+            _ => one_of(name, std::slice::from_ref(json)),
+        };
+        Ok(condition.under(name)?.placed(name))
+    }
+
+    fn count_entry(&mut self, depth: usize) -> Result<()> {
+        if depth > limits::FILTER_DEPTH {
+            bail!(LimitExceeded, "the filter is nested deeper than the limit of {} levels", limits::FILTER_DEPTH);
+        }
+        self.entries_read += 1;
+        if self.entries_read > limits::FILTER_TESTS {
+            bail!(
+                LimitExceeded,
+                "the filter has more than the limit of {} entries; use lists of values",
+                limits::FILTER_TESTS
+            );
+        }
+        Ok(())
+    }
+
+    fn operands(&mut self, combinator: &str, filters: &[Json], depth: usize) -> Result<Vec<Condition>> {
+        let mut conditions = Vec::new();
+        for (position, json) in filters.iter().enumerate() {
+            let condition = self.operand(combinator, json, depth).under(position)?;
+            conditions.push(condition.placed(position));
+        }
+        Ok(conditions)
+    }
+
+    fn operand(&mut self, combinator: &str, json: &Json, depth: usize) -> Result<Condition> {
+        let Json::Object(filter) = json else {
+            bail!(InvalidQuery, "`{combinator}` combines filters, and `{json}` is not one");
+        };
+        self.filter(filter, depth + 1)
+    }
+}
+
+/// `None` for null.
+fn single_value(name: &str, json: &Json) -> Result<Option<String>> {
     if json.is_array() || json.is_object() {
         bail!(InvalidQuery, "filter on `{name}`: expected a single value, not `{json}`");
     }
@@ -150,28 +206,41 @@ fn text(name: &str, json: &Json) -> Result<Option<String>> {
 }
 
 fn one_of(name: &str, values: &[Json]) -> Result<Condition> {
-    let texts = values.iter().filter_map(|json| text(name, json).transpose()).collect::<Result<_>>()?;
-    let listed = Condition::On(name.to_owned(), Comparison::OneOf(texts));
-    let missing = Condition::Not(Box::new(Condition::On(name.to_owned(), Comparison::Present)));
-    Ok(if values.contains(&Json::Null) { Condition::Any(vec![listed, missing]) } else { listed })
+    let mut texts = Vec::new();
+    for json in values {
+        if let Some(text) = single_value(name, json)? {
+            texts.push(text);
+        }
+    }
+    let listed = Condition::on(name, Comparison::OneOf(texts));
+    if !values.contains(&Json::Null) {
+        return Ok(listed);
+    }
+    let missing = Condition::on(name, Comparison::Present).negated();
+    Ok(Condition::Any(vec![listed, missing]))
+}
+
+fn none_of(name: &str, values: &[Json]) -> Result<Condition> {
+    Ok(Condition::All(vec![Condition::on(name, Comparison::Present), one_of(name, values)?.negated()]))
 }
 
 fn operations(name: &str, operators: &Filter) -> Result<Condition> {
-    let on = |comparison| Condition::On(name.to_owned(), comparison);
-    let none_of = |values| {
-        Result::<_>::Ok(Condition::All(vec![on(Comparison::Present), Condition::Not(Box::new(one_of(name, values)?))]))
-    };
-    let (mut all, mut limits) = (Vec::new(), Vec::new());
+    if operators.is_empty() {
+        bail!(InvalidQuery, "filter on `{name}`: give a value, or one of {}", OPERATORS.join(", "));
+    }
+    let mut all = Vec::new();
+    let mut limits = Vec::new();
     for (operator, json) in operators {
         match (operator.as_str(), json) {
             ("eq", _) => all.push(one_of(name, std::slice::from_ref(json))?),
-            ("ne", _) => all.push(none_of(std::slice::from_ref(json))?),
+            ("ne", _) => all.push(none_of(name, std::slice::from_ref(json))?),
             ("in", Json::Array(values)) => all.push(one_of(name, values)?),
-            ("not_in", Json::Array(values)) => all.push(none_of(values)?),
+            ("not_in", Json::Array(values)) => all.push(none_of(name, values)?),
             ("in" | "not_in", _) => bail!(InvalidQuery, "filter on `{name}`: `{operator}` takes a list"),
-            ("gt" | "gte" | "lt" | "lte" | "like", _) => match text(name, json)? {
-                None => all.push(on(Comparison::OneOf(Vec::new()))),
-                Some(pattern) if operator == "like" => all.push(on(Comparison::Like(pattern))),
+            ("gt" | "gte" | "lt" | "lte" | "like", _) => match single_value(name, json)? {
+                // No row passes a comparison with null.
+                None => all.push(Condition::on(name, Comparison::OneOf(Vec::new()))),
+                Some(pattern) if operator == "like" => all.push(Condition::on(name, Comparison::Like(pattern))),
                 Some(text) => limits.push(Limit::new(operator, text)),
             },
             _ => bail!(
@@ -181,51 +250,90 @@ fn operations(name: &str, operators: &Filter) -> Result<Condition> {
             ),
         }
     }
-    if operators.is_empty() {
-        bail!(InvalidQuery, "filter on `{name}`: give a value, or one of {}", OPERATORS.join(", "));
+    if !limits.is_empty() {
+        all.push(Condition::on(name, Comparison::Within(limits)));
     }
-    all.extend((!limits.is_empty()).then(|| on(Comparison::Within(limits))));
     Ok(Condition::All(all))
 }
 
 impl Comparison {
     pub(crate) fn test(&self, kind: AttributeType, zone: &TimeZone) -> Result<Test> {
-        Ok(match self {
-            Self::Present => Test::Present,
-            Self::Like(pattern) if pattern.chars().count() > limits::SEARCH_CHARS => {
-                bail!(LimitExceeded, "the pattern is longer than the limit of {} characters", limits::SEARCH_CHARS)
+        match self {
+            Self::Present => Ok(Test::Present),
+            Self::Like(pattern) => {
+                if pattern.chars().count() > limits::SEARCH_CHARS {
+                    bail!(LimitExceeded, "the pattern is longer than the limit of {} characters", limits::SEARCH_CHARS);
+                }
+                if !kind.is_text() {
+                    bail!(InvalidQuery, "`like` needs a string, and this is {}", kind.with_article());
+                }
+                Ok(Test::Like(Like::new(pattern)))
             }
-            Self::Like(pattern) if kind.is_text() => Test::Like(Like::new(pattern)),
-            Self::Like(_) => bail!(InvalidQuery, "`like` needs a string, and this is {}", kind.with_article()),
-            Self::OneOf(texts) if kind.is_text() => Test::Texts(
-                texts.iter().map(|text| (Bound::Included(text.clone()), Bound::Included(text.clone()))).collect(),
-            ),
-            Self::OneOf(texts) => Test::Numbers(
-                texts
-                    .iter()
-                    .filter_map(|text| span(kind, text, zone).map(stored).transpose())
-                    .collect::<Result<_>>()?,
-            ),
-            Self::Within(limits) if kind.is_text() => {
-                let tightest = |side: Ordering| {
-                    let on_side = limits.iter().filter(|limit| limit.side == side);
-                    let order = |a: &&Limit, b: &&Limit| Cell::Text(&a.text).order(Cell::Text(&b.text), side.is_lt());
-                    match on_side.max_by(|a, b| order(a, b).then(b.inclusive.cmp(&a.inclusive))) {
-                        None => Bound::Unbounded,
-                        Some(limit) if limit.inclusive => Bound::Included(limit.text.clone()),
-                        Some(limit) => Bound::Excluded(limit.text.clone()),
+            Self::OneOf(texts) if kind.is_text() => {
+                let exactly = |text: &String| (Bound::Included(text.clone()), Bound::Included(text.clone()));
+                Ok(Test::Texts(texts.iter().map(exactly).collect()))
+            }
+            Self::OneOf(texts) => {
+                let mut ranges = Vec::new();
+                for text in texts {
+                    if let Some(range) = stored(span(kind, text, zone)?) {
+                        ranges.push(range);
                     }
-                };
-                Test::Texts(vec![(tightest(Ordering::Greater), tightest(Ordering::Less))])
+                }
+                Ok(Test::Numbers(ranges))
             }
-            Self::Within(limits) => Test::Numbers(range(limits, kind, zone)?.into_iter().collect()),
-        })
+            Self::Within(limits) if kind.is_text() => {
+                let low = tightest_text_bound(limits, Ordering::Greater);
+                let high = tightest_text_bound(limits, Ordering::Less);
+                Ok(Test::Texts(vec![(low, high)]))
+            }
+            Self::Within(limits) => match range(limits, kind, zone)? {
+                Some(range) => Ok(Test::Numbers(vec![range])),
+                None => Ok(Test::Numbers(Vec::new())),
+            },
+        }
+    }
+
+    fn holds(&self, value: &Value, zone: &TimeZone) -> bool {
+        if value.is_null() {
+            return false;
+        }
+        match self {
+            Self::Present => true,
+            Self::OneOf(texts) => texts.iter().any(|text| compare(value, text, zone) == Some(Ordering::Equal)),
+            Self::Like(pattern) => Like::new(pattern).matches(&value.to_string()),
+            Self::Within(limits) => limits.iter().all(|limit| match compare(value, &limit.text, zone) {
+                Some(Ordering::Equal) => limit.inclusive,
+                side => side == Some(limit.side),
+            }),
+        }
+    }
+}
+
+/// Of the limits on one side, the one that lets the fewest strings through.
+fn tightest_text_bound(limits: &[Limit], side: Ordering) -> Bound<String> {
+    let mut tightest: Option<&Limit> = None;
+    for limit in limits.iter().filter(|limit| limit.side == side) {
+        let is_tighter = match tightest {
+            None => true,
+            Some(other) if other.text == limit.text => !limit.inclusive,
+            Some(other) => limit.text.cmp(&other.text) == side,
+        };
+        if is_tighter {
+            tightest = Some(limit);
+        }
+    }
+    match tightest {
+        None => Bound::Unbounded,
+        Some(limit) if limit.inclusive => Bound::Included(limit.text.clone()),
+        Some(limit) => Bound::Excluded(limit.text.clone()),
     }
 }
 
 /// The stored numbers within all the limits; `None` if there are none.
 pub(crate) fn range(limits: &[Limit], kind: AttributeType, zone: &TimeZone) -> Result<Option<(i64, i64)>> {
-    let (mut low, mut high) = (i128::MIN, i128::MAX);
+    let mut low = i128::MIN;
+    let mut high = i128::MAX;
     for limit in limits {
         let (first, last) = span(kind, &limit.text, zone)?;
         match (limit.side, limit.inclusive) {
@@ -246,7 +354,9 @@ fn span(kind: AttributeType, text: &str, zone: &TimeZone) -> Result<(i128, i128)
     })
 }
 
+/// The part of an inclusive range that stored numbers can hold.
 fn stored((first, last): (i128, i128)) -> Option<(i64, i64)> {
-    let (first, last) = (first.max(i64::MIN.into()), last.min(i64::MAX.into()));
+    let first = first.max(i64::MIN.into());
+    let last = last.min(i64::MAX.into());
     (first <= last).then_some((first as i64, last as i64))
 }

@@ -3,16 +3,17 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, StrDeserializer};
 use serde::de::{self, DeserializeOwned, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value as Json;
+use serde_path_to_error::Segment;
 use utoipa::ToSchema;
 
-use super::{Result, with_suggestion};
+use super::{Error, PathStep, Result, with_suggestion};
 
 /// A string, or the long form that it abbreviates.
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, ToSchema)]
 #[serde(untagged)]
 pub(crate) enum Form<T> {
     Short(String),
@@ -56,7 +57,7 @@ impl From<Form<Vec<String>>> for OneOrMany {
 }
 
 /// A string, number, boolean or null, as it was written.
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, ToSchema)]
 #[schema(value_type = Value)]
 pub(crate) struct Scalar(pub Json);
 
@@ -150,18 +151,36 @@ fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     })
 }
 
+/// Reads a part that a caller wrote and that was first kept untyped. Its place is not known here, so an error has no path.
 pub(crate) fn from_json<T: DeserializeOwned>(json: Json) -> Result<T> {
-    parse_json(json.to_string().as_bytes())
+    // Read from a `Json`, a number that does not fit is only "invalid number". Read from text, the message names it.
+    parse_json(json.to_string().as_bytes()).map_err(Error::without_path)
 }
 
-fn describe(error: &serde_path_to_error::Error<serde_json::Error>) -> super::Error {
-    if !error.inner().is_data() {
-        return fault!(InvalidRequest, "the request is not valid JSON: {}", error.inner());
+/// Reads the name of one of an enum's variants.
+pub(crate) fn parse_variant<T: DeserializeOwned>(name: &str) -> Result<T> {
+    T::deserialize(StrDeserializer::<de::value::Error>::new(name))
+        .map_err(|cause| fault!(InvalidRequest, "{}", with_suggestion(&cause.to_string())))
+}
+
+fn describe(failure: &serde_path_to_error::Error<serde_json::Error>) -> Error {
+    if !failure.inner().is_data() {
+        return fault!(InvalidRequest, "the request is not valid JSON: {}", failure.inner());
     }
-    let text = error.inner().to_string();
-    let message = with_suggestion(text.rsplit_once(" at line ").map_or(&text, |(message, _)| message));
-    match error.path().to_string().as_str() {
-        "." => fault!(InvalidRequest, "{message}"),
-        path => fault!(InvalidRequest, "{path}: {message}"),
+    let text = failure.inner().to_string();
+    let without_line = text.rsplit_once(" at line ").map_or(text.as_str(), |(message, _)| message);
+    let mut error = fault!(InvalidRequest, "{}", with_suggestion(without_line));
+    if failure.path().iter().len() > 0 {
+        error = error.at(failure.path());
     }
+    for segment in failure.path() {
+        match segment {
+            Segment::Seq { index } => error.path.push(PathStep::Position(*index)),
+            // serde_json hands on a fraction as a map with this one member, which the request does not have.
+            Segment::Map { key } if key.starts_with("$serde_json::") => break,
+            Segment::Map { key } => error.path.push(PathStep::Member(key.clone())),
+            Segment::Enum { .. } | Segment::Unknown => break,
+        }
+    }
+    error
 }

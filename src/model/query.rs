@@ -10,7 +10,7 @@ use super::{Form, GenerationName, Scalar};
 
 pub(crate) type Filter = Map<String, Json>;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Query {
     /// Names the dataset in a batch of queries.
@@ -35,7 +35,7 @@ pub(crate) struct Query {
     pub numbers: Option<Numbers>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Deleted {
     Exclude,
@@ -43,14 +43,14 @@ pub(crate) enum Deleted {
     Only,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Numbers {
     Number,
     String,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Facet {
     pub attribute: String,
@@ -65,7 +65,7 @@ pub(crate) struct Facet {
     pub disjunctive: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Function {
     Count,
@@ -82,11 +82,19 @@ impl Function {
         [Self::Count, Self::Sum, Self::Avg, Self::Min, Self::Max, Self::Distinct, Self::Median];
 
     pub(crate) fn name(self) -> &'static str {
-        ["count", "sum", "avg", "min", "max", "distinct", "median"][self as usize]
+        match self {
+            Self::Count => "count",
+            Self::Sum => "sum",
+            Self::Avg => "avg",
+            Self::Min => "min",
+            Self::Max => "max",
+            Self::Distinct => "distinct",
+            Self::Median => "median",
+        }
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Metric {
     #[serde(rename = "fn")]
@@ -100,7 +108,7 @@ pub(crate) struct Metric {
     pub per: Option<Vec<String>>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Group {
     pub by: Vec<Form<By>>,
@@ -112,7 +120,7 @@ pub(crate) struct Group {
     pub offset: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Grouping {
     Year,
@@ -129,11 +137,19 @@ impl Grouping {
         [Self::Year, Self::Quarter, Self::Month, Self::Week, Self::Day, Self::Hour, Self::Bucket];
 
     pub(crate) fn name(self) -> &'static str {
-        ["year", "quarter", "month", "week", "day", "hour", "bucket"][self as usize]
+        match self {
+            Self::Year => "year",
+            Self::Quarter => "quarter",
+            Self::Month => "month",
+            Self::Week => "week",
+            Self::Day => "day",
+            Self::Hour => "hour",
+            Self::Bucket => "bucket",
+        }
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct By {
     pub attribute: String,
@@ -145,7 +161,7 @@ pub(crate) struct By {
     pub name: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct NamedRange {
     pub name: String,
@@ -155,14 +171,14 @@ pub(crate) struct NamedRange {
     pub lte: Option<Scalar>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Order {
     Asc,
     Desc,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Sort {
     pub attribute: String,

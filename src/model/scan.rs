@@ -54,7 +54,8 @@ impl Field {
     /// `table_id` must be the same for tables with the same contents, and only for those.
     pub(crate) fn looked_up(self, table_id: &str, table: Arc<LookupTable>) -> Self {
         let id = format!("\0{:?} in {table_id:?}", self.id).into();
-        let (kind, multi) = (table.values.kind, table.values.offsets.is_some());
+        let kind = table.values.kind;
+        let multi = table.values.offsets.is_some();
         Self { id, kind, multi, derived: Some(Arc::new(Derived::Lookup(self, table))) }
     }
 
@@ -161,7 +162,8 @@ impl Predicate {
     }
 
     pub(crate) fn one_of<'a>(field: Field, cells: impl Iterator<Item = Cell<'a>>) -> Self {
-        let (mut numbers, mut texts) = (Vec::new(), Vec::new());
+        let mut numbers = Vec::new();
+        let mut texts = Vec::new();
         for cell in cells {
             match cell {
                 Cell::Number(number) => numbers.push((number, number)),

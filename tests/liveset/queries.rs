@@ -161,3 +161,58 @@ fn a_cursor_belongs_to_its_query_and_expires() {
     server.load("d", json!({}));
     assert_refused!(server.ask("d", json!({"cursor": cursor})), 410);
 }
+
+#[test]
+fn an_error_has_the_path_to_its_place_in_the_request() {
+    let home = Home::with_file("id,amount,note\n1,2.50,a\n", "");
+    let server = home.serve();
+    let path_of = |answer: Answer| answer.json()["error"].get("path").cloned();
+    let overlapping = json!([{"name": "a", "gt": 1}, {"name": "b", "gt": 2}]);
+    for (mut query, path) in [
+        (json!({"filter": {"amount": "lots"}}), json!(["filter", "amount"])),
+        (json!({"filter": {"$or": [{}, {"$not": {"gone": 1}}]}}), json!(["filter", "$or", 1, "$not", "gone"])),
+        (json!({"filter": {"$and": [{"id": {"near": 1}}]}}), json!(["filter", "$and", 0, "id"])),
+        (json!({"select": ["id", "id", "gone"]}), json!(["select", 2])),
+        (json!({"sort": ["id", "-gone"]}), json!(["sort", 1])),
+        (json!({"facets": ["id", "gone"]}), json!(["facets", 1])),
+        (json!({"facets": [{"attribute": "id", "limit": "all"}]}), json!(["facets", 0, "limit"])),
+        (json!({"metrics": ["count", "count", "sum(note)"]}), json!(["metrics", 2])),
+        (json!({"metrics": [{"fn": "count", "filter": {"id": "x"}}]}), json!(["metrics", 0, "filter", "id"])),
+        (json!({"groups": {"g": {"by": ["id", "year(note)"]}}}), json!(["groups", "g", "by", 1])),
+        (json!({"groups": {"g": {"having": {"count": "x"}}}}), json!(["groups", "g", "having", "count"])),
+        (
+            json!({"groups": {"g": {"by": [{"attribute": "id", "ranges": overlapping}]}}}),
+            json!(["groups", "g", "by", 0, "ranges", 1]),
+        ),
+        (json!({"limit": 10_001}), json!(["limit"])),
+        (json!({"limit": 1.5}), json!(["limit"])),
+        (json!({"facts": []}), json!(["facts"])),
+        (json!({"timezone": "Mars/Olympus"}), json!(["timezone"])),
+        (json!({"versions": "soon"}), json!(["versions"])),
+        (json!({"generation": "d-9"}), json!(["generation"])),
+        (json!({"cursor": "x"}), json!(["cursor"])),
+    ] {
+        let within = |outer: Value| Some(json!([&outer.as_array().unwrap()[..], path.as_array().unwrap()].concat()));
+        assert_eq!(path_of(server.ask("d", query.clone())), Some(path.clone()), "{query}");
+        let exported = server.get(&format!("datasets/d/export?query={}", encoded(&query)));
+        // An export may have any limit.
+        if exported.status != 200 {
+            assert_eq!(path_of(exported), within(json!(["query"])), "{query}");
+        }
+        query["dataset"] = json!("d");
+        let batch = server.post("query", json!({"queries": [{"dataset": "d"}, query]}));
+        assert_eq!(path_of(batch), within(json!(["queries", 1])), "{query}");
+    }
+
+    let batch = server.post("query", json!({"queries": [{"dataset": "d", "filter": {"amount": "lots"}}]}));
+    assert_eq!(batch.json()["error"]["message"], "queries[0]: filter on `amount`: `lots` is not a number");
+    assert_eq!(path_of(server.post("query", json!({"queries": [{"dataset": "gone"}]}))), Some(json!(["queries", 0])));
+    let searches = json!({"requests": [{"indexName": "d"}, {"indexName": "d:gone:asc"}]});
+    assert_eq!(path_of(server.post("instantsearch", searches)), Some(json!(["requests", 1])));
+    for placeless in
+        [server.ask("gone", json!({})), server.send("POST", "query", "{"), server.get("datasets/d/rows?amount=lots")]
+    {
+        assert_ne!(placeless.status, 200);
+        assert_eq!(path_of(placeless), None);
+    }
+}

@@ -3,31 +3,103 @@
 use serde_json::{Value as Json, json};
 
 use super::params::SearchParams;
-use super::text_of;
+use super::values::text_of;
 use crate::engine::words;
+use crate::model::Value;
 
 /// What InstantSearch.js asks for when it escapes the text itself.
 const PLACEHOLDER_TAG: &str = "__ais-highlight__";
+/// A longer tag is ignored.
+const TAG_BYTES: usize = 200;
 
 pub(super) struct Highlighter {
-    words: Vec<String>,
-    tags: (String, String),
+    searched_words: Vec<String>,
+    opening_tag: String,
+    closing_tag: String,
+}
+
+pub(super) struct Marked<'a> {
+    /// With its matches in tags.
+    pub text: String,
+    /// The searched words that it holds.
+    matched_words: Vec<&'a str>,
 }
 
 impl Highlighter {
     pub(super) fn new(search: Option<&str>, params: &SearchParams) -> Self {
-        let tag = |given: &Option<String>, usual: &str| {
-            given.clone().filter(|tag| tag.len() <= 200).unwrap_or_else(|| usual.to_owned())
-        };
         Self {
-            words: words(search.unwrap_or_default()),
-            tags: (tag(&params.highlight_pre_tag, "<em>"), tag(&params.highlight_post_tag, "</em>")),
+            searched_words: words(search.unwrap_or_default()),
+            opening_tag: tag(params.highlight_pre_tag.as_deref(), "<em>"),
+            closing_tag: tag(params.highlight_post_tag.as_deref(), "</em>"),
         }
+    }
+
+    /// The entry in `_highlightResult` for a value of a searched attribute.
+    pub(super) fn searched(&self, value: &Value) -> Json {
+        if let Value::List(items) = value {
+            return items.iter().map(|item| self.searched(item)).collect();
+        }
+        self.entry(self.mark(&text_of(value)))
+    }
+
+    /// The same for another attribute, in which nothing matches.
+    pub(super) fn unsearched(&self, value: &Value) -> Json {
+        if let Value::List(items) = value {
+            return items.iter().map(|item| self.unsearched(item)).collect();
+        }
+        self.entry(Marked { text: self.escaped(&text_of(value)), matched_words: Vec::new() })
+    }
+
+    fn entry(&self, marked: Marked) -> Json {
+        let level = if marked.matched_words.is_empty() {
+            "none"
+        } else if marked.matched_words.len() < self.searched_words.len() {
+            "partial"
+        } else {
+            "full"
+        };
+        json!({"value": marked.text, "matchLevel": level, "matchedWords": marked.matched_words})
+    }
+
+    pub(super) fn mark(&self, text: &str) -> Marked<'_> {
+        if self.searched_words.is_empty() {
+            return Marked { text: self.escaped(text), matched_words: Vec::new() };
+        }
+        let mut marked = Marked { text: String::new(), matched_words: Vec::new() };
+        let mut rest = text;
+        while let Some(start) = rest.find(is_in_word) {
+            marked.text += &self.escaped(&rest[..start]);
+            rest = &rest[start..];
+            let word = &rest[..rest.find(|character| !is_in_word(character)).unwrap_or(rest.len())];
+            rest = &rest[word.len()..];
+
+            let Some(searched) = self.searched_word_for(word) else {
+                marked.text += word;
+                continue;
+            };
+            let (matching, remainder) = word.split_at(end_of_match(word, searched));
+            marked.text.extend([&self.opening_tag, matching, &self.closing_tag, remainder]);
+            if !marked.matched_words.contains(&searched) {
+                marked.matched_words.push(searched);
+            }
+        }
+        marked.text += &self.escaped(rest);
+        marked
+    }
+
+    /// The searched word that is `word`, else the last one if `word` starts with it.
+    fn searched_word_for(&self, word: &str) -> Option<&str> {
+        let folded = words(word).concat();
+        if let Some(same) = self.searched_words.iter().find(|searched| **searched == folded) {
+            return Some(same);
+        }
+        let last = self.searched_words.last()?;
+        if folded.starts_with(last) { Some(last) } else { None }
     }
 
     /// Where the tags are markup, the client writes the result into its page as it is, so the data is escaped here.
     fn escaped(&self, text: &str) -> String {
-        if self.tags.0 == PLACEHOLDER_TAG {
+        if self.opening_tag == PLACEHOLDER_TAG {
             return text.to_owned();
         }
         text.replace('&', "&amp;")
@@ -36,54 +108,25 @@ impl Highlighter {
             .replace('"', "&quot;")
             .replace('\'', "&#39;")
     }
+}
 
-    /// The text with its matches in tags, and the searched words that it holds.
-    pub(super) fn mark(&self, text: &str) -> (String, Vec<&String>) {
-        let (mut marked, mut matched, mut rest) = (String::new(), Vec::new(), text);
-        let is_letter =
-            |letter: char| letter.is_alphanumeric() || unicode_normalization::char::is_combining_mark(letter);
-        while let Some(start) = rest.find(is_letter).filter(|_| !self.words.is_empty()) {
-            let (word, after) =
-                rest[start..].split_at(rest[start..].find(|letter| !is_letter(letter)).unwrap_or(rest.len() - start));
-            marked += &self.escaped(&rest[..start]);
-            rest = after;
-            let folded = words(word).concat();
-            let Some(wanted) = self
-                .words
-                .iter()
-                .find(|wanted| **wanted == folded)
-                .or(self.words.last().filter(|last| folded.starts_with(*last)))
-            else {
-                marked += word;
-                continue;
-            };
-            // Folding may change a word's length, so the match ends where as much has been folded.
-            let mut ends = word.char_indices().skip(1).map(|(at, _)| at);
-            let end = ends.find(|end| words(&word[..*end]).concat().len() >= wanted.len()).unwrap_or(word.len());
-            marked.extend([&self.tags.0, &word[..end], &self.tags.1, &word[end..]]);
-            matched.extend((!matched.contains(&wanted)).then_some(wanted));
+fn tag(given: Option<&str>, default: &str) -> String {
+    match given {
+        Some(tag) if tag.len() <= TAG_BYTES => tag.to_owned(),
+        _ => default.to_owned(),
+    }
+}
+
+fn is_in_word(character: char) -> bool {
+    character.is_alphanumeric() || unicode_normalization::char::is_combining_mark(character)
+}
+
+/// Folding may change a word's length, so the match ends where as much as `searched` has been folded.
+fn end_of_match(word: &str, searched: &str) -> usize {
+    for (end, _) in word.char_indices().skip(1) {
+        if words(&word[..end]).concat().len() >= searched.len() {
+            return end;
         }
-        (marked + &self.escaped(rest), matched)
     }
-
-    /// A hit's `_highlightResult`.
-    pub(super) fn result(&self, hit: &Json, is_searched: impl Fn(&str) -> bool) -> Json {
-        let one = |value: &Json, searched: bool| {
-            let (text, matched) =
-                if searched { self.mark(&text_of(value)) } else { (self.escaped(&text_of(value)), Vec::new()) };
-            let level = if matched.is_empty() {
-                "none"
-            } else if matched.len() < self.words.len() {
-                "partial"
-            } else {
-                "full"
-            };
-            json!({"value": text, "matchLevel": level, "matchedWords": matched})
-        };
-        let entry = |(name, value): (&String, &Json)| match value {
-            Json::Array(values) => (name.clone(), values.iter().map(|value| one(value, is_searched(name))).collect()),
-            _ => (name.clone(), one(value, is_searched(name))),
-        };
-        Json::Object(hit.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()).map(entry).collect())
-    }
+    word.len()
 }

@@ -1,22 +1,27 @@
 //! The search protocol that InstantSearch.js speaks.
 
+mod facet_search;
 mod highlight;
+mod hits;
 mod params;
+mod refinements;
+mod values;
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value as Json, json};
+use serde_json::Value as Json;
 use utoipa::ToSchema;
 
-use self::highlight::Highlighter;
+use self::facet_search::FacetSearch;
+use self::hits::HitSearch;
 use self::params::SearchParams;
 use super::{State, extract, json};
-use crate::live::{Caller, Live, Prepared, Snapshot};
+use crate::live::{Answer, Caller, Live, Snapshot};
 use crate::model::query::Query;
-use crate::model::{Result, from_json, limits};
+use crate::model::{Error, Result, Under, limits};
 
 #[derive(Deserialize, ToSchema)]
 pub(super) struct Searches {
@@ -50,11 +55,18 @@ pub(super) async fn search(
     extract::Json(searches): extract::Json<Searches>,
 ) -> Result<Response> {
     if searches.requests.len() > limits::LIST_ITEMS {
-        bail!(LimitExceeded, "a batch may have up to {} requests", limits::LIST_ITEMS);
+        return Err(fault!(LimitExceeded, "a batch may have up to {} requests", limits::LIST_ITEMS).under("requests"));
     }
-    let batch =
-        Batch { live: &app.service.live, snapshot: app.service.live.snapshot(), caller, started: Instant::now() };
-    let results = app.querying(|| searches.requests.into_iter().map(|search| batch.answer(search)).collect())?;
+    let live = &app.service.live;
+    let batch = Batch { live, snapshot: live.snapshot(), caller, started: Instant::now() };
+    let results = app.querying(|| {
+        let mut results = Vec::new();
+        for (position, search) in searches.requests.into_iter().enumerate() {
+            // A longer path would be within the query that was made here, which the caller never saw.
+            results.push(batch.result(search).map_err(Error::without_path).under(position).under("requests")?);
+        }
+        Ok(results)
+    })?;
     Ok(json(&SearchResults { results }))
 }
 
@@ -65,116 +77,30 @@ struct Batch<'a> {
     started: Instant,
 }
 
-/// A value as the protocol spells it in facets and ids.
-fn text_of(value: &Json) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
 impl Batch<'_> {
-    fn run(&self, dataset: &str, query: Json) -> Result<Json> {
-        let prepared = self.live.prepare(&self.snapshot, dataset, from_json(query)?, &self.caller)?;
-        serde_json::from_slice(&self.live.answer(prepared.in_batch_since(self.started))?)
-            .map_err(|cause| fault!(Internal, "{cause}"))
-    }
-
-    fn answer(&self, search: Search) -> Result<Json> {
-        let (dataset, order) =
-            search.index.split_once(':').map_or((&*search.index, None), |(dataset, order)| (dataset, Some(order)));
-        let probe = self.live.prepare(&self.snapshot, dataset, Query::default(), &self.caller)?;
+    fn result(&self, search: Search) -> Result<Json> {
+        let (key, order) = match search.index.split_once(':') {
+            Some((key, order)) => (key, Some(order)),
+            None => (search.index.as_str(), None),
+        };
+        let dataset = self.live.prepare(&self.snapshot, key, Query::default(), &self.caller)?;
         let mut params = SearchParams::parse(search.params)?;
         params.query = params.query.or(search.query);
-        let mut query = json!({"search": params.query, "filter": params.filter(&probe)?, "limit": 0});
-        let Some(facet) = search.facet.or(params.facet_name.clone()) else {
-            let sort = |order: &str| {
-                order
-                    .rsplit_once(':')
-                    .map_or(json!({"attribute": order}), |(name, way)| json!({"attribute": name, "order": way}))
-            };
-            query["sort"] = json!(order.map(|order| order.split(',').map(sort).collect::<Vec<_>>()));
-            return self.hits(dataset, &search.index, &params, query, &probe);
-        };
-        query["facets"] =
-            json!([{"attribute": facet, "search": params.facet_query, "limit": params.max_facet_hits.unwrap_or(10)}]);
-        let (answer, highlighter) =
-            (self.run(dataset, query)?, Highlighter::new(params.facet_query.as_deref(), &params));
-        let hit = |entry: &Json| {
-            let value = text_of(&entry["value"]);
-            json!({"highlighted": highlighter.mark(&value).0, "value": value, "count": entry["count"]})
-        };
-        let hits: Vec<Json> = answer["facets"][&facet]["values"].as_array().into_iter().flatten().map(hit).collect();
-        Ok(
-            json!({"facetHits": hits, "exhaustiveFacetsCount": true, "processingTimeMS": self.started.elapsed().as_millis() as u64}),
-        )
+        let filter = refinements::filter(&params, &dataset)?;
+        let selection = Query { search: params.query.clone(), filter: Some(filter), ..Query::default() };
+
+        if let Some(attribute) = search.facet.as_ref().or(params.facet_name.as_ref()) {
+            let facet_search = FacetSearch { attribute, params: &params };
+            let answer = self.answer(key, facet_search.query(selection))?;
+            return Ok(facet_search.encode(&answer, self.started));
+        }
+        let hit_search = HitSearch::new(&search.index, &params, &dataset);
+        let answer = self.answer(key, hit_search.query(selection, order)?)?;
+        Ok(hit_search.encode(&answer, self.started))
     }
 
-    fn hits(
-        &self,
-        dataset: &str,
-        index: &str,
-        params: &SearchParams,
-        mut query: Json,
-        probe: &Prepared,
-    ) -> Result<Json> {
-        let (schema, identity) = (&probe.generation().schema, &probe.generation().schema.key);
-        let own = || schema.attributes.iter().map(|attribute| attribute.name.to_string());
-        let expanded =
-            |names: &[String]| if names.iter().any(|name| name == "*") { own().collect() } else { names.to_vec() };
-        let mut facets = expanded(&params.facets.0);
-        facets.sort();
-        facets.dedup();
-        let numeric: Vec<&String> =
-            facets.iter().filter(|name| probe.kind_of(name).is_ok_and(|kind| kind.is_number())).collect();
-        let stats = numeric
-            .iter()
-            .flat_map(|name| ["min", "max", "avg", "sum"].map(|function| json!({"fn": function, "attribute": name})));
-        let (page, per_page) = (params.page.unwrap_or(0), params.length.or(params.hits_per_page).unwrap_or(20));
-        let mut select =
-            params.attributes_to_retrieve.as_ref().map_or_else(|| own().collect(), |names| expanded(&names.0));
-        select.retain(|name| name != "objectID");
-        select.extend(identity.iter().map(ToString::to_string));
-        let offset = params.offset.unwrap_or(page.saturating_mul(per_page));
-        let limit = params.max_values_per_facet.unwrap_or(100);
-        query["facets"] = facets.iter().map(|name| json!({"attribute": name, "limit": limit})).collect();
-        (query["metrics"], query["select"], query["limit"], query["offset"]) =
-            (stats.collect(), json!(select), json!(per_page), json!(offset));
-        let mut answer = self.run(dataset, query)?;
-
-        let highlighter = Highlighter::new(params.query.as_deref(), params);
-        let mut hits = answer["rows"].take();
-        for (position, hit) in (offset..).zip(hits.as_array_mut().into_iter().flatten()) {
-            let id = identity.iter().map(|part| Some(text_of(&hit[&**part]))).collect::<Vec<_>>();
-            let id = if id.is_empty() { position.to_string() } else { crate::model::Identifier(id).to_string() };
-            let marked = highlighter.result(hit, |name| schema.exact(name).is_some_and(|attribute| attribute.search));
-            (hit["objectID"], hit["_snippetResult"], hit["_highlightResult"]) = (id.into(), marked.clone(), marked);
-        }
-        let counts = |name: &String| {
-            let values = answer["facets"][name]["values"].as_array().into_iter().flatten();
-            (
-                name.clone(),
-                Json::Object(values.map(|entry| (text_of(&entry["value"]), entry["count"].clone())).collect()),
-            )
-        };
-        let figures = |name: &&String| {
-            let figures = ["min", "max", "avg", "sum"]
-                .map(|function| (function.to_owned(), answer["metrics"][format!("{function}({name})")].clone()));
-            (!figures[0].1.is_null()).then(|| ((*name).clone(), Json::Object(figures.into_iter().collect())))
-        };
-        let total = answer["total"].as_u64().unwrap_or(0);
-        Ok(json!({
-            "index": index,
-            "query": params.query.as_deref().unwrap_or_default(),
-            "params": "",
-            "hits": hits,
-            "nbHits": total,
-            "page": page,
-            "hitsPerPage": per_page,
-            "nbPages": if per_page == 0 { 0 } else { total.min(limits::OFFSET as u64).div_ceil(per_page as u64) },
-            "facets": facets.iter().map(counts).collect::<Map<_, _>>(),
-            "facets_stats": numeric.iter().filter_map(figures).collect::<Map<_, _>>(),
-            "exhaustiveNbHits": true,
-            "exhaustiveFacetsCount": true,
-            "generation": answer["generation"],
-            "processingTimeMS": self.started.elapsed().as_millis() as u64,
-        }))
+    fn answer(&self, key: &str, query: Query) -> Result<Arc<Answer>> {
+        let prepared = self.live.prepare(&self.snapshot, key, query, &self.caller)?;
+        self.live.answer(&prepared.in_batch_since(self.started))
     }
 }

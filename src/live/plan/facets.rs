@@ -1,0 +1,74 @@
+//! Plans a query's facets.
+
+use std::sync::Arc;
+
+use super::layout::{PlannedTally, Section, TallyLayout};
+use super::search;
+use super::selection::Selection;
+use super::syntax::at_most;
+use crate::live::answer::Column;
+use crate::live::names::Names;
+use crate::model::query::Facet;
+use crate::model::scan::{Having, Metric, Tally};
+use crate::model::{AttributeType, Form, Result, Under, limits};
+
+const DEFAULT_VALUES: usize = 10;
+const COUNT_COLUMN: usize = 1;
+
+pub(super) fn plan(forms: &[Form<Facet>], names: &Names, selection: &Selection) -> Result<Vec<PlannedTally>> {
+    let mut planned = Vec::new();
+    let mut seen = foldhash::HashSet::default();
+    for (position, form) in forms.iter().enumerate() {
+        let facet = match form {
+            Form::Short(attribute) => &Facet { attribute: attribute.clone(), ..Facet::default() },
+            Form::Long(facet) => facet,
+        };
+        let attribute = &facet.attribute;
+        if !seen.insert(attribute.clone()) {
+            let error = fault!(InvalidQuery, "there are two facets on `{attribute}`; send a batch of queries for that");
+            return Err(error.under(position));
+        }
+        planned.push(plan_facet(facet, names, selection).under(position)?);
+    }
+    Ok(planned)
+}
+
+fn plan_facet(facet: &Facet, names: &Names, selection: &Selection) -> Result<PlannedTally> {
+    let field = names.field(&facet.attribute)?;
+    let having = value_filter(facet)?;
+    let limit = facet.limit.unwrap_or(DEFAULT_VALUES);
+    at_most(limit, limits::LISTED_GROUPS, "a facet's `limit`").under("limit")?;
+    let mut predicate = None;
+    if facet.disjunctive {
+        predicate = selection.without(|name| names.field(name).is_ok_and(|filtered| filtered.id == field.id));
+    }
+    let layout = TallyLayout {
+        section: Section::Facet(facet.attribute.clone()),
+        columns: vec![Column::single("value", field.kind), Column::single("count", AttributeType::Integer)],
+        range_names: Vec::new(),
+    };
+    let tally = Tally {
+        predicate,
+        by: vec![field],
+        metrics: vec![Metric::COUNT],
+        skip_null: true,
+        having,
+        order: vec![(COUNT_COLUMN, true)],
+        offset: facet.offset.unwrap_or(0),
+        limit,
+    };
+    Ok(PlannedTally { tally, layout })
+}
+
+/// Keeps the values that fit the facet's `prefix` and `search`.
+fn value_filter(facet: &Facet) -> Result<Option<Having>> {
+    let prefix = facet.prefix.clone().unwrap_or_default();
+    let words = search::words_of(facet.search.as_deref()).under("search")?;
+    if prefix.is_empty() && words.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Arc::new(move |row| {
+        let value = row[0].to_string();
+        value.starts_with(&prefix) && search::finds(&words, &value)
+    })))
+}
