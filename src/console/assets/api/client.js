@@ -4,11 +4,15 @@ const TOKEN = "liveset.token";
 const RETRIES = 2;
 
 export class ApiError extends Error {
-  /** @param {number} status 0 if no answer came. @param {string} message @param {string} [code] */
-  constructor(status, message, code) {
+  /**
+   * @param {number} status 0 if no answer came. @param {string} message @param {string} [code]
+   * @param {(string | number)[]} [path] Its place in the request.
+   */
+  constructor(status, message, code, path = []) {
     super(message);
     this.status = status;
     this.code = code;
+    this.path = path;
   }
 }
 
@@ -45,7 +49,7 @@ export async function request(path, options = {}, retries = RETRIES) {
   }
   const message = failure?.error?.message ?? `The server answered with status ${response.status}.`;
   if (response.status === 401) authentication.dispatchEvent(new CustomEvent("refused", { detail: message }));
-  throw new ApiError(response.status, message, failure?.error?.code);
+  throw new ApiError(response.status, message, failure?.error?.code, failure?.error?.path);
 }
 
 /** @param {string} path @param {AbortSignal} [signal] */
