@@ -264,3 +264,34 @@ pub fn a_cursor_gives_no_rows_that_a_dimension_has_withdrawn_since() {
     let page = reader.query("orders", query);
     assert_eq!((&page["total"], &page["rows"]), (&json!(0), &json!([])));
 }
+
+#[test]
+fn a_query_cannot_move_a_grant_by_its_time_zone() {
+    let home = Home::with_file("id,at\n1,2024-02-29T01:00:00Z\n2,2024-02-28T23:00:00Z\n", "");
+    home.settings(AUTH);
+    let server = home.serve();
+    let reader = server.with("authorization", &granted(json!({"d": {"at": "2024-02-29"}})));
+    for zone in ["UTC", "Europe/Athens", "America/Lima"] {
+        assert_eq!(reader.select_where("d", "id", json!({"timezone": zone})), json!([1]), "{zone}");
+    }
+}
+
+#[test]
+fn a_cached_answer_goes_only_to_callers_with_the_same_grant() {
+    let home = Home::with_file(&numbered(3, 1), "");
+    home.settings(AUTH);
+    let server = home.serve();
+    // The third round is answered by the text of the request.
+    for round in 0..3 {
+        for (grant, total) in [(json!({}), 3), (json!({"id": [1, 2]}), 2), (json!({"id": 1}), 1)] {
+            let reader = server.with("authorization", &granted(json!({"d": grant})));
+            let answer = reader.query("d", json!({}));
+            assert_eq!((&answer["total"], &answer["cached"]), (&json!(total), &json!(round > 0)));
+            let searched = reader.post("instantsearch", json!({"requests": [{"indexName": "d"}]})).ok();
+            assert_eq!(searched["results"][0]["nbHits"], total);
+        }
+    }
+    assert!(server.get("/metrics").text().contains("liveset_cache_misses_total 6\n"));
+    let unfit = server.with("authorization", &granted(json!({"d": {"gone": 1}})));
+    assert_eq!(unfit.ask("d", json!({})).json()["error"].get("path"), None);
+}

@@ -216,3 +216,21 @@ fn an_error_has_the_path_to_its_place_in_the_request() {
         assert_eq!(path_of(placeless), None);
     }
 }
+
+#[test]
+fn a_cursor_is_refused_when_anything_that_decides_its_rows_has_changed() {
+    let home = Home::with_file(&numbered(10, 1), "");
+    let server = home.serve();
+    let cursor = server.query("d", json!({"limit": 2}))["cursor"].take();
+    for (member, value) in [
+        ("search", json!("a")),
+        ("filter", json!({"qty": 1})),
+        ("sort", json!(["-id"])),
+        ("deleted", json!("include")),
+        ("versions", json!("all")),
+        ("language", json!("fr")),
+        ("timezone", json!("Europe/Athens")),
+    ] {
+        assert_refused!(server.ask("d", json!({"cursor": cursor, member: value})), 400, "another query");
+    }
+}
