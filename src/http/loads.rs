@@ -1,30 +1,28 @@
-//! Starts what changes a dataset: loads, pushed rows, rollbacks and edits of last runs.
+//! Starts what changes a dataset: loads, pushed rows and rollbacks.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use axum::body::Body;
 use axum::http::{HeaderMap, header};
 use axum::response::Response;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tokio::io::AsyncWriteExt;
 use utoipa::{IntoParams, ToSchema};
 
 use super::auth::Admin;
 use super::extract::{Json, Limited, Params, Segment};
 use super::jobs::Wait;
-use super::{App, State, blocking, json};
+use super::{App, State, blocking};
 use crate::config::FileFormat;
 use crate::engine::folder;
-use crate::load::{NamedLastRuns, RECEIVED_PREFIX, Submitted, WorkFolder, last_runs_of};
+use crate::load::{RECEIVED_PREFIX, Submitted, WorkFolder};
 use crate::model::{
-    AtPath, DatasetKey, GenerationName, IdentifierRequest, JobRequest, JobState, JobView, LoadRequest, PushOperation,
-    Result, Step, Time, Upload,
+    AtPath, DatasetKey, GenerationName, JobRequest, JobView, LoadRequest, PushOperation, Result, Step, Upload,
 };
 
 const UPLOADS: usize = 32;
 
-fn dataset(app: &App, key: &str) -> Result<DatasetKey> {
+pub(super) fn dataset(app: &App, key: &str) -> Result<DatasetKey> {
     Ok(app.service.live.config().dataset(key)?.0.clone())
 }
 
@@ -157,119 +155,4 @@ pub(super) async fn rollback(
 ) -> Result<Response> {
     let request = JobRequest::Rollback { dataset: dataset(&app, &key)?, generation: body.generation };
     app.accept(wait, || Ok(app.service.scheduler.submit(request, &admin.submitter())?.job)).await
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub(super) struct Which {
-    identifier: Option<String>,
-    plan: Option<String>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct LastRuns {
-    last_run: Option<Time>,
-    /// Those that have an entry of their own. Left out when one identifier or plan is asked for.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<Object>)]
-    identifiers: Option<BTreeMap<String, Option<Time>>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    journal: Option<Journal>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Journal {
-    /// The highest position read.
-    position: i64,
-    /// Entries up to and including this one may be purged.
-    purge_through: i64,
-}
-
-fn describe(
-    app: &App,
-    dataset: &DatasetKey,
-    identifier: Option<&IdentifierRequest>,
-    plan: Option<&str>,
-) -> Result<Response> {
-    let config = app.service.live.config();
-    let micro =
-        plan.map(|plan| config.plan(plan)).transpose()?.filter(|(_, plan)| plan.micro).map(|(key, _)| key.as_str());
-    let NamedLastRuns { last_runs: runs, identifiers: named } =
-        blocking(|| last_runs_of(&app.service.live, dataset, identifier))?;
-    let at = |identifier| runs.mark(identifier, micro).map(|mark| mark.at);
-    let overview = identifier.is_none() && plan.is_none();
-    let listed = runs.identifiers();
-    Ok(json(&LastRuns {
-        // Of several identifiers, the one that is furthest behind.
-        last_run: named.iter().map(|identifier| at(Some(identifier))).min().unwrap_or_else(|| at(None)),
-        identifiers: overview
-            .then(|| listed.iter().map(|identifier| (identifier.to_string(), at(Some(identifier)))).collect()),
-        journal: runs
-            .journal
-            .as_ref()
-            .filter(|_| overview)
-            .map(|journal| Journal { position: journal.highest, purge_through: journal.settled() }),
-    }))
-}
-
-/// Show when the dataset and its identifiers were last read.
-#[utoipa::path(get, path = "/datasets/{key}/last-runs", params(("key" = String, Path), Which), responses((status = 200, body = LastRuns)))]
-pub(super) async fn last_runs(
-    app: State,
-    _: Admin,
-    Segment(key): Segment,
-    Params(which): Params<Which>,
-) -> Result<Response> {
-    let identifier = which.identifier.map(|text| IdentifierRequest(text.into()));
-    describe(&app, &dataset(&app, &key)?, identifier.as_ref(), which.plan.as_deref().filter(|plan| !plan.is_empty()))
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct LastRunEdit {
-    /// Null clears it, and must be written out.
-    #[serde(deserialize_with = "Option::deserialize")]
-    #[schema(required)]
-    last_run: Option<Time>,
-    identifier: Option<IdentifierRequest>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct AlwaysWaits {
-    #[serde(rename = "wait")]
-    _wait: Option<bool>,
-}
-
-/// Set a last run back, or clear it. Waits for the dataset's earlier jobs.
-#[utoipa::path(put, path = "/datasets/{key}/last-runs", params(("key" = String, Path)), request_body = LastRunEdit, responses((status = 200, body = LastRuns)))]
-pub(super) async fn edit_last_run(
-    app: State,
-    admin: Admin,
-    Segment(key): Segment,
-    _: Params<AlwaysWaits>,
-    Json(edit): Json<LastRunEdit>,
-) -> Result<Response> {
-    let dataset = dataset(&app, &key)?;
-    let submitted = blocking(|| {
-        let NamedLastRuns { last_runs: runs, identifiers } =
-            last_runs_of(&app.service.live, &dataset, edit.identifier.as_ref())?;
-        // A source's clock may be ahead of this one.
-        let latest = runs.mark(identifiers.first(), None).map_or(Time::now(), |mark| mark.at.max(Time::now()));
-        if let Some(time) = edit.last_run.filter(|time| time.minus(std::time::Duration::from_secs(60)) > latest) {
-            bail!(InvalidRequest, "last_run {time} is in the future, so changes until then would never be read");
-        }
-        app.service.scheduler.submit(
-            JobRequest::EditLastRun { dataset: dataset.clone(), identifiers, last_run: edit.last_run },
-            &admin.submitter(),
-        )
-    })?;
-    let job = app.awaited(submitted.job, Wait { wait: Some(true), timeout: None }.limit()?).await?;
-    match job.state {
-        JobState::Succeeded => describe(&app, &dataset, edit.identifier.as_ref(), None),
-        _ => Err(job.error.unwrap_or_else(|| {
-            fault!(ShuttingDown, "the server is stopping; job {} will make the edit when it is back", job.id)
-        })),
-    }
 }

@@ -9,6 +9,7 @@ mod flat;
 mod guard;
 mod instantsearch;
 mod jobs;
+mod last_runs;
 mod loads;
 mod openapi;
 mod plans;

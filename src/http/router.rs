@@ -8,7 +8,9 @@ use tower_http::catch_panic::CatchPanicLayer;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::{App, datasets, events, exports, flat, guard, instantsearch, jobs, loads, openapi, plans, queries, system};
+use super::{
+    App, datasets, events, exports, flat, guard, instantsearch, jobs, last_runs, loads, openapi, plans, queries, system,
+};
 use crate::load::Service;
 use crate::model::Error;
 
@@ -24,7 +26,7 @@ pub(crate) fn router(service: Arc<Service>, in_process: bool) -> Router {
         .routes(routes!(instantsearch::search))
         .routes(routes!(loads::load))
         .routes(routes!(loads::rollback))
-        .routes(routes!(loads::last_runs, loads::edit_last_run))
+        .routes(routes!(last_runs::last_runs, last_runs::edit_last_run))
         .routes(routes!(plans::list))
         .routes(routes!(plans::run))
         .routes(routes!(plans::pause))
