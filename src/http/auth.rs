@@ -32,29 +32,38 @@ struct Claims {
     nbf: Option<f64>,
 }
 
-/// The token, and the user's name if it came by Basic authentication.
-fn credentials(headers: &HeaderMap) -> Option<(String, Option<String>)> {
+struct Credentials {
+    token: String,
+    /// If the token came as the password of Basic authentication.
+    user: Option<String>,
+}
+
+fn credentials(headers: &HeaderMap) -> Option<Credentials> {
     let (scheme, value) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     if scheme.eq_ignore_ascii_case("basic") {
         let pair = String::from_utf8(STANDARD.decode(value.trim()).ok()?).ok()?;
-        return pair.split_once(':').map(|(user, token)| (token.to_owned(), Some(user.to_owned())));
+        let (user, token) = pair.split_once(':')?;
+        return Some(Credentials { token: token.to_owned(), user: Some(user.to_owned()) });
     }
-    scheme.eq_ignore_ascii_case("bearer").then(|| (value.trim().to_owned(), None))
+    scheme.eq_ignore_ascii_case("bearer").then(|| Credentials { token: value.trim().to_owned(), user: None })
+}
+
+/// As jobs record it. A user's name that is the token itself is left out.
+fn admin_name(user: Option<&str>, token: &str) -> Arc<str> {
+    let letters = user.unwrap_or_default().chars().filter(|letter| !letter.is_control());
+    let user: String = letters.take(NAME_CHARS).collect();
+    if user.is_empty() || user == token { "admin".into() } else { format!("admin ({user})").into() }
 }
 
 fn identify(auth: &Auth, headers: &HeaderMap) -> Result<Caller> {
-    let (token, user) = credentials(headers).ok_or_else(|| {
-        fault!(Unauthorized, "send a token as `Authorization: Bearer TOKEN`, or as the password of Basic")
-    })?;
+    let Some(Credentials { token, user }) = credentials(headers) else {
+        bail!(Unauthorized, "send a token as `Authorization: Bearer TOKEN`, or as the password of Basic");
+    };
+    // Both are compared, in constant time, before either result is used.
     let [is_admin, is_reader] = [&auth.admin_token, &auth.read_token]
         .map(|known| known.as_ref().is_some_and(|known| known.reveal().as_bytes().ct_eq(token.as_bytes()).into()));
     if is_admin {
-        let user =
-            user.map(|user| user.chars().filter(|letter| !letter.is_control()).take(NAME_CHARS).collect::<String>());
-        return Ok(Caller::Admin(
-            user.filter(|user| !user.is_empty() && *user != token)
-                .map_or("admin".into(), |user| format!("admin ({user})").into()),
-        ));
+        return Ok(Caller::Admin(admin_name(user.as_deref(), &token)));
     }
     if is_reader {
         return Ok(Caller::Reader);

@@ -10,17 +10,19 @@ use super::auth::Admin;
 use super::extract::{Json, Nothing, Params, Segment};
 use super::{App, State, blocking, json};
 use crate::catalog::{GenerationRecord, Status};
+use crate::config::{Definition, EMBEDDED};
+use crate::engine;
 use crate::engine::folder::bytes_in;
-use crate::live::{Caller, Snapshot};
+use crate::live::{Caller, Live, Snapshot};
 use crate::model::query::Query;
-use crate::model::{Code, DatasetKey, Error, GenerationName, JobId, JobState, Result, Schema, Time};
+use crate::model::{self, Code, DatasetKey, Error, GenerationName, JobId, JobState, Result, Schema, Time};
 
 #[derive(Serialize, ToSchema)]
 struct Dataset {
     key: DatasetKey,
     /// `live`, `empty`, `offline`, `damaged` or `misconfigured`.
     state: &'static str,
-    /// Why it is damaged or misconfigured, if it is.
+    /// Why it is damaged or misconfigured, or why its folders cannot be listed.
     error: Option<Error>,
     online: bool,
     generation: Option<GenerationName>,
@@ -114,7 +116,7 @@ struct Datasets {
 }
 
 fn attributes(schema: &Schema) -> Vec<Attribute> {
-    let describe = |a: &crate::model::Attribute| Attribute {
+    let describe = |a: &model::Attribute| Attribute {
         name: a.name.to_string(),
         kind: a.kind.to_string(),
         multi: a.multi,
@@ -124,115 +126,154 @@ fn attributes(schema: &Schema) -> Vec<Attribute> {
     schema.attributes.iter().map(describe).collect()
 }
 
-fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> Result<Dataset> {
-    let (live, config) = (&app.service.live, &snapshot.config);
-    let filtered = caller.row_filter(key)?.is_some();
-    let misconfiguration = config.dataset_misconfiguration(key);
-    let (key, definition) = match misconfiguration {
-        Some(_) => (&key.parse()?, None),
-        None => config.dataset(key).map(|(key, definition)| (key, Some(definition)))?,
-    };
-    let (generation, mut records) = (snapshot.generations.get(key), live.catalog.generations(key));
-    records.retain(|record| caller.is_admin() || record.status != Status::Held);
-    let schema = generation.map(|generation| generation.schema.clone()).unwrap_or_default();
-    let mut offline = snapshot.offline.contains(key);
-    let rows = match generation {
-        Some(_) if filtered && !offline && definition.is_some() => {
-            match live.prepare(snapshot, key.as_str(), Query::default(), caller)?.count() {
-                Err(error) if error.code == Code::EngineUnavailable => {
-                    offline = true;
-                    0
-                }
-                Err(error) if error.code == Code::Damaged => 0,
-                counted => counted?,
-            }
-        }
-        Some(generation) if !filtered => match records.iter().find(|record| record.name == generation.name) {
-            Some(record) => record.rows,
-            None => generation.served_rows()?,
-        },
-        _ => 0,
-    };
-    let lookup = |lookup: &crate::model::Lookup| {
-        let attributes = snapshot
-            .generations
-            .get(&lookup.dataset)
-            .map(|dimension| attributes(&dimension.schema))
-            .unwrap_or_default();
-        Lookup { role: lookup.role.clone(), dataset: lookup.dataset.clone(), attributes }
-    };
-    let listed = |record: &GenerationRecord| {
-        let GenerationRecord { name, status, rows, bytes, swapped_at, backup, .. } = record;
-        Generation {
-            name: name.clone(),
-            job: name.job,
-            status: *status,
-            rows: *rows,
-            bytes: *bytes,
-            swapped_at: *swapped_at,
-            backed_up: backup.is_some(),
-        }
-    };
-    let mut disk = None;
-    if caller.is_admin() {
-        let indexes = records.iter().map(|record| live.engines.folder(&record.name));
-        let backups = records.iter().filter_map(|record| Some(config.home.join(record.backup.as_ref()?)));
-        disk = Some(Disk { indexes: bytes_in(indexes)?, backups: bytes_in(backups)? });
+/// One dataset, as one caller may see it in one snapshot.
+struct View<'a> {
+    live: &'a Live,
+    snapshot: &'a Arc<Snapshot>,
+    caller: &'a Caller,
+    key: DatasetKey,
+    /// An error for a dataset whose file is not valid.
+    definition: Result<&'a Definition>,
+    /// In the catalog's order.
+    records: Vec<GenerationRecord>,
+    has_row_filter: bool,
+}
+
+impl<'a> View<'a> {
+    fn new(live: &'a Live, snapshot: &'a Arc<Snapshot>, key: &str, caller: &'a Caller) -> Result<Self> {
+        let has_row_filter = caller.row_filter(key)?.is_some();
+        let definition = match snapshot.config.dataset_misconfiguration(key) {
+            Some(error) => Err(error),
+            None => Ok(&**snapshot.config.dataset(key)?.1),
+        };
+        let key: DatasetKey = key.parse()?;
+        let mut records = live.catalog.generations(&key);
+        records.retain(|record| caller.is_admin() || record.status != Status::Held);
+        Ok(Self { live, snapshot, caller, key, definition, records, has_row_filter })
     }
-    let (toggles, jobs) = (&config.settings.online_full_load, app.service.scheduler.active_jobs());
-    let mut loading = jobs.iter().filter(|job| job.loads.iter().any(|load| load.dataset == *key));
-    Ok(Dataset {
-        key: key.clone(),
-        state: if misconfiguration.is_some() {
+
+    fn served(&self) -> Option<&Arc<engine::Generation>> {
+        self.snapshot.generations.get(&self.key)
+    }
+
+    /// `None` also if a swap has retired it since the snapshot.
+    fn served_record(&self) -> Option<&GenerationRecord> {
+        let served = self.served()?;
+        self.records.iter().find(|record| record.name == served.name)
+    }
+
+    /// Those that the caller may see. `None` if they cannot be counted, since their engine is down.
+    fn rows(&self) -> Result<Option<u64>> {
+        let Some(generation) = self.served() else { return Ok(Some(0)) };
+        if !self.has_row_filter {
+            return self.served_record().map_or_else(|| generation.served_rows(), |record| Ok(record.rows)).map(Some);
+        }
+        if self.definition.is_err() || self.snapshot.offline.contains(&self.key) {
+            return Ok(Some(0));
+        }
+        match self.live.prepare(self.snapshot, self.key.as_str(), Query::default(), self.caller)?.count() {
+            Err(error) if error.code == Code::EngineUnavailable => Ok(None),
+            Err(error) if error.code == Code::Damaged => Ok(Some(0)),
+            counted => counted.map(Some),
+        }
+    }
+
+    fn state(&self, rows: Option<u64>) -> &'static str {
+        if self.definition.is_err() {
             "misconfigured"
-        } else if offline {
+        } else if rows.is_none() || self.snapshot.offline.contains(&self.key) {
             "offline"
-        } else if snapshot.damage(key).is_some() {
+        } else if self.snapshot.damage(&self.key).is_some() {
             "damaged"
-        } else if generation.is_some() {
+        } else if self.served().is_some() {
             "live"
         } else {
             "empty"
-        },
-        error: misconfiguration.or_else(|| snapshot.damage(key).cloned()),
-        online: config.is_online(key),
-        generation: generation.map(|generation| generation.name.clone()),
-        rows,
-        swapped_at: records
-            .iter()
-            .find(|record| generation.is_some_and(|live| live.name == record.name))
-            .and_then(|record| record.swapped_at),
-        loading: loading
-            .next()
-            .map(|job| Loading { progress: job.progress.filter(|_| job.state == JobState::Running) }),
-        attributes: attributes(&schema),
-        key_attributes: schema.key.iter().map(ToString::to_string).collect(),
-        languages: schema
-            .languages
-            .clone()
-            .map(|languages| Languages { default: languages.default, all: languages.all }),
-        dimension: schema.is_dimension(),
-        soft_deletes: definition.is_some_and(|definition| definition.soft_deletes()),
-        lookups: schema.lookups.iter().map(lookup).collect(),
-        generations: records.iter().filter(|_| !filtered).map(listed).collect(),
-        admin: disk.map(|disk| ForAdmins {
+        }
+    }
+
+    fn lookup(&self, lookup: &model::Lookup) -> Lookup {
+        let dimension = self.snapshot.generations.get(&lookup.dataset);
+        let attributes = dimension.map_or(Vec::new(), |dimension| attributes(&dimension.schema));
+        Lookup { role: lookup.role.clone(), dataset: lookup.dataset.clone(), attributes }
+    }
+
+    fn disk(&self) -> Result<Disk> {
+        let indexes = self.records.iter().map(|record| self.live.engines.folder(&record.name));
+        let backups = self.records.iter().filter_map(|record| record.backup.as_ref());
+        let backups = backups.map(|backup| self.snapshot.config.home.join(backup));
+        Ok(Disk { indexes: bytes_in(indexes)?, backups: bytes_in(backups)? })
+    }
+
+    fn for_admins(&self, disk: Disk) -> ForAdmins {
+        let (config, definition) = (&self.snapshot.config, self.definition.as_ref().ok());
+        let engine = match self.served() {
+            Some(generation) => generation.engine(),
+            None => definition.and_then(|definition| definition.engine()),
+        };
+        ForAdmins {
             has_source: definition.is_some_and(|definition| definition.has_source()),
             controllers: definition.map_or(Vec::new(), |definition| definition.controllers().to_vec()),
             toggles: Toggles {
-                global: toggles.enabled,
-                listed: toggles.datasets.contains(key),
+                global: config.settings.online_full_load.enabled,
+                listed: config.settings.online_full_load.datasets.contains(&self.key),
                 online: definition.and_then(|definition| definition.online),
                 cache: definition.is_some_and(|definition| definition.cache),
-                keep: config.keep(key),
+                keep: config.keep(&self.key),
             },
             disk,
-            segments: generation.map_or(0, |generation| generation.segment_count()),
-            engine: generation
-                .map_or(definition.and_then(|definition| definition.engine()), |live| live.engine())
-                .unwrap_or(crate::config::EMBEDDED)
-                .to_owned(),
-            damage: snapshot.damage(key).map(|error| error.message.clone()),
-        }),
+            segments: self.served().map_or(0, |generation| generation.segment_count()),
+            engine: engine.unwrap_or(EMBEDDED).to_owned(),
+            damage: self.snapshot.damage(&self.key).map(|error| error.message.clone()),
+        }
+    }
+}
+
+fn listed(record: &GenerationRecord) -> Generation {
+    Generation {
+        name: record.name.clone(),
+        job: record.name.job,
+        status: record.status,
+        rows: record.rows,
+        bytes: record.bytes,
+        swapped_at: record.swapped_at,
+        backed_up: record.backup.is_some(),
+    }
+}
+
+fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> Result<Dataset> {
+    let view = View::new(&app.service.live, snapshot, key, caller)?;
+    let rows = view.rows()?;
+    let schema = view.served().map(|generation| generation.schema.clone()).unwrap_or_default();
+    let jobs = app.service.scheduler.active_jobs();
+    let next_job = jobs.iter().find(|job| job.loads.iter().any(|load| load.dataset == view.key));
+    let mut error = view.definition.as_ref().err().or(snapshot.damage(&view.key)).cloned();
+    let mut admin = None;
+    if caller.is_admin() {
+        // A folder that cannot be listed is reported, and does not take the whole list of datasets with it.
+        let disk = view.disk().unwrap_or_else(|unlisted| {
+            error.get_or_insert(unlisted);
+            Disk { indexes: 0, backups: 0 }
+        });
+        admin = Some(view.for_admins(disk));
+    }
+    Ok(Dataset {
+        key: view.key.clone(),
+        state: view.state(rows),
+        error,
+        online: snapshot.config.is_online(&view.key),
+        generation: view.served().map(|generation| generation.name.clone()),
+        rows: rows.unwrap_or(0),
+        swapped_at: view.served_record().and_then(|record| record.swapped_at),
+        loading: next_job.map(|job| Loading { progress: job.progress.filter(|_| job.state == JobState::Running) }),
+        attributes: attributes(&schema),
+        key_attributes: schema.key.iter().map(ToString::to_string).collect(),
+        dimension: schema.is_dimension(),
+        soft_deletes: view.definition.as_ref().is_ok_and(|definition| definition.soft_deletes()),
+        lookups: schema.lookups.iter().map(|lookup| view.lookup(lookup)).collect(),
+        languages: schema.languages.map(|languages| Languages { default: languages.default, all: languages.all }),
+        generations: if view.has_row_filter { Vec::new() } else { view.records.iter().map(listed).collect() },
+        admin,
     })
 }
 

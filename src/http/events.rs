@@ -18,11 +18,15 @@ fn visible(event: &Event, caller: &Caller) -> Vec<sse::Event> {
     let may_read = |dataset: &str| caller.row_filter(dataset).is_ok();
     match event {
         Event::Job { json, datasets, state, progress, .. } => {
-            let readable = datasets.iter().filter(|dataset| may_read(dataset.as_str()));
-            let progress = readable.map(|dataset| {
-                named("progress", json!({"dataset": dataset, "state": state, "progress": progress}).to_string())
-            });
-            caller.is_admin().then(|| named("job", json.to_string())).into_iter().chain(progress).collect()
+            let mut events = Vec::new();
+            if caller.is_admin() {
+                events.push(named("job", json.to_string()));
+            }
+            for dataset in datasets.iter().filter(|dataset| may_read(dataset.as_str())) {
+                let data = json!({"dataset": dataset, "state": state, "progress": progress});
+                events.push(named("progress", data.to_string()));
+            }
+            events
         }
         Event::Swap { generation } if may_read(generation.dataset.as_str()) => {
             vec![named("swap", json!({"dataset": generation.dataset, "generation": generation}).to_string())]

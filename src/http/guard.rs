@@ -19,32 +19,40 @@ fn text(headers: &HeaderMap, name: impl header::AsHeaderName) -> Option<&str> {
 }
 
 fn is_loopback(host: &str) -> bool {
-    let name = host
-        .rsplit_once(':')
-        .filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()))
-        .map_or(host, |(name, _)| name);
-    name.eq_ignore_ascii_case("localhost")
-        || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+    let name = match host.rsplit_once(':') {
+        Some((name, port)) if port.bytes().all(|byte| byte.is_ascii_digit()) => name,
+        _ => host,
+    };
+    let address = name.trim_matches(['[', ']']).parse::<IpAddr>();
+    name.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
 }
 
-/// Whether the request comes from an origin that `cors_origins` lists.
-fn admit(request: &Request, settings: &Settings) -> Result<bool> {
-    let headers = request.headers();
-    let (host, origin, site) =
-        (text(headers, header::HOST), text(headers, header::ORIGIN), text(headers, "sec-fetch-site"));
+/// Where an admitted request comes from.
+#[derive(PartialEq)]
+enum Sender {
+    /// The console, or a client that is not a browser.
+    Own,
+    /// A page whose origin `cors_origins` lists.
+    ListedOrigin,
+}
+
+fn admit(request: &Request, settings: &Settings) -> Result<Sender> {
+    // Load balancers ask by any name, and the answer tells nothing.
+    if request.uri().path() == "/health" {
+        return Ok(Sender::Own);
+    }
+    let host = text(request.headers(), header::HOST);
+    let origin = text(request.headers(), header::ORIGIN);
     if let Some(host) = host.filter(|host| settings.auth.is_none() && !is_loopback(host)) {
         bail!(Forbidden, "with no [auth], Liveset answers only under a loopback name such as localhost, not `{host}`");
     }
-    if origin.is_some_and(|origin| {
-        settings
-            .server
-            .cors_origins
-            .iter()
-            .any(|listed| listed == "*" || listed.trim_end_matches('/').eq_ignore_ascii_case(origin))
-    }) {
-        return Ok(true);
+    if let Some(origin) = origin {
+        let covers = |listed: &String| listed == "*" || listed.trim_end_matches('/').eq_ignore_ascii_case(origin);
+        if settings.server.cors_origins.iter().any(covers) {
+            return Ok(Sender::ListedOrigin);
+        }
     }
-    let is_own = match (site, origin) {
+    let is_own = match (text(request.headers(), "sec-fetch-site"), origin) {
         (Some("same-origin" | "none"), _) if settings.auth.is_some() || origin.is_none() => true,
         (_, Some(origin)) => origin.split_once("://").map(|(_, authority)| authority) == host,
         // A link from elsewhere may open the console.
@@ -52,56 +60,50 @@ fn admit(request: &Request, settings: &Settings) -> Result<bool> {
         (None, None) => true,
     };
     if !is_own {
+        let origin = origin.unwrap_or("of another site");
         bail!(
             Forbidden,
-            "requests from the origin `{}` are refused; list it in server.cors_origins to allow them",
-            origin.unwrap_or("of another site")
+            "requests from the origin `{origin}` are refused; list it in server.cors_origins to allow them"
         );
     }
-    Ok(false)
+    Ok(Sender::Own)
+}
+
+fn preflight_answer() -> Response {
+    let allowed = [
+        (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, PUT, DELETE"),
+        (header::ACCESS_CONTROL_ALLOW_HEADERS, "authorization, content-type, content-encoding, idempotency-key"),
+        (header::ACCESS_CONTROL_MAX_AGE, "600"),
+    ];
+    (StatusCode::NO_CONTENT, allowed).into_response()
+}
+
+/// Excel and Power BI wait to be asked for Basic. The console must not be, or the browser shows its own prompt.
+fn challenge_for(request: &Request) -> HeaderValue {
+    let is_from_a_script = request.headers().get("sec-fetch-mode").is_some_and(|mode| mode != "navigate");
+    let asks_basic = request.method() == Method::GET && !is_from_a_script;
+    HeaderValue::from_static(if asks_basic { "Basic realm=\"Liveset\"" } else { "Bearer" })
 }
 
 pub(super) async fn guard(app: State, request: Request, next: Next) -> Response {
-    // Load balancers ask by any name, and the answer tells nothing.
-    let admitted = if request.uri().path() == "/health" {
-        Ok(false)
-    } else {
-        admit(&request, &app.service.live.config().settings)
-    };
-    let origin = request.headers().get(header::ORIGIN).filter(|_| admitted == Ok(true)).cloned();
-    // Excel and Power BI wait to be asked for Basic. The console must not be, or the browser shows its own prompt.
-    let asks_basic = request.method() == Method::GET
-        && request.headers().get("sec-fetch-mode").is_none_or(|mode| mode == "navigate");
-    let mut response = match admitted {
+    let sender = admit(&request, &app.service.live.config().settings);
+    let listed_origin = request.headers().get(header::ORIGIN).filter(|_| sender == Ok(Sender::ListedOrigin)).cloned();
+    let challenge = challenge_for(&request);
+    let mut response = match sender {
         Err(refusal) => refusal.into_response(),
-        Ok(true) if request.method() == Method::OPTIONS => {
-            let allowed = [
-                (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, PUT, DELETE"),
-                (
-                    header::ACCESS_CONTROL_ALLOW_HEADERS,
-                    "authorization, content-type, content-encoding, idempotency-key",
-                ),
-                (header::ACCESS_CONTROL_MAX_AGE, "600"),
-            ];
-            (StatusCode::NO_CONTENT, allowed).into_response()
-        }
+        Ok(Sender::ListedOrigin) if request.method() == Method::OPTIONS => preflight_answer(),
         Ok(_) => next.run(request).await,
     };
-    let (status, headers) = (response.status(), response.headers_mut());
+    if response.status() == StatusCode::UNAUTHORIZED {
+        response.headers_mut().insert(header::WWW_AUTHENTICATE, challenge);
+    }
+    let headers = response.headers_mut();
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
-    if status == StatusCode::UNAUTHORIZED {
-        headers.insert(
-            header::WWW_AUTHENTICATE,
-            HeaderValue::from_static(if asks_basic { "Basic realm=\"Liveset\"" } else { "Bearer" }),
-        );
-    }
-    if let Some(origin) = origin {
+    if let Some(origin) = listed_origin {
+        let exposed = HeaderValue::from_static("retry-after, content-disposition, liveset-generation");
         headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
-        headers.insert(
-            header::ACCESS_CONTROL_EXPOSE_HEADERS,
-            HeaderValue::from_static("retry-after, content-disposition, liveset-generation"),
-        );
+        headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, exposed);
         headers.insert(header::VARY, HeaderValue::from_static("origin"));
     }
     response

@@ -122,7 +122,8 @@ pub(super) async fn list(app: State, _: Admin, Params(listing): Params<Listing>)
 /// Show a job.
 #[utoipa::path(get, path = "/jobs/{id}", operation_id = "job", params(("id" = i64, Path), Wait), responses((status = 200, body = JobView)))]
 pub(super) async fn show(app: State, _: Admin, Segment(id): Segment, Params(wait): Params<Wait>) -> Result<Response> {
-    Ok(json(&app.awaited(blocking(|| app.service.scheduler.job(job_id(&id)?))?, wait.limit()?).await?.view()))
+    let job = blocking(|| app.service.scheduler.job(job_id(&id)?))?;
+    Ok(json(&app.awaited(job, wait.limit()?).await?.view()))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -163,8 +164,10 @@ pub(super) async fn changes(
     };
     let offset = wanted.cursor.filter(|cursor| !cursor.is_empty()).map_or(Ok(0), |cursor| cursor.parse());
     let offset = offset.map_err(|_| fault!(InvalidCursor, "this is not a cursor that a list of changes gave"))?;
-    let limit = Some(wanted.limit.unwrap_or(100)).filter(|limit| *limit <= limits::PAGE_ROWS);
-    let limit = limit.ok_or_else(|| fault!(LimitExceeded, "`limit` may be up to {}", limits::PAGE_ROWS))?;
+    let limit = wanted.limit.unwrap_or(100);
+    if limit > limits::PAGE_ROWS {
+        bail!(LimitExceeded, "`limit` may be up to {}", limits::PAGE_ROWS);
+    }
     app.querying(|| app.service.live.changes(&job, load, wanted.kind, offset, limit, &admin.caller())).map(json_bytes)
 }
 
@@ -192,7 +195,7 @@ pub(super) async fn publish(
     app.accept(wait, || app.service.scheduler.publish(job_id(&id)?)).await
 }
 
-/// Go on with a failed job from the identifier that failed.
+/// Go on with a failed job from the identifier that failed, or load its kept upload.
 #[utoipa::path(post, path = "/jobs/{id}/resume", operation_id = "resume_job", params(("id" = i64, Path), Wait), responses((status = 200, body = JobView), (status = 202, body = JobView)))]
 pub(super) async fn resume(
     app: State,

@@ -12,7 +12,7 @@ use super::jobs::Wait;
 use super::loads::dataset;
 use super::{App, State, blocking, json};
 use crate::load::{NamedLastRuns, last_runs_of};
-use crate::model::{DatasetKey, IdentifierRequest, JobRequest, JobState, Result, Time};
+use crate::model::{DatasetKey, Identifier, IdentifierRequest, JobRequest, JobState, Result, Time};
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -48,24 +48,25 @@ fn describe(
     plan: Option<&str>,
 ) -> Result<Response> {
     let config = app.service.live.config();
-    let micro =
-        plan.map(|plan| config.plan(plan)).transpose()?.filter(|(_, plan)| plan.micro).map(|(key, _)| key.as_str());
-    let NamedLastRuns { last_runs: runs, identifiers: named } =
+    let mut micro = None;
+    if let Some(plan) = plan {
+        let (key, plan) = config.plan(plan)?;
+        micro = plan.micro.then_some(key.as_str());
+    }
+    let NamedLastRuns { last_runs, identifiers: named } =
         blocking(|| last_runs_of(&app.service.live, dataset, identifier))?;
-    let at = |identifier| runs.mark(identifier, micro).map(|mark| mark.at);
-    let overview = identifier.is_none() && plan.is_none();
-    let listed = runs.identifiers();
-    Ok(json(&LastRuns {
-        // Of several identifiers, the one that is furthest behind.
-        last_run: named.iter().map(|identifier| at(Some(identifier))).min().unwrap_or_else(|| at(None)),
-        identifiers: overview
-            .then(|| listed.iter().map(|identifier| (identifier.to_string(), at(Some(identifier)))).collect()),
-        journal: runs
-            .journal
-            .as_ref()
-            .filter(|_| overview)
-            .map(|journal| Journal { position: journal.highest, purge_through: journal.settled() }),
-    }))
+    let time_of = |identifier: Option<&Identifier>| last_runs.mark(identifier, micro).map(|mark| mark.at);
+    // Of several identifiers, the one that is furthest behind.
+    let last_run = named.iter().map(|identifier| time_of(Some(identifier))).min().unwrap_or_else(|| time_of(None));
+    let mut answer = LastRuns { last_run, identifiers: None, journal: None };
+    if identifier.is_none() && plan.is_none() {
+        let own = last_runs.identifiers().into_iter();
+        answer.identifiers = Some(own.map(|identifier| (identifier.to_string(), time_of(Some(&identifier)))).collect());
+        if let Some(journal) = &last_runs.journal {
+            answer.journal = Some(Journal { position: journal.highest, purge_through: journal.settled() });
+        }
+    }
+    Ok(json(&answer))
 }
 
 /// Show when the dataset and its identifiers were last read.

@@ -74,23 +74,25 @@ pub(super) fn finish(spec: OpenApi) -> String {
         json!({"bearer": {"type": "http", "scheme": "bearer"}, "basic": {"type": "http", "scheme": "basic"}});
     let mut schemas = vec![("Failure".to_owned(), Failure::schema())];
     Failure::schemas(&mut schemas);
-    schemas.into_iter().for_each(|(name, schema)| spec["components"]["schemas"][name] = json!(schema));
+    for (name, schema) in schemas {
+        spec["components"]["schemas"][name] = json!(schema);
+    }
     // A plan's job has `plan` in place of one load's members, where the derived schema would have null.
     spec["components"]["schemas"]["Job"]["allOf"][0] = json!({"anyOf": [{"$ref": "#/components/schemas/LoadReport"}, {"type": "object", "required": ["plan", "loads"]}]});
-    let failure = json!({"description": "An error", "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Failure"}}}});
-    for operation in spec["paths"]
-        .as_object_mut()
-        .into_iter()
-        .flatten()
-        .filter_map(|(_, path)| path.as_object_mut())
-        .flat_map(|path| path.values_mut())
-    {
-        ["400", "401", "403", "404", "409", "410", "413", "429", "503"]
-            .into_iter()
-            .for_each(|status| operation["responses"][status] = failure.clone());
-        describe_responses(operation);
+    if let Some(paths) = spec["paths"].as_object_mut() {
+        for operation in paths.values_mut().filter_map(Json::as_object_mut).flat_map(|path| path.values_mut()) {
+            add_failures(operation);
+            describe_responses(operation);
+        }
     }
     spec.to_string()
+}
+
+fn add_failures(operation: &mut Json) {
+    let content = json!({"application/json": {"schema": {"$ref": "#/components/schemas/Failure"}}});
+    for status in ["400", "401", "403", "404", "409", "410", "413", "429", "503"] {
+        operation["responses"][status] = json!({"description": "An error", "content": content});
+    }
 }
 
 /// OpenAPI requires a description of every response. One that has none gets the name of its status.

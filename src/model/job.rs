@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Code, DatasetKey, Error, GenerationName, JobId, JobRequest, Time, Upload};
+use super::{Code, DatasetKey, Error, GenerationName, JobId, JobRequest, Step, Time, Upload};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -135,6 +135,13 @@ pub(crate) struct LoadReport {
 }
 
 impl LoadReport {
+    fn of_step(step: &Step) -> Self {
+        match &step.upload {
+            Some(upload) => Self::new(step.dataset.clone(), upload.operation.to_string()),
+            None => Self::new(step.dataset.clone(), step.load.kind.name()),
+        }
+    }
+
     pub(crate) fn new(dataset: DatasetKey, kind: impl Into<String>) -> Self {
         Self {
             dataset,
@@ -219,15 +226,7 @@ impl Job {
         let loads = match &request {
             JobRequest::Rollback { dataset, .. } => vec![LoadReport::new(dataset.clone(), "rollback")],
             JobRequest::EditLastRun { dataset, .. } => vec![LoadReport::new(dataset.clone(), "last_run")],
-            request => (request.steps().iter())
-                .map(|step| {
-                    let kind = step
-                        .upload
-                        .as_ref()
-                        .map_or(step.load.kind.name().to_owned(), |upload| upload.operation.to_string());
-                    LoadReport::new(step.dataset.clone(), kind)
-                })
-                .collect(),
+            request => request.steps().iter().map(LoadReport::of_step).collect(),
         };
         let mut job = Self {
             id: JobId(0),
@@ -259,7 +258,9 @@ impl Job {
         self.steps = StepName::ALL.map(|name| StepReport { name, state: StepState::Pending, ms: 0 }).into();
         self.warnings.clear();
         self.loads.truncate(self.request.steps().len().max(1));
-        self.loads.iter_mut().for_each(|load| *load = LoadReport::new(load.dataset.clone(), load.kind.clone()));
+        for load in &mut self.loads {
+            *load = LoadReport::new(load.dataset.clone(), load.kind.clone());
+        }
     }
 
     pub(crate) fn view(&self) -> JobView<'_> {

@@ -108,7 +108,9 @@ impl GenerationStore {
             failures.extend(index.err());
             failures.extend(self.make_backup_sound(&record, &mut sound).err());
         }
-        failures.iter().for_each(log_unmended);
+        for failure in &failures {
+            log_unmended(failure);
+        }
         failures
     }
 
