@@ -9,6 +9,7 @@ use super::folder::Owner;
 use super::generation::{Generation, Store};
 use super::manifest::{Contents, Manifest};
 use super::opensearch::{Clusters, Index};
+use super::sizes;
 use crate::config::Config;
 use crate::model::{GenerationName, Result, Schema};
 
@@ -20,7 +21,7 @@ pub(crate) struct Engines {
 
 impl Engines {
     pub(crate) fn new(config: &Config, owner: Owner) -> Self {
-        let columns = ColumnCache::new(config.settings.server.column_cache_mb.saturating_mul(1 << 20));
+        let columns = ColumnCache::new(sizes::column_cache_bytes(config.settings.server.column_cache_mb));
         let engines = Self { columns, clusters: Arc::new(Clusters::new(owner)), indexes: config.indexes() };
         engines.configure(config);
         engines

@@ -17,6 +17,7 @@ mod mending;
 mod opensearch;
 mod rows;
 pub(crate) mod sealed;
+mod sizes;
 mod tally;
 mod threads;
 mod totals;

@@ -149,6 +149,40 @@ pub fn random_queries_agree_with_sqlite() {
     }
 }
 
+/// A server with segments of `segment_rows` rows, a column cache that holds a few of them, and four cores for scans.
+pub fn serve_with_tiny_sizes(home: &Home, segment_rows: usize) -> Server {
+    let mut command = home.command(BINARY);
+    command.env("LIVESET_SEGMENT_ROWS", segment_rows.to_string());
+    command.env("LIVESET_COLUMN_CACHE_BYTES", "8000");
+    command.env("LIVESET_SCAN_CORES", "4");
+    let server = home.start(command);
+    server.settle();
+    server
+}
+
+#[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build lets tests set sizes")]
+fn random_queries_agree_with_sqlite_over_tiny_segments() {
+    // The first push fills 20 or 50 segments, which two or four threads scan. The second push replaces a quarter of
+    // the rows of most of them, and later ones more, so they are compacted.
+    for (seed, segment_rows, sizes) in [(2 << 32, 70, [1_400, 250, 90, 9]), (3 << 32, 8, [400, 90, 30, 3])] {
+        let home = Home::new();
+        home.dataset("d", "key = 'id'");
+        let server = serve_with_tiny_sizes(&home, segment_rows);
+        let oracle = rusqlite::Connection::open_in_memory().unwrap();
+        let mut random = Random(seed);
+        fill(&server, &oracle, &mut random, &sizes);
+
+        let segments = server.get("datasets/d").ok()["segments"].as_u64().unwrap() as usize;
+        assert!(segments >= 16, "{segments} segments are too few for a parallel scan");
+        let at_most = (server.total("d") as usize).div_ceil(segment_rows) * 4 / 3 + sizes.len();
+        assert!(segments <= at_most, "{segments} segments were not compacted to {at_most}");
+        for _ in 0..60 {
+            compare(&server, &oracle, &mut random);
+        }
+    }
+}
+
 fn compare(server: &Api, oracle: &rusqlite::Connection, random: &mut Random) {
     let (filter, condition) = if random.below(8) == 0 { (json!({}), "1".to_owned()) } else { filter(random, 0) };
     let (facet, limit, offset) = (random.pick(&ATTRIBUTES), 1 + random.below(30), random.below(3) * 5);

@@ -3,7 +3,8 @@
 use super::draft::SEGMENT_TEXT_BYTES;
 use super::segment::Segment;
 use super::segments::Part;
-use crate::model::{Batch, Result, Schema, Shape, limits};
+use crate::engine::sizes;
+use crate::model::{Batch, Result, Schema, Shape};
 
 /// For each part, whether to merge it with the `incoming` rows.
 ///
@@ -15,14 +16,14 @@ pub(super) fn choose(parts: &[Part], incoming: usize) -> Vec<bool> {
         parts.iter().zip(&alive).map(|(part, alive)| alive * 4 < part.segment.footer.rows * 3).collect();
     let is_small = |at: &usize| {
         !chosen[*at]
-            && alive[*at] < limits::SEGMENT_ROWS / 2
+            && alive[*at] < sizes::segment_rows() / 2
             && parts[*at].segment.entry.bytes < SEGMENT_TEXT_BYTES as u64 / 8
     };
     let mut small: Vec<usize> = (0..parts.len()).filter(is_small).collect();
     small.sort_by_key(|at| alive[*at]);
     let mut merged = incoming;
     for at in small {
-        if alive[at] > 2 * merged.max(512) || merged + alive[at] > limits::SEGMENT_ROWS {
+        if alive[at] > 2 * merged.max(512) || merged + alive[at] > sizes::segment_rows() {
             break;
         }
         merged += alive[at];

@@ -12,8 +12,9 @@ use crate::engine::folder;
 use crate::engine::manifest::{Contents, FileEntry, Manifest};
 use crate::engine::mask::Mask;
 use crate::engine::rows::RowSet;
+use crate::engine::sizes;
 use crate::engine::threads::Threads;
-use crate::model::{AtPath, Batch, Result, Schema, limits};
+use crate::model::{AtPath, Batch, Result, Schema};
 
 /// The file that says, for each segment, which rows still count.
 const ALIVE: &str = "alive.bin";
@@ -40,17 +41,17 @@ impl Draft {
     }
 
     pub(in crate::engine) fn put(&mut self, batch: Batch, schema: &Schema) -> Result<()> {
-        if batch.rows > limits::SEGMENT_ROWS {
+        if batch.rows > sizes::segment_rows() {
             let rows: Vec<u32> = (0..batch.rows as u32).collect();
-            return rows.chunks(limits::SEGMENT_ROWS).try_for_each(|rows| self.put(batch.take(rows), schema));
+            return rows.chunks(sizes::segment_rows()).try_for_each(|rows| self.put(batch.take(rows), schema));
         }
         let (rows, text) =
             self.pending.iter().fold((batch.rows, 0), |(rows, text), b| (rows + b.rows, text + b.text_bytes()));
-        if rows > limits::SEGMENT_ROWS || text > SEGMENT_TEXT_BYTES {
+        if rows > sizes::segment_rows() || text > SEGMENT_TEXT_BYTES {
             self.flush(schema)?;
         }
         self.pending.extend((batch.rows > 0).then_some(batch));
-        let full = self.pending.iter().map(|batch| batch.rows).sum::<usize>() == limits::SEGMENT_ROWS;
+        let full = self.pending.iter().map(|batch| batch.rows).sum::<usize>() == sizes::segment_rows();
         if full { self.flush(schema) } else { Ok(()) }
     }
 

@@ -8,6 +8,7 @@ use super::view::{View, check_deadline};
 use crate::engine::mask::Mask;
 use crate::engine::mask::Selected;
 use crate::engine::rows::RowId;
+use crate::engine::sizes;
 use crate::engine::tally::Planned;
 use crate::engine::totals::Totals;
 use crate::model::scan::{Field, Found, Scan};
@@ -23,9 +24,7 @@ struct Running;
 
 impl Running {
     fn enter() -> (Self, usize) {
-        static CORES: std::sync::LazyLock<usize> =
-            std::sync::LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-        (Self, CORES.saturating_sub(RUNNING.fetch_add(1, Ordering::Relaxed)).max(1))
+        (Self, sizes::scan_cores().saturating_sub(RUNNING.fetch_add(1, Ordering::Relaxed)).max(1))
     }
 }
 
