@@ -1,36 +1,15 @@
 //! A generation that is being built, whichever engine keeps it.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::cache::Shelf;
+use super::destination::Site;
 use super::engines::Engines;
-use super::folder::Owner;
 use super::generation::{Generation, Store};
 use super::rows::RowSet;
 use super::{embedded, opensearch};
 use crate::model::scan::Predicate;
-use crate::model::{AtPath, Batch, Cancel, GenerationName, Result, Schema};
-
-/// Where a draft is built.
-pub(super) struct Site {
-    pub name: GenerationName,
-    pub folder: PathBuf,
-    pub cancel: Cancel,
-    owner: Owner,
-}
-
-impl Site {
-    /// Makes the folder, unless an earlier step of the same job has.
-    pub(super) fn prepare(&self) -> Result<()> {
-        if !self.owner.owns(&self.folder) {
-            self.owner.remove(&self.folder)?;
-            std::fs::create_dir(&self.folder).at_path(&self.folder)?;
-            self.owner.mark(&self.folder)?;
-        }
-        Ok(())
-    }
-}
+use crate::model::{Batch, Cancel, GenerationName, Result, Schema};
 
 enum Writer {
     Embedded(Box<embedded::Draft>),

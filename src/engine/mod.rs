@@ -6,6 +6,7 @@
 mod backup;
 mod cache;
 mod crash;
+mod destination;
 mod draft;
 mod embedded;
 mod engines;

@@ -1,8 +1,7 @@
 //! Which segments a fork writes again, so that their number and their dead rows stay bounded.
 
-use super::draft::SEGMENT_TEXT_BYTES;
-use super::segment::Segment;
-use super::segments::Part;
+use super::masked_segment::Part;
+use super::segment::{SEGMENT_TEXT_BYTES, Segment};
 use crate::engine::sizes;
 use crate::model::{Batch, Result, Schema, Shape};
 

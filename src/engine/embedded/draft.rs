@@ -4,10 +4,11 @@ use std::fs;
 use std::sync::Arc;
 
 use super::compact;
-use super::segment::Segment;
-use super::segments::{Part, Segments};
+use super::masked_segment::Part;
+use super::segment::{SEGMENT_TEXT_BYTES, Segment};
+use super::segments::Segments;
 use crate::engine::cache::ColumnCache;
-use crate::engine::draft::Site;
+use crate::engine::destination::Site;
 use crate::engine::folder;
 use crate::engine::manifest::{Contents, FileEntry, Manifest};
 use crate::engine::mask::Mask;
@@ -18,8 +19,6 @@ use crate::model::{AtPath, Batch, Result, Schema};
 
 /// The file that says, for each segment, which rows still count.
 const ALIVE: &str = "alive.bin";
-/// Text after which a segment is full, however few its rows.
-pub(super) const SEGMENT_TEXT_BYTES: usize = 32 << 20;
 
 pub(in crate::engine) struct Draft {
     site: Site,

@@ -7,6 +7,7 @@ mod draft;
 mod encoded;
 mod filter;
 mod group;
+mod masked_segment;
 mod page;
 mod scan;
 mod segment;

@@ -21,6 +21,8 @@ use crate::model::{AtPath, AttributeType, Batch, Error, Name, Result, Schema, sy
 
 /// The text index's name in the cache.
 pub(super) const TEXT: &str = "\0text";
+/// Text after which a segment is full, however few its rows.
+pub(super) const SEGMENT_TEXT_BYTES: usize = 32 << 20;
 /// The footer's length and checksum, as two `u64`s.
 const TRAILER: usize = 16;
 

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::masked_segment::Part;
 use super::segment::{self, Segment};
 use super::view::View;
 use crate::engine::cache::ColumnCache;
@@ -11,13 +12,6 @@ use crate::engine::mask::Mask;
 use crate::engine::rows::{RowId, RowSet, Stored};
 use crate::model::scan::Predicate;
 use crate::model::{AtPath, Batch, Error, GenerationName, JobId, Key, KeyTable, Name, Result, Schema, system};
-
-#[derive(Clone)]
-pub(super) struct Part {
-    pub segment: Arc<Segment>,
-    pub alive: Arc<Mask>,
-    pub job: JobId,
-}
 
 /// The keys in a run of segments that one job wrote, dead rows included, so that forks can share it.
 struct RunKeys {

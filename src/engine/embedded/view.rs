@@ -6,7 +6,7 @@ use std::time::Instant;
 use elsa::sync::FrozenVec;
 
 use super::encoded::Encoded;
-use super::segments::Part;
+use super::masked_segment::Part;
 use crate::model::scan::{Derived, Field};
 use crate::model::{Cell, ColumnBuilder, Result, query_timeout};
 

@@ -6,10 +6,13 @@
 use elsa::FrozenIndexSet;
 use serde_json::{Map, Value as Json, json};
 
+use super::answers::{items, unreadable};
 use super::derived::{evaluate, is_looked_up, roots, script};
-use super::documents::{self, Summary, to_cell};
+use super::documents::{self, to_cell};
+use super::exactness::{EXACT_IN_DOUBLES, inexact};
 use super::filter::all_of;
-use super::{EXACT_IN_DOUBLES, Index, inexact, items, unreadable};
+use super::index::Index;
+use super::summary::Summary;
 use crate::engine::tally::{Pass, Planned};
 use crate::engine::totals::{Keep, Measure, Total, Totals, check_groups};
 use crate::model::scan::{Field, Predicate, Scan, Table};

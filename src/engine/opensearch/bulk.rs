@@ -1,7 +1,7 @@
 //! Bulk requests. Every document has its own id, so sending one twice is harmless.
 
+use super::answers::{items, unreadable};
 use super::client::Client;
-use super::items;
 use crate::model::{Cancel, Result};
 
 const REQUEST_BYTES: usize = 5 << 20;
@@ -38,7 +38,7 @@ fn send_request(client: &Client, index: &str, mut actions: Vec<Vec<u8>>, cancel:
         let answer = client.send_bytes("POST", &path, &actions.concat(), &wait)?.ok()?;
         let results = items(&answer["items"]);
         if results.len() != actions.len() {
-            return Err(super::unreadable("a result for each row"));
+            return Err(unreadable("a result for each row"));
         }
         let (mut refused, mut reason) = (Vec::new(), None);
         for (action, result) in actions.into_iter().zip(results) {

@@ -9,7 +9,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value as Json;
 
-use super::items;
+use super::answers::items;
 use crate::config::{EngineSettings, https_trust};
 use crate::model::{Cancel, Code, Error, Result, query_timeout};
 

@@ -5,8 +5,10 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value as Json, json};
 
-use super::documents::{self, Summary, TERM_BYTES};
-use super::{Index, inexact};
+use super::documents;
+use super::exactness::inexact;
+use super::index::Index;
+use super::summary::{Summary, TERM_BYTES};
 use crate::model::scan::{Bucket, Derived, Field};
 use crate::model::time::SECOND;
 use crate::model::{AttributeType, Cell, Result, Time};

@@ -9,17 +9,14 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use super::{items, unreadable};
+use super::answers::{items, unreadable};
+use super::summary::{Summary, TERM_BYTES};
 use crate::engine::words;
-use crate::model::{
-    AttributeType, Batch, Cell, Column, ColumnBuilder, Key, Name, Result, Shape, float_bits, float_from_bits,
-};
+use crate::model::{AttributeType, Batch, Cell, ColumnBuilder, Key, Name, Result, Shape, float_bits, float_from_bits};
 
-/// Lucene's longest term.
-pub(super) const TERM_BYTES: usize = 32_766;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_');
 
 pub(super) fn mapping(mark: Json) -> Json {
@@ -40,42 +37,6 @@ pub(super) fn mapping(mark: Json) -> Json {
         "dynamic_templates": templates,
         "properties": properties,
     })
-}
-
-/// What is known of a column's values. Rows that were removed since may have widened it.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Summary {
-    pub shape: Shape,
-    pub values: u64,
-    /// The lowest and highest stored numbers; of text, lengths in bytes.
-    pub low: i64,
-    pub high: i64,
-}
-
-impl Summary {
-    pub(super) fn of(column: &Column, searched: bool) -> Self {
-        let shape = Shape { kind: column.kind, multi: column.offsets.is_some(), searched };
-        let mut summary = Self { shape, values: 0, low: i64::MAX, high: i64::MIN };
-        for cell in (0..column.len()).flat_map(|row| column.cells(row)) {
-            let number = if let Cell::Text(text) = cell { text.len() as i64 } else { cell.number().unwrap_or(0) };
-            summary.join(&Self { shape, values: 1, low: number, high: number });
-        }
-        summary
-    }
-
-    pub(super) fn join(&mut self, other: &Self) {
-        (self.values, self.low, self.high) =
-            (self.values + other.values, self.low.min(other.low), self.high.max(other.high));
-    }
-
-    /// Whether a text is indexed by its start alone, and kept whole elsewhere.
-    pub(super) fn is_cut(&self) -> bool {
-        self.shape.kind.is_text() && self.high > TERM_BYTES as i64
-    }
-
-    pub(super) fn magnitude(&self) -> u128 {
-        self.low.unsigned_abs().max(self.high.unsigned_abs()).into()
-    }
 }
 
 fn group_of(kind: AttributeType) -> &'static str {

@@ -4,11 +4,15 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::documents::{Rows, Summary};
+use super::bulk;
+use super::clusters::Clusters;
+use super::description::{Address, Description};
+use super::documents::Rows;
+use super::index::Index;
 use super::indexes::Indexes;
 use super::snapshot::{self, LOGGED_BYTES};
-use super::{Address, Clusters, Description, Index, bulk};
-use crate::engine::draft::Site;
+use super::summary::Summary;
+use crate::engine::destination::Site;
 use crate::engine::manifest::{Contents, Manifest};
 use crate::engine::rows::{RowId, RowSet};
 use crate::engine::threads::Threads;

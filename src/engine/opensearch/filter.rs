@@ -4,8 +4,10 @@ use std::ops::{Bound, RangeBounds};
 
 use serde_json::{Map, Value as Json, json};
 
-use super::documents::{self, TERM_BYTES, to_json};
-use super::{Index, inexact};
+use super::documents::{self, to_json};
+use super::exactness::inexact;
+use super::index::Index;
+use super::summary::TERM_BYTES;
 use crate::model::scan::{Derived, Field, Predicate, Test};
 use crate::model::{AttributeType, Cell, Result, float_bits};
 

@@ -5,11 +5,15 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
+use super::answers::unreadable;
 use super::client::{Client, Reply, Wait};
-use super::{Address, Clusters, Description, Index, documents, page, unreadable};
+use super::description::Address;
+use super::documents;
 use crate::engine::folder::Owner;
-use crate::model::{Cancel, DatasetKey, Result, limits};
+use crate::model::{Cancel, Result, limits};
 
+/// The most rows that one request asks for.
+pub(super) const HITS: usize = limits::PAGE_ROWS;
 /// The wait of a request that a start or a cleanup can do without.
 const HURRIED: Duration = Duration::from_secs(10);
 
@@ -42,7 +46,7 @@ impl Indexes {
     }
 
     /// Whether this home made the index; `None` if there is none.
-    fn is_own(&self, index: &str) -> Result<Option<bool>> {
+    pub(super) fn is_own(&self, index: &str) -> Result<Option<bool>> {
         match self.send("GET", &format!("{index}/_mapping"), Json::Null)? {
             reply if reply.status == 404 => Ok(None),
             reply => Ok(Some(reply.ok()?[index]["mappings"]["_meta"]["liveset_home"] == self.owner.0)),
@@ -96,7 +100,7 @@ impl Indexes {
                     "number_of_shards": engine.shards,
                     "number_of_replicas": engine.replicas,
                     "refresh_interval": -1,
-                    "max_result_window": page::HITS + 1,
+                    "max_result_window": HITS + 1,
                     "max_terms_count": limits::GROUPS,
                     "mapping.total_fields.limit": 50 * limits::COLUMNS,
                 });
@@ -150,7 +154,7 @@ impl Indexes {
         stats["_all"]["primaries"]["store"]["size_in_bytes"].as_u64().ok_or_else(|| unreadable("a size"))
     }
 
-    fn expect_rows(&self, index: &str, rows: u64) -> Result<()> {
+    pub(super) fn expect_rows(&self, index: &str, rows: u64) -> Result<()> {
         let path = format!("{index}/_search?size=0&track_total_hits=true&allow_partial_search_results=false");
         let reply = self.send("GET", &path, Json::Null)?;
         if reply.status == 404 {
@@ -160,41 +164,5 @@ impl Indexes {
             found if *found == rows => Ok(()),
             found => bail!(Damaged, "the index {index} has {found} rows, and should have {rows}"),
         }
-    }
-}
-
-impl Description {
-    pub(in crate::engine) fn verify(&self, clusters: &Clusters) -> Result<()> {
-        let (indexes, index) = (clusters.indexes(&self.address.engine, None)?.hurried(), &self.address.index);
-        indexes.expect_rows(index, self.rows)?;
-        if indexes.call("GET", &format!("{index}/_mapping"), Json::Null)?[index]["mappings"]["_meta"]["liveset_sealed"]
-            != **index
-        {
-            bail!(Damaged, "the index {index} was never finished");
-        }
-        Ok(())
-    }
-}
-
-impl Index {
-    /// Points the alias that other tools use at this index, or with `live` false only takes it away.
-    pub(in crate::engine) fn move_alias(&self, dataset: &DatasetKey, live: bool) -> Result<()> {
-        let Address { engine, index, .. } = &self.description.address;
-        let indexes = self.clusters.indexes(engine, None)?.hurried();
-        let (alias, mut actions) = (format!("{}{dataset}", indexes.client.settings.prefix), Vec::new());
-        let reply = indexes.send("GET", &format!("_alias/{alias}"), Json::Null)?;
-        let holders = if reply.status == 404 { Json::Null } else { reply.ok()? };
-        for holder in holders.as_object().into_iter().flat_map(|holders| holders.keys()) {
-            if indexes.is_own(holder)? == Some(false) {
-                bail!(Conflict, "the alias {alias} stays on {holder}, which this home did not make");
-            }
-            actions.extend((!live || holder != index).then(|| json!({"remove": {"index": holder, "alias": alias}})));
-        }
-        actions
-            .extend((live && holders.get(index).is_none()).then(|| json!({"add": {"index": index, "alias": alias}})));
-        if !actions.is_empty() {
-            indexes.call("POST", "_aliases", json!({"actions": actions}))?;
-        }
-        Ok(())
     }
 }

@@ -4,15 +4,17 @@ use std::time::Instant;
 
 use serde_json::{Map, Value as Json, json};
 
+use super::answers::{items, unreadable};
 use super::derived::{evaluate, roots, script};
+use super::documents;
+use super::exactness::{EXACT_IN_DOUBLES, inexact};
 use super::filter::term_prefix;
-use super::{EXACT_IN_DOUBLES, Index, documents, inexact, items, unreadable};
+use super::index::Index;
+use super::indexes::HITS;
 use crate::engine::rows::RowId;
 use crate::model::scan::{Derived, Field, Found, LookupTable, Page, Relevance, Scan};
-use crate::model::{AttributeType, Batch, Cell, Result, Value, limits};
+use crate::model::{AttributeType, Batch, Cell, Result, Value};
 
-/// The most rows that one request asks for.
-pub(super) const HITS: usize = limits::PAGE_ROWS;
 /// A sort by a dimension's attribute sends a rank for each of its rows.
 const RANKED_ROWS: usize = 200_000;
 

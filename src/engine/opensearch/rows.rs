@@ -3,11 +3,14 @@
 use foldhash::HashMap;
 use serde_json::{Value as Json, json};
 
+use super::answers::{items, unreadable};
 use super::derived::script;
-use super::documents::{self, Summary};
+use super::documents;
 use super::filter::all_of;
-use super::page::{HITS, number_of};
-use super::{Index, items, unreadable};
+use super::index::Index;
+use super::indexes::HITS;
+use super::page::number_of;
+use super::summary::Summary;
 use crate::engine::mask::Mask;
 use crate::engine::rows::{RowId, RowSet, Stored};
 use crate::model::scan::{Field, Predicate};

@@ -8,8 +8,10 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
+use super::bulk;
+use super::clusters::Clusters;
+use super::description::{Address, Description};
 use super::indexes::Indexes;
-use super::{Address, Clusters, Description, bulk};
 use crate::engine::folder;
 use crate::engine::manifest::{Contents, FileEntry, Manifest};
 use crate::engine::sealed;

@@ -1,0 +1,14 @@
+//! A segment as one generation has it. Generations share the file, and differ in the rows that still count.
+
+use std::sync::Arc;
+
+use super::segment::Segment;
+use crate::engine::mask::Mask;
+use crate::model::JobId;
+
+#[derive(Clone)]
+pub(super) struct Part {
+    pub segment: Arc<Segment>,
+    pub alive: Arc<Mask>,
+    pub job: JobId,
+}

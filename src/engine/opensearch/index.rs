@@ -1,0 +1,96 @@
+//! An open, sealed index: searching it, verifying it and pointing the alias at it.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use serde_json::{Value as Json, json};
+
+use super::client::Wait;
+use super::clusters::Clusters;
+use super::description::{Address, Description};
+use super::summary::Summary;
+use crate::model::{Code, DatasetKey, Error, Result};
+
+pub(in crate::engine) struct Index {
+    clusters: Arc<Clusters>,
+    pub description: Description,
+    /// While it lives, the index is not removed.
+    _in_use: Arc<Address>,
+    /// Set once a search has found the index missing.
+    damage: OnceLock<Error>,
+}
+
+impl Index {
+    pub(in crate::engine) fn open(clusters: &Arc<Clusters>, description: Description) -> Self {
+        let in_use = clusters.hold(&description.address);
+        Self { clusters: clusters.clone(), _in_use: in_use, description, damage: OnceLock::new() }
+    }
+
+    pub(in crate::engine) fn damage(&self) -> Option<&Error> {
+        self.damage.get()
+    }
+
+    pub(in crate::engine) fn bytes(&self) -> u64 {
+        self.description.bytes
+    }
+
+    pub(super) fn column(&self, name: &str) -> Option<&Summary> {
+        self.description.columns.get(name)
+    }
+
+    /// The whole answer of every shard, or an error.
+    pub(super) fn search(&self, body: &Json, deadline: Option<Instant>) -> Result<Json> {
+        let Address { engine, index, .. } = &self.description.address;
+        let client = self.clusters.client(engine)?;
+        let _admitted = deadline.map(|_| client.admit()).transpose()?;
+        let wait = deadline.map_or_else(|| client.patience(None), Wait::for_query);
+        self.clusters.check_is_whole(index)?;
+        let reply = client.send("POST", &format!("{index}/_search?allow_partial_search_results=false"), body, &wait)?;
+        self.clusters.check_is_whole(index)?;
+        match reply.status {
+            404 => {
+                let missing = fault!(
+                    Damaged,
+                    "the index {index} is missing from engine {engine}; it is restored if it has a backup"
+                );
+                Err(self.damage.get_or_init(|| missing).clone())
+            }
+            400 => reply.ok().map_err(|error| error.coded(Code::LimitExceeded)),
+            _ => reply.ok(),
+        }
+    }
+
+    /// Points the alias that other tools use at this index, or with `live` false only takes it away.
+    pub(in crate::engine) fn move_alias(&self, dataset: &DatasetKey, live: bool) -> Result<()> {
+        let Address { engine, index, .. } = &self.description.address;
+        let indexes = self.clusters.indexes(engine, None)?.hurried();
+        let (alias, mut actions) = (format!("{}{dataset}", indexes.client.settings.prefix), Vec::new());
+        let reply = indexes.send("GET", &format!("_alias/{alias}"), Json::Null)?;
+        let holders = if reply.status == 404 { Json::Null } else { reply.ok()? };
+        for holder in holders.as_object().into_iter().flat_map(|holders| holders.keys()) {
+            if indexes.is_own(holder)? == Some(false) {
+                bail!(Conflict, "the alias {alias} stays on {holder}, which this home did not make");
+            }
+            actions.extend((!live || holder != index).then(|| json!({"remove": {"index": holder, "alias": alias}})));
+        }
+        actions
+            .extend((live && holders.get(index).is_none()).then(|| json!({"add": {"index": index, "alias": alias}})));
+        if !actions.is_empty() {
+            indexes.call("POST", "_aliases", json!({"actions": actions}))?;
+        }
+        Ok(())
+    }
+}
+
+impl Description {
+    pub(in crate::engine) fn verify(&self, clusters: &Clusters) -> Result<()> {
+        let (indexes, index) = (clusters.indexes(&self.address.engine, None)?.hurried(), &self.address.index);
+        indexes.expect_rows(index, self.rows)?;
+        if indexes.call("GET", &format!("{index}/_mapping"), Json::Null)?[index]["mappings"]["_meta"]["liveset_sealed"]
+            != **index
+        {
+            bail!(Damaged, "the index {index} was never finished");
+        }
+        Ok(())
+    }
+}

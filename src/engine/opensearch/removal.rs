@@ -1,0 +1,89 @@
+//! Removing a folder together with what it has claimed in a cluster.
+//!
+//! The folder goes only after its index or snapshot, so no crash or outage leaves one that nothing accounts for.
+
+use std::path::Path;
+
+use parking_lot::MutexGuard;
+
+use super::clusters::{Clusters, claims};
+use super::description::Address;
+use super::snapshot::Backup;
+use crate::engine::manifest::{Contents, Manifest};
+use crate::engine::sealed;
+use crate::model::{AtPath, Result};
+
+fn is_in_a_cluster(folder: &Path) -> Result<bool> {
+    Ok(!claims(folder)?.is_empty() || Backup::is_in(folder))
+}
+
+impl Clusters {
+    /// Takes a folder off the list of those to remove, since a job builds in it again.
+    pub(in crate::engine) fn reprieve(&self, folder: &Path) -> Result<()> {
+        if is_in_a_cluster(folder)? {
+            self.unwanted.lock().remove(folder);
+        }
+        Ok(())
+    }
+
+    /// The indexes that earlier steps of a job built in `folder` go once nothing reads them.
+    pub(super) fn release_earlier(&self, folder: &Path) -> Result<()> {
+        let claims = claims(folder)?;
+        if claims.len() > 1 {
+            self.unwanted.lock().extend(claims);
+        }
+        Ok(())
+    }
+
+    /// Removes an index's or a backup's folder and what it stands for in a cluster, now or as soon as it can.
+    pub(in crate::engine) fn remove(&self, folder: &Path) -> Result<()> {
+        if !is_in_a_cluster(folder)? {
+            return self.owner.remove(folder);
+        }
+        let mut unwanted = self.unwanted.lock();
+        let removed = self.try_remove(folder).unwrap_or_else(|error| {
+            tracing::warn!(folder = %folder.display(), %error, "this will be removed later");
+            false
+        });
+        unwanted.extend((!removed).then(|| folder.to_owned()));
+        Ok(())
+    }
+
+    pub(in crate::engine) fn finish_removals(&self) {
+        let paths = self.unwanted.lock().clone();
+        for path in paths {
+            let mut unwanted = self.unwanted.lock();
+            if unwanted.contains(&path) && (!path.exists() || self.try_remove(&path).unwrap_or(false)) {
+                unwanted.remove(&path);
+            }
+            MutexGuard::unlock_fair(unwanted);
+        }
+    }
+
+    fn try_remove(&self, path: &Path) -> Result<bool> {
+        if let Some(folder) = path.parent().filter(|_| path.is_file()) {
+            let address: Address = sealed::read(path)?;
+            let contents = Manifest::read(folder)?.contents;
+            return Ok(matches!(contents, Contents::OpenSearch(own) if own.address == address) || self.release(path)?);
+        }
+        for claim in claims(path)? {
+            if !self.release(&claim)? {
+                return Ok(false);
+            }
+        }
+        Backup::release(self, path)?;
+        self.owner.remove(path).map(|()| true)
+    }
+
+    fn release(&self, claim: &Path) -> Result<bool> {
+        let address: Address = sealed::read(claim)?;
+        if self.is_in_use(&address) {
+            return Ok(false);
+        }
+        let indexes = self.indexes(&address.engine, None)?.hurried();
+        if indexes.may_remove(&address) {
+            indexes.remove_own(&address.index)?;
+        }
+        std::fs::remove_file(claim).at_path(claim).map(|()| true)
+    }
+}
