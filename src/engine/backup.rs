@@ -14,14 +14,14 @@ use super::sealed;
 use crate::model::{AtPath, Cancel, GenerationName, Result};
 
 /// A file to put into a copy.
-struct Wanted<'a> {
+struct FileToCopy<'a> {
     file: &'a FileEntry,
     /// A backup that holds the same file, to link it from.
     shared_with: Option<&'a Path>,
     from: &'a Path,
 }
 
-impl Wanted<'_> {
+impl FileToCopy<'_> {
     fn place_in(&self, folder: &Path) -> Result<()> {
         let Self { file, shared_with, from } = self;
         let target = folder.join(&file.name);
@@ -55,7 +55,7 @@ impl Engines {
         let from = &self.folder(name);
         let (manifest, known) = (Manifest::read(from)?, earlier.and_then(|folder| Manifest::read(folder).ok()));
         let is_known = |file| known.as_ref().is_some_and(|known| known.files.contains(file));
-        let wanted = |file| Wanted { file, shared_with: earlier.filter(|_| is_known(file)), from };
+        let wanted = |file| FileToCopy { file, shared_with: earlier.filter(|_| is_known(file)), from };
         let mut files: Vec<_> = manifest.files.iter().map(wanted).collect();
         let earlier = earlier.filter(|earlier| earlier.parent() == to.parent());
         let backup = match &manifest.contents {
@@ -64,8 +64,8 @@ impl Engines {
         };
         let Some(backup) = backup else { return self.copy(&manifest, &files, to, vec![extra], cancel) };
         let carried = backup.logs.iter().filter(|log| !manifest.files.contains(log));
-        files.extend(carried.map(|file| Wanted { file, shared_with: earlier, from: earlier.unwrap_or(from) }));
-        self.clusters.reprieve(to)?;
+        files.extend(carried.map(|file| FileToCopy { file, shared_with: earlier, from: earlier.unwrap_or(from) }));
+        self.clusters.cancel_removal(to)?;
         Backup::release(&self.clusters, to)?;
         self.copy(&manifest, &files, to, vec![extra, backup.as_file()], cancel)?;
         backup.take(&self.clusters, cancel)
@@ -76,7 +76,7 @@ impl Engines {
         let (to, manifest) = (self.folder(name), Manifest::read(backup)?);
         self.mark_as_own(&to)?;
         let files: Vec<_> =
-            manifest.files.iter().map(|file| Wanted { file, shared_with: None, from: backup }).collect();
+            manifest.files.iter().map(|file| FileToCopy { file, shared_with: None, from: backup }).collect();
         self.copy(&manifest, &files, &to, Vec::new(), &Cancel::default())?;
         match &manifest.contents {
             Contents::Embedded { .. } => Ok(()),
@@ -87,7 +87,7 @@ impl Engines {
     fn copy(
         &self,
         manifest: &Manifest,
-        files: &[Wanted],
+        files: &[FileToCopy],
         to: &Path,
         extras: Vec<(&str, Vec<u8>)>,
         cancel: &Cancel,

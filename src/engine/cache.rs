@@ -32,20 +32,20 @@ impl ColumnCache {
         self.0.weighted_size()
     }
 
-    pub(crate) fn shelf(&self) -> Shelf {
+    pub(crate) fn scope(&self) -> ScopedCache {
         static OWNERS: AtomicU64 = AtomicU64::new(0);
-        Shelf { cache: self.clone(), owner: OWNERS.fetch_add(1, Ordering::Relaxed), names: Mutex::default() }
+        ScopedCache { cache: self.clone(), owner: OWNERS.fetch_add(1, Ordering::Relaxed), names: Mutex::default() }
     }
 }
 
 /// One owner's entries in the cache. They go when it does, so old generations never crowd out live ones.
-pub(crate) struct Shelf {
+pub(crate) struct ScopedCache {
     cache: ColumnCache,
     owner: u64,
     names: Mutex<HashSet<Name>>,
 }
 
-impl Shelf {
+impl ScopedCache {
     pub(super) fn peek<T: Any + Send + Sync>(&self, name: &Name) -> Option<Arc<T>> {
         self.cache.0.get(&(self.owner, name.clone()))?.value.downcast().ok()
     }
@@ -77,7 +77,7 @@ impl Shelf {
     }
 }
 
-impl Drop for Shelf {
+impl Drop for ScopedCache {
     fn drop(&mut self) {
         self.forget(|_| true);
     }

@@ -6,14 +6,14 @@ use super::folder::Owner;
 use crate::model::{AtPath, Cancel, GenerationName, Result};
 
 /// Where a draft is built.
-pub(super) struct Site {
+pub(super) struct Destination {
     pub name: GenerationName,
     pub folder: PathBuf,
     pub cancel: Cancel,
     pub owner: Owner,
 }
 
-impl Site {
+impl Destination {
     /// Makes the folder, unless an earlier step of the same job has.
     pub(super) fn prepare(&self) -> Result<()> {
         if !self.owner.owns(&self.folder) {

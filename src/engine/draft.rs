@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::cache::Shelf;
-use super::destination::Site;
+use super::cache::ScopedCache;
+use super::destination::Destination;
 use super::engines::Engines;
 use super::generation::{Generation, Store};
 use super::rows::RowSet;
@@ -19,7 +19,7 @@ enum Writer {
 /// Nothing is written until rows are put or the draft is finished. Its job removes the folder if it fails.
 pub(crate) struct Draft {
     name: GenerationName,
-    shelf: Shelf,
+    cache: ScopedCache,
     writer: Writer,
     /// An inherited generation in another engine, which cannot be forked. Its rows are copied.
     moved: Option<Arc<Generation>>,
@@ -34,21 +34,22 @@ impl Engines {
         inherited: Option<Arc<Generation>>,
         cancel: Cancel,
     ) -> Result<Draft> {
-        let site = Site { folder: self.folder(&name), name: name.clone(), cancel, owner: self.clusters.owner.clone() };
-        self.clusters.reprieve(&site.folder)?;
+        let destination =
+            Destination { folder: self.folder(&name), name: name.clone(), cancel, owner: self.clusters.owner.clone() };
+        self.clusters.cancel_removal(&destination.folder)?;
         let forked = inherited.as_deref().filter(|inherited| inherited.engine() == engine);
         let writer = match engine {
             None => {
                 let segments = forked.and_then(Generation::segments).cloned();
-                Writer::Embedded(embedded::Draft::new(site, self.columns.clone(), segments).into())
+                Writer::Embedded(embedded::Draft::new(destination, self.columns.clone(), segments).into())
             }
             Some(engine) => {
                 let index = forked.and_then(Generation::index).cloned();
-                Writer::OpenSearch(opensearch::Draft::new(site, &self.clusters, engine, index)?.into())
+                Writer::OpenSearch(opensearch::Draft::new(destination, &self.clusters, engine, index)?.into())
             }
         };
         let moved = inherited.filter(|inherited| inherited.engine() != engine);
-        Ok(Draft { name, shelf: self.columns.shelf(), writer, moved })
+        Ok(Draft { name, cache: self.columns.scope(), writer, moved })
     }
 }
 
@@ -77,6 +78,6 @@ impl Draft {
             Writer::Embedded(draft) => Store::Embedded(draft.finish(&schema, removed)?.into()),
             Writer::OpenSearch(draft) => Store::OpenSearch(draft.finish(&schema, removed)?.into()),
         };
-        Ok(Generation { name: self.name, schema, shelf: self.shelf, store })
+        Ok(Generation { name: self.name, schema, cache: self.cache, store })
     }
 }

@@ -46,7 +46,7 @@ impl Engines {
             }
             Contents::OpenSearch(description) => Store::OpenSearch(Index::open(&self.clusters, description).into()),
         };
-        Ok(Generation { name, schema, shelf: self.columns.shelf(), store })
+        Ok(Generation { name, schema, cache: self.columns.scope(), store })
     }
 
     /// Removes an index or a backup of this home's. What a cluster keeps may have to wait for [`Self::finish_removals`].

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::cache::Shelf;
+use super::cache::ScopedCache;
 use super::embedded::Segments;
 use super::opensearch::Index;
 use super::rows::{RowId, RowSet, Stored};
@@ -28,7 +28,7 @@ pub(crate) struct Generation {
     pub name: GenerationName,
     pub schema: Schema,
     /// For what is derived from the whole generation.
-    pub shelf: Shelf,
+    pub cache: ScopedCache,
     pub(super) store: Store,
 }
 
@@ -127,7 +127,7 @@ impl Generation {
 
     /// Frees what was cached and `successor` does not share.
     pub(crate) fn cool(&self, successor: &Self) {
-        self.shelf.forget(|_| true);
+        self.cache.forget(|_| true);
         self.segments().zip(successor.segments()).into_iter().for_each(|(own, theirs)| own.cool(theirs));
     }
 

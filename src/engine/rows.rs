@@ -1,4 +1,4 @@
-//! Rows by their place in a generation, in every engine: a part of up to 65,536 rows, and a number within it.
+//! Rows by their place in a generation, in every engine: a chunk of up to 65,536 rows, and a number within it.
 
 use super::mask::Mask;
 use crate::model::system;
@@ -6,17 +6,17 @@ use crate::model::system;
 /// A row's place in one generation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct RowId {
-    pub(super) part: u32,
+    pub(super) chunk: u32,
     pub(super) row: u16,
 }
 
 impl RowId {
     pub(super) fn number(self) -> u64 {
-        u64::from(self.part) << 16 | u64::from(self.row)
+        u64::from(self.chunk) << 16 | u64::from(self.row)
     }
 
     pub(super) fn from_number(number: u64) -> Self {
-        Self { part: (number >> 16) as u32, row: number as u16 }
+        Self { chunk: (number >> 16) as u32, row: number as u16 }
     }
 }
 
@@ -30,11 +30,11 @@ impl RowSet {
     }
 
     pub(crate) fn contains(&self, id: RowId) -> bool {
-        self.0[id.part as usize].contains(id.row.into())
+        self.0[id.chunk as usize].contains(id.row.into())
     }
 
     pub(crate) fn insert(&mut self, id: RowId) {
-        self.0[id.part as usize].insert(id.row.into());
+        self.0[id.chunk as usize].insert(id.row.into());
     }
 
     pub(crate) fn add(&mut self, other: &Self) {
@@ -48,7 +48,7 @@ impl RowSet {
 
     /// The rows, in runs that are each quick to read.
     pub(crate) fn chunks(&self) -> impl Iterator<Item = Vec<RowId>> {
-        let ids = |(part, mask): (u32, &Mask)| mask.rows().into_iter().map(|row| RowId { part, row }).collect();
+        let ids = |(chunk, mask): (u32, &Mask)| mask.rows().into_iter().map(|row| RowId { chunk, row }).collect();
         (0..).zip(&self.0).filter(|(_, mask)| !mask.is_empty()).map(ids)
     }
 }

@@ -27,7 +27,7 @@ enum Source {
     Pass(usize),
 }
 
-pub(super) struct Planned<'q> {
+pub(super) struct TallyPlan<'q> {
     pub tally: &'q Tally,
     pub passes: Vec<Pass<'q>>,
     sources: Vec<Source>,
@@ -42,7 +42,7 @@ fn keep(function: Function) -> Keep {
     }
 }
 
-impl<'q> Planned<'q> {
+impl<'q> TallyPlan<'q> {
     pub(super) fn new(tally: &'q Tally) -> Self {
         let mut passes = vec![Pass { by: tally.by.iter().collect(), measures: Vec::new(), filter: None }];
         let mut source = |metric: &'q Metric| {

@@ -50,7 +50,7 @@ impl Live {
             Some(name) => Some(pinning.by_name(name, Reading::FirstPage)?),
             None => None,
         };
-        let ids = after.shelf.get(&format!("changes {} {kind:?}", job.id).into(), || {
+        let ids = after.cache.get(&format!("changes {} {kind:?}", job.id).into(), || {
             let ids = changed_rows(job.id, kind, before.as_deref(), &after)?;
             let bytes = size_of_val(&ids[..]);
             Ok((ids, bytes))

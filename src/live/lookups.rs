@@ -15,7 +15,7 @@ pub(super) fn looked_up_field(
     columns: &[Name],
 ) -> Result<Field> {
     let table_id: Name = format!("{}/{columns:?}", dimension.name).into();
-    let table = dimension.shelf.get(&table_id, || {
+    let table = dimension.cache.get(&table_id, || {
         let table = read_table(dimension, attribute, columns)?;
         let bytes = table.rows.len() * ROW_BYTES + table.values.dictionary.text.len();
         Ok((table, bytes))

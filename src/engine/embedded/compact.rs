@@ -1,6 +1,6 @@
 //! Which segments a fork writes again, so that their number and their dead rows stay bounded.
 
-use super::masked_segment::Part;
+use super::masked_segment::MaskedSegment;
 use super::segment::{SEGMENT_TEXT_BYTES, Segment};
 use crate::engine::sizes;
 use crate::model::{Batch, Result, Schema, Shape};
@@ -9,7 +9,7 @@ use crate::model::{Batch, Result, Schema, Shape};
 ///
 /// A part goes when a quarter of it is dead. Small parts go, smallest first, while each is at most twice what is
 /// being written anyway: sizes then double, so there are at most about sixteen, and a row is rewritten as often.
-pub(super) fn choose(parts: &[Part], incoming: usize) -> Vec<bool> {
+pub(super) fn choose(parts: &[MaskedSegment], incoming: usize) -> Vec<bool> {
     let alive: Vec<usize> = parts.iter().map(|part| part.alive.count()).collect();
     let mut chosen: Vec<bool> =
         parts.iter().zip(&alive).map(|(part, alive)| alive * 4 < part.segment.footer.rows * 3).collect();

@@ -4,11 +4,11 @@ use std::fs;
 use std::sync::Arc;
 
 use super::compact;
-use super::masked_segment::Part;
+use super::masked_segment::MaskedSegment;
 use super::segment::{SEGMENT_TEXT_BYTES, Segment};
 use super::segments::Segments;
 use crate::engine::cache::ColumnCache;
-use crate::engine::destination::Site;
+use crate::engine::destination::Destination;
 use crate::engine::folder;
 use crate::engine::manifest::{Contents, FileEntry, Manifest};
 use crate::engine::mask::Mask;
@@ -21,10 +21,10 @@ use crate::model::{AtPath, Batch, Result, Schema};
 const ALIVE: &str = "alive.bin";
 
 pub(in crate::engine) struct Draft {
-    site: Site,
+    destination: Destination,
     cache: ColumnCache,
     inherited: Option<Arc<Segments>>,
-    written: Vec<Part>,
+    written: Vec<MaskedSegment>,
     /// Small batches that wait to fill a segment.
     pending: Vec<Batch>,
     writing: Threads<Segment>,
@@ -34,9 +34,13 @@ pub(in crate::engine) struct Draft {
 }
 
 impl Draft {
-    pub(in crate::engine) fn new(site: Site, cache: ColumnCache, inherited: Option<Arc<Segments>>) -> Self {
+    pub(in crate::engine) fn new(
+        destination: Destination,
+        cache: ColumnCache,
+        inherited: Option<Arc<Segments>>,
+    ) -> Self {
         let (written, pending, writing) = (Vec::new(), Vec::new(), Threads::new());
-        Self { site, cache, inherited, written, pending, writing, next_number: 0, compacting: false }
+        Self { destination, cache, inherited, written, pending, writing, next_number: 0, compacting: false }
     }
 
     pub(in crate::engine) fn put(&mut self, batch: Batch, schema: &Schema) -> Result<()> {
@@ -59,17 +63,17 @@ impl Draft {
         if batches.is_empty() {
             return Ok(());
         }
-        self.site.cancel.check()?;
-        self.site.prepare()?;
+        self.destination.cancel.check()?;
+        self.destination.prepare()?;
         self.collect(std::thread::available_parallelism().map_or(1, usize::from).min(16) / 2)?;
         let name = loop {
             self.next_number += 1;
-            let name = format!("{}-{}.seg", self.site.name.job, self.next_number);
-            if !self.site.folder.join(&name).exists() {
+            let name = format!("{}-{}.seg", self.destination.name.job, self.next_number);
+            if !self.destination.folder.join(&name).exists() {
                 break name;
             }
         };
-        let (folder, schema, cache) = (self.site.folder.clone(), schema.clone(), self.cache.clone());
+        let (folder, schema, cache) = (self.destination.folder.clone(), schema.clone(), self.cache.clone());
         let compacting = self.compacting;
         self.writing.start(move || {
             let batches = if compacting { vec![compact::in_key_order(batches, &schema)?] } else { batches };
@@ -81,10 +85,10 @@ impl Draft {
     /// Waits until at most `running` segments are still being written.
     fn collect(&mut self, running: usize) -> Result<()> {
         for segment in self.writing.collect(running)?.into_iter().map(Arc::new) {
-            self.written.push(Part {
+            self.written.push(MaskedSegment {
                 alive: Arc::new(Mask::all(segment.footer.rows)),
                 segment,
-                job: self.site.name.job,
+                job: self.destination.name.job,
             });
         }
         Ok(())
@@ -92,8 +96,8 @@ impl Draft {
 
     /// Drops the `removed` inherited rows, compacts, and syncs every file, the folder and its parent.
     pub(in crate::engine) fn finish(mut self, schema: &Schema, removed: &RowSet) -> Result<Segments> {
-        self.site.prepare()?;
-        let mut parts = self.inherited.as_ref().map_or(Vec::new(), |inherited| inherited.parts.clone());
+        self.destination.prepare()?;
+        let mut parts = self.inherited.as_ref().map_or(Vec::new(), |inherited| inherited.segments.clone());
         for (part, removed) in parts.iter_mut().zip(&removed.0).filter(|(_, removed)| !removed.is_empty()) {
             Arc::make_mut(&mut part.alive).remove(removed);
         }
@@ -109,19 +113,19 @@ impl Draft {
             .iter()
             .map(|part| Some(&*part.alive).filter(|alive| alive.count() < part.segment.footer.rows))
             .collect();
-        let alive = lz4_flex::compress_prepend_size(&postcard::to_stdvec(&alive).at_path(&self.site.folder)?);
+        let alive = lz4_flex::compress_prepend_size(&postcard::to_stdvec(&alive).at_path(&self.destination.folder)?);
         let (folder, mut files) =
-            (&self.site.folder, kept.iter().map(|part| part.segment.entry.clone()).collect::<Vec<_>>());
+            (&self.destination.folder, kept.iter().map(|part| part.segment.entry.clone()).collect::<Vec<_>>());
         self.place_files(&files)?;
         files.push(FileEntry::of(ALIVE.into(), &alive));
         folder::write_new(&folder.join(ALIVE), &alive)?;
         let contents = Contents::Embedded { jobs: kept.iter().map(|part| part.job).collect() };
-        Manifest { generation: Some(self.site.name.clone()), files, contents }.commit(folder)?;
-        Ok(Segments { folder: folder.clone(), parts: kept })
+        Manifest { generation: Some(self.destination.name.clone()), files, contents }.commit(folder)?;
+        Ok(Segments { folder: folder.clone(), segments: kept })
     }
 
     /// Puts the rows of the `chosen` parts again, and of those that do not fit the schema. Gives the others.
-    fn rewrite(&mut self, chosen: Vec<bool>, parts: Vec<Part>, schema: &Schema) -> Result<Vec<Part>> {
+    fn rewrite(&mut self, chosen: Vec<bool>, parts: Vec<MaskedSegment>, schema: &Schema) -> Result<Vec<MaskedSegment>> {
         let mut kept = Vec::new();
         for (part, chosen) in parts.into_iter().zip(chosen) {
             if chosen || !compact::fits(&part.segment, schema) {
@@ -139,7 +143,7 @@ impl Draft {
     /// Links the inherited segments, and removes those of this job that were rewritten.
     fn place_files(&self, segments: &[FileEntry]) -> Result<()> {
         let mut missing: Vec<&str> = segments.iter().map(|file| file.name.as_str()).collect();
-        for path in folder::entries(&self.site.folder)?
+        for path in folder::entries(&self.destination.folder)?
             .iter()
             .filter(|path| path.extension().is_some_and(|ending| ending == "seg"))
         {
@@ -148,9 +152,9 @@ impl Draft {
                 None => fs::remove_file(path).at_path(path)?,
             }
         }
-        let from = self.inherited.as_ref().map_or(&self.site.folder, |inherited| &inherited.folder);
-        missing
-            .into_iter()
-            .try_for_each(|name| fs::hard_link(from.join(name), self.site.folder.join(name)).at_path(&from.join(name)))
+        let from = self.inherited.as_ref().map_or(&self.destination.folder, |inherited| &inherited.folder);
+        missing.into_iter().try_for_each(|name| {
+            fs::hard_link(from.join(name), self.destination.folder.join(name)).at_path(&from.join(name))
+        })
     }
 }

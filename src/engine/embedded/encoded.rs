@@ -72,7 +72,7 @@ pub(super) enum Domain {
     Texts(Arc<Dictionary>),
 }
 
-pub(super) struct Encoded {
+pub(super) struct EncodedColumn {
     pub kind: AttributeType,
     pub codes: Codes,
     pub highest: u32,
@@ -89,7 +89,7 @@ const MASKED_CODES: u32 = 49;
 /// Codes stay below this, so that a segment's sum of codes and its count of values share one `u64`.
 const SPACED_CODES: u64 = 1 << 31;
 
-impl Encoded {
+impl EncodedColumn {
     pub(super) fn nulls(kind: AttributeType, rows: usize) -> Self {
         let domain = if kind.is_text() { Domain::Texts(Arc::default()) } else { Domain::Listed(Vec::new()) };
         Self {

@@ -2,8 +2,8 @@
 
 use std::ops::Bound;
 
-use super::encoded::{Code, Encoded, with_codes};
-use super::view::View;
+use super::encoded::{Code, EncodedColumn, with_codes};
+use super::view::SegmentView;
 use crate::engine::mask::Mask;
 use crate::model::scan::{Field, Predicate, Test};
 use crate::model::{Cell, Result};
@@ -13,9 +13,9 @@ const PASSES: usize = 3;
 /// Masks that can be combined in the time of one pass over the codes.
 const MASKS: usize = 8;
 
-impl View<'_> {
+impl SegmentView<'_> {
     pub(super) fn select(&self, predicate: &Predicate) -> Result<Mask> {
-        let mut mask = Mask::clone(&self.part.alive);
+        let mut mask = Mask::clone(&self.masked.alive);
         self.narrow(&mut mask, predicate)?;
         Ok(mask)
     }
@@ -47,7 +47,7 @@ impl View<'_> {
     fn test(&self, mask: &mut Mask, field: &Field, test: &Test) -> Result<()> {
         let single = |code| (code, code + 1);
         let column = || self.column(field);
-        let between = |column: &Encoded, low: Bound<Cell>, high: Bound<Cell>| {
+        let between = |column: &EncodedColumn, low: Bound<Cell>, high: Bound<Cell>| {
             let first = column.partition(|cell| match low {
                 Bound::Included(low) => cell < low,
                 Bound::Excluded(low) => cell <= low,
@@ -62,7 +62,7 @@ impl View<'_> {
         };
         let ranges: Vec<(u32, u32)> = match test {
             Test::Word { word, prefix } => {
-                self.part.segment.search(&field.id, word, *prefix)?.into_iter().map(single).collect()
+                self.masked.segment.search(&field.id, word, *prefix)?.into_iter().map(single).collect()
             }
             Test::Present => vec![(1, column()?.highest + 1)],
             Test::Numbers(ranges) => {
@@ -107,7 +107,7 @@ fn joined(mut ranges: Vec<(u32, u32)>) -> Vec<(u32, u32)> {
     ranges
 }
 
-fn retain(mask: &mut Mask, column: &Encoded, ranges: &[(u32, u32)]) {
+fn retain(mask: &mut Mask, column: &EncodedColumn, ranges: &[(u32, u32)]) {
     let listed = |code: u32| {
         ranges.get(ranges.partition_point(|(_, end)| *end <= code)).is_some_and(|(first, _)| *first <= code)
     };

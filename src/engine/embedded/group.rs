@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::encoded::{Code, Encoded, with_codes};
+use super::encoded::{Code, EncodedColumn, with_codes};
 use crate::engine::mask::Selected;
 use crate::model::{Cell, Result, limits};
 
@@ -23,12 +23,12 @@ pub(super) struct Groups<'a, 'r> {
     numbers: Vec<u32>,
     /// Numbers are below this. Some may be unused.
     pub span: usize,
-    stages: Vec<(&'a Encoded, Stage)>,
+    stages: Vec<(&'a EncodedColumn, Stage)>,
 }
 
 impl<'a, 'r> Groups<'a, 'r> {
     /// The groups, and the rows in each. With `counts_only`, nothing else can be added up.
-    pub(super) fn new(selected: &'r Selected, by: &[&'a Encoded], counts_only: bool) -> Result<(Self, Vec<u64>)> {
+    pub(super) fn new(selected: &'r Selected, by: &[&'a EncodedColumn], counts_only: bool) -> Result<(Self, Vec<u64>)> {
         let mut groups = Self { selected, expanded: None, numbers: Vec::new(), span: 1, stages: Vec::new() };
         if let [column] = by
             && counts_only
@@ -52,12 +52,12 @@ impl<'a, 'r> Groups<'a, 'r> {
         self.expanded.as_deref().unwrap_or_else(|| self.selected.rows())
     }
 
-    fn is_dense(&self, column: &Encoded) -> bool {
+    fn is_dense(&self, column: &EncodedColumn) -> bool {
         column.offsets.is_none()
             && self.span as u64 * (u64::from(column.highest) + 1) <= (8 * self.selected.count as u64).max(1_024)
     }
 
-    fn split(&mut self, column: &'a Encoded) -> Result<()> {
+    fn split(&mut self, column: &'a EncodedColumn) -> Result<()> {
         let mut before = std::mem::take(&mut self.numbers);
         before.resize(self.rows().len(), 0);
         if self.is_dense(column) {

@@ -7,7 +7,7 @@ use crate::engine::mask::Mask;
 use crate::model::JobId;
 
 #[derive(Clone)]
-pub(super) struct Part {
+pub(super) struct MaskedSegment {
     pub segment: Arc<Segment>,
     pub alive: Arc<Mask>,
     pub job: JobId,

@@ -8,13 +8,13 @@ mod encoded;
 mod filter;
 mod group;
 mod masked_segment;
-mod page;
 mod scan;
 mod segment;
 mod segments;
 mod stored;
 mod sums;
 mod text;
+mod top_rows;
 mod view;
 
 pub(super) use draft::Draft;

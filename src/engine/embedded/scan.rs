@@ -2,14 +2,14 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::page::{self, Leaders};
 use super::segments::Segments;
-use super::view::{View, check_deadline};
+use super::top_rows::{self, TopRows};
+use super::view::{SegmentView, check_deadline};
 use crate::engine::mask::Mask;
 use crate::engine::mask::Selected;
 use crate::engine::rows::RowId;
 use crate::engine::sizes;
-use crate::engine::tally::Planned;
+use crate::engine::tally::TallyPlan;
 use crate::engine::totals::Totals;
 use crate::model::scan::{Field, Found, Scan};
 use crate::model::{Cell, Error, Result, Value};
@@ -39,22 +39,22 @@ struct Gathered<'a> {
     total: u64,
     /// By tally, then by pass.
     totals: Vec<Vec<Totals<'a>>>,
-    leaders: Leaders<'a>,
+    top_rows: TopRows<'a>,
 }
 
 struct Work<'a> {
     scan: &'a Scan,
-    views: &'a [View<'a>],
-    planned: &'a [Planned<'a>],
+    views: &'a [SegmentView<'a>],
+    planned: &'a [TallyPlan<'a>],
     after: Option<Vec<Cell<'a>>>,
     rows_wanted: usize,
 }
 
 impl<'a> Work<'a> {
     fn gather(&self, parts: impl Iterator<Item = usize>) -> Result<Gathered<'a>> {
-        let leaders = Leaders::new(self.rows_wanted, self.views.len());
+        let top_rows = TopRows::new(self.rows_wanted, self.views.len());
         let mut gathered =
-            Gathered { total: 0, totals: self.planned.iter().map(Planned::empty_totals).collect(), leaders };
+            Gathered { total: 0, totals: self.planned.iter().map(TallyPlan::empty_totals).collect(), top_rows };
         for part in parts {
             let view = &self.views[part];
             let selected = Selected::from(view.select(&self.scan.predicate)?);
@@ -72,8 +72,8 @@ impl<'a> Work<'a> {
                 }
             }
             if self.rows_wanted > 0 && selected.count > 0 {
-                let keys = page::sort_keys(view, &self.scan.page, &selected)?;
-                gathered.leaders.add_segment(part, keys, &selected, self.after.as_deref());
+                let keys = top_rows::sort_keys(view, &self.scan.page, &selected)?;
+                gathered.top_rows.add_segment(part, keys, &selected, self.after.as_deref());
             }
         }
         Ok(gathered)
@@ -91,7 +91,7 @@ impl<'a> Work<'a> {
             for other in others {
                 let other = other.join().map_err(Error::from_panic)??;
                 all.total += other.total;
-                all.leaders.merge(other.leaders);
+                all.top_rows.merge(other.top_rows);
                 let passes = self.planned.iter().flat_map(|planned| &planned.passes);
                 for ((ours, theirs), pass) in
                     all.totals.iter_mut().flatten().zip(other.totals.into_iter().flatten()).zip(passes)
@@ -105,13 +105,13 @@ impl<'a> Work<'a> {
 }
 
 impl Segments {
-    fn views(&self, scan: &Scan) -> Vec<View<'_>> {
-        self.parts.iter().map(|part| View::new(part, scan.deadline)).collect()
+    fn views(&self, scan: &Scan) -> Vec<SegmentView<'_>> {
+        self.segments.iter().map(|part| SegmentView::new(part, scan.deadline)).collect()
     }
 
     pub(in crate::engine) fn scan(&self, scan: &Scan) -> Result<Found> {
         let (views, page) = (self.views(scan), &scan.page);
-        let planned: Vec<_> = scan.tallies.iter().map(Planned::new).collect();
+        let planned: Vec<_> = scan.tallies.iter().map(TallyPlan::new).collect();
         let after = page.after.map(|position| cursor_cells(&views, scan, position)).transpose()?;
         // One row more than the page tells whether another page follows.
         let rows_wanted = if page.limit == 0 { 0 } else { page.offset + page.limit + 1 };
@@ -121,7 +121,7 @@ impl Segments {
             tables.push(planned.finish(totals));
             check_deadline(scan.deadline)?;
         }
-        let ids = gathered.leaders.finish();
+        let ids = gathered.top_rows.finish();
         let ids = ids.get(page.offset..).unwrap_or_default();
         let last = (ids.len() > page.limit).then(|| ids[page.limit - 1]).map(RowId::number);
         Ok(Found {
@@ -134,29 +134,29 @@ impl Segments {
 
     pub(in crate::engine) fn sorted(&self, scan: &Scan, count: usize) -> Result<Vec<RowId>> {
         let views = self.views(scan);
-        Ok(Work { scan, views: &views, planned: &[], after: None, rows_wanted: count }.gather_all()?.leaders.finish())
+        Ok(Work { scan, views: &views, planned: &[], after: None, rows_wanted: count }.gather_all()?.top_rows.finish())
     }
 
     pub(in crate::engine) fn values(&self, ids: &[RowId], fields: &[Field]) -> Result<Vec<Vec<Value>>> {
-        values(&self.parts.iter().map(|part| View::new(part, None)).collect::<Vec<_>>(), ids, fields)
+        values(&self.segments.iter().map(|part| SegmentView::new(part, None)).collect::<Vec<_>>(), ids, fields)
     }
 }
 
 /// The sort values of a cursor's row, which a grant may have stopped matching since.
-fn cursor_cells<'a>(views: &'a [View], scan: &Scan, position: u64) -> Result<Vec<Cell<'a>>> {
+fn cursor_cells<'a>(views: &'a [SegmentView], scan: &Scan, position: u64) -> Result<Vec<Cell<'a>>> {
     let row = position as u16;
     let Some(view) = views.get((position >> 16) as usize).filter(|view| usize::from(row) < view.rows()) else {
         bail!(InvalidCursor, "the cursor does not belong to this query");
     };
     let mut selected = Mask::none(view.rows());
     selected.insert(row.into());
-    Ok(page::cells(&page::sort_keys(view, &scan.page, &selected.into())?, row))
+    Ok(top_rows::cells(&top_rows::sort_keys(view, &scan.page, &selected.into())?, row))
 }
 
-fn values(views: &[View], ids: &[RowId], fields: &[Field]) -> Result<Vec<Vec<Value>>> {
+fn values(views: &[SegmentView], ids: &[RowId], fields: &[Field]) -> Result<Vec<Vec<Value>>> {
     let mut columns = vec![Vec::new(); views.len()];
     let row = |id: &RowId| {
-        let (view, columns) = (&views[id.part as usize], &mut columns[id.part as usize]);
+        let (view, columns) = (&views[id.chunk as usize], &mut columns[id.chunk as usize]);
         if columns.is_empty() {
             *columns = fields
                 .iter()

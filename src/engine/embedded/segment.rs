@@ -12,9 +12,9 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::encoded::{Domain, Encoded};
+use super::encoded::{Domain, EncodedColumn};
 use super::text::{self, TextIndex};
-use crate::engine::cache::{ColumnCache, Shelf};
+use crate::engine::cache::{ColumnCache, ScopedCache};
 use crate::engine::manifest::FileEntry;
 use crate::engine::mask::Mask;
 use crate::model::{AtPath, AttributeType, Batch, Error, Name, Result, Schema, system};
@@ -27,7 +27,7 @@ pub(super) const SEGMENT_TEXT_BYTES: usize = 32 << 20;
 const TRAILER: usize = 16;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct Part {
+struct Extent {
     start: u64,
     length: usize,
     checksum: u64,
@@ -39,7 +39,7 @@ pub(super) struct ColumnEntry {
     pub multi: bool,
     /// Its field in the text index, if it is searched.
     pub text_field: Option<u32>,
-    part: Part,
+    extent: Extent,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -47,13 +47,13 @@ pub(super) struct Footer {
     pub rows: usize,
     /// Columns that are null in every row are left out.
     pub columns: HashMap<Name, ColumnEntry>,
-    text: Option<Part>,
+    text: Option<Extent>,
 }
 
 pub(super) struct Segment {
     pub entry: FileEntry,
     pub footer: Footer,
-    pub shelf: Shelf,
+    pub cache: ScopedCache,
     /// Held open, so that queries and cursors can go on reading after their generation's folder is removed.
     file: File,
     /// The first damage that reading it has met.
@@ -72,7 +72,7 @@ impl Segment {
         let path = folder.join(&name);
         let mut bytes = Vec::new();
         let mut append = |part: Vec<u8>| {
-            let place = Part { start: bytes.len() as u64, length: part.len(), checksum: xxh3_64(&part) };
+            let place = Extent { start: bytes.len() as u64, length: part.len(), checksum: xxh3_64(&part) };
             bytes.extend(part);
             place
         };
@@ -88,44 +88,44 @@ impl Segment {
             if column.is_all_null() {
                 continue;
             }
-            let encoded = Encoded::new(&column);
+            let encoded = EncodedColumn::new(&column);
             let mut text_field = None;
             if let (Domain::Texts(texts), Some(true)) = (&encoded.domain, schema.attribute_of(&name).map(|a| a.search))
             {
                 text_field = Some(searched.len() as u32);
                 searched.push(texts.clone());
             }
-            let part = append(encoded.to_bytes());
+            let extent = append(encoded.to_bytes());
             footer
                 .columns
-                .insert(name, ColumnEntry { kind: column.kind, multi: column.offsets.is_some(), text_field, part });
+                .insert(name, ColumnEntry { kind: column.kind, multi: column.offsets.is_some(), text_field, extent });
         }
         if !searched.is_empty() {
             footer.text =
                 Some(append(text::build(&searched.iter().map(Arc::as_ref).collect::<Vec<_>>()).at_path(&path)?));
         }
-        let Part { length, checksum, .. } = append(postcard::to_stdvec(&footer).at_path(&path)?);
+        let Extent { length, checksum, .. } = append(postcard::to_stdvec(&footer).at_path(&path)?);
         bytes.extend([length as u64, checksum].map(u64::to_le_bytes).as_flattened());
         let mut file = File::options().read(true).write(true).create_new(true).open(&path).at_path(&path)?;
         file.write_all(&bytes).and_then(|()| file.sync_all()).at_path(&path)?;
-        let shelf = cache.shelf();
+        let scope = cache.scope();
         if let Some((name, hashes)) = hashes.filter(|(_, hashes)| !hashes.present.contains(&false)) {
-            shelf.get(&name, || Ok((hashes.numbers, footer.rows * size_of::<i64>())))?;
+            scope.get(&name, || Ok((hashes.numbers, footer.rows * size_of::<i64>())))?;
         }
-        Ok(Self { entry: FileEntry::of(name, &bytes), footer, shelf, file, damage: OnceLock::new() })
+        Ok(Self { entry: FileEntry::of(name, &bytes), footer, cache: scope, file, damage: OnceLock::new() })
     }
 
     pub(super) fn open(folder: &Path, entry: FileEntry, cache: &ColumnCache) -> Result<Self> {
         let path = folder.join(&entry.name);
         let file = File::open(&path).at_path(&path)?;
         let footer = Footer { rows: 0, columns: HashMap::default(), text: None };
-        let mut segment = Self { entry, footer, shelf: cache.shelf(), file, damage: OnceLock::new() };
+        let mut segment = Self { entry, footer, cache: cache.scope(), file, damage: OnceLock::new() };
         let mut trailer = [[0; 8]; 2];
         let end = segment.entry.bytes.saturating_sub(TRAILER as u64);
         segment.file.read_exact_at(trailer.as_flattened_mut(), end).at_path(&path)?;
         let [length, checksum] = trailer.map(u64::from_le_bytes);
         let start = end.checked_sub(length).ok_or_else(|| segment.damaged("its footer is cut"))?;
-        let footer = segment.read(Part { start, length: length as usize, checksum })?;
+        let footer = segment.read(Extent { start, length: length as usize, checksum })?;
         segment.footer = postcard::from_bytes(&footer).map_err(|cause| segment.damaged(cause))?;
         Ok(segment)
     }
@@ -136,31 +136,32 @@ impl Segment {
         self.damage.get_or_init(|| error).clone()
     }
 
-    fn read(&self, part: Part) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; part.length];
-        self.file.read_exact_at(&mut bytes, part.start).map_err(|cause| self.damaged(cause))?;
-        if xxh3_64(&bytes) != part.checksum {
+    fn read(&self, extent: Extent) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; extent.length];
+        self.file.read_exact_at(&mut bytes, extent.start).map_err(|cause| self.damaged(cause))?;
+        if xxh3_64(&bytes) != extent.checksum {
             return Err(self.damaged("a checksum differs"));
         }
         Ok(bytes)
     }
 
-    fn decode(&self, column: &ColumnEntry) -> Result<Encoded> {
-        Encoded::from_bytes(column.kind, &self.read(column.part)?).ok_or_else(|| self.damaged("a column is unreadable"))
+    fn decode(&self, column: &ColumnEntry) -> Result<EncodedColumn> {
+        EncodedColumn::from_bytes(column.kind, &self.read(column.extent)?)
+            .ok_or_else(|| self.damaged("a column is unreadable"))
     }
 
     /// `None` if the column is null in every row.
-    pub(super) fn column(&self, name: &Name) -> Result<Option<Arc<Encoded>>> {
+    pub(super) fn column(&self, name: &Name) -> Result<Option<Arc<EncodedColumn>>> {
         let decode =
             |column| self.decode(column).map(|encoded| (encoded.heap_bytes(), encoded)).map(|(bytes, e)| (e, bytes));
-        self.footer.columns.get(name).map(|column| self.shelf.get(name, || decode(column))).transpose()
+        self.footer.columns.get(name).map(|column| self.cache.get(name, || decode(column))).transpose()
     }
 
     /// The rows, in the `wanted` columns. Unlike a query, this adds nothing to the cache.
     pub(super) fn take(&self, rows: &[u16], wanted: impl Fn(&str) -> bool) -> Result<Batch> {
         let mut batch = Batch::new(rows.len());
         for (name, column) in self.footer.columns.iter().filter(|(name, _)| wanted(name)) {
-            let encoded = self.shelf.peek(name).map_or_else(|| self.decode(column).map(Arc::new), Ok)?;
+            let encoded = self.cache.peek(name).map_or_else(|| self.decode(column).map(Arc::new), Ok)?;
             batch.columns.push((name.clone(), encoded.take(rows.iter().map(|row| usize::from(*row)))));
         }
         Ok(batch)
@@ -168,19 +169,19 @@ impl Segment {
 
     /// Each row's hash. They would be a third of the file, so they are cached or computed again, never stored.
     pub(super) fn hashes(&self, schema: &Schema) -> Result<Arc<Vec<i64>>> {
-        self.shelf.get(&system::HASH.into(), || {
+        self.cache.get(&system::HASH.into(), || {
             let rows = self.take(&Mask::all(self.footer.rows).rows(), |column| schema.is_from_source(column))?;
             Ok((rows.source_hashes(schema), rows.rows * size_of::<i64>()))
         })
     }
 
     pub(super) fn text_index(&self) -> Result<Option<Arc<TextIndex>>> {
-        let open = |part| {
-            let index = TextIndex::open(&self.read(part)?).map_err(|cause| self.damaged(cause))?;
+        let open = |extent| {
+            let index = TextIndex::open(&self.read(extent)?).map_err(|cause| self.damaged(cause))?;
             let bytes = index.bytes;
             Ok((index, bytes))
         };
-        self.footer.text.map(|part| self.shelf.get(&TEXT.into(), || open(part))).transpose()
+        self.footer.text.map(|extent| self.cache.get(&TEXT.into(), || open(extent))).transpose()
     }
 
     /// The codes of a column's strings that hold the word, sorted.

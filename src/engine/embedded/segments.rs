@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::masked_segment::Part;
+use super::masked_segment::MaskedSegment;
 use super::segment::{self, Segment};
-use super::view::View;
+use super::view::SegmentView;
 use crate::engine::cache::ColumnCache;
 use crate::engine::manifest::FileEntry;
 use crate::engine::mask::Mask;
@@ -22,7 +22,7 @@ struct RunKeys {
 
 pub(in crate::engine) struct Segments {
     pub(super) folder: PathBuf,
-    pub(super) parts: Vec<Part>,
+    pub(super) segments: Vec<MaskedSegment>,
 }
 
 impl Segments {
@@ -42,26 +42,26 @@ impl Segments {
         for ((file, job), alive) in files.into_iter().zip(jobs).zip(alive) {
             let segment = Arc::new(Segment::open(folder, file, cache)?);
             let alive = Arc::new(alive.unwrap_or_else(|| Mask::all(segment.footer.rows)));
-            parts.push(Part { alive, segment, job: *job });
+            parts.push(MaskedSegment { alive, segment, job: *job });
         }
-        Ok(Self { folder: folder.to_owned(), parts })
+        Ok(Self { folder: folder.to_owned(), segments: parts })
     }
 
     pub(in crate::engine) fn bytes(&self) -> u64 {
-        self.parts.iter().map(|part| part.segment.entry.bytes).sum()
+        self.segments.iter().map(|part| part.segment.entry.bytes).sum()
     }
 
     pub(in crate::engine) fn damage(&self) -> Option<&Error> {
-        self.parts.iter().find_map(|part| part.segment.damage.get())
+        self.segments.iter().find_map(|part| part.segment.damage.get())
     }
 
     pub(in crate::engine) fn len(&self) -> usize {
-        self.parts.len()
+        self.segments.len()
     }
 
     pub(in crate::engine) fn warm_keys(&self, schema: &Schema) -> Result<()> {
         self.find(&schema.key, &Batch::new(0), schema)?;
-        self.parts.iter().try_for_each(|part| part.segment.hashes(schema).map(drop))
+        self.segments.iter().try_for_each(|part| part.segment.hashes(schema).map(drop))
     }
 
     pub(in crate::engine) fn count(&self, predicate: &Predicate) -> Result<u64> {
@@ -69,24 +69,28 @@ impl Segments {
     }
 
     pub(in crate::engine) fn no_rows(&self) -> RowSet {
-        RowSet(self.parts.iter().map(|part| Mask::none(part.segment.footer.rows)).collect())
+        RowSet(self.segments.iter().map(|part| Mask::none(part.segment.footer.rows)).collect())
     }
 
     pub(in crate::engine) fn select(&self, predicate: &Predicate) -> Result<RowSet> {
-        self.parts.iter().map(|part| View::new(part, None).select(predicate)).collect::<Result<_>>().map(RowSet)
+        self.segments
+            .iter()
+            .map(|part| SegmentView::new(part, None).select(predicate))
+            .collect::<Result<_>>()
+            .map(RowSet)
     }
 
     pub(in crate::engine) fn read(&self, ids: &[RowId], wanted: &dyn Fn(&str) -> bool) -> Result<Batch> {
-        let mut rows = vec![Vec::new(); self.parts.len()];
+        let mut rows = vec![Vec::new(); self.segments.len()];
         let mut picks = Vec::with_capacity(ids.len());
         for id in ids {
-            picks.push((id.part, rows[id.part as usize].len() as u32));
-            rows[id.part as usize].push(id.row);
+            picks.push((id.chunk, rows[id.chunk as usize].len() as u32));
+            rows[id.chunk as usize].push(id.row);
         }
-        let take = |(part, rows): (&Part, &Vec<u16>)| {
+        let take = |(part, rows): (&MaskedSegment, &Vec<u16>)| {
             if rows.is_empty() { Ok(Batch::new(0)) } else { part.segment.take(rows, wanted) }
         };
-        let mut batches: Vec<Batch> = self.parts.iter().zip(&rows).map(take).collect::<Result<_>>()?;
+        let mut batches: Vec<Batch> = self.segments.iter().zip(&rows).map(take).collect::<Result<_>>()?;
         match batches.iter().position(|batch| batch.rows == ids.len()) {
             Some(only) => Ok(batches.swap_remove(only)),
             None => Batch::gather(&batches.iter().collect::<Vec<_>>(), &picks),
@@ -97,21 +101,21 @@ impl Segments {
         let keys = Key::of_rows(rows, parts);
         let mut ids = vec![None; keys.len()];
         let mut first = 0;
-        for run in self.parts.chunk_by(|a, b| a.job == b.job).flat_map(|run| run.chunks(u16::MAX.into())) {
+        for run in self.segments.chunk_by(|a, b| a.job == b.job).flat_map(|run| run.chunks(u16::MAX.into())) {
             let table = Self::run_keys(run, parts, schema)?;
             let mut find = table.keys.finder();
             for (id, key) in ids.iter_mut().zip(&keys).filter(|(id, _)| id.is_none()) {
                 let place = key.and_then(&mut find).map(|number| table.places[number]);
                 let alive = place.filter(|(part, row)| run[usize::from(*part)].alive.contains((*row).into()));
-                *id = alive.map(|(part, row)| RowId { part: first + u32::from(part), row });
+                *id = alive.map(|(part, row)| RowId { chunk: first + u32::from(part), row });
             }
             first += run.len() as u32;
         }
         let names = Stored::COLUMNS.map(Name::from);
-        let mut read = vec![None; self.parts.len()];
+        let mut read = vec![None; self.segments.len()];
         let mut describe = |id: RowId| {
-            let (segment, row) = (&self.parts[id.part as usize].segment, usize::from(id.row));
-            let (hashes, columns): &(Arc<Vec<i64>>, Vec<_>) = match &mut read[id.part as usize] {
+            let (segment, row) = (&self.segments[id.chunk as usize].segment, usize::from(id.row));
+            let (hashes, columns): &(Arc<Vec<i64>>, Vec<_>) = match &mut read[id.chunk as usize] {
                 Some(read) => read,
                 unread => unread.insert((
                     segment.hashes(schema)?,
@@ -124,17 +128,17 @@ impl Segments {
         ids.into_iter().map(|id| id.map(&mut describe).transpose()).collect()
     }
 
-    fn run_keys(run: &[Part], parts: &[Name], schema: &Schema) -> Result<Arc<RunKeys>> {
+    fn run_keys(run: &[MaskedSegment], parts: &[Name], schema: &Schema) -> Result<Arc<RunKeys>> {
         // A run only ever loses segments, or gains them at its end.
         let name = format!("\0keys {parts:?} {} {}", run.len(), run[run.len() - 1].segment.entry.name).into();
-        run[0].segment.shelf.get(&name, || {
-            run[0].segment.shelf.forget(|name| name.starts_with("\0keys "));
+        run[0].segment.cache.get(&name, || {
+            run[0].segment.cache.forget(|name| name.starts_with("\0keys "));
             let rows = run.iter().map(|part| part.segment.footer.rows).sum();
             let mut table = RunKeys { keys: KeyTable::with_capacity(rows), places: Vec::with_capacity(rows) };
             for (number, part) in (0..).zip(run) {
                 let mut mask = Mask::all(part.segment.footer.rows);
                 if schema.is_dimension() {
-                    View::new(part, None).narrow(&mut mask, &Predicate::flag(system::CURRENT))?;
+                    SegmentView::new(part, None).narrow(&mut mask, &Predicate::flag(system::CURRENT))?;
                 }
                 let rows = mask.rows();
                 let batch = part.segment.take(&rows, |column| parts.iter().any(|name| **name == *column))?;
@@ -153,11 +157,12 @@ impl Segments {
 
     /// Decodes what queries have used of `earlier`, so that the first queries after a swap are not slow.
     pub(in crate::engine) fn warm(&self, earlier: &Self, job: JobId) -> Result<()> {
-        let mut names: Vec<Name> = earlier.parts.iter().take(4).flat_map(|part| part.segment.shelf.names()).collect();
+        let mut names: Vec<Name> =
+            earlier.segments.iter().take(4).flat_map(|part| part.segment.cache.names()).collect();
         names.sort();
         names.dedup();
 
-        for part in self.parts.iter().filter(|part| part.job == job) {
+        for part in self.segments.iter().filter(|part| part.job == job) {
             for name in &names {
                 if **name == *segment::TEXT {
                     part.segment.text_index().map(drop)
@@ -171,13 +176,14 @@ impl Segments {
 
     /// Frees the decoded columns that `successor` does not share.
     pub(in crate::engine) fn cool(&self, successor: &Self) {
-        let shared = |part: &&Part| successor.parts.iter().any(|kept| Arc::ptr_eq(&kept.segment, &part.segment));
-        self.parts.iter().filter(|part| !shared(part)).for_each(|part| part.segment.shelf.forget(|_| true));
+        let shared =
+            |part: &&MaskedSegment| successor.segments.iter().any(|kept| Arc::ptr_eq(&kept.segment, &part.segment));
+        self.segments.iter().filter(|part| !shared(part)).for_each(|part| part.segment.cache.forget(|_| true));
     }
 
     /// Frees the columns that were derived from `dimension`.
     pub(in crate::engine) fn forget_lookups(&self, dimension: &GenerationName) {
         let mention = format!("{dimension}/");
-        self.parts.iter().for_each(|part| part.segment.shelf.forget(|name| name.contains(&mention)));
+        self.segments.iter().for_each(|part| part.segment.cache.forget(|name| name.contains(&mention)));
     }
 }

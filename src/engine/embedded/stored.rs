@@ -5,13 +5,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tantivy_bitpacker::{BitPacker, BitUnpacker, compute_num_bits};
 
-use super::encoded::{Code, Codes, Domain, Encoded, with_codes};
+use super::encoded::{Code, Codes, Domain, EncodedColumn, with_codes};
 use crate::model::{AttributeType, Dictionary};
 
 /// Codes that are packed together. Neighbouring rows tend to be alike, so small blocks need few bits.
 const BLOCK: usize = 128;
 
-impl Encoded {
+impl EncodedColumn {
     pub(super) fn to_bytes(&self) -> Vec<u8> {
         let (gaps, lengths, text, counts);
         let domain = match &self.domain {

@@ -1,8 +1,8 @@
 //! Adds one segment's selected rows to a pass's totals, by their codes wherever that is exact.
 
-use super::encoded::{Code, Domain, Encoded, with_codes};
+use super::encoded::{Code, Domain, EncodedColumn, with_codes};
 use super::group::Groups;
-use super::view::View;
+use super::view::SegmentView;
 use crate::engine::mask::{Mask, Selected};
 use crate::engine::totals::{Keep, Measure, Totals};
 use crate::model::scan::Field;
@@ -14,7 +14,7 @@ const COUNT_SHIFT: u32 = 47;
 impl<'a> Totals<'a> {
     pub(super) fn add_segment(
         &mut self,
-        view: &'a View,
+        view: &'a SegmentView,
         selected: &Selected,
         by: &[&Field],
         measures: &[Measure],
@@ -86,7 +86,7 @@ impl<'a> Totals<'a> {
     }
 }
 
-fn sum_codes(groups: &Groups, column: &Encoded, passing: Option<&Mask>) -> Vec<u64> {
+fn sum_codes(groups: &Groups, column: &EncodedColumn, passing: Option<&Mask>) -> Vec<u64> {
     let pack = |code: u32| u64::from(code) | u64::from(code != 0) << COUNT_SHIFT;
     match passing {
         None => with_codes!(column, |codes| groups.sum(|row| pack(codes[row].wide()))),

@@ -5,16 +5,16 @@ use std::time::Instant;
 
 use elsa::sync::FrozenVec;
 
-use super::encoded::Encoded;
-use super::masked_segment::Part;
+use super::encoded::EncodedColumn;
+use super::masked_segment::MaskedSegment;
 use crate::model::scan::{Derived, Field};
 use crate::model::{Cell, ColumnBuilder, Result, query_timeout};
 
-pub(super) struct View<'a> {
-    pub part: &'a Part,
+pub(super) struct SegmentView<'a> {
+    pub masked: &'a MaskedSegment,
     deadline: Option<Instant>,
     /// Keeps the columns that the query has used, so that its cells can borrow from them.
-    used: FrozenVec<Arc<Encoded>>,
+    used: FrozenVec<Arc<EncodedColumn>>,
 }
 
 pub(super) fn check_deadline(deadline: Option<Instant>) -> Result<()> {
@@ -24,30 +24,32 @@ pub(super) fn check_deadline(deadline: Option<Instant>) -> Result<()> {
     Ok(())
 }
 
-impl<'a> View<'a> {
-    pub(super) fn new(part: &'a Part, deadline: Option<Instant>) -> Self {
-        Self { part, deadline, used: FrozenVec::new() }
+impl<'a> SegmentView<'a> {
+    pub(super) fn new(masked: &'a MaskedSegment, deadline: Option<Instant>) -> Self {
+        Self { masked, deadline, used: FrozenVec::new() }
     }
 
     pub(super) fn rows(&self) -> usize {
-        self.part.segment.footer.rows
+        self.masked.segment.footer.rows
     }
 
     pub(super) fn has(&self, field: &Field) -> bool {
-        field.derived.is_some() || self.part.segment.footer.columns.contains_key(&field.id)
+        field.derived.is_some() || self.masked.segment.footer.columns.contains_key(&field.id)
     }
 
-    pub(super) fn keep(&self, column: Arc<Encoded>) -> &Encoded {
+    pub(super) fn keep(&self, column: Arc<EncodedColumn>) -> &EncodedColumn {
         self.used.push_get(column)
     }
 
     /// Every step of a query starts here, so this is where it learns that its time is up.
-    pub(super) fn column(&self, field: &Field) -> Result<&Encoded> {
+    pub(super) fn column(&self, field: &Field) -> Result<&EncodedColumn> {
         check_deadline(self.deadline)?;
-        let segment = &self.part.segment;
+        let segment = &self.masked.segment;
         Ok(self.keep(match &field.derived {
-            None => segment.column(&field.id)?.unwrap_or_else(|| Arc::new(Encoded::nulls(field.kind, self.rows()))),
-            Some(derived) => segment.shelf.get(&field.id, || {
+            None => {
+                segment.column(&field.id)?.unwrap_or_else(|| Arc::new(EncodedColumn::nulls(field.kind, self.rows())))
+            }
+            Some(derived) => segment.cache.get(&field.id, || {
                 let encoded = self.derive(field, derived)?;
                 let bytes = encoded.heap_bytes();
                 Ok((encoded, bytes))
@@ -56,7 +58,7 @@ impl<'a> View<'a> {
     }
 
     /// A derived field becomes a column like any other, so that it is as quick to filter, count and sort.
-    fn derive(&self, field: &Field, derived: &Derived) -> Result<Encoded> {
+    fn derive(&self, field: &Field, derived: &Derived) -> Result<EncodedColumn> {
         let mut builder = ColumnBuilder::new(field.kind, field.multi);
         let rows = 0..self.rows();
         match derived {
@@ -90,6 +92,6 @@ impl<'a> View<'a> {
                 }
             }
         }
-        Ok(Encoded::new(&builder.finish()))
+        Ok(EncodedColumn::new(&builder.finish()))
     }
 }

@@ -13,7 +13,7 @@ use super::exactness::{EXACT_IN_DOUBLES, inexact};
 use super::filter::all_of;
 use super::index::Index;
 use super::summary::Summary;
-use crate::engine::tally::{Pass, Planned};
+use crate::engine::tally::{Pass, TallyPlan};
 use crate::engine::totals::{Keep, Measure, Total, Totals, check_groups};
 use crate::model::scan::{Field, Predicate, Scan, Table};
 use crate::model::{AttributeType, Cell, Result};
@@ -202,7 +202,7 @@ impl Index {
 
     /// Sends `request`, with the first page of each aggregation that shares its query. Gives its answer too.
     pub(super) fn search_and_tally(&self, mut request: Json, scan: &Scan) -> Result<(Json, Vec<Table>)> {
-        let planned: Vec<_> = scan.tallies.iter().map(Planned::new).collect();
+        let planned: Vec<_> = scan.tallies.iter().map(TallyPlan::new).collect();
         let mut groupings = Vec::new();
         for (tally, planned) in planned.iter().enumerate() {
             let query =
@@ -228,7 +228,7 @@ impl Index {
         let mut answer = self.search(&request, scan.deadline)?;
 
         let texts = FrozenIndexSet::new();
-        let mut totals: Vec<Vec<Totals>> = planned.iter().map(Planned::empty_totals).collect();
+        let mut totals: Vec<Vec<Totals>> = planned.iter().map(TallyPlan::empty_totals).collect();
         for (at, mut grouping) in groupings.into_iter().enumerate() {
             let (tally, pass) = grouping.target;
             let (totals, pass) = (&mut totals[tally][pass], &planned[tally].passes[pass]);

@@ -31,7 +31,7 @@ pub(super) fn send(
 
 /// Sends again the actions that a busy or recovering shard turned away.
 fn send_request(client: &Client, index: &str, mut actions: Vec<Vec<u8>>, cancel: &Cancel) -> Result<()> {
-    let (wait, mut attempt) = (client.patience(Some(cancel)), 0);
+    let (wait, mut attempt) = (client.job_wait(Some(cancel)), 0);
     let path = format!("{index}/_bulk?filter_path=error,items.*.status,items.*.error");
     while !actions.is_empty() {
         cancel.check()?;

@@ -118,7 +118,7 @@ impl Client {
     }
 
     /// The wait of a request that a job makes.
-    pub(super) fn patience(&self, cancel: Option<&Cancel>) -> Wait {
+    pub(super) fn job_wait(&self, cancel: Option<&Cancel>) -> Wait {
         Wait::at_most(self.settings.timeout.0, cancel.cloned().unwrap_or_default())
     }
 

@@ -12,7 +12,7 @@ use super::index::Index;
 use super::indexes::Indexes;
 use super::snapshot::{self, LOGGED_BYTES};
 use super::summary::Summary;
-use crate::engine::destination::Site;
+use crate::engine::destination::Destination;
 use crate::engine::manifest::{Contents, Manifest};
 use crate::engine::rows::{RowId, RowSet};
 use crate::engine::threads::Threads;
@@ -25,7 +25,7 @@ const TASK_ROWS: usize = 8_192;
 pub(in crate::engine) struct Draft {
     /// Each gives its actions, if they are logged. First, so that they end before the index's claim is let go.
     sending: Threads<Vec<Vec<u8>>>,
-    site: Site,
+    destination: Destination,
     clusters: Arc<Clusters>,
     indexes: Indexes,
     inherited: Option<Arc<Index>>,
@@ -44,12 +44,12 @@ fn fits(columns: &BTreeMap<Name, Summary>, schema: &Schema) -> bool {
 
 impl Draft {
     pub(in crate::engine) fn new(
-        site: Site,
+        destination: Destination,
         clusters: &Arc<Clusters>,
         engine: &str,
         inherited: Option<Arc<Index>>,
     ) -> Result<Self> {
-        let indexes = clusters.indexes(engine, Some(&site.cancel))?;
+        let indexes = clusters.indexes(engine, Some(&destination.cancel))?;
         let address =
             Address { engine: engine.to_owned(), index: String::new(), prefix: indexes.client.settings.prefix.clone() };
         let description = match &inherited {
@@ -67,7 +67,7 @@ impl Draft {
         Ok(Self {
             indexes,
             log: inherited.as_ref().map(|_| Default::default()),
-            site,
+            destination,
             clusters: clusters.clone(),
             inherited,
             description,
@@ -81,9 +81,9 @@ impl Draft {
         if self.claimed.is_some() {
             return Ok(());
         }
-        self.site.prepare()?;
+        self.destination.prepare()?;
         let (name, address) =
-            (format!("{}{}", self.description.address.prefix, self.site.name), &mut self.description.address);
+            (format!("{}{}", self.description.address.prefix, self.destination.name), &mut self.description.address);
         // An earlier step of the same job may have built an index that this one reads.
         for number in 1.. {
             address.index = if number == 1 { name.clone() } else { format!("{name}.{number}") };
@@ -91,10 +91,10 @@ impl Draft {
                 break;
             }
         }
-        if !Clusters::has_claimed(&self.site.folder, address) {
+        if !Clusters::has_claimed(&self.destination.folder, address) {
             self.indexes.expect_free(&address.index)?;
         }
-        let claimed = self.clusters.claim(&self.site.folder, address)?;
+        let claimed = self.clusters.claim(&self.destination.folder, address)?;
         self.indexes.create(&address.index, self.inherited.as_ref().map(|index| &*index.description.address.index))?;
         self.claimed = Some(claimed);
         Ok(())
@@ -131,7 +131,7 @@ impl Draft {
     ) -> Result<()> {
         self.start()?;
         self.collect(self.indexes.client.settings.bulk_requests - 1)?;
-        let (client, cancel) = (self.indexes.client.clone(), self.site.cancel.clone());
+        let (client, cancel) = (self.indexes.client.clone(), self.destination.cancel.clone());
         let (index, is_logged) = (self.description.address.index.clone(), self.log.is_some());
         self.sending.start(move || {
             let mut logged = Vec::new();
@@ -193,14 +193,15 @@ impl Draft {
         description.bytes = self.indexes.seal(&description.address.index, description.rows)?;
         let original = self.inherited.as_ref().map(|index| index.description.address.index.clone());
         description.changed_from = original.filter(|_| self.log.is_some());
-        let log = self.log.take().map(|(log, _)| snapshot::write_log(&self.site.folder, &description.address, &log));
+        let log =
+            self.log.take().map(|(log, _)| snapshot::write_log(&self.destination.folder, &description.address, &log));
         Manifest {
-            generation: Some(self.site.name.clone()),
+            generation: Some(self.destination.name.clone()),
             files: log.into_iter().collect::<Result<_>>()?,
             contents: Contents::OpenSearch(description.clone()),
         }
-        .commit(&self.site.folder)?;
-        self.clusters.release_earlier(&self.site.folder)?;
+        .commit(&self.destination.folder)?;
+        self.clusters.release_earlier(&self.destination.folder)?;
         Ok(Index::open(&self.clusters, description.clone()))
     }
 }

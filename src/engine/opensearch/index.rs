@@ -43,7 +43,7 @@ impl Index {
         let Address { engine, index, .. } = &self.description.address;
         let client = self.clusters.client(engine)?;
         let _admitted = deadline.map(|_| client.admit()).transpose()?;
-        let wait = deadline.map_or_else(|| client.patience(None), Wait::for_query);
+        let wait = deadline.map_or_else(|| client.job_wait(None), Wait::for_query);
         self.clusters.check_is_whole(index)?;
         let reply = client.send("POST", &format!("{index}/_search?allow_partial_search_results=false"), body, &wait)?;
         self.clusters.check_is_whole(index)?;
@@ -63,7 +63,7 @@ impl Index {
     /// Points the alias that other tools use at this index, or with `live` false only takes it away.
     pub(in crate::engine) fn move_alias(&self, dataset: &DatasetKey, live: bool) -> Result<()> {
         let Address { engine, index, .. } = &self.description.address;
-        let indexes = self.clusters.indexes(engine, None)?.hurried();
+        let indexes = self.clusters.indexes(engine, None)?.with_short_timeout();
         let (alias, mut actions) = (format!("{}{dataset}", indexes.client.settings.prefix), Vec::new());
         let reply = indexes.send("GET", &format!("_alias/{alias}"), Json::Null)?;
         let holders = if reply.status == 404 { Json::Null } else { reply.ok()? };
@@ -84,7 +84,8 @@ impl Index {
 
 impl Description {
     pub(in crate::engine) fn verify(&self, clusters: &Clusters) -> Result<()> {
-        let (indexes, index) = (clusters.indexes(&self.address.engine, None)?.hurried(), &self.address.index);
+        let (indexes, index) =
+            (clusters.indexes(&self.address.engine, None)?.with_short_timeout(), &self.address.index);
         indexes.expect_rows(index, self.rows)?;
         if indexes.call("GET", &format!("{index}/_mapping"), Json::Null)?[index]["mappings"]["_meta"]["liveset_sealed"]
             != **index

@@ -15,7 +15,7 @@ use crate::model::{Cancel, Result, limits};
 /// The most rows that one request asks for.
 pub(super) const HITS: usize = limits::PAGE_ROWS;
 /// The wait of a request that a start or a cleanup can do without.
-const HURRIED: Duration = Duration::from_secs(10);
+const SHORT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Indexes {
     pub client: Arc<Client>,
@@ -29,8 +29,8 @@ impl Indexes {
         Self { timeout: client.settings.timeout.0, client, owner, cancel }
     }
 
-    pub(super) fn hurried(self) -> Self {
-        Self { timeout: self.timeout.min(HURRIED), ..self }
+    pub(super) fn with_short_timeout(self) -> Self {
+        Self { timeout: self.timeout.min(SHORT_TIMEOUT), ..self }
     }
 
     pub(super) fn send(&self, method: &str, path: &str, body: Json) -> Result<Reply<'_>> {

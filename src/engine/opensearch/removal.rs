@@ -19,7 +19,7 @@ fn is_in_a_cluster(folder: &Path) -> Result<bool> {
 
 impl Clusters {
     /// Takes a folder off the list of those to remove, since a job builds in it again.
-    pub(in crate::engine) fn reprieve(&self, folder: &Path) -> Result<()> {
+    pub(in crate::engine) fn cancel_removal(&self, folder: &Path) -> Result<()> {
         if is_in_a_cluster(folder)? {
             self.unwanted.lock().remove(folder);
         }
@@ -80,7 +80,7 @@ impl Clusters {
         if self.is_in_use(&address) {
             return Ok(false);
         }
-        let indexes = self.indexes(&address.engine, None)?.hurried();
+        let indexes = self.indexes(&address.engine, None)?.with_short_timeout();
         if indexes.may_remove(&address) {
             indexes.remove_own(&address.index)?;
         }

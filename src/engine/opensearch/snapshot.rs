@@ -121,7 +121,7 @@ impl Backup {
         }
         for attempt in 0.. {
             match snapshot.state(&indexes)?.as_str() {
-                "in_progress" => drop(indexes.client.patience(Some(cancel)).pause(attempt / 4)?),
+                "in_progress" => drop(indexes.client.job_wait(Some(cancel)).pause(attempt / 4)?),
                 state => return snapshot.expect_whole(state),
             }
         }
@@ -131,7 +131,7 @@ impl Backup {
     pub(in crate::engine) fn verify(clusters: &Clusters, folder: &Path) -> Result<()> {
         let Self { snapshot, logs } = Self::read(folder)?;
         logs.iter().try_for_each(|log| log.verify(folder))?;
-        snapshot.expect_whole(&snapshot.state(&clusters.indexes(&snapshot.of.engine, None)?.hurried())?)
+        snapshot.expect_whole(&snapshot.state(&clusters.indexes(&snapshot.of.engine, None)?.with_short_timeout())?)
     }
 
     /// Makes the described index again, for the generation whose own folder is `claimant`.
@@ -178,7 +178,7 @@ impl Backup {
         if siblings.any(|other| other != folder && Self::read(&other).is_ok_and(|theirs| theirs.snapshot == snapshot)) {
             return Ok(());
         }
-        let indexes = clusters.indexes(&snapshot.of.engine, None)?.hurried();
+        let indexes = clusters.indexes(&snapshot.of.engine, None)?.with_short_timeout();
         if !indexes.may_remove(&snapshot.of) {
             return Ok(());
         }

@@ -32,7 +32,7 @@ impl VersionTable {
     /// It is cached with the generation.
     fn of(dimension: &Generation) -> Result<Arc<Self>> {
         const BYTES_PER_KEY: usize = 120;
-        dimension.shelf.get(&"versions".into(), || {
+        dimension.cache.get(&"versions".into(), || {
             let table = Self::read(dimension)?;
             let bytes = table.versions.len() * BYTES_PER_KEY;
             Ok((table, bytes))

@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use super::encoded::{Code, Codes, Domain, Encoded, with_codes};
-use super::view::View;
+use super::encoded::{Code, Codes, Domain, EncodedColumn, with_codes};
+use super::view::SegmentView;
 use crate::engine::mask::{Mask, Selected};
 use crate::engine::rows::RowId;
 use crate::engine::tally::keep_first;
@@ -12,9 +12,9 @@ use crate::model::scan::{Page, Relevance};
 use crate::model::{AttributeType, Cell, Result};
 
 /// A segment's sort columns, and whether each descends.
-pub(super) type SortKeys<'a> = Vec<(&'a Encoded, bool)>;
+pub(super) type SortKeys<'a> = Vec<(&'a EncodedColumn, bool)>;
 
-pub(super) fn sort_keys<'a>(view: &'a View, page: &Page, selected: &Selected) -> Result<SortKeys<'a>> {
+pub(super) fn sort_keys<'a>(view: &'a SegmentView, page: &Page, selected: &Selected) -> Result<SortKeys<'a>> {
     let scores = page
         .relevance
         .as_ref()
@@ -26,12 +26,12 @@ pub(super) fn sort_keys<'a>(view: &'a View, page: &Page, selected: &Selected) ->
 }
 
 /// Scores depend on the row alone, so the order is the same however the rows are spread over segments.
-fn scores(view: &View, relevance: &Relevance, rows: &[u16]) -> Result<Encoded> {
+fn scores(view: &SegmentView, relevance: &Relevance, rows: &[u16]) -> Result<EncodedColumn> {
     let mut totals = vec![1u16; view.rows()];
     for (position, word) in relevance.words.iter().enumerate() {
         let mut best = vec![0u16; rows.len()];
         for field in &relevance.columns {
-            let hits = view.part.segment.search(&field.id, word, position + 1 == relevance.words.len())?;
+            let hits = view.masked.segment.search(&field.id, word, position + 1 == relevance.words.len())?;
             if hits.is_empty() {
                 continue;
             }
@@ -54,7 +54,7 @@ fn scores(view: &View, relevance: &Relevance, rows: &[u16]) -> Result<Encoded> {
     }
     let (highest, domain) =
         ((relevance.words.len() * Relevance::WHOLE_VALUE) as u32 + 1, Domain::Spaced { first: 0, step: 1 });
-    Ok(Encoded {
+    Ok(EncodedColumn {
         kind: AttributeType::Integer,
         codes: Codes::Short(totals),
         highest,
@@ -76,7 +76,7 @@ pub(super) fn cells<'a>(keys: &SortKeys<'a>, row: u16) -> Vec<Cell<'a>> {
 }
 
 /// The rows that sort on `side` of the row whose sort values are `bound`.
-fn beyond(rows: &[u16], keys: &[(&Encoded, bool)], bound: &[Cell], side: Ordering) -> Vec<u16> {
+fn beyond(rows: &[u16], keys: &[(&EncodedColumn, bool)], bound: &[Cell], side: Ordering) -> Vec<u16> {
     let (Some(&(column, descending)), Some(&value)) = (keys.first(), bound.first()) else { return Vec::new() };
     // The ranks of the codes that equal the bound; an empty range where it falls between two.
     let (first, end) = (column.partition(|cell| cell < value), column.partition(|cell| cell <= value));
@@ -101,7 +101,7 @@ fn beyond(rows: &[u16], keys: &[(&Encoded, bool)], bound: &[Cell], side: Orderin
 }
 
 /// The first `count` of the rows, in no particular order.
-fn first(mut rows: Vec<u16>, keys: &[(&Encoded, bool)], count: usize) -> Vec<u16> {
+fn first(mut rows: Vec<u16>, keys: &[(&EncodedColumn, bool)], count: usize) -> Vec<u16> {
     let Some(&(column, descending)) = keys.first().filter(|_| rows.len() > count) else {
         rows.truncate(count);
         return rows;
@@ -120,7 +120,12 @@ fn first(mut rows: Vec<u16>, keys: &[(&Encoded, bool)], count: usize) -> Vec<u16
 }
 
 /// A value that at least `count` of the rows sort at or before, found in a part of them.
-fn sampled_reach<'a>(selected: &Selected, column: &'a Encoded, descending: bool, count: usize) -> Option<Cell<'a>> {
+fn sampled_reach<'a>(
+    selected: &Selected,
+    column: &'a EncodedColumn,
+    descending: bool,
+    count: usize,
+) -> Option<Cell<'a>> {
     let size = count.checked_mul(32).filter(|size| *size < selected.count / 2)?;
     let mut codes = Vec::with_capacity(size + 64);
     with_codes!(column, |all| selected.mask.first(size).for_each_code(all, |code| codes.push(code.wide())));
@@ -128,7 +133,7 @@ fn sampled_reach<'a>(selected: &Selected, column: &'a Encoded, descending: bool,
 }
 
 /// Drops the rows that sort after `reach`, which is most of them, at the speed of a filter.
-fn keep_up_to(mask: &mut Mask, column: &Encoded, descending: bool, reach: Cell) {
+fn keep_up_to(mask: &mut Mask, column: &EncodedColumn, descending: bool, reach: Cell) {
     let (first, end) = if descending {
         (column.partition(|cell| cell < reach), column.highest + 1)
     } else {
@@ -142,7 +147,7 @@ fn keep_up_to(mask: &mut Mask, column: &Encoded, descending: bool, reach: Cell) 
 }
 
 /// The best rows of the segments seen so far.
-pub(super) struct Leaders<'a> {
+pub(super) struct TopRows<'a> {
     count: usize,
     /// By segment; empty for one that gave no row.
     keys: Vec<SortKeys<'a>>,
@@ -151,7 +156,7 @@ pub(super) struct Leaders<'a> {
     bound: Option<Vec<Cell<'a>>>,
 }
 
-impl<'a> Leaders<'a> {
+impl<'a> TopRows<'a> {
     pub(super) fn new(count: usize, segments: usize) -> Self {
         Self { count, keys: vec![Vec::new(); segments], ids: Vec::new(), bound: None }
     }
@@ -175,10 +180,10 @@ impl<'a> Leaders<'a> {
         }
         let best = first(rows, &keys, self.count);
         self.keys[part] = keys;
-        self.ids.extend(best.iter().map(|row| RowId { part: part as u32, row: *row }));
+        self.ids.extend(best.iter().map(|row| RowId { chunk: part as u32, row: *row }));
         if !best.is_empty() && self.ids.len() >= self.count {
             self.sort();
-            self.bound = self.ids.last().map(|last| cells(&self.keys[last.part as usize], last.row));
+            self.bound = self.ids.last().map(|last| cells(&self.keys[last.chunk as usize], last.row));
         }
     }
 
@@ -194,12 +199,12 @@ impl<'a> Leaders<'a> {
     fn sort(&mut self) {
         let keys = &self.keys;
         keep_first(&mut self.ids, self.count, |a, b| {
-            let compare = |(&(left, descending), &(right, _)): (&(&Encoded, bool), &(&Encoded, bool))| {
+            let compare = |(&(left, descending), &(right, _)): (&(&EncodedColumn, bool), &(&EncodedColumn, bool))| {
                 left.cell(left.slot(a.row.into())).order(right.cell(right.slot(b.row.into())), descending)
             };
-            keys[a.part as usize]
+            keys[a.chunk as usize]
                 .iter()
-                .zip(&keys[b.part as usize])
+                .zip(&keys[b.chunk as usize])
                 .map(compare)
                 .find(|order| order.is_ne())
                 .unwrap_or(a.cmp(b))
