@@ -90,7 +90,7 @@ impl<'q> TallyPlan<'q> {
         for (metric, source) in tally.metrics.iter().zip(&self.sources) {
             figures.push(match source {
                 Source::Rows => groups.rows.iter().map(|rows| Value::integer(*rows)).collect(),
-                Source::Measure(at) => groups.totals[*at].iter().map(|total| figure(metric, total)).collect(),
+                Source::Measure(at) => groups.by_measure[*at].iter().map(|total| figure(metric, total)).collect(),
                 Source::Pass(at) => fold(metric, &deeper[at - 1], groups, width),
             });
         }

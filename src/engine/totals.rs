@@ -90,7 +90,7 @@ pub(super) struct Totals<'a> {
     /// Rows in each group.
     pub rows: Vec<u64>,
     /// By measure, then by group.
-    pub totals: Vec<Vec<Total<'a>>>,
+    pub by_measure: Vec<Vec<Total<'a>>>,
 }
 
 const SMALL_NUMBERS: i64 = 1 << 22;
@@ -98,7 +98,7 @@ const SMALL_NUMBERS: i64 = 1 << 22;
 impl<'a> Totals<'a> {
     pub(super) fn new(width: usize, measures: usize) -> Self {
         let (keys, index, by_number, hasher, rows) = Default::default();
-        Self { width, keys, index, by_number, hasher, rows, totals: vec![Vec::new(); measures] }
+        Self { width, keys, index, by_number, hasher, rows, by_measure: vec![Vec::new(); measures] }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -127,7 +127,7 @@ impl<'a> Totals<'a> {
     }
 
     fn hashed_group(&mut self, key: &[Cell<'a>]) -> usize {
-        let Self { width, keys, index, hasher, rows, totals, .. } = self;
+        let Self { width, keys, index, hasher, rows, by_measure, .. } = self;
         let hash = hasher.hash_one(key);
         if let Some(group) = index.find(hash, |group| keys[*group as usize * *width..][..*width] == *key) {
             return *group as usize;
@@ -137,19 +137,19 @@ impl<'a> Totals<'a> {
             hasher.hash_one(&keys[*group as usize * *width..][..*width])
         });
         rows.push(0);
-        totals.iter_mut().for_each(|totals| totals.push(Total::EMPTY));
+        by_measure.iter_mut().for_each(|totals| totals.push(Total::EMPTY));
         rows.len() - 1
     }
 
     pub(super) fn check_size(&self) -> Result<()> {
-        check_groups(self.len() * self.totals.len().max(1))
+        check_groups(self.len() * self.by_measure.len().max(1))
     }
 
     pub(super) fn merge(&mut self, other: Self, measures: &[Measure]) -> Result<()> {
         for theirs in 0..other.len() {
             let ours = self.group(other.key(theirs));
             self.rows[ours] += other.rows[theirs];
-            for ((totals, others), measure) in self.totals.iter_mut().zip(&other.totals).zip(measures) {
+            for ((totals, others), measure) in self.by_measure.iter_mut().zip(&other.by_measure).zip(measures) {
                 totals[ours].merge(&others[theirs], measure.keep);
             }
         }

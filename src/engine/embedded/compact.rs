@@ -2,31 +2,49 @@
 
 use super::masked_segment::MaskedSegment;
 use super::segment::{SEGMENT_TEXT_BYTES, Segment};
-use crate::engine::sizes;
 use crate::model::{Batch, Result, Schema, Shape};
 
-/// For each part, whether to merge it with the `incoming` rows.
+/// A small segment is merged as if at least this many rows were being written.
+const LEAST_WRITTEN_ROWS: usize = 512;
+
+/// What decides whether a segment is written again.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct SegmentSize {
+    rows: usize,
+    alive: usize,
+    bytes: u64,
+}
+
+impl SegmentSize {
+    pub(super) fn of(masked: &MaskedSegment) -> Self {
+        Self { rows: masked.segment.footer.rows, alive: masked.alive.count(), bytes: masked.segment.entry.bytes }
+    }
+}
+
+/// For each segment, whether to merge it with the `incoming` rows. A full segment has `segment_rows`.
 ///
-/// A part goes when a quarter of it is dead. Small parts go, smallest first, while each is at most twice what is
-/// being written anyway: sizes then double, so there are at most about sixteen, and a row is rewritten as often.
-pub(super) fn choose(parts: &[MaskedSegment], incoming: usize) -> Vec<bool> {
-    let alive: Vec<usize> = parts.iter().map(|part| part.alive.count()).collect();
-    let mut chosen: Vec<bool> =
-        parts.iter().zip(&alive).map(|(part, alive)| alive * 4 < part.segment.footer.rows * 3).collect();
-    let is_small = |at: &usize| {
-        !chosen[*at]
-            && alive[*at] < sizes::segment_rows() / 2
-            && parts[*at].segment.entry.bytes < SEGMENT_TEXT_BYTES as u64 / 8
-    };
-    let mut small: Vec<usize> = (0..parts.len()).filter(is_small).collect();
-    small.sort_by_key(|at| alive[*at]);
-    let mut merged = incoming;
-    for at in small {
-        if alive[at] > 2 * merged.max(512) || merged + alive[at] > sizes::segment_rows() {
+/// A segment is merged when over a quarter of it is dead. Small ones are merged, smallest first, while each is at most
+/// twice what is being written anyway: sizes then double, so there are at most about sixteen, and a row is rewritten
+/// as often.
+pub(super) fn choose(segments: &[SegmentSize], incoming: usize, segment_rows: usize) -> Vec<bool> {
+    let mut chosen = vec![false; segments.len()];
+    let mut small = Vec::new();
+    for (position, size) in segments.iter().enumerate() {
+        if size.alive * 4 < size.rows * 3 {
+            chosen[position] = true;
+        } else if size.alive < segment_rows / 2 && size.bytes < SEGMENT_TEXT_BYTES as u64 / 8 {
+            small.push(position);
+        }
+    }
+    small.sort_by_key(|position| segments[*position].alive);
+    let mut written = incoming;
+    for position in small {
+        let alive = segments[position].alive;
+        if alive > 2 * written.max(LEAST_WRITTEN_ROWS) || written + alive > segment_rows {
             break;
         }
-        merged += alive[at];
-        chosen[at] = true;
+        written += alive;
+        chosen[position] = true;
     }
     chosen
 }
@@ -35,8 +53,8 @@ pub(super) fn choose(parts: &[MaskedSegment], incoming: usize) -> Vec<bool> {
 /// scattered, so merging restores that order.
 pub(super) fn in_key_order(batches: Vec<Batch>, schema: &Schema) -> Result<Batch> {
     let batch = Batch::concat(batches)?;
-    let parts: Vec<_> = schema.identity().iter().filter_map(|part| batch.column(part)).collect();
-    let key = |row: u32| parts.iter().map(move |part| part.cell(row as usize));
+    let key_columns: Vec<_> = schema.identity().iter().filter_map(|name| batch.column(name)).collect();
+    let key = |row: u32| key_columns.iter().map(move |column| column.cell(row as usize));
     let mut rows: Vec<u32> = (0..batch.rows as u32).collect();
     rows.sort_by(|a, b| key(*a).cmp(key(*b)));
     Ok(batch.take(&rows))

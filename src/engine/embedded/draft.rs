@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 
-use super::compact;
+use super::compact::{self, SegmentSize};
 use super::masked_segment::MaskedSegment;
 use super::segment::{SEGMENT_TEXT_BYTES, Segment};
 use super::segments::Segments;
@@ -28,7 +28,8 @@ pub(in crate::engine) struct Draft {
     /// Small batches that wait to fill a segment.
     pending: Vec<Batch>,
     writing: Threads<Segment>,
-    next_number: usize,
+    /// The number in the name of the latest segment file.
+    last_number: usize,
     /// Whether older segments are being merged.
     compacting: bool,
 }
@@ -39,57 +40,85 @@ impl Draft {
         cache: ColumnCache,
         inherited: Option<Arc<Segments>>,
     ) -> Self {
-        let (written, pending, writing) = (Vec::new(), Vec::new(), Threads::new());
-        Self { destination, cache, inherited, written, pending, writing, next_number: 0, compacting: false }
+        Self {
+            destination,
+            cache,
+            inherited,
+            written: Vec::new(),
+            pending: Vec::new(),
+            writing: Threads::new(),
+            last_number: 0,
+            compacting: false,
+        }
     }
 
     pub(in crate::engine) fn put(&mut self, batch: Batch, schema: &Schema) -> Result<()> {
-        if batch.rows > sizes::segment_rows() {
-            let rows: Vec<u32> = (0..batch.rows as u32).collect();
-            return rows.chunks(sizes::segment_rows()).try_for_each(|rows| self.put(batch.take(rows), schema));
+        let segment_rows = sizes::segment_rows();
+        if batch.rows > segment_rows {
+            let all_rows: Vec<u32> = (0..batch.rows as u32).collect();
+            for rows in all_rows.chunks(segment_rows) {
+                self.put(batch.take(rows), schema)?;
+            }
+            return Ok(());
         }
-        let (rows, text) =
-            self.pending.iter().fold((batch.rows, 0), |(rows, text), b| (rows + b.rows, text + b.text_bytes()));
-        if rows > sizes::segment_rows() || text > SEGMENT_TEXT_BYTES {
+        let pending_text: usize = self.pending.iter().map(Batch::text_bytes).sum();
+        if self.pending_rows() + batch.rows > segment_rows || pending_text > SEGMENT_TEXT_BYTES {
             self.flush(schema)?;
         }
-        self.pending.extend((batch.rows > 0).then_some(batch));
-        let full = self.pending.iter().map(|batch| batch.rows).sum::<usize>() == sizes::segment_rows();
-        if full { self.flush(schema) } else { Ok(()) }
+        if batch.rows > 0 {
+            self.pending.push(batch);
+        }
+        if self.pending_rows() == segment_rows {
+            self.flush(schema)?;
+        }
+        Ok(())
     }
 
+    fn pending_rows(&self) -> usize {
+        self.pending.iter().map(|batch| batch.rows).sum()
+    }
+
+    /// Starts a thread that writes the pending batches as one segment.
     fn flush(&mut self, schema: &Schema) -> Result<()> {
-        let batches = std::mem::take(&mut self.pending);
+        let mut batches = std::mem::take(&mut self.pending);
         if batches.is_empty() {
             return Ok(());
         }
         self.destination.cancel.check()?;
         self.destination.prepare()?;
-        self.collect(std::thread::available_parallelism().map_or(1, usize::from).min(16) / 2)?;
-        let name = loop {
-            self.next_number += 1;
-            let name = format!("{}-{}.seg", self.destination.name.job, self.next_number);
-            if !self.destination.folder.join(&name).exists() {
-                break name;
-            }
-        };
-        let (folder, schema, cache) = (self.destination.folder.clone(), schema.clone(), self.cache.clone());
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        self.wait_for_writers(cores.min(16) / 2)?;
+
+        let name = self.unused_file_name();
+        let folder = self.destination.folder.clone();
+        let schema = schema.clone();
+        let cache = self.cache.clone();
         let compacting = self.compacting;
         self.writing.start(move || {
-            let batches = if compacting { vec![compact::in_key_order(batches, &schema)?] } else { batches };
+            if compacting {
+                batches = vec![compact::in_key_order(batches, &schema)?];
+            }
             Segment::write(&folder, name, batches, &schema, &cache)
         });
         Ok(())
     }
 
+    /// An earlier step of the same job may have left segments in the folder.
+    fn unused_file_name(&mut self) -> String {
+        loop {
+            self.last_number += 1;
+            let name = format!("{}-{}.seg", self.destination.name.job, self.last_number);
+            if !self.destination.folder.join(&name).exists() {
+                return name;
+            }
+        }
+    }
+
     /// Waits until at most `running` segments are still being written.
-    fn collect(&mut self, running: usize) -> Result<()> {
-        for segment in self.writing.collect(running)?.into_iter().map(Arc::new) {
-            self.written.push(MaskedSegment {
-                alive: Arc::new(Mask::all(segment.footer.rows)),
-                segment,
-                job: self.destination.name.job,
-            });
+    fn wait_for_writers(&mut self, running: usize) -> Result<()> {
+        for segment in self.writing.collect(running)? {
+            let alive = Arc::new(Mask::all(segment.footer.rows));
+            self.written.push(MaskedSegment { segment: Arc::new(segment), alive, job: self.destination.name.job });
         }
         Ok(())
     }
@@ -97,64 +126,95 @@ impl Draft {
     /// Drops the `removed` inherited rows, compacts, and syncs every file, the folder and its parent.
     pub(in crate::engine) fn finish(mut self, schema: &Schema, removed: &RowSet) -> Result<Segments> {
         self.destination.prepare()?;
-        let mut parts = self.inherited.as_ref().map_or(Vec::new(), |inherited| inherited.segments.clone());
-        for (part, removed) in parts.iter_mut().zip(&removed.0).filter(|(_, removed)| !removed.is_empty()) {
-            Arc::make_mut(&mut part.alive).remove(removed);
-        }
-        parts.retain(|part| !part.alive.is_empty());
-        let incoming = self.pending.iter().map(|batch| batch.rows).sum();
-        let mut kept = self.rewrite(compact::choose(&parts, incoming), parts, schema)?;
-        // Segments written before the last batch widened a type.
-        let written = std::mem::take(&mut self.written);
-        kept.extend(self.rewrite(vec![false; written.len()], written, schema)?);
-        kept.append(&mut self.written);
+        let inherited = self.inherited_without(removed);
+        let inherited_sizes: Vec<_> = inherited.iter().map(SegmentSize::of).collect();
+        let chosen = compact::choose(&inherited_sizes, self.pending_rows(), sizes::segment_rows());
+        let mut segments = self.rewrite(inherited, &chosen, schema)?;
 
-        let alive: Vec<_> = kept
-            .iter()
-            .map(|part| Some(&*part.alive).filter(|alive| alive.count() < part.segment.footer.rows))
-            .collect();
-        let alive = lz4_flex::compress_prepend_size(&postcard::to_stdvec(&alive).at_path(&self.destination.folder)?);
-        let (folder, mut files) =
-            (&self.destination.folder, kept.iter().map(|part| part.segment.entry.clone()).collect::<Vec<_>>());
+        // Segments that were written before the last batch widened a type no longer fit the schema.
+        let written = std::mem::take(&mut self.written);
+        let none_chosen = vec![false; written.len()];
+        segments.extend(self.rewrite(written, &none_chosen, schema)?);
+        segments.append(&mut self.written);
+
+        self.commit(&segments)?;
+        Ok(Segments { folder: self.destination.folder.clone(), segments })
+    }
+
+    /// The inherited segments that still have rows once `removed` are dropped.
+    fn inherited_without(&self, removed: &RowSet) -> Vec<MaskedSegment> {
+        let Some(inherited) = &self.inherited else { return Vec::new() };
+        let mut segments = inherited.segments.clone();
+        for (masked, removed) in segments.iter_mut().zip(&removed.0) {
+            if !removed.is_empty() {
+                Arc::make_mut(&mut masked.alive).remove(removed);
+            }
+        }
+        segments.retain(|masked| !masked.alive.is_empty());
+        segments
+    }
+
+    /// Writes again the rows of the `chosen` segments, and of those that do not fit the schema. Gives the others.
+    fn rewrite(
+        &mut self,
+        segments: Vec<MaskedSegment>,
+        chosen: &[bool],
+        schema: &Schema,
+    ) -> Result<Vec<MaskedSegment>> {
+        let mut kept = Vec::new();
+        for (masked, &is_chosen) in segments.into_iter().zip(chosen) {
+            if is_chosen {
+                self.compacting = true;
+            } else if compact::fits(&masked.segment, schema) {
+                kept.push(masked);
+                continue;
+            }
+            let rows = masked.segment.take(&masked.alive.rows(), |_| true)?;
+            self.put(rows.conformed(schema)?, schema)?;
+        }
+        self.flush(schema)?;
+        self.wait_for_writers(0)?;
+        Ok(kept)
+    }
+
+    /// Leaves the folder with just these segments, the file of their live rows and the manifest.
+    fn commit(&self, segments: &[MaskedSegment]) -> Result<()> {
+        let folder = &self.destination.folder;
+        // `None` stands for a segment with no dead row.
+        let mut masks: Vec<Option<&Mask>> = Vec::new();
+        for masked in segments {
+            let has_dead_rows = masked.alive.count() < masked.segment.footer.rows;
+            masks.push(has_dead_rows.then_some(&masked.alive));
+        }
+        let alive = lz4_flex::compress_prepend_size(&postcard::to_stdvec(&masks).at_path(folder)?);
+
+        let mut files: Vec<_> = segments.iter().map(|masked| masked.segment.entry.clone()).collect();
         self.place_files(&files)?;
         files.push(FileEntry::of(ALIVE.into(), &alive));
         folder::write_new(&folder.join(ALIVE), &alive)?;
-        let contents = Contents::Embedded { jobs: kept.iter().map(|part| part.job).collect() };
-        Manifest { generation: Some(self.destination.name.clone()), files, contents }.commit(folder)?;
-        Ok(Segments { folder: folder.clone(), segments: kept })
-    }
-
-    /// Puts the rows of the `chosen` parts again, and of those that do not fit the schema. Gives the others.
-    fn rewrite(&mut self, chosen: Vec<bool>, parts: Vec<MaskedSegment>, schema: &Schema) -> Result<Vec<MaskedSegment>> {
-        let mut kept = Vec::new();
-        for (part, chosen) in parts.into_iter().zip(chosen) {
-            if chosen || !compact::fits(&part.segment, schema) {
-                self.compacting |= chosen;
-                self.put(part.segment.take(&part.alive.rows(), |_| true)?.conformed(schema)?, schema)?;
-            } else {
-                kept.push(part);
-            }
-        }
-        self.flush(schema)?;
-        self.collect(0)?;
-        Ok(kept)
+        let contents = Contents::Embedded { jobs: segments.iter().map(|masked| masked.job).collect() };
+        Manifest { generation: Some(self.destination.name.clone()), files, contents }.commit(folder)
     }
 
     /// Links the inherited segments, and removes those of this job that were rewritten.
     fn place_files(&self, segments: &[FileEntry]) -> Result<()> {
+        let folder = &self.destination.folder;
         let mut missing: Vec<&str> = segments.iter().map(|file| file.name.as_str()).collect();
-        for path in folder::entries(&self.destination.folder)?
-            .iter()
-            .filter(|path| path.extension().is_some_and(|ending| ending == "seg"))
-        {
-            match missing.iter().position(|name| path.ends_with(name)) {
-                Some(present) => drop(missing.swap_remove(present)),
-                None => fs::remove_file(path).at_path(path)?,
+        for path in folder::entries(folder)? {
+            if path.extension().is_none_or(|ending| ending != "seg") {
+                continue;
+            }
+            if let Some(position) = missing.iter().position(|name| path.ends_with(name)) {
+                missing.swap_remove(position);
+            } else {
+                fs::remove_file(&path).at_path(&path)?;
             }
         }
-        let from = self.inherited.as_ref().map_or(&self.destination.folder, |inherited| &inherited.folder);
-        missing.into_iter().try_for_each(|name| {
-            fs::hard_link(from.join(name), self.destination.folder.join(name)).at_path(&from.join(name))
-        })
+        let inherited_folder = self.inherited.as_ref().map_or(folder, |inherited| &inherited.folder);
+        for name in missing {
+            let original = inherited_folder.join(name);
+            fs::hard_link(&original, folder.join(name)).at_path(&original)?;
+        }
+        Ok(())
     }
 }

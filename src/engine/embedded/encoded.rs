@@ -255,19 +255,27 @@ impl EncodedColumn {
         counts
     }
 
-    /// The number of the mask's rows that are not null, and the sum of their codes. One value in a row.
-    pub(super) fn sum_codes(&self, mask: &Mask) -> (u64, u64) {
+    /// How many of the mask's rows are not null. The column must hold one value in a row.
+    pub(super) fn count_values(&self, mask: &Mask) -> u64 {
+        if !self.has_nulls {
+            return mask.count() as u64;
+        }
         let mut present = mask.clone();
-        if self.has_nulls {
-            with_codes!(self, |codes| present.retain_codes(codes, |code| !code.within(0, 0)));
-        }
-        let mut sum = 0;
+        with_codes!(self, |codes| present.retain_codes(codes, |code| !code.within(0, 0)));
+        present.count() as u64
+    }
+
+    /// The sum of the codes of the mask's rows. The column must hold one value in a row.
+    pub(super) fn sum_codes(&self, mask: &Mask) -> u64 {
         match &self.codes {
-            Codes::Byte(codes) => sum = mask.sum_codes(codes),
-            Codes::Short(codes) => sum = mask.sum_codes(codes),
-            Codes::Word(codes) => mask.for_each_code(codes, |code| sum += u64::from(code)),
+            Codes::Byte(codes) => mask.sum_codes(codes),
+            Codes::Short(codes) => mask.sum_codes(codes),
+            Codes::Word(codes) => {
+                let mut sum = 0;
+                mask.for_each_code(codes, |code| sum += u64::from(code));
+                sum
+            }
         }
-        (present.count() as u64, sum)
     }
 }
 

@@ -6,83 +6,123 @@ use super::encoded::{Code, EncodedColumn, with_codes};
 use crate::engine::mask::Selected;
 use crate::model::{Cell, Result, limits};
 
-/// How a group's number came from its number before a column was added, and that column's code.
-enum Stage {
-    /// `before * radix + code`
-    Dense {
-        radix: u32,
-    },
-    Sparse(Vec<(u32, u32)>),
+/// What a group was made from when the groups were split by one more column.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Origin {
+    /// The group's number before the split.
+    parent: u32,
+    code: u32,
 }
 
-pub(super) struct Groups<'a, 'r> {
-    selected: &'r Selected,
+/// How the groups were numbered when they were split by a column.
+enum Numbering {
+    /// `parent * radix + code`, whether or not a row has that combination.
+    Dense { radix: u32 },
+    /// In order of appearance, with the origin of each number.
+    Sparse(Vec<Origin>),
+}
+
+struct Split<'a> {
+    column: &'a EncodedColumn,
+    numbering: Numbering,
+}
+
+pub(super) struct Groups<'a, 's> {
+    selected: &'s Selected,
     /// The selected rows again, where one with several values in a grouping column appears once for each.
     expanded: Option<Vec<u16>>,
     /// The group of each row; empty while there is one group.
     numbers: Vec<u32>,
     /// Numbers are below this. Some may be unused.
     pub span: usize,
-    stages: Vec<(&'a EncodedColumn, Stage)>,
+    splits: Vec<Split<'a>>,
 }
 
-impl<'a, 'r> Groups<'a, 'r> {
-    /// The groups, and the rows in each. With `counts_only`, nothing else can be added up.
-    pub(super) fn new(selected: &'r Selected, by: &[&'a EncodedColumn], counts_only: bool) -> Result<(Self, Vec<u64>)> {
-        let mut groups = Self { selected, expanded: None, numbers: Vec::new(), span: 1, stages: Vec::new() };
-        if let [column] = by
-            && counts_only
-            && groups.is_dense(column)
-        {
-            // A facet: count the codes as they are.
-            groups.span = column.highest as usize + 1;
-            groups.stages.push((column, Stage::Dense { radix: column.highest + 1 }));
-            return Ok((groups, column.count_codes(selected)));
+impl<'a, 's> Groups<'a, 's> {
+    fn one(selected: &'s Selected) -> Self {
+        Self { selected, expanded: None, numbers: Vec::new(), span: 1, splits: Vec::new() }
+    }
+
+    /// The groups, and the count of rows in each.
+    pub(super) fn new(selected: &'s Selected, by: &[&'a EncodedColumn]) -> Result<(Self, Vec<u64>)> {
+        let mut groups = Self::one(selected);
+        if by.is_empty() {
+            return Ok((groups, vec![selected.count as u64]));
         }
-        by.iter().try_for_each(|column| groups.split(column))?;
-        let counts = if by.is_empty() {
-            vec![selected.count as u64]
-        } else {
-            add_up(groups.span, &groups.numbers, &groups.numbers, |_| 1)
-        };
+        for column in by {
+            groups.numbers.resize(groups.rows().len(), 0);
+            if groups.can_split_densely(column) {
+                groups.split_densely(column);
+            } else {
+                groups.split_sparsely(column)?;
+            }
+        }
+        let counts = add_up(groups.span, &groups.numbers, &groups.numbers, |_| 1);
         Ok((groups, counts))
     }
 
-    fn rows(&self) -> &[u16] {
-        self.expanded.as_deref().unwrap_or_else(|| self.selected.rows())
-    }
-
-    fn is_dense(&self, column: &EncodedColumn) -> bool {
-        column.offsets.is_none()
-            && self.span as u64 * (u64::from(column.highest) + 1) <= (8 * self.selected.count as u64).max(1_024)
-    }
-
-    fn split(&mut self, column: &'a EncodedColumn) -> Result<()> {
-        let mut before = std::mem::take(&mut self.numbers);
-        before.resize(self.rows().len(), 0);
-        if self.is_dense(column) {
+    /// As [`Self::new`], but the groups give only their keys. A facet then counts its codes and numbers no row.
+    pub(super) fn for_counts(selected: &'s Selected, by: &[&'a EncodedColumn]) -> Result<(Self, Vec<u64>)> {
+        let mut groups = Self::one(selected);
+        if let [column] = by
+            && groups.can_split_densely(column)
+        {
             let radix = column.highest + 1;
-            let pairs = before.iter_mut().zip(self.rows());
-            with_codes!(column, |codes| pairs
-                .for_each(|(number, row)| *number = *number * radix + codes[usize::from(*row)].wide()));
-            (self.numbers, self.span) = (before, self.span * radix as usize);
-            self.stages.push((column, Stage::Dense { radix }));
-            return Ok(());
+            groups.span = radix as usize;
+            groups.splits.push(Split { column, numbering: Numbering::Dense { radix } });
+            return Ok((groups, column.count_codes(selected)));
         }
-        let (mut known, mut pairs) = (HashMap::default(), Vec::new());
-        let (mut rows, mut numbers, mut codes) = (Vec::new(), Vec::new(), Vec::new());
-        for (row, before) in self.rows().iter().zip(&before) {
+        Self::new(selected, by)
+    }
+
+    fn rows(&self) -> &[u16] {
+        match &self.expanded {
+            Some(rows) => rows,
+            None => self.selected.rows(),
+        }
+    }
+
+    /// Whether a number for every combination stays in proportion to the rows.
+    fn can_split_densely(&self, column: &EncodedColumn) -> bool {
+        let combinations = self.span as u64 * (u64::from(column.highest) + 1);
+        column.offsets.is_none() && combinations <= (8 * self.selected.count as u64).max(1_024)
+    }
+
+    fn split_densely(&mut self, column: &'a EncodedColumn) {
+        let radix = column.highest + 1;
+        let mut numbers = std::mem::take(&mut self.numbers);
+        with_codes!(column, |codes| {
+            for (number, row) in numbers.iter_mut().zip(self.rows()) {
+                *number = *number * radix + codes[usize::from(*row)].wide();
+            }
+        });
+        self.numbers = numbers;
+        self.span *= radix as usize;
+        self.splits.push(Split { column, numbering: Numbering::Dense { radix } });
+    }
+
+    fn split_sparsely(&mut self, column: &'a EncodedColumn) -> Result<()> {
+        let mut number_of = HashMap::default();
+        let mut origins = Vec::new();
+        let mut rows = Vec::new();
+        let mut numbers = Vec::new();
+        let mut codes = Vec::new();
+        for (&row, &parent) in self.rows().iter().zip(&self.numbers) {
             codes.clear();
-            codes.extend(column.codes_of(usize::from(*row)));
+            codes.extend(column.codes_of(usize::from(row)));
             codes.sort_unstable();
             codes.dedup();
-            codes.extend(codes.is_empty().then_some(0));
-            for code in &codes {
-                rows.push(*row);
-                numbers.push(*known.entry((*before, *code)).or_insert_with(|| {
-                    pairs.push((*before, *code));
-                    pairs.len() as u32 - 1
-                }));
+            if codes.is_empty() {
+                codes.push(0);
+            }
+            for &code in &codes {
+                let origin = Origin { parent, code };
+                let number = *number_of.entry(origin).or_insert_with(|| {
+                    origins.push(origin);
+                    origins.len() as u32 - 1
+                });
+                rows.push(row);
+                numbers.push(number);
             }
             if rows.len() > limits::GROUPS {
                 bail!(
@@ -92,15 +132,21 @@ impl<'a, 'r> Groups<'a, 'r> {
                 );
             }
         }
-        (self.expanded, self.numbers, self.span) = (Some(rows), numbers, pairs.len());
-        self.stages.push((column, Stage::Sparse(pairs)));
+        self.expanded = Some(rows);
+        self.numbers = numbers;
+        self.span = origins.len();
+        self.splits.push(Split { column, numbering: Numbering::Sparse(origins) });
         Ok(())
     }
 
-    /// Each row with its group.
-    pub(super) fn members(&self) -> impl Iterator<Item = (usize, usize)> {
-        let numbers = self.numbers.iter().map(|number| *number as usize).chain(std::iter::repeat(0));
-        self.rows().iter().map(|row| usize::from(*row)).zip(numbers)
+    /// Calls `visit` with each row and its group.
+    #[inline]
+    pub(super) fn for_each_row(&self, mut visit: impl FnMut(usize, usize)) {
+        // `numbers` is empty while every row is in group 0. One call of `visit` lets the compiler inline it.
+        let numbers = self.numbers.iter().copied().chain(std::iter::repeat(0));
+        for (row, number) in self.rows().iter().zip(numbers) {
+            visit(usize::from(*row), number as usize);
+        }
     }
 
     /// Adds up a weight for each row, by group.
@@ -113,18 +159,19 @@ impl<'a, 'r> Groups<'a, 'r> {
         add_up(self.span, &self.numbers, rows, |row| weight(usize::from(row)))
     }
 
-    /// Writes a group's key into `key`.
+    /// Writes a group's key into `key`, by undoing the splits from the last to the first.
     #[inline]
     pub(super) fn key(&self, group: usize, key: &mut [Cell<'a>]) {
         let mut number = group as u32;
-        for ((column, stage), cell) in self.stages.iter().zip(key).rev() {
-            let code;
-            (number, code) = match stage {
-                Stage::Dense { radix } if number < *radix => (0, number),
-                Stage::Dense { radix } => (number / radix, number % radix),
-                Stage::Sparse(pairs) => pairs[number as usize],
+        for (split, cell) in self.splits.iter().zip(key).rev() {
+            let origin = match &split.numbering {
+                // Spares a facet the division.
+                Numbering::Dense { radix } if number < *radix => Origin { parent: 0, code: number },
+                Numbering::Dense { radix } => Origin { parent: number / radix, code: number % radix },
+                Numbering::Sparse(origins) => origins[number as usize],
             };
-            *cell = column.cell(code);
+            *cell = split.column.cell(origin.code);
+            number = origin.parent;
         }
     }
 }
@@ -135,14 +182,22 @@ impl<'a, 'r> Groups<'a, 'r> {
 fn add_up<T: Copy>(span: usize, groups: &[u32], items: &[T], weight: impl Fn(T) -> u64) -> Vec<u64> {
     if span > 256 {
         let mut totals = vec![0; span];
-        groups.iter().zip(items).for_each(|(group, item)| totals[*group as usize] += weight(*item));
+        for (group, item) in groups.iter().zip(items) {
+            totals[*group as usize] += weight(*item);
+        }
         return totals;
     }
     let mut totals = [[0u64; 4]; 256];
-    let ((groups, last_groups), (items, last_items)) = (groups.as_chunks::<4>(), items.as_chunks::<4>());
+    let (groups, last_groups) = groups.as_chunks::<4>();
+    let (items, last_items) = items.as_chunks::<4>();
     for (groups, items) in groups.iter().zip(items) {
-        (0..4).for_each(|lane| totals[groups[lane] as usize % 256][lane] += weight(items[lane]));
+        for lane in 0..4 {
+            // The remainder changes no group, and spares the test of bounds.
+            totals[groups[lane] as usize % 256][lane] += weight(items[lane]);
+        }
     }
-    last_groups.iter().zip(last_items).for_each(|(group, item)| totals[*group as usize][0] += weight(*item));
+    for (group, item) in last_groups.iter().zip(last_items) {
+        totals[*group as usize][0] += weight(*item);
+    }
     totals[..span].iter().map(|lanes| lanes.iter().sum()).collect()
 }

@@ -144,7 +144,7 @@ impl<'a> Grouping<'a> {
         for key in keys {
             let group = totals.group(&key);
             totals.rows[group] += if self.weighed.is_none() { rows } else { 0 };
-            added.iter().for_each(|(at, total)| totals.totals[*at][group].merge(total, pass.measures[*at].keep));
+            added.iter().for_each(|(at, total)| totals.by_measure[*at][group].merge(total, pass.measures[*at].keep));
         }
         totals.check_size()
     }
