@@ -190,3 +190,83 @@ impl Selected {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn mask_of(flags: &[bool]) -> Mask {
+        let mut mask = Mask::none(flags.len());
+        for row in (0..flags.len()).filter(|row| flags[*row]) {
+            mask.insert(row);
+        }
+        mask
+    }
+
+    /// Runs of equal flags, so that some words are full and some empty.
+    fn flags() -> impl Strategy<Value = Vec<bool>> {
+        let run = (any::<bool>(), prop_oneof![3 => 1..4usize, 1 => 1..140usize]);
+        let runs = prop::collection::vec(run, 0..16);
+        runs.prop_map(|runs| runs.into_iter().flat_map(|(flag, length)| vec![flag; length]).collect())
+    }
+
+    #[test]
+    fn a_full_segment_of_the_highest_codes_overflows_nothing() {
+        let mask = Mask::all(1 << 16);
+        assert!(mask.rows().into_iter().eq(0..=u16::MAX));
+        assert_eq!(mask.sum_codes(&vec![u16::MAX; 1 << 16]), u64::from(u16::MAX) << 16);
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn a_mask_lists_and_counts_its_rows(flags in flags(), count in 0..200usize) {
+            let mask = mask_of(&flags);
+            let rows: Vec<u16> = (0..flags.len() as u16).filter(|row| flags[usize::from(*row)]).collect();
+            prop_assert_eq!(&mask.rows(), &rows);
+            prop_assert_eq!((mask.count(), mask.is_empty()), (rows.len(), rows.is_empty()));
+            prop_assert_eq!(Mask::all(flags.len()), mask_of(&vec![true; flags.len()]));
+            let first = mask.first(count).rows();
+            prop_assert!(rows.starts_with(&first) && (count.min(rows.len())..count + 64).contains(&first.len()));
+        }
+
+        #[test]
+        fn masks_combine_as_flags_do(ours in flags(), mut theirs in flags()) {
+            theirs.resize(ours.len(), true);
+            let expected = |rule: fn(bool, bool) -> bool| {
+                mask_of(&ours.iter().zip(&theirs).map(|(ours, theirs)| rule(*ours, *theirs)).collect::<Vec<_>>())
+            };
+            let combined = |operation: fn(&mut Mask, &Mask)| {
+                let mut mask = mask_of(&ours);
+                operation(&mut mask, &mask_of(&theirs));
+                mask
+            };
+            let both = expected(|ours, theirs| ours && theirs);
+            prop_assert_eq!(combined(Mask::add), expected(|ours, theirs| ours || theirs));
+            prop_assert_eq!(combined(Mask::remove), expected(|ours, theirs| ours && !theirs));
+            prop_assert_eq!(&combined(Mask::keep), &both);
+            prop_assert_eq!(mask_of(&ours).count_within(&[mask_of(&theirs)]), [both.count() as u64]);
+        }
+
+        #[test]
+        fn codes_are_visited_summed_and_tested_as_row_by_row(flags in flags(), factor: u16, bound: u16) {
+            let codes: Vec<u16> = (1..=flags.len() as u16).map(|row| row.wrapping_mul(factor)).collect();
+            let expected: Vec<u16> = (0..flags.len()).filter(|row| flags[*row]).map(|row| codes[row]).collect();
+            let mut visited = Vec::new();
+            Selected::from(mask_of(&flags)).for_each_code(&codes, |code| visited.push(code));
+            prop_assert_eq!(&visited, &expected);
+            prop_assert_eq!(mask_of(&flags).sum_codes(&codes), expected.into_iter().map(u64::from).sum::<u64>());
+
+            let passing: Vec<bool> = flags.iter().zip(&codes).map(|(flag, code)| *flag && *code < bound).collect();
+            let mut by_code = mask_of(&flags);
+            by_code.retain_codes(&codes, |code| code < bound);
+            prop_assert_eq!(by_code, mask_of(&passing));
+            let mut by_row = mask_of(&flags);
+            by_row.retain(|row| codes[row] < bound);
+            prop_assert_eq!(by_row, mask_of(&passing));
+        }
+    }
+}

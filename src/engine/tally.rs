@@ -182,3 +182,43 @@ fn median(values: &[(usize, i64, u64)], kind: AttributeType) -> Value {
         _ => Value::from_cell(kind, Cell::Number(both.div_euclid(2) as i64)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn metrics_share_a_measure_where_they_can() {
+        let field = Field::stored("a", AttributeType::Integer);
+        let of = |function| Metric { function, field: Some(field.clone()), ..Metric::COUNT };
+        let filtered = Metric { filter: Some(Predicate::NEVER), ..of(Function::Sum) };
+        // The metrics, then the measures of the first pass and the number of passes.
+        for (metrics, expected) in [
+            (vec![Metric::COUNT], (0, 1)),
+            (vec![of(Function::Sum), of(Function::Avg), of(Function::Count)], (1, 1)),
+            (vec![of(Function::Count), of(Function::Sum)], (2, 1)),
+            (vec![of(Function::Min), of(Function::Max)], (2, 1)),
+            (vec![filtered.clone(), of(Function::Sum), filtered], (3, 1)),
+            (vec![of(Function::Distinct), of(Function::Median)], (0, 3)),
+        ] {
+            let tally = Tally { metrics, ..Tally::default() };
+            let plan = TallyPlan::new(&tally);
+            assert_eq!((plan.passes[0].measures.len(), plan.passes.len()), expected, "{:?}", tally.metrics);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn the_first_items_are_those_of_a_full_sort(mut items: Vec<u8>, count in 0..120usize) {
+            let mut sorted = items.clone();
+            sorted.sort_unstable();
+            sorted.truncate(count);
+            keep_first(&mut items, count, u8::cmp);
+            prop_assert_eq!(items, sorted);
+        }
+    }
+}

@@ -167,3 +167,64 @@ pub(super) fn check_groups(count: usize) -> Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::float_bits;
+
+    /// Some are found by their number, some by their hash, and some by either as the groups grow.
+    fn keys() -> impl Strategy<Value = i64> {
+        prop_oneof![-2..4i64, 1_400..1_410i64, Just(SMALL_NUMBERS)]
+    }
+
+    #[test]
+    fn a_small_float_survives_large_ones_and_a_merge() {
+        let total_of = |floats: &[f64]| {
+            let mut total = Total::EMPTY;
+            for float in floats {
+                total.add(Cell::Number(float_bits(*float)), AttributeType::Float, Keep::Sum);
+            }
+            total
+        };
+        assert_eq!(total_of(&[1.0, 1e100, 1.0, -1e100]).float_sum(), 2.0);
+        let mut merged = total_of(&[1e100, 1.0]);
+        merged.merge(&total_of(&[2.0, -1e100]), Keep::Sum);
+        assert_eq!(merged.float_sum(), 3.0);
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn merged_totals_equal_those_of_all_the_values(
+            rows in prop::collection::vec((keys(), any::<i64>(), 0..2usize), 0..80),
+        ) {
+            let measures = [Keep::Sum, Keep::Min, Keep::Max].map(|keep| Measure { field: None, filter: None, keep });
+            let mut halves = [Totals::new(1, 3), Totals::new(1, 3)];
+            let mut expected = std::collections::BTreeMap::<i64, Vec<i64>>::new();
+            for (key, value, half) in rows {
+                let totals = &mut halves[half];
+                let group = totals.group(&[Cell::Number(key)]);
+                totals.rows[group] += 1;
+                for (measure, by_group) in measures.iter().zip(&mut totals.by_measure) {
+                    by_group[group].add(Cell::Number(value), AttributeType::Integer, measure.keep);
+                }
+                expected.entry(key).or_default().push(value);
+            }
+            let [mut merged, other] = halves;
+            merged.merge(other, &measures).unwrap();
+            prop_assert_eq!(merged.len(), expected.len());
+            for (key, values) in expected {
+                let group = merged.group(&[Cell::Number(key)]);
+                let [sum, min, max] = [0, 1, 2].map(|measure| merged.by_measure[measure][group]);
+                prop_assert_eq!([merged.rows[group], sum.count], [values.len() as u64; 2]);
+                prop_assert_eq!(sum.sum, values.iter().map(|value| i128::from(*value)).sum::<i128>());
+                prop_assert_eq!(min.extreme.number(), values.iter().copied().min());
+                prop_assert_eq!(max.extreme.number(), values.iter().copied().max());
+            }
+        }
+    }
+}

@@ -66,3 +66,67 @@ pub(super) fn fits(segment: &Segment, schema: &Schema) -> bool {
         schema.stores(name, Shape { kind: column.kind, multi: column.multi, searched: column.text_field.is_some() })
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::limits::SEGMENT_ROWS;
+    use crate::model::{AttributeType, Column};
+
+    fn whole(rows: usize) -> SegmentSize {
+        SegmentSize { rows, alive: rows, bytes: 1_000 }
+    }
+
+    #[test]
+    fn dead_and_small_segments_are_chosen() {
+        let with_alive = |alive| SegmentSize { alive, ..whole(60_000) };
+        let long_texts = SegmentSize { bytes: SEGMENT_TEXT_BYTES as u64 / 8, ..whole(10) };
+        for (why, segments, incoming, expected) in [
+            ("over a quarter dead", vec![with_alive(45_000), with_alive(44_999)], 0, vec![false, true]),
+            ("tiny", vec![whole(1_024)], 0, vec![true]),
+            ("not tiny", vec![whole(1_025)], 0, vec![false]),
+            ("each at most doubles", vec![whole(18_001), whole(6_000), whole(2_000)], 1_000, vec![false, true, true]),
+            ("half full", vec![whole(32_768)], 30_000, vec![false]),
+            ("just fits", vec![whole(30_000)], 35_536, vec![true]),
+            ("would overflow", vec![whole(30_000)], 35_537, vec![false]),
+            ("large in bytes", vec![long_texts], 1_000, vec![false]),
+        ] {
+            assert_eq!(choose(&segments, incoming, SEGMENT_ROWS), expected, "{why}");
+        }
+    }
+
+    #[test]
+    fn merged_rows_are_in_key_order() {
+        let batch = |ids: [i64; 2]| Batch {
+            rows: 2,
+            columns: vec![("id".into(), Column::from_numbers(AttributeType::Integer, ids.map(Some)))],
+        };
+        let schema = Schema { key: vec!["id".into()], ..Schema::default() };
+        let merged = in_key_order(vec![batch([7, 2]), batch([9, -1])], &schema).unwrap();
+        assert_eq!(merged.numbers("id"), [-1, 2, 7, 9].map(Some));
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn small_loads_leave_few_segments_and_rewrite_little(loads in prop::collection::vec(1..3_000usize, 1..300)) {
+            let mut segments = Vec::new();
+            let mut rewritten = 0;
+            for &incoming in &loads {
+                let chosen = choose(&segments, incoming, SEGMENT_ROWS);
+                let mut merged = 0;
+                for (size, is_chosen) in std::mem::take(&mut segments).into_iter().zip(chosen) {
+                    if is_chosen { merged += size.alive } else { segments.push(size) }
+                }
+                rewritten += merged;
+                segments.push(whole(incoming + merged));
+                prop_assert!(incoming + merged <= SEGMENT_ROWS);
+                prop_assert!(segments.iter().filter(|size| size.rows < SEGMENT_ROWS / 2).count() <= 16);
+            }
+            prop_assert!(rewritten <= 16 * loads.iter().sum::<usize>());
+        }
+    }
+}

@@ -320,3 +320,84 @@ fn sorted_dictionary(dictionary: &Dictionary, used: impl Iterator<Item = i64>) -
     }
     (sorted, ranks)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::engine::embedded::samples::{Random, all_fields, few_cases};
+
+    #[test]
+    fn codes_are_as_narrow_as_the_numbers_allow() {
+        let far = SPACED_CODES as i64;
+        // The numbers, then the highest code, the bytes of a code, and whether the domain is spaced.
+        for (numbers, expected) in [
+            ([0, 1, 254], (255, 1, true)),
+            ([0, 1, 255], (256, 2, true)),
+            ([0, 1, 65_534], (65_535, 2, true)),
+            ([0, 1, 65_535], (65_536, 4, true)),
+            ([-1_000, 0, 3_000], (5, 1, true)),
+            ([0, 1, far - 2], (far as u32 - 1, 4, true)),
+            ([0, 1, far - 1], (3, 1, false)),
+            ([i64::MIN, i64::MAX, i64::MAX], (2, 1, true)),
+            ([i64::MIN, 0, i64::MAX], (3, 1, false)),
+        ] {
+            let encoded = EncodedColumn::new(&Column::from_numbers(AttributeType::Integer, numbers.map(Some)));
+            let width = with_codes!(encoded, |codes| size_of_val(&codes[0]));
+            assert_eq!((encoded.highest, width, matches!(encoded.domain, Domain::Spaced { .. })), expected);
+            assert_eq!([0, 1, 2].map(|row| encoded.cell(encoded.code(row))), numbers.map(Cell::Number));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(few_cases())]
+
+        #[test]
+        fn a_column_keeps_its_values_through_its_codes_and_its_bytes(seed: u64, rows in 1..400usize) {
+            let mut random = Random(seed);
+            for field in all_fields() {
+                let column = random.column(&field, rows);
+                let bytes = EncodedColumn::new(&column).to_bytes();
+                let encoded = EncodedColumn::from_bytes(field.kind, &bytes).unwrap();
+                let wanted: Vec<usize> = random.mask(rows).rows().into_iter().map(usize::from).collect();
+                let taken = encoded.take(wanted.iter().copied());
+                for (position, &row) in wanted.iter().enumerate() {
+                    prop_assert!(encoded.codes_of(row).map(|code| encoded.cell(code)).eq(column.cells(row)));
+                    prop_assert!(taken.cells(position).eq(column.cells(row)));
+                }
+            }
+        }
+
+        #[test]
+        fn codes_sort_as_their_values_do(seed: u64, rows in 1..200usize) {
+            let mut random = Random(seed);
+            for field in all_fields() {
+                let encoded = EncodedColumn::new(&random.column(&field, rows));
+                for code in (0..rows).flat_map(|row| encoded.codes_of(row)) {
+                    prop_assert_eq!(encoded.partition(|cell| cell < encoded.cell(code)), code);
+                    prop_assert_eq!(encoded.partition(|cell| cell <= encoded.cell(code)), code + 1);
+                }
+            }
+        }
+
+        #[test]
+        fn codes_are_counted_and_summed_as_row_by_row(seed: u64, rows in 1..400usize) {
+            let mut random = Random(seed);
+            for field in all_fields().into_iter().filter(|field| !field.multi) {
+                let encoded = EncodedColumn::new(&random.column(&field, rows));
+                let mask = random.mask(rows);
+                let codes: Vec<u32> = mask.rows().into_iter().map(|row| encoded.code(row.into())).collect();
+                prop_assert_eq!(encoded.count_values(&mask), codes.iter().filter(|code| **code != 0).count() as u64);
+                prop_assert_eq!(encoded.sum_codes(&mask), codes.iter().map(|code| u64::from(*code)).sum::<u64>());
+                if encoded.highest < 1 << 20 {
+                    let mut counts = vec![0; encoded.highest as usize + 1];
+                    for code in codes {
+                        counts[code as usize] += 1;
+                    }
+                    prop_assert!(encoded.count_codes(&Selected::from(mask)) == counts, "{}", field.id);
+                }
+            }
+        }
+    }
+}

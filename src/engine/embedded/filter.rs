@@ -153,3 +153,40 @@ fn retain_by_masks(mask: &mut Mask, by_code: &[Mask], passes: impl Fn(u32) -> bo
     }
     true
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use crate::engine::embedded::naive;
+    use crate::engine::embedded::samples::{Random, all_fields, few_cases};
+    use crate::model::scan::Predicate;
+
+    proptest! {
+        #![proptest_config(few_cases())]
+
+        #[test]
+        fn a_filter_selects_the_rows_that_pass_one_by_one(seed: u64, is_faceted: bool) {
+            let mut random = Random(seed);
+            let sample = random.sample(1, 400);
+            let view = super::SegmentView::new(&sample.segments.segments[0], None);
+            if is_faceted {
+                // A facet leaves a mask for each code, which filters then use.
+                let all = view.select(&Predicate::ALWAYS).unwrap().into();
+                for field in all_fields() {
+                    let column = view.column(&field).unwrap();
+                    if !field.multi && column.highest < 256 {
+                        column.count_codes(&all);
+                    }
+                }
+            }
+            for attempt in 0..150 {
+                let predicate = random.predicate(attempt % 3);
+                let ids: Vec<_> = view.select(&predicate).unwrap().rows().into_iter().map(i64::from).collect();
+                let passing = naive::select(&sample.rows, &predicate);
+                let expected: Vec<_> = passing.iter().filter_map(|row| sample.rows.cell("id", *row).number()).collect();
+                prop_assert_eq!(ids, expected, "{:?}", predicate);
+            }
+        }
+    }
+}

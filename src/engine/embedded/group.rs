@@ -201,3 +201,55 @@ fn add_up<T: Copy>(span: usize, groups: &[u32], items: &[T], weight: impl Fn(T) 
     }
     totals[..span].iter().map(|lanes| lanes.iter().sum()).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::engine::embedded::naive;
+    use crate::engine::embedded::samples::{Random, all_fields, few_cases};
+    use crate::model::Batch;
+
+    proptest! {
+        #![proptest_config(few_cases())]
+
+        #[test]
+        fn groups_have_the_keys_rows_and_sums_of_a_map(seed: u64, rows in 1..500usize) {
+            let mut random = Random(seed);
+            let mut batch = Batch::new(rows);
+            for field in all_fields() {
+                let column = random.column(&field, rows);
+                batch.set(field.id, column);
+            }
+            for width in [1, 1, 1, 2, 2, 3] {
+                let by: Vec<_> = (0..width).map(|_| random.field()).collect();
+                let columns: Vec<_> = by.iter().map(|by| EncodedColumn::new(batch.column(&by.id).unwrap())).collect();
+                let columns: Vec<_> = columns.iter().collect();
+                let selected = Selected::from(random.mask(rows));
+                let selected_rows: Vec<_> = selected.rows().iter().map(|row| usize::from(*row)).collect();
+                let expected = naive::groups(&batch, &by, &selected_rows);
+                let mut key = vec![Cell::Null; width];
+
+                let (groups, counts) = Groups::new(&selected, &columns).unwrap();
+                let sums = groups.sum(|row| row as u64);
+                let mut members = vec![Vec::new(); groups.span];
+                groups.for_each_row(|row, group| members[group].push(row));
+                prop_assert_eq!(counts.iter().filter(|count| **count > 0).count(), expected.len());
+                for group in (0..groups.span).filter(|group| counts[*group] > 0) {
+                    groups.key(group, &mut key);
+                    prop_assert_eq!(&members[group], &expected[&key]);
+                    prop_assert_eq!(counts[group], expected[&key].len() as u64);
+                    prop_assert_eq!(sums[group], expected[&key].iter().sum::<usize>() as u64);
+                }
+
+                let (groups, counts) = Groups::for_counts(&selected, &columns).unwrap();
+                prop_assert_eq!(counts.iter().filter(|count| **count > 0).count(), expected.len());
+                for group in (0..groups.span).filter(|group| counts[*group] > 0) {
+                    groups.key(group, &mut key);
+                    prop_assert_eq!(counts[group], expected[&key].len() as u64);
+                }
+            }
+        }
+    }
+}

@@ -8,6 +8,10 @@ mod encoded;
 mod filter;
 mod group;
 mod masked_segment;
+#[cfg(test)]
+mod naive;
+#[cfg(test)]
+mod samples;
 mod scan;
 mod segment;
 mod segments;

@@ -227,3 +227,33 @@ fn values(views: &[SegmentView], ids: &[RowId], fields: &[Field]) -> Result<Vec<
     }
     Ok(rows)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::engine::embedded::naive;
+    use crate::engine::embedded::samples::{Random, few_cases};
+    use crate::model::query::Function::{Avg, Count, Distinct, Max, Median, Min, Sum};
+
+    proptest! {
+        #![proptest_config(few_cases())]
+
+        #[test]
+        fn any_number_of_threads_gives_the_same_answer(seed: u64) {
+            let mut random = Random(seed);
+            let sample = random.sample(5, 40);
+            for threads in [1, 2, 2, 3, 3, 5, 6] {
+                let tallies = (0..2).map(|_| random.tally(&[Count, Sum, Avg, Min, Max, Distinct, Median])).collect();
+                let page = random.page();
+                let scan = random.scan(tallies, page);
+                let views = sample.segments.views(None);
+                let plans: Vec<_> = scan.tallies.iter().map(TallyPlan::new).collect();
+                let scanner = Scanner::for_page(&scan, &views, &plans).unwrap();
+                let found = scanner.finish(scanner.gather_on(threads).unwrap()).unwrap();
+                naive::assert_answers(&sample.rows, &scan, 0, &found);
+            }
+        }
+    }
+}

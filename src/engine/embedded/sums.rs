@@ -139,3 +139,39 @@ impl<'a> GroupedSegment<'a, '_> {
         });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use crate::engine::embedded::naive;
+    use crate::engine::embedded::samples::{Random, few_cases};
+    use crate::model::query::Function::{Avg, Count, Distinct, Max, Median, Min, Sum};
+    use crate::model::scan::Page;
+
+    proptest! {
+        #![proptest_config(few_cases())]
+
+        #[test]
+        fn running_totals_equal_those_of_the_values(seed: u64) {
+            let mut random = Random(seed);
+            let sample = random.sample(2, 300);
+            for _ in 0..20 {
+                let tallies = vec![random.tally(&[Count, Sum, Sum, Avg, Min, Max])];
+                let scan = random.scan(tallies, Page::default());
+                naive::assert_answers(&sample.rows, &scan, 0, &sample.segments.scan(&scan).unwrap());
+            }
+        }
+
+        #[test]
+        fn metrics_with_a_pass_of_their_own_equal_those_of_the_values(seed: u64) {
+            let mut random = Random(seed);
+            let sample = random.sample(2, 100);
+            for _ in 0..20 {
+                let tallies = vec![random.tally(&[Count, Distinct, Median])];
+                let scan = random.scan(tallies, Page::default());
+                naive::assert_answers(&sample.rows, &scan, 0, &sample.segments.scan(&scan).unwrap());
+            }
+        }
+    }
+}

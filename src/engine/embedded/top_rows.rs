@@ -216,3 +216,36 @@ impl<'a> TopRows<'a> {
         self.ids
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use crate::engine::embedded::naive;
+    use crate::engine::embedded::samples::{Random, few_cases};
+
+    proptest! {
+        #![proptest_config(few_cases())]
+
+        #[test]
+        fn pages_follow_a_full_sort(seed: u64, segments in 1..4usize) {
+            let mut random = Random(seed);
+            let sample = random.sample(segments, 500);
+            for _ in 0..12 {
+                let page = random.page();
+                let mut scan = random.scan(Vec::new(), page);
+                let mut rows_before = 0;
+                for _ in 0..3 {
+                    let found = sample.segments.scan(&scan).unwrap();
+                    naive::assert_answers(&sample.rows, &scan, rows_before, &found);
+                    if found.last.is_none() {
+                        break;
+                    }
+                    rows_before += scan.page.offset + scan.page.limit;
+                    scan.page.after = found.last;
+                    scan.page.offset = 0;
+                }
+            }
+        }
+    }
+}
