@@ -71,6 +71,10 @@ impl ScopedCache {
         self.names.lock().iter().cloned().collect()
     }
 
+    pub(super) fn clear(&self) {
+        self.forget(|_| true);
+    }
+
     pub(super) fn forget(&self, unwanted: impl Fn(&str) -> bool) {
         let names: Vec<Name> = self.names.lock().extract_if(|name| unwanted(name)).collect();
         names.into_iter().for_each(|name| self.cache.0.invalidate(&(self.owner, name)));

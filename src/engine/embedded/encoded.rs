@@ -62,10 +62,8 @@ impl Codes {
 
 /// What the codes from 1 up stand for.
 pub(super) enum Domain {
-    Spaced {
-        first: i64,
-        step: u64,
-    },
+    /// Code `n` is `first + (n - 1) * step`.
+    Spaced { first: i64, step: u64 },
     /// Sorted, for numbers that are too far apart to be spaced.
     Listed(Vec<i64>),
     /// Sorted.
@@ -78,90 +76,100 @@ pub(super) struct EncodedColumn {
     pub highest: u32,
     pub has_nulls: bool,
     pub domain: Domain,
-    /// As in [`Column`].
+    /// With several values in a row: the slot in `codes` at which each row starts, and where the last ends.
     pub offsets: Option<Vec<u32>>,
     /// For a column of few codes that has been faceted: the rows of each.
     pub masks: OnceLock<Vec<Mask>>,
 }
 
+/// A column whose highest code is below this may keep a mask for each code.
 const MASKED_CODES: u32 = 49;
 
 /// Codes stay below this, so that a segment's sum of codes and its count of values share one `u64`.
 const SPACED_CODES: u64 = 1 << 31;
 
 impl EncodedColumn {
+    /// One value in each row.
+    pub(super) fn from_codes(kind: AttributeType, codes: Codes, highest: u32, domain: Domain) -> Self {
+        Self { kind, codes, highest, has_nulls: false, domain, offsets: None, masks: OnceLock::new() }
+    }
+
     pub(super) fn nulls(kind: AttributeType, rows: usize) -> Self {
         let domain = if kind.is_text() { Domain::Texts(Arc::default()) } else { Domain::Listed(Vec::new()) };
-        Self {
-            kind,
-            codes: Codes::Byte(vec![0; rows]),
-            highest: 0,
-            has_nulls: true,
-            domain,
-            offsets: None,
-            masks: OnceLock::new(),
-        }
+        Self { has_nulls: true, ..Self::from_codes(kind, Codes::Byte(vec![0; rows]), 0, domain) }
     }
 
     pub(super) fn new(column: &Column) -> Self {
-        let slots = || column.numbers.iter().copied().zip(column.present.iter().copied());
-        let values = || slots().filter_map(|(number, present)| present.then_some(number));
-        let (low, high) =
-            values().fold((i64::MAX, i64::MIN), |(low, high), number| (low.min(number), high.max(number)));
+        let mut low = i64::MAX;
+        let mut high = i64::MIN;
+        for number in present_numbers(column) {
+            low = low.min(number);
+            high = high.max(number);
+        }
         if low > high {
             return Self::nulls(column.kind, column.len());
         }
-        let (codes, highest, domain);
-        if column.kind.is_text() {
-            let (sorted, ranks) = sorted_dictionary(&column.dictionary, values());
-            highest = sorted.len() as u32;
-            codes =
-                Codes::narrow(highest, slots().map(|(entry, present)| if present { ranks[entry as usize] } else { 0 }));
-            domain = Domain::Texts(Arc::new(sorted));
-        } else if let Some(step) = spacing(low, high, values()) {
-            highest = (high.abs_diff(low) / step + 1) as u32;
-            let distances = slots().map(|(number, present)| (number.wrapping_sub(low) as u64, present));
-            codes = match step {
-                1 => Codes::narrow(
-                    highest,
-                    distances.map(|(distance, present)| if present { distance as u32 + 1 } else { 0 }),
-                ),
-                _ => Codes::narrow(
-                    highest,
-                    distances.map(|(distance, present)| if present { (distance / step) as u32 + 1 } else { 0 }),
-                ),
-            };
-            domain = Domain::Spaced { first: low, step };
+        let mut encoded = if column.kind.is_text() {
+            Self::of_texts(column)
+        } else if let Some(step) = spacing(low, high, present_numbers(column)) {
+            Self::of_spaced_numbers(column, low, high, step)
         } else {
-            let mut order: Vec<(i64, u32)> =
-                slots().zip(0..).filter(|((_, present), _)| *present).map(|((n, _), at)| (n, at)).collect();
-            order.sort_unstable_by_key(|(number, _)| *number);
-            let (mut listed, mut ranks) = (Vec::new(), vec![0; column.numbers.len()]);
-            for (number, slot) in order {
-                listed.extend((listed.last() != Some(&number)).then_some(number));
-                ranks[slot as usize] = listed.len() as u32;
+            Self::of_listed_numbers(column)
+        };
+        encoded.has_nulls = column.offsets.is_some() || column.present.contains(&false);
+        encoded.offsets = column.offsets.clone();
+        encoded
+    }
+
+    fn of_texts(column: &Column) -> Self {
+        let (sorted, code_of_entry) = sorted_dictionary(&column.dictionary, present_numbers(column));
+        let highest = sorted.len() as u32;
+        let codes = codes_by(column, highest, |entry| code_of_entry[entry as usize]);
+        Self::from_codes(column.kind, codes, highest, Domain::Texts(Arc::new(sorted)))
+    }
+
+    fn of_spaced_numbers(column: &Column, low: i64, high: i64, step: u64) -> Self {
+        let highest = (high.abs_diff(low) / step + 1) as u32;
+        let distance = |number: i64| number.wrapping_sub(low) as u64;
+        // The usual step needs no division.
+        let codes = if step == 1 {
+            codes_by(column, highest, |number| distance(number) as u32 + 1)
+        } else {
+            codes_by(column, highest, |number| (distance(number) / step) as u32 + 1)
+        };
+        Self::from_codes(column.kind, codes, highest, Domain::Spaced { first: low, step })
+    }
+
+    fn of_listed_numbers(column: &Column) -> Self {
+        let mut numbers_and_slots: Vec<(i64, u32)> = Vec::new();
+        for (slot, (&number, &present)) in column.numbers.iter().zip(&column.present).enumerate() {
+            if present {
+                numbers_and_slots.push((number, slot as u32));
             }
-            highest = listed.len() as u32;
-            codes = Codes::narrow(highest, ranks.into_iter());
-            domain = Domain::Listed(listed);
         }
-        let has_nulls = column.offsets.is_some() || column.present.contains(&false);
-        Self {
-            kind: column.kind,
-            codes,
-            highest,
-            has_nulls,
-            domain,
-            offsets: column.offsets.clone(),
-            masks: OnceLock::new(),
+        numbers_and_slots.sort_unstable_by_key(|(number, _)| *number);
+        let mut listed = Vec::new();
+        let mut codes = vec![0; column.numbers.len()];
+        for (number, slot) in numbers_and_slots {
+            if listed.last() != Some(&number) {
+                listed.push(number);
+            }
+            codes[slot as usize] = listed.len() as u32;
         }
+        let highest = listed.len() as u32;
+        Self::from_codes(column.kind, Codes::narrow(highest, codes.into_iter()), highest, Domain::Listed(listed))
     }
 
+    /// Where a row's values are in `codes`.
     #[inline]
-    pub(super) fn slots(&self, row: usize) -> Range<usize> {
-        self.offsets.as_ref().map_or(row..row + 1, |offsets| offsets[row] as usize..offsets[row + 1] as usize)
+    fn slots(&self, row: usize) -> Range<usize> {
+        match &self.offsets {
+            Some(offsets) => offsets[row] as usize..offsets[row + 1] as usize,
+            None => row..row + 1,
+        }
     }
 
+    /// The code in a slot. Where each row has one value, a slot is a row.
     #[inline]
     pub(super) fn slot(&self, slot: usize) -> u32 {
         with_codes!(self, |codes| codes[slot].wide())
@@ -189,68 +197,87 @@ impl EncodedColumn {
     }
 
     pub(super) fn value(&self, row: usize) -> Value {
-        let value = |code| Value::from_cell(self.kind, self.cell(code));
-        match self.code(row) {
-            1.. if self.offsets.is_some() => Value::List(self.codes_of(row).map(value).collect()),
-            code => value(code),
+        let value_of = |code| Value::from_cell(self.kind, self.cell(code));
+        let code = self.code(row);
+        if code != 0 && self.offsets.is_some() {
+            return Value::List(self.codes_of(row).map(value_of).collect());
         }
+        value_of(code)
     }
 
     /// The first code whose value is not `before`; `highest + 1` if all are.
     pub(super) fn partition(&self, before: impl Fn(Cell) -> bool) -> u32 {
-        let (mut low, mut high) = (1, self.highest + 1);
+        let mut low = 1;
+        let mut high = self.highest + 1;
         while low < high {
             let middle = low + (high - low) / 2;
-            if before(self.cell(middle)) { low = middle + 1 } else { high = middle }
+            if before(self.cell(middle)) {
+                low = middle + 1;
+            } else {
+                high = middle;
+            }
         }
         low
     }
 
-    pub(super) fn take(&self, rows: impl Iterator<Item = usize>) -> Column {
-        if self.offsets.is_none() && !self.kind.is_text() {
-            return Column::from_numbers(self.kind, rows.map(|row| self.cell(self.slot(row)).number()));
-        }
-        if let (None, Domain::Texts(texts), true) =
-            (&self.offsets, &self.domain, rows.size_hint().0 * 2 >= self.highest as usize)
-        {
-            let entries = rows.map(|row| self.slot(row).checked_sub(1).map(i64::from));
-            return Column { dictionary: texts.clone(), ..Column::from_numbers(self.kind, entries) };
+    pub(super) fn take(&self, rows: impl ExactSizeIterator<Item = usize>) -> Column {
+        if self.offsets.is_none() {
+            let Domain::Texts(texts) = &self.domain else {
+                return Column::from_numbers(self.kind, rows.map(|row| self.cell(self.slot(row)).number()));
+            };
+            // The dictionary is shared only if the rows could use half of it.
+            if rows.len() * 2 >= self.highest as usize {
+                let entries = rows.map(|row| self.slot(row).checked_sub(1).map(i64::from));
+                return Column { dictionary: texts.clone(), ..Column::from_numbers(self.kind, entries) };
+            }
         }
         let mut builder = ColumnBuilder::new(self.kind, self.offsets.is_some());
-        rows.for_each(|row| builder.push_all(self.codes_of(row).map(|code| self.cell(code))));
+        for row in rows {
+            builder.push_all(self.codes_of(row).map(|code| self.cell(code)));
+        }
         builder.finish()
     }
 
+    /// Includes the masks that a facet may add later.
     pub(super) fn heap_bytes(&self) -> usize {
         let domain = match &self.domain {
             Domain::Spaced { .. } => 0,
             Domain::Listed(numbers) => size_of_val(&numbers[..]),
             Domain::Texts(texts) => texts.text.len() + size_of_val(&texts.ends[..]),
         };
-        let masks = if self.highest < MASKED_CODES { self.highest as usize + 1 } else { 0 };
-        domain
-            + with_codes!(self, |codes| size_of_val(&codes[..]) + masks * codes.len() / 8)
-            + self.offsets.as_deref().map_or(0, size_of_val)
+        let codes = with_codes!(self, |codes| size_of_val(&codes[..]));
+        let masks = if self.highest < MASKED_CODES { (self.highest as usize + 1) * self.slot_count() / 8 } else { 0 };
+        let offsets = self.offsets.as_deref().map_or(0, size_of_val);
+        domain + codes + masks + offsets
+    }
+
+    pub(super) fn slot_count(&self) -> usize {
+        with_codes!(self, |codes| codes.len())
+    }
+
+    /// The rows that have the code. The column must hold one value in a row.
+    fn rows_with(&self, wanted: u32) -> Mask {
+        let mut mask = Mask::all(self.slot_count());
+        with_codes!(self, |codes| mask.retain_codes(codes, |code| code.within(wanted, 0)));
+        mask
     }
 
     /// How many of the selected rows have each code. The column must hold one value in a row.
     pub(super) fn count_codes(&self, selected: &Selected) -> Vec<u64> {
-        let rows = with_codes!(self, |codes| codes.len());
+        debug_assert!(self.offsets.is_none());
+        let code_count = self.highest as usize + 1;
         // A word of a code's mask costs about a third of what a row does.
-        if self.highest < MASKED_CODES && selected.count * 3 >= (self.highest as usize + 1) * rows / 64 {
-            let mask_of = |code: u32| {
-                let mut mask = Mask::all(rows);
-                with_codes!(self, |codes| mask.retain_codes(codes, |own| own.within(code, 0)));
-                mask
-            };
-            return selected.mask.count_within(self.masks.get_or_init(|| (0..=self.highest).map(mask_of).collect()));
+        if self.highest < MASKED_CODES && selected.count * 3 >= code_count * self.slot_count() / 64 {
+            let masks = self.masks.get_or_init(|| (0..=self.highest).map(|code| self.rows_with(code)).collect());
+            return selected.mask.count_within(masks);
         }
         if let Codes::Byte(codes) = &self.codes {
+            // A count for every byte spares the test of bounds.
             let mut counts = [0u32; 256];
             selected.for_each_code(codes, |code| counts[usize::from(code)] += 1);
-            return counts[..=self.highest as usize].iter().map(|count| u64::from(*count)).collect();
+            return counts[..code_count].iter().map(|count| u64::from(*count)).collect();
         }
-        let mut counts = vec![0; self.highest as usize + 1];
+        let mut counts = vec![0; code_count];
         with_codes!(self, |codes| selected.for_each_code(codes, |code| counts[code.wide() as usize] += 1));
         counts
     }
@@ -279,18 +306,26 @@ impl EncodedColumn {
     }
 }
 
-/// The distance at which all the numbers lie from `low`, if their codes would then be few enough.
+fn present_numbers(column: &Column) -> impl Iterator<Item = i64> {
+    column.numbers.iter().zip(&column.present).filter_map(|(number, present)| present.then_some(*number))
+}
+
+/// The code of each slot: 0 for a null, and `code_of` its number for the others.
+fn codes_by(column: &Column, highest: u32, code_of: impl Fn(i64) -> u32) -> Codes {
+    let slots = column.numbers.iter().zip(&column.present);
+    Codes::narrow(highest, slots.map(|(number, present)| if *present { code_of(*number) } else { 0 }))
+}
+
+/// The largest step by which all the numbers lie from `low`, if their codes would then be few enough.
 fn spacing(low: i64, high: i64, numbers: impl Iterator<Item = i64>) -> Option<u64> {
     let range = high.abs_diff(low);
+    // The codes fit a byte already.
     if range < 0xff {
         return Some(1);
     }
     let mut step = range;
     for number in numbers {
-        let mut rest = number.abs_diff(low) % step;
-        while rest != 0 {
-            (step, rest) = (rest, step % rest);
-        }
+        step = greatest_common_divisor(number.abs_diff(low), step);
         if step == 1 {
             break;
         }
@@ -298,27 +333,48 @@ fn spacing(low: i64, high: i64, numbers: impl Iterator<Item = i64>) -> Option<u6
     (range / step < SPACED_CODES - 1).then_some(step)
 }
 
+fn greatest_common_divisor(mut dividend: u64, mut divisor: u64) -> u64 {
+    while divisor != 0 {
+        let rest = dividend % divisor;
+        dividend = divisor;
+        divisor = rest;
+    }
+    dividend
+}
+
 /// The entries in use, sorted and without repeats, and the code of each original entry.
 fn sorted_dictionary(dictionary: &Dictionary, used: impl Iterator<Item = i64>) -> (Dictionary, Vec<u32>) {
-    let mut ranks = vec![0u32; dictionary.len()];
-    used.for_each(|entry| ranks[entry as usize] = 1);
-    // The first sixteen bytes decide most comparisons without a visit to the text.
-    let head = |entry: usize| {
-        let (text, mut head) = (dictionary.get(entry).as_bytes(), [0; 16]);
-        head[..text.len().min(16)].copy_from_slice(&text[..text.len().min(16)]);
-        u128::from_be_bytes(head)
-    };
-    let mut order: Vec<(u128, usize)> =
-        (0..ranks.len()).filter(|entry| ranks[*entry] != 0).map(|entry| (head(entry), entry)).collect();
-    order.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| dictionary.get(a.1).cmp(dictionary.get(b.1))));
-    let mut sorted = Dictionary::default();
-    for (_, entry) in order {
-        if sorted.len() == 0 || sorted.get(sorted.len() - 1) != dictionary.get(entry) {
-            sorted.push(dictionary.get(entry));
-        }
-        ranks[entry] = sorted.len() as u32;
+    // Until the codes are known, 1 marks an entry in use.
+    let mut code_of_entry = vec![0u32; dictionary.len()];
+    for entry in used {
+        code_of_entry[entry as usize] = 1;
     }
-    (sorted, ranks)
+    let mut heads_and_entries: Vec<(u128, usize)> = Vec::new();
+    for (entry, code) in code_of_entry.iter().enumerate() {
+        if *code != 0 {
+            heads_and_entries.push((head_of(dictionary.get(entry)), entry));
+        }
+    }
+    heads_and_entries.sort_unstable_by(|(a_head, a), (b_head, b)| {
+        a_head.cmp(b_head).then_with(|| dictionary.get(*a).cmp(dictionary.get(*b)))
+    });
+    let mut sorted = Dictionary::default();
+    for (_, entry) in heads_and_entries {
+        let text = dictionary.get(entry);
+        if sorted.len() == 0 || sorted.get(sorted.len() - 1) != text {
+            sorted.push(text);
+        }
+        code_of_entry[entry] = sorted.len() as u32;
+    }
+    (sorted, code_of_entry)
+}
+
+/// A text's first sixteen bytes, which decide most comparisons without a visit to the text.
+fn head_of(text: &str) -> u128 {
+    let length = text.len().min(16);
+    let mut head = [0; 16];
+    head[..length].copy_from_slice(&text.as_bytes()[..length]);
+    u128::from_be_bytes(head)
 }
 
 #[cfg(test)]

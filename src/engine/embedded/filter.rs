@@ -1,19 +1,22 @@
-//! Evaluates a predicate on a segment, a column at a time.
+//! Evaluates a predicate on a segment, a column at a time: a test becomes ranges of codes, and those a mask.
 
-use std::ops::Bound;
+use std::ops::{Bound, Range};
 
 use super::encoded::{Code, EncodedColumn, with_codes};
 use super::view::SegmentView;
 use crate::engine::mask::Mask;
 use crate::model::scan::{Field, Predicate, Test};
-use crate::model::{Cell, Result};
+use crate::model::{Cell, Like, Result};
 
 /// With more ranges than this, a table of codes is quicker than one pass for each.
-const PASSES: usize = 3;
+const MOST_PASSES: usize = 3;
 /// Masks that can be combined in the time of one pass over the codes.
-const MASKS: usize = 8;
+const MOST_MASKS: usize = 8;
+/// With more codes than this, no table of them is built, and the ranges are searched for each row.
+const MOST_TABLE_CODES: u32 = 1 << 20;
 
 impl SegmentView<'_> {
+    /// The live rows that pass.
     pub(super) fn select(&self, predicate: &Predicate) -> Result<Mask> {
         let mut mask = Mask::clone(&self.masked.alive);
         self.narrow(&mut mask, predicate)?;
@@ -22,21 +25,36 @@ impl SegmentView<'_> {
 
     /// Keeps the rows of `mask` that pass.
     pub(super) fn narrow(&self, mask: &mut Mask, predicate: &Predicate) -> Result<()> {
+        if mask.is_empty() {
+            return Ok(());
+        }
         match predicate {
-            _ if mask.is_empty() => {}
-            Predicate::All(parts) => parts.iter().try_for_each(|part| self.narrow(mask, part))?,
-            Predicate::Any(parts) => {
+            Predicate::All(operands) => {
+                for operand in operands {
+                    self.narrow(mask, operand)?;
+                }
+            }
+            Predicate::Any(operands) => {
                 let mut failing = mask.clone();
-                parts.iter().try_for_each(|part| self.exclude(&mut failing, part))?;
+                for operand in operands {
+                    self.exclude(&mut failing, operand)?;
+                }
                 mask.remove(&failing);
             }
             Predicate::Not(inner) => self.exclude(mask, inner)?,
-            Predicate::Test(field, _) if !self.has(field) => mask.clear(),
-            Predicate::Test(field, test) => self.test(mask, field, test)?,
+            Predicate::Test(field, test) => {
+                let ranges = joined(self.passing_codes(field, test)?);
+                if ranges.is_empty() {
+                    mask.clear();
+                } else {
+                    retain(mask, self.column(field)?, &ranges);
+                }
+            }
         }
         Ok(())
     }
 
+    /// Keeps the rows of `mask` that fail.
     fn exclude(&self, mask: &mut Mask, predicate: &Predicate) -> Result<()> {
         let mut passing = mask.clone();
         self.narrow(&mut passing, predicate)?;
@@ -44,112 +62,157 @@ impl SegmentView<'_> {
         Ok(())
     }
 
-    fn test(&self, mask: &mut Mask, field: &Field, test: &Test) -> Result<()> {
-        let single = |code| (code, code + 1);
-        let column = || self.column(field);
-        let between = |column: &EncodedColumn, low: Bound<Cell>, high: Bound<Cell>| {
-            let first = column.partition(|cell| match low {
-                Bound::Included(low) => cell < low,
-                Bound::Excluded(low) => cell <= low,
-                Bound::Unbounded => false,
-            });
-            let end = column.partition(|cell| match high {
-                Bound::Included(high) => cell <= high,
-                Bound::Excluded(high) => cell < high,
-                Bound::Unbounded => true,
-            });
-            (first, end)
-        };
-        let ranges: Vec<(u32, u32)> = match test {
+    /// The ranges are in no order, and may be empty or overlap.
+    fn passing_codes(&self, field: &Field, test: &Test) -> Result<Vec<Range<u32>>> {
+        let mut passing = Vec::new();
+        if !self.has(field) {
+            return Ok(passing);
+        }
+        match test {
             Test::Word { word, prefix } => {
-                self.masked.segment.search(&field.id, word, *prefix)?.into_iter().map(single).collect()
+                let codes = self.masked.segment.search(&field.id, word, *prefix)?;
+                passing.extend(codes.into_iter().map(|code| code..code + 1));
             }
-            Test::Present => vec![(1, column()?.highest + 1)],
+            Test::Present => passing.push(1..self.column(field)?.highest + 1),
             Test::Numbers(ranges) => {
-                let (column, bound) = (column()?, |number: &i64| Bound::Included(Cell::Number(*number)));
-                ranges.iter().map(|(first, last)| between(column, bound(first), bound(last))).collect()
+                let column = self.column(field)?;
+                for &(first, last) in ranges {
+                    let low = Bound::Included(Cell::Number(first));
+                    let high = Bound::Included(Cell::Number(last));
+                    passing.push(codes_between(column, low, high));
+                }
             }
             Test::Texts(ranges) => {
-                fn bound(text: &Bound<String>) -> Bound<Cell<'_>> {
-                    text.as_ref().map(|text| Cell::Text(text))
+                let column = self.column(field)?;
+                for (low, high) in ranges {
+                    let low = low.as_ref().map(|text| Cell::Text(text));
+                    let high = high.as_ref().map(|text| Cell::Text(text));
+                    passing.push(codes_between(column, low, high));
                 }
-                let column = column()?;
-                ranges.iter().map(|(low, high)| between(column, bound(low), bound(high))).collect()
             }
-            Test::Like(like) => {
-                let (column, prefix) = (column()?, like.prefix());
-                let text = |code| if let Cell::Text(text) = column.cell(code) { text } else { "" };
-                let codes = column.partition(|cell| cell < Cell::Text(&prefix))..=column.highest;
-                codes
-                    .take_while(|code| text(*code).starts_with(&prefix))
-                    .filter(|code| like.matches(text(*code)))
-                    .map(single)
-                    .collect()
-            }
-        };
-        match joined(ranges) {
-            ranges if ranges.is_empty() => mask.clear(),
-            ranges => retain(mask, column()?, &ranges),
+            Test::Like(like) => passing = codes_like(self.column(field)?, like),
         }
-        Ok(())
+        Ok(passing)
     }
 }
 
-/// Sorts half-open ranges, drops the empty ones and joins those that touch.
-fn joined(mut ranges: Vec<(u32, u32)>) -> Vec<(u32, u32)> {
-    ranges.retain(|(first, end)| first < end);
-    ranges.sort_unstable();
-    ranges.dedup_by(|next, last| {
-        let touches = next.0 <= last.1;
-        last.1 = if touches { last.1.max(next.1) } else { last.1 };
-        touches
+fn codes_between(column: &EncodedColumn, low: Bound<Cell>, high: Bound<Cell>) -> Range<u32> {
+    let start = column.partition(|cell| match low {
+        Bound::Included(low) => cell < low,
+        Bound::Excluded(low) => cell <= low,
+        Bound::Unbounded => false,
     });
-    ranges
+    let end = column.partition(|cell| match high {
+        Bound::Included(high) => cell <= high,
+        Bound::Excluded(high) => cell < high,
+        Bound::Unbounded => true,
+    });
+    start..end
 }
 
-fn retain(mask: &mut Mask, column: &EncodedColumn, ranges: &[(u32, u32)]) {
-    let listed = |code: u32| {
-        ranges.get(ranges.partition_point(|(_, end)| *end <= code)).is_some_and(|(first, _)| *first <= code)
-    };
-    let one = |mask: &mut Mask, (first, end): (u32, u32)| {
-        let span = end - 1 - first;
-        with_codes!(column, |codes| mask.retain_codes(codes, |code| code.within(first, span)));
-    };
-    match *ranges {
-        _ if column.offsets.is_some() => mask.retain(|row| column.codes_of(row).any(listed)),
-        [(1, end)] if end > column.highest && !column.has_nulls => {}
-        _ if column.masks.get().is_some_and(|masks| retain_by_masks(mask, masks, listed)) => {}
-        [range] => one(mask, range),
-        _ if ranges.len() <= PASSES => {
-            let all = mask.clone();
-            mask.clear();
-            for range in ranges {
-                let mut passing = all.clone();
-                one(&mut passing, *range);
-                mask.add(&passing);
-            }
+/// Tries only the texts that start with the pattern's prefix, which are neighbours.
+fn codes_like(column: &EncodedColumn, like: &Like) -> Vec<Range<u32>> {
+    let prefix = like.prefix();
+    let first = column.partition(|cell| cell < Cell::Text(&prefix));
+    let mut matching = Vec::new();
+    for code in first..column.highest + 1 {
+        let text = column.cell(code).text().unwrap_or_default();
+        if !text.starts_with(&prefix) {
+            break;
         }
-        _ if column.highest < 1 << 20 => {
-            let mut table = vec![false; column.highest as usize + 1];
-            ranges.iter().for_each(|(first, end)| table[*first as usize..*end as usize].fill(true));
-            with_codes!(column, |codes| mask.retain_codes(codes, |code| table[code.wide() as usize]));
+        if like.matches(text) {
+            matching.push(code..code + 1);
         }
-        _ => mask.retain(|row| listed(column.slot(row))),
+    }
+    matching
+}
+
+/// Sorts the ranges, drops the empty ones and joins those that touch.
+fn joined(mut ranges: Vec<Range<u32>>) -> Vec<Range<u32>> {
+    ranges.retain(|range| !range.is_empty());
+    ranges.sort_unstable_by_key(|range| range.start);
+    let mut joined: Vec<Range<u32>> = Vec::new();
+    for range in ranges {
+        match joined.last_mut() {
+            Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
+            _ => joined.push(range),
+        }
+    }
+    joined
+}
+
+/// Keeps the rows that have a code in the [`joined`] ranges, in the quickest way that the column allows.
+fn retain(mask: &mut Mask, column: &EncodedColumn, ranges: &[Range<u32>]) {
+    let passes = |code: u32| {
+        let candidate = ranges.partition_point(|range| range.end <= code);
+        ranges.get(candidate).is_some_and(|range| range.start <= code)
+    };
+    if column.offsets.is_some() {
+        mask.retain(|row| column.codes_of(row).any(passes));
+        return;
+    }
+    let every_row_passes = !column.has_nulls && ranges[0].start == 1 && ranges[0].end > column.highest;
+    if every_row_passes {
+        return;
+    }
+    if let Some(rows_by_code) = column.masks.get()
+        && retain_by_masks(mask, rows_by_code, passes)
+    {
+        return;
+    }
+    if let [range] = ranges {
+        retain_range(mask, column, range);
+    } else if ranges.len() <= MOST_PASSES {
+        let candidates = mask.clone();
+        mask.clear();
+        for range in ranges {
+            let mut passing = candidates.clone();
+            retain_range(&mut passing, column, range);
+            mask.add(&passing);
+        }
+    } else if column.highest < MOST_TABLE_CODES {
+        let mut table = vec![false; column.highest as usize + 1];
+        for range in ranges {
+            table[range.start as usize..range.end as usize].fill(true);
+        }
+        with_codes!(column, |codes| mask.retain_codes(codes, |code| table[code.wide() as usize]));
+    } else {
+        mask.retain(|row| passes(column.slot(row)));
     }
 }
 
-/// Filters by the rows of each code, unless both the codes that pass and those that fail are many.
-fn retain_by_masks(mask: &mut Mask, by_code: &[Mask], passes: impl Fn(u32) -> bool) -> bool {
-    let (passing, failing): (Vec<_>, Vec<_>) = (0..).zip(by_code).partition(|(code, _)| passes(*code));
-    match &passing[..] {
-        [(_, only)] => mask.keep(only),
-        _ if failing.len() <= MASKS => failing.iter().for_each(|(_, rows)| mask.remove(rows)),
-        [(_, first), others @ ..] if passing.len() <= MASKS => {
-            let mut rows = Mask::clone(first);
-            others.iter().for_each(|(_, other)| rows.add(other));
-            mask.keep(&rows);
+/// Keeps the rows whose code is in the range, which must not be empty. The column must hold one value in a row.
+pub(super) fn retain_range(mask: &mut Mask, column: &EncodedColumn, range: &Range<u32>) {
+    let first = range.start;
+    let span = range.end - 1 - first;
+    with_codes!(column, |codes| mask.retain_codes(codes, |code| code.within(first, span)));
+}
+
+/// Filters by the rows of each code. Does nothing and gives false if the codes that pass and that fail are both many.
+fn retain_by_masks(mask: &mut Mask, rows_by_code: &[Mask], passes: impl Fn(u32) -> bool) -> bool {
+    let mut passing = Vec::new();
+    let mut failing = Vec::new();
+    for (code, rows) in rows_by_code.iter().enumerate() {
+        if passes(code as u32) {
+            passing.push(rows);
+        } else {
+            failing.push(rows);
         }
-        _ => return false,
+    }
+    if let [only] = passing[..] {
+        mask.keep(only);
+    } else if failing.len() <= MOST_MASKS {
+        for rows in failing {
+            mask.remove(rows);
+        }
+    } else if (1..=MOST_MASKS).contains(&passing.len()) {
+        let mut union = passing[0].clone();
+        for rows in &passing[1..] {
+            union.add(rows);
+        }
+        mask.keep(&union);
+    } else {
+        return false;
     }
     true
 }

@@ -9,6 +9,8 @@ use crate::model::JobId;
 #[derive(Clone)]
 pub(super) struct MaskedSegment {
     pub segment: Arc<Segment>,
+    /// The rows that no later load has replaced or removed.
     pub alive: Arc<Mask>,
+    /// The job that wrote the segment.
     pub job: JobId,
 }

@@ -7,9 +7,11 @@ mod draft;
 mod encoded;
 mod filter;
 mod group;
+mod keys;
 mod masked_segment;
 #[cfg(test)]
 mod naive;
+mod relevance;
 #[cfg(test)]
 mod samples;
 mod scan;

@@ -1,6 +1,6 @@
 //! One segment file: its columns, its text index, and a footer that says where they are.
 //!
-//! Every part has a checksum that is tested when the part is read, so damage is an error and never an answer.
+//! Each has a checksum that is tested when it is read, so damage is an error and never an answer.
 
 use std::fs::File;
 use std::io::Write;
@@ -20,17 +20,26 @@ use crate::engine::mask::Mask;
 use crate::model::{AtPath, AttributeType, Batch, Error, Name, Result, Schema, system};
 
 /// The text index's name in the cache.
-pub(super) const TEXT: &str = "\0text";
+pub(super) const TEXT_INDEX: &str = "\0text";
 /// Text after which a segment is full, however few its rows.
 pub(super) const SEGMENT_TEXT_BYTES: usize = 32 << 20;
 /// The footer's length and checksum, as two `u64`s.
 const TRAILER: usize = 16;
 
+/// A run of bytes in the file.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Extent {
     start: u64,
     length: usize,
     checksum: u64,
+}
+
+impl Extent {
+    fn append(file: &mut Vec<u8>, bytes: &[u8]) -> Self {
+        let extent = Self { start: file.len() as u64, length: bytes.len(), checksum: xxh3_64(bytes) };
+        file.extend_from_slice(bytes);
+        extent
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,7 +51,7 @@ pub(super) struct ColumnEntry {
     extent: Extent,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Footer {
     pub rows: usize,
     /// Columns that are null in every row are left out.
@@ -71,18 +80,13 @@ impl Segment {
     ) -> Result<Self> {
         let path = folder.join(&name);
         let mut bytes = Vec::new();
-        let mut append = |part: Vec<u8>| {
-            let place = Extent { start: bytes.len() as u64, length: part.len(), checksum: xxh3_64(&part) };
-            bytes.extend(part);
-            place
-        };
-        let mut footer =
-            Footer { rows: batches.iter().map(|batch| batch.rows).sum(), columns: HashMap::default(), text: None };
-        let (mut searched, mut hashes) = (Vec::new(), None);
+        let mut footer = Footer { rows: batches.iter().map(|batch| batch.rows).sum(), ..Footer::default() };
+        let mut searched = Vec::new();
+        let mut hashes = None;
         for joined in Batch::joined_columns(batches) {
             let (name, column) = joined?;
             if *name == *system::HASH {
-                hashes = Some((name, column));
+                hashes = Some(column);
                 continue;
             }
             if column.is_all_null() {
@@ -90,41 +94,49 @@ impl Segment {
             }
             let encoded = EncodedColumn::new(&column);
             let mut text_field = None;
-            if let (Domain::Texts(texts), Some(true)) = (&encoded.domain, schema.attribute_of(&name).map(|a| a.search))
+            if let Domain::Texts(texts) = &encoded.domain
+                && schema.attribute_of(&name).is_some_and(|attribute| attribute.search)
             {
                 text_field = Some(searched.len() as u32);
                 searched.push(texts.clone());
             }
-            let extent = append(encoded.to_bytes());
-            footer
-                .columns
-                .insert(name, ColumnEntry { kind: column.kind, multi: column.offsets.is_some(), text_field, extent });
+            let extent = Extent::append(&mut bytes, &encoded.to_bytes());
+            let entry = ColumnEntry { kind: column.kind, multi: column.offsets.is_some(), text_field, extent };
+            footer.columns.insert(name, entry);
         }
         if !searched.is_empty() {
-            footer.text =
-                Some(append(text::build(&searched.iter().map(Arc::as_ref).collect::<Vec<_>>()).at_path(&path)?));
+            let text_index = text::build(&searched).at_path(&path)?;
+            footer.text = Some(Extent::append(&mut bytes, &text_index));
         }
-        let Extent { length, checksum, .. } = append(postcard::to_stdvec(&footer).at_path(&path)?);
-        bytes.extend([length as u64, checksum].map(u64::to_le_bytes).as_flattened());
+        let footer_extent = Extent::append(&mut bytes, &postcard::to_stdvec(&footer).at_path(&path)?);
+        bytes.extend((footer_extent.length as u64).to_le_bytes());
+        bytes.extend(footer_extent.checksum.to_le_bytes());
+
         let mut file = File::options().read(true).write(true).create_new(true).open(&path).at_path(&path)?;
-        file.write_all(&bytes).and_then(|()| file.sync_all()).at_path(&path)?;
-        let scope = cache.scope();
-        if let Some((name, hashes)) = hashes.filter(|(_, hashes)| !hashes.present.contains(&false)) {
-            scope.get(&name, || Ok((hashes.numbers, footer.rows * size_of::<i64>())))?;
+        file.write_all(&bytes).at_path(&path)?;
+        file.sync_all().at_path(&path)?;
+
+        let cache = cache.scope();
+        // The load has computed the hashes, unless some of the rows came from other segments.
+        if let Some(hashes) = hashes
+            && !hashes.present.contains(&false)
+        {
+            cache.get(&system::HASH.into(), || Ok((hashes.numbers, footer.rows * size_of::<i64>())))?;
         }
-        Ok(Self { entry: FileEntry::of(name, &bytes), footer, cache: scope, file, damage: OnceLock::new() })
+        Ok(Self { entry: FileEntry::of(name, &bytes), footer, cache, file, damage: OnceLock::new() })
     }
 
     pub(super) fn open(folder: &Path, entry: FileEntry, cache: &ColumnCache) -> Result<Self> {
         let path = folder.join(&entry.name);
         let file = File::open(&path).at_path(&path)?;
-        let footer = Footer { rows: 0, columns: HashMap::default(), text: None };
-        let mut segment = Self { entry, footer, cache: cache.scope(), file, damage: OnceLock::new() };
+        let footer_end = entry.bytes.saturating_sub(TRAILER as u64);
         let mut trailer = [[0; 8]; 2];
-        let end = segment.entry.bytes.saturating_sub(TRAILER as u64);
-        segment.file.read_exact_at(trailer.as_flattened_mut(), end).at_path(&path)?;
+        file.read_exact_at(trailer.as_flattened_mut(), footer_end).at_path(&path)?;
         let [length, checksum] = trailer.map(u64::from_le_bytes);
-        let start = end.checked_sub(length).ok_or_else(|| segment.damaged("its footer is cut"))?;
+
+        let mut segment =
+            Self { entry, footer: Footer::default(), cache: cache.scope(), file, damage: OnceLock::new() };
+        let start = footer_end.checked_sub(length).ok_or_else(|| segment.damaged("its footer is cut"))?;
         let footer = segment.read(Extent { start, length: length as usize, checksum })?;
         segment.footer = postcard::from_bytes(&footer).map_err(|cause| segment.damaged(cause))?;
         Ok(segment)
@@ -146,22 +158,32 @@ impl Segment {
     }
 
     fn decode(&self, column: &ColumnEntry) -> Result<EncodedColumn> {
-        EncodedColumn::from_bytes(column.kind, &self.read(column.extent)?)
-            .ok_or_else(|| self.damaged("a column is unreadable"))
+        let bytes = self.read(column.extent)?;
+        EncodedColumn::from_bytes(column.kind, &bytes).ok_or_else(|| self.damaged("a column is unreadable"))
     }
 
     /// `None` if the column is null in every row.
     pub(super) fn column(&self, name: &Name) -> Result<Option<Arc<EncodedColumn>>> {
-        let decode =
-            |column| self.decode(column).map(|encoded| (encoded.heap_bytes(), encoded)).map(|(bytes, e)| (e, bytes));
-        self.footer.columns.get(name).map(|column| self.cache.get(name, || decode(column))).transpose()
+        let Some(column) = self.footer.columns.get(name) else { return Ok(None) };
+        let encoded = self.cache.get(name, || {
+            let encoded = self.decode(column)?;
+            let bytes = encoded.heap_bytes();
+            Ok((encoded, bytes))
+        })?;
+        Ok(Some(encoded))
     }
 
     /// The rows, in the `wanted` columns. Unlike a query, this adds nothing to the cache.
     pub(super) fn take(&self, rows: &[u16], wanted: impl Fn(&str) -> bool) -> Result<Batch> {
         let mut batch = Batch::new(rows.len());
-        for (name, column) in self.footer.columns.iter().filter(|(name, _)| wanted(name)) {
-            let encoded = self.cache.peek(name).map_or_else(|| self.decode(column).map(Arc::new), Ok)?;
+        for (name, column) in &self.footer.columns {
+            if !wanted(name) {
+                continue;
+            }
+            let encoded = match self.cache.peek(name) {
+                Some(cached) => cached,
+                None => Arc::new(self.decode(column)?),
+            };
             batch.columns.push((name.clone(), encoded.take(rows.iter().map(|row| usize::from(*row)))));
         }
         Ok(batch)
@@ -175,20 +197,22 @@ impl Segment {
         })
     }
 
+    /// `None` if no column is searched.
     pub(super) fn text_index(&self) -> Result<Option<Arc<TextIndex>>> {
-        let open = |extent| {
+        let Some(extent) = self.footer.text else { return Ok(None) };
+        let index = self.cache.get(&TEXT_INDEX.into(), || {
             let index = TextIndex::open(&self.read(extent)?).map_err(|cause| self.damaged(cause))?;
-            let bytes = index.bytes;
-            Ok((index, bytes))
-        };
-        self.footer.text.map(|extent| self.cache.get(&TEXT.into(), || open(extent))).transpose()
+            Ok((index, extent.length))
+        })?;
+        Ok(Some(index))
     }
 
-    /// The codes of a column's strings that hold the word, sorted.
-    pub(super) fn search(&self, column: &str, word: &str, prefix: bool) -> Result<Vec<u32>> {
-        match (self.footer.columns.get(column).and_then(|column| column.text_field), self.text_index()?) {
-            (Some(field), Some(index)) => index.codes(field, word, prefix).map_err(|cause| self.damaged(cause)),
-            _ => Ok(Vec::new()),
-        }
+    /// The codes of a column's strings that hold the word, or with `is_prefix` one that starts with it. Sorted.
+    pub(super) fn search(&self, column: &str, word: &str, is_prefix: bool) -> Result<Vec<u32>> {
+        let Some(index) = self.text_index()? else { return Ok(Vec::new()) };
+        let Some(field) = self.footer.columns.get(column).and_then(|column| column.text_field) else {
+            return Ok(Vec::new());
+        };
+        index.codes(field, word, is_prefix).map_err(|cause| self.damaged(cause))
     }
 }

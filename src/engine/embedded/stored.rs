@@ -9,49 +9,48 @@ use super::encoded::{Code, Codes, Domain, EncodedColumn, with_codes};
 use crate::model::{AttributeType, Dictionary};
 
 /// Codes that are packed together. Neighbouring rows tend to be alike, so small blocks need few bits.
-const BLOCK: usize = 128;
+const BLOCK_CODES: usize = 128;
 
 impl EncodedColumn {
     pub(super) fn to_bytes(&self) -> Vec<u8> {
-        let (gaps, lengths, text, counts);
+        let compressed_text;
         let domain = match &self.domain {
             Domain::Spaced { first, step } => StoredDomain::Spaced { first: *first, step: *step },
-            Domain::Listed(numbers) => {
-                gaps = numbers
-                    .iter()
-                    .scan(0, |last, number| Some(number.wrapping_sub(std::mem::replace(last, *number))))
-                    .collect();
-                StoredDomain::Listed { gaps }
-            }
+            Domain::Listed(numbers) => StoredDomain::Listed { gaps: gaps_of(numbers) },
             Domain::Texts(texts) => {
-                (lengths, text) = (lengths_of(&texts.ends), lz4_flex::compress_prepend_size(texts.text.as_bytes()));
-                StoredDomain::Texts { lengths, text: &text }
+                compressed_text = lz4_flex::compress_prepend_size(texts.text.as_bytes());
+                StoredDomain::Texts { lengths: lengths_of(&texts.ends), text: &compressed_text }
             }
         };
-        counts = self.offsets.as_deref().map(lengths_of);
-        let (slots, (blocks, packed)) = with_codes!(self, |codes| (codes.len(), pack(codes)));
-        let stored = StoredColumn { slots, highest: self.highest, has_nulls: self.has_nulls, domain, counts, blocks };
+        let (blocks, packed) = with_codes!(self, |codes| pack(codes));
+        let stored = StoredColumn {
+            slots: self.slot_count(),
+            highest: self.highest,
+            has_nulls: self.has_nulls,
+            domain,
+            counts: self.offsets.as_deref().map(lengths_of),
+            blocks,
+        };
         let mut bytes = postcard::to_stdvec(&stored).expect("these types always serialize");
         bytes.extend(packed);
         bytes
     }
 
     pub(super) fn from_bytes(kind: AttributeType, bytes: &[u8]) -> Option<Self> {
-        let (StoredColumn { slots, highest, has_nulls, domain, counts, blocks }, packed) =
-            postcard::take_from_bytes(bytes).ok()?;
-        let domain = match domain {
+        let (stored, packed) = postcard::take_from_bytes::<StoredColumn>(bytes).ok()?;
+        let domain = match stored.domain {
             StoredDomain::Spaced { first, step } => Domain::Spaced { first, step },
-            StoredDomain::Listed { mut gaps } => {
-                (1..gaps.len()).for_each(|at| gaps[at] = gaps[at].wrapping_add(gaps[at - 1]));
-                Domain::Listed(gaps)
-            }
+            StoredDomain::Listed { gaps } => Domain::Listed(numbers_of(gaps)),
             StoredDomain::Texts { lengths, text } => {
                 let text = String::from_utf8(lz4_flex::decompress_size_prepended(text).ok()?).ok()?;
                 Domain::Texts(Arc::new(Dictionary { text, ends: ends_of(lengths) }))
             }
         };
-        let codes = Codes::narrow(highest, unpack(slots, &blocks, packed).into_iter());
-        Some(Self { kind, codes, highest, has_nulls, domain, offsets: counts.map(ends_of), masks: Default::default() })
+        let codes = Codes::narrow(stored.highest, unpack(stored.slots, &stored.blocks, packed).into_iter());
+        let mut column = Self::from_codes(kind, codes, stored.highest, domain);
+        column.has_nulls = stored.has_nulls;
+        column.offsets = stored.counts.map(ends_of);
+        Some(column)
     }
 }
 
@@ -63,6 +62,7 @@ struct StoredColumn<'a> {
     has_nulls: bool,
     #[serde(borrow)]
     domain: StoredDomain<'a>,
+    /// With several values in a row: 0, then the number of values in each.
     counts: Option<Vec<u32>>,
     /// For each block: its lowest code, and the bits of each code's distance from that.
     blocks: Vec<(u32, u8)>,
@@ -75,40 +75,78 @@ enum StoredDomain<'a> {
     Texts { lengths: Vec<u32>, text: &'a [u8] },
 }
 
+/// Each number's distance from the one before, and the first's from 0.
+fn gaps_of(numbers: &[i64]) -> Vec<i64> {
+    let mut gaps = Vec::with_capacity(numbers.len());
+    let mut previous = 0;
+    for &number in numbers {
+        gaps.push(number.wrapping_sub(previous));
+        previous = number;
+    }
+    gaps
+}
+
+fn numbers_of(mut gaps: Vec<i64>) -> Vec<i64> {
+    let mut number = 0i64;
+    for gap in &mut gaps {
+        number = number.wrapping_add(*gap);
+        *gap = number;
+    }
+    gaps
+}
+
 fn lengths_of(ends: &[u32]) -> Vec<u32> {
-    ends.iter().scan(0, |last, end| Some(end - std::mem::replace(last, *end))).collect()
+    let mut lengths = Vec::with_capacity(ends.len());
+    let mut start = 0;
+    for &end in ends {
+        lengths.push(end - start);
+        start = end;
+    }
+    lengths
 }
 
 fn ends_of(mut lengths: Vec<u32>) -> Vec<u32> {
-    (1..lengths.len()).for_each(|at| lengths[at] += lengths[at - 1]);
+    let mut end = 0;
+    for length in &mut lengths {
+        end += *length;
+        *length = end;
+    }
     lengths
 }
 
 fn pack<T: Code + Ord>(codes: &[T]) -> (Vec<(u32, u8)>, Vec<u8>) {
-    let (mut blocks, mut packed, mut packer) =
-        (Vec::new(), Vec::with_capacity(size_of_val(codes) + 8), BitPacker::new());
-    for block in codes.chunks(BLOCK) {
-        let (low, high) =
-            block.iter().fold((block[0], block[0]), |(low, high), code| (low.min(*code), high.max(*code)));
-        let (low, bits) = (low.wide(), compute_num_bits((high.wide() - low.wide()).into()));
-        blocks.push((low, bits));
-        let mut distances =
-            block.iter().take(if bits == 0 { 0 } else { BLOCK }).map(|code| u64::from(code.wide() - low));
-        distances
-            .try_for_each(|distance| packer.write(distance, bits, &mut packed))
-            .expect("writing to a Vec cannot fail");
+    let mut blocks = Vec::new();
+    let mut packed = Vec::with_capacity(size_of_val(codes) + 8);
+    let mut packer = BitPacker::new();
+    for block in codes.chunks(BLOCK_CODES) {
+        let mut lowest = block[0];
+        let mut highest = block[0];
+        for &code in block {
+            lowest = lowest.min(code);
+            highest = highest.max(code);
+        }
+        let lowest = lowest.wide();
+        let bits = compute_num_bits((highest.wide() - lowest).into());
+        blocks.push((lowest, bits));
+        if bits == 0 {
+            continue;
+        }
+        for code in block {
+            packer.write(u64::from(code.wide() - lowest), bits, &mut packed).expect("writing to a Vec cannot fail");
+        }
     }
     packer.close(&mut packed).expect("writing to a Vec cannot fail");
     (blocks, packed)
 }
 
 fn unpack(slots: usize, blocks: &[(u32, u8)], mut packed: &[u8]) -> Vec<u32> {
-    let (mut codes, mut distances) = (Vec::with_capacity(slots), [0; BLOCK]);
-    for (low, bits) in blocks {
-        let distances = &mut distances[..BLOCK.min(slots - codes.len())];
-        BitUnpacker::new(*bits).get_range(0, packed, distances);
-        codes.extend(distances.iter().map(|distance| low + *distance as u32));
-        packed = &packed[distances.len() * usize::from(*bits) / 8..];
+    let mut codes = Vec::with_capacity(slots);
+    let mut distances = [0; BLOCK_CODES];
+    for &(lowest, bits) in blocks {
+        let distances = &mut distances[..BLOCK_CODES.min(slots - codes.len())];
+        BitUnpacker::new(bits).get_range(0, packed, distances);
+        codes.extend(distances.iter().map(|distance| lowest + *distance as u32));
+        packed = &packed[distances.len() * usize::from(bits) / 8..];
     }
     codes
 }

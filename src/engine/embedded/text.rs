@@ -4,6 +4,7 @@
 //! tokenized once however many rows repeat it, and a word leads straight to the codes that hold it.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use tantivy::directory::RamDirectory;
 use tantivy::schema::{Field, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
@@ -16,7 +17,7 @@ use crate::model::Dictionary;
 const TOKENIZER: &str = "words";
 
 /// The index's files, packed into one run of bytes. Field `n` is `columns[n]`.
-pub(super) fn build(columns: &[&Dictionary]) -> tantivy::Result<Vec<u8>> {
+pub(super) fn build(columns: &[Arc<Dictionary>]) -> tantivy::Result<Vec<u8>> {
     let indexing = TextFieldIndexing::default().set_tokenizer(TOKENIZER).set_fieldnorms(false);
     let options = TextOptions::default().set_indexing_options(indexing.set_index_option(IndexRecordOption::Basic));
     let mut schema = Schema::builder();
@@ -33,24 +34,29 @@ pub(super) fn build(columns: &[&Dictionary]) -> tantivy::Result<Vec<u8>> {
     let mut writer = builder.single_segment_index_writer(directory.clone(), budget)?;
     for entry in 0..documents {
         let mut document = TantivyDocument::new();
-        for (field, column) in fields.iter().zip(columns).filter(|(_, column)| entry < column.len()) {
-            document.add_text(*field, prepared(column.get(entry)));
+        for (field, column) in fields.iter().zip(columns) {
+            if entry < column.len() {
+                document.add_text(*field, prepared(column.get(entry)));
+            }
         }
         writer.add_document(document)?;
     }
+    let mut names_and_lengths = Vec::new();
     let mut files = Vec::new();
     for path in writer.finalize()?.directory().list_managed_files() {
-        files.push((path.to_string_lossy().into_owned(), directory.atomic_read(&path)?));
+        let file = directory.atomic_read(&path)?;
+        names_and_lengths.push((path.to_string_lossy().into_owned(), file.len()));
+        files.push(file);
     }
-    let mut bytes = postcard::to_stdvec(&files.iter().map(|(name, file)| (name, file.len())).collect::<Vec<_>>())
-        .map_err(std::io::Error::other)?;
-    files.iter().for_each(|(_, file)| bytes.extend(file));
+    let mut bytes = postcard::to_stdvec(&names_and_lengths).map_err(std::io::Error::other)?;
+    for file in files {
+        bytes.extend(file);
+    }
     Ok(bytes)
 }
 
 pub(super) struct TextIndex {
     reader: SegmentReader,
-    pub bytes: usize,
 }
 
 impl TextIndex {
@@ -64,13 +70,17 @@ impl TextIndex {
         }
         let segment = Index::open(directory)?.searchable_segments()?.pop();
         let segment = segment.ok_or_else(|| std::io::Error::other("the text index has no segment"))?;
-        Ok(Self { reader: SegmentReader::open(&segment)?, bytes: bytes.len() })
+        Ok(Self { reader: SegmentReader::open(&segment)? })
     }
 
-    /// The codes of a column's strings that hold the word, sorted.
-    pub(super) fn codes(&self, field: u32, word: &str, prefix: bool) -> tantivy::Result<Vec<u32>> {
+    /// The codes of a column's strings that hold the word, or with `is_prefix` one that starts with it. Sorted.
+    pub(super) fn codes(&self, field: u32, word: &str, is_prefix: bool) -> tantivy::Result<Vec<u32>> {
         let index = self.reader.inverted_index(Field::from_field_id(field))?;
-        let end = [word.as_bytes(), if prefix { &[0xff] } else { &[] }].concat();
+        let mut end = word.as_bytes().to_vec();
+        if is_prefix {
+            // No UTF-8 has this byte, so it sorts after every word that starts with this one.
+            end.push(0xff);
+        }
         let mut terms = index.terms().range().ge(word).le(&end).into_stream()?;
         let mut codes = Vec::new();
         while terms.advance() {

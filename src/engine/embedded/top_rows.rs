@@ -1,218 +1,230 @@
 //! Finds the first rows in a sort order, comparing codes within a segment and values between segments.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::encoded::{Code, Codes, Domain, EncodedColumn, with_codes};
+use super::encoded::{Code, EncodedColumn, with_codes};
 use super::view::SegmentView;
+use super::{filter, relevance};
 use crate::engine::mask::{Mask, Selected};
 use crate::engine::rows::RowId;
 use crate::engine::tally::keep_first;
-use crate::model::scan::{Page, Relevance};
-use crate::model::{AttributeType, Cell, Result};
+use crate::model::scan::Page;
+use crate::model::{Cell, Result};
 
-/// A segment's sort columns, and whether each descends.
-pub(super) type SortKeys<'a> = Vec<(&'a EncodedColumn, bool)>;
-
-pub(super) fn sort_keys<'a>(view: &'a SegmentView, page: &Page, selected: &Selected) -> Result<SortKeys<'a>> {
-    let scores = page
-        .relevance
-        .as_ref()
-        .map(|relevance| Ok((view.keep(Arc::new(scores(view, relevance, selected.rows())?)), true)));
-    scores
-        .into_iter()
-        .chain(page.sort.iter().map(|(field, descending)| Ok((view.column(field)?, *descending))))
-        .collect()
+/// One of a segment's sort columns. It holds one value in a row.
+#[derive(Clone, Copy)]
+pub(super) struct SortKey<'a> {
+    column: &'a EncodedColumn,
+    descending: bool,
 }
 
-/// Scores depend on the row alone, so the order is the same however the rows are spread over segments.
-fn scores(view: &SegmentView, relevance: &Relevance, rows: &[u16]) -> Result<EncodedColumn> {
-    let mut totals = vec![1u16; view.rows()];
-    for (position, word) in relevance.words.iter().enumerate() {
-        let mut best = vec![0u16; rows.len()];
-        for field in &relevance.columns {
-            let hits = view.masked.segment.search(&field.id, word, position + 1 == relevance.words.len())?;
-            if hits.is_empty() {
+impl<'a> SortKey<'a> {
+    #[inline]
+    fn cell(self, row: u16) -> Cell<'a> {
+        self.column.cell(self.column.slot(row.into()))
+    }
+
+    /// A code's place in the sort order, with null last.
+    #[inline]
+    fn rank(self, code: u32) -> u32 {
+        if self.descending { !code } else { code.wrapping_sub(1) }
+    }
+
+    /// The ranks of the codes that equal the value; an empty range in its place if no code does.
+    fn ranks_of(self, value: Cell) -> Range<u64> {
+        if value == Cell::Null {
+            return u64::from(u32::MAX)..u64::MAX;
+        }
+        let first = self.column.partition(|cell| cell < value);
+        let end = self.column.partition(|cell| cell <= value);
+        if self.descending {
+            u64::from(!(end - 1))..u64::from(!(first - 1))
+        } else {
+            u64::from(first - 1)..u64::from(end - 1)
+        }
+    }
+
+    /// A value that at least `count` of the rows sort at or before, found in a sample. `None` if the rows are few.
+    fn sampled_cutoff(self, selected: &Selected, count: usize) -> Option<Cell<'a>> {
+        let sample_size = count.checked_mul(32)?;
+        if sample_size >= selected.count / 2 {
+            return None;
+        }
+        let mut sample = Vec::with_capacity(sample_size + 64);
+        let sampled_rows = selected.mask.first(sample_size);
+        with_codes!(self.column, |codes| sampled_rows.for_each_code(codes, |code| sample.push(code.wide())));
+        let (_, cutoff, _) = sample.select_nth_unstable_by_key(count, |code| self.rank(*code));
+        Some(self.column.cell(*cutoff))
+    }
+
+    /// Drops the rows that sort after `cutoff`, which is most of them, at the speed of a filter.
+    fn keep_up_to(self, mask: &mut Mask, cutoff: Cell) {
+        // Nothing sorts after null.
+        if cutoff == Cell::Null {
+            return;
+        }
+        let codes = if self.descending {
+            self.column.partition(|cell| cell < cutoff)..self.column.highest + 1
+        } else {
+            1..self.column.partition(|cell| cell <= cutoff)
+        };
+        if codes.is_empty() {
+            mask.clear();
+        } else {
+            filter::retain_range(mask, self.column, &codes);
+        }
+    }
+}
+
+pub(super) fn sort_keys<'a>(view: &'a SegmentView, page: &Page, selected: &Selected) -> Result<Vec<SortKey<'a>>> {
+    let mut keys = Vec::new();
+    if let Some(relevance) = &page.relevance {
+        let scores = relevance::scores(view, relevance, selected.rows())?;
+        keys.push(SortKey { column: view.hold(Arc::new(scores)), descending: true });
+    }
+    for (field, descending) in &page.sort {
+        keys.push(SortKey { column: view.column(field)?, descending: *descending });
+    }
+    Ok(keys)
+}
+
+/// A row's sort values.
+pub(super) fn cells<'a>(keys: &[SortKey<'a>], row: u16) -> Vec<Cell<'a>> {
+    keys.iter().map(|key| key.cell(row)).collect()
+}
+
+#[derive(Clone, Copy)]
+enum Side {
+    Before,
+    After,
+}
+
+/// The rows that sort strictly on `side` of the row whose sort values are `bound`.
+fn rows_on_side(rows: &[u16], keys: &[SortKey], side: Side, bound: &[Cell]) -> Vec<u16> {
+    let (Some(&key), Some(&value)) = (keys.first(), bound.first()) else { return Vec::new() };
+    let tied_ranks = key.ranks_of(value);
+    let passing_or_tied_ranks = match side {
+        Side::Before => 0..tied_ranks.end,
+        Side::After => tied_ranks.start..u64::MAX,
+    };
+    let mut passing = Vec::new();
+    let mut tied = Vec::new();
+    with_codes!(key.column, |codes| {
+        for &row in rows {
+            let rank = u64::from(key.rank(codes[usize::from(row)].wide()));
+            if !passing_or_tied_ranks.contains(&rank) {
                 continue;
             }
-            let column = view.column(field)?;
-            let mut by_code = vec![0u16; column.highest as usize + 1];
-            for code in hits {
-                let length = if let Cell::Text(text) = column.cell(code) { text.len() } else { 0 };
-                by_code[code as usize] = (Relevance::WHOLE_VALUE * word.len() / length.max(word.len())) as u16;
-            }
-            let pairs = best.iter_mut().zip(rows.iter().map(|row| usize::from(*row)));
-            match column.offsets {
-                None => with_codes!(column, |codes| pairs
-                    .for_each(|(best, row)| *best = by_code[codes[row].wide() as usize].max(*best))),
-                Some(_) => pairs.for_each(|(best, row)| {
-                    *best = column.codes_of(row).map(|code| by_code[code as usize]).fold(*best, u16::max)
-                }),
-            }
-        }
-        rows.iter().zip(best).for_each(|(row, best)| totals[usize::from(*row)] += best);
-    }
-    let (highest, domain) =
-        ((relevance.words.len() * Relevance::WHOLE_VALUE) as u32 + 1, Domain::Spaced { first: 0, step: 1 });
-    Ok(EncodedColumn {
-        kind: AttributeType::Integer,
-        codes: Codes::Short(totals),
-        highest,
-        has_nulls: false,
-        domain,
-        offsets: None,
-        masks: Default::default(),
-    })
-}
-
-/// A code's place in the sort order, with null last.
-#[inline]
-fn rank(code: u32, descending: bool) -> u32 {
-    if descending { !code } else { code.wrapping_sub(1) }
-}
-
-pub(super) fn cells<'a>(keys: &SortKeys<'a>, row: u16) -> Vec<Cell<'a>> {
-    keys.iter().map(|(column, _)| column.cell(column.slot(row.into()))).collect()
-}
-
-/// The rows that sort on `side` of the row whose sort values are `bound`.
-fn beyond(rows: &[u16], keys: &[(&EncodedColumn, bool)], bound: &[Cell], side: Ordering) -> Vec<u16> {
-    let (Some(&(column, descending)), Some(&value)) = (keys.first(), bound.first()) else { return Vec::new() };
-    // The ranks of the codes that equal the bound; an empty range where it falls between two.
-    let (first, end) = (column.partition(|cell| cell < value), column.partition(|cell| cell <= value));
-    let (low, high) = match (value, descending) {
-        (Cell::Null, _) => (u64::from(u32::MAX), u64::MAX),
-        (_, false) => (u64::from(first - 1), u64::from(end - 1)),
-        (_, true) => (u64::from(!(end - 1)), u64::from(!(first - 1))),
-    };
-    let (mut passing, mut tied) = (Vec::new(), Vec::new());
-    let reach = if side.is_lt() { 0..high } else { low..u64::MAX };
-    with_codes!(column, |codes| {
-        for (row, rank) in rows.iter().map(|row| (*row, u64::from(rank(codes[usize::from(*row)].wide(), descending)))) {
-            if reach.contains(&rank) {
-                if (low..high).contains(&rank) { tied.push(row) } else { passing.push(row) }
+            if tied_ranks.contains(&rank) {
+                tied.push(row);
+            } else {
+                passing.push(row);
             }
         }
     });
     if !tied.is_empty() {
-        passing.extend(beyond(&tied, &keys[1..], &bound[1..], side));
+        passing.extend(rows_on_side(&tied, &keys[1..], side, &bound[1..]));
     }
     passing
 }
 
 /// The first `count` of the rows, in no particular order.
-fn first(mut rows: Vec<u16>, keys: &[(&EncodedColumn, bool)], count: usize) -> Vec<u16> {
-    let Some(&(column, descending)) = keys.first().filter(|_| rows.len() > count) else {
+fn first_rows(mut rows: Vec<u16>, keys: &[SortKey], count: usize) -> Vec<u16> {
+    if keys.is_empty() || rows.len() <= count {
         rows.truncate(count);
         return rows;
-    };
+    }
+    let key = keys[0];
     let ranks: Vec<u32> =
-        with_codes!(column, |codes| rows.iter().map(|row| rank(codes[usize::from(*row)].wide(), descending)).collect());
-    let cut = *ranks.clone().select_nth_unstable(count).1;
-    let at = |order: Ordering| {
-        rows.iter().zip(&ranks).filter(move |(_, rank)| (*rank).cmp(&cut) == order).map(|(row, _)| *row)
+        with_codes!(key.column, |codes| rows.iter().map(|row| key.rank(codes[usize::from(*row)].wide())).collect());
+    let cutoff = *ranks.clone().select_nth_unstable(count).1;
+    let rows_ranked = |order: Ordering| -> Vec<u16> {
+        rows.iter().zip(&ranks).filter(|(_, rank)| (*rank).cmp(&cutoff) == order).map(|(row, _)| *row).collect()
     };
-    let mut best: Vec<u16> = at(Ordering::Less).collect();
-    if best.len() < count {
-        best.extend(first(at(Ordering::Equal).collect(), &keys[1..], count - best.len()));
+    let mut first = rows_ranked(Ordering::Less);
+    if first.len() < count {
+        let tied = rows_ranked(Ordering::Equal);
+        first.extend(first_rows(tied, &keys[1..], count - first.len()));
     }
-    best
+    first
 }
 
-/// A value that at least `count` of the rows sort at or before, found in a part of them.
-fn sampled_reach<'a>(
-    selected: &Selected,
-    column: &'a EncodedColumn,
-    descending: bool,
-    count: usize,
-) -> Option<Cell<'a>> {
-    let size = count.checked_mul(32).filter(|size| *size < selected.count / 2)?;
-    let mut codes = Vec::with_capacity(size + 64);
-    with_codes!(column, |all| selected.mask.first(size).for_each_code(all, |code| codes.push(code.wide())));
-    Some(column.cell(*codes.select_nth_unstable_by_key(count, |code| rank(*code, descending)).1))
-}
-
-/// Drops the rows that sort after `reach`, which is most of them, at the speed of a filter.
-fn keep_up_to(mask: &mut Mask, column: &EncodedColumn, descending: bool, reach: Cell) {
-    let (first, end) = if descending {
-        (column.partition(|cell| cell < reach), column.highest + 1)
-    } else {
-        (1, column.partition(|cell| cell <= reach))
-    };
-    match reach {
-        Cell::Null => {}
-        _ if first >= end => mask.clear(),
-        _ => with_codes!(column, |codes| mask.retain_codes(codes, |code| code.within(first, end - 1 - first))),
-    }
-}
-
-/// The best rows of the segments seen so far.
+/// The first `count` rows of the segments seen so far.
 pub(super) struct TopRows<'a> {
     count: usize,
-    /// By segment; empty for one that gave no row.
-    keys: Vec<SortKeys<'a>>,
+    /// Empty for a segment that was not added.
+    keys_by_segment: Vec<Vec<SortKey<'a>>>,
     ids: Vec<RowId>,
-    /// The sort values of the last row that could still lead.
-    bound: Option<Vec<Cell<'a>>>,
+    /// Once there are `count` rows, the sort values of the last. Only a row that sorts before it can join them.
+    last_row: Option<Vec<Cell<'a>>>,
 }
 
 impl<'a> TopRows<'a> {
     pub(super) fn new(count: usize, segments: usize) -> Self {
-        Self { count, keys: vec![Vec::new(); segments], ids: Vec::new(), bound: None }
+        Self { count, keys_by_segment: vec![Vec::new(); segments], ids: Vec::new(), last_row: None }
     }
 
-    pub(super) fn add_segment(&mut self, part: usize, keys: SortKeys<'a>, selected: &Selected, after: Option<&[Cell]>) {
+    /// `after` holds the sort values of a cursor's row.
+    pub(super) fn add_segment(
+        &mut self,
+        segment: usize,
+        keys: Vec<SortKey<'a>>,
+        selected: &Selected,
+        after: Option<&[Cell]>,
+    ) {
         let mut mask = selected.mask.clone();
-        if let Some((column, descending)) = keys.first() {
-            let reach = match &self.bound {
-                Some(bound) => Some(bound[0]),
-                None if after.is_none() => sampled_reach(selected, column, *descending, self.count),
-                None => None,
-            };
-            reach.into_iter().for_each(|reach| keep_up_to(&mut mask, column, *descending, reach));
+        if let Some(key) = keys.first() {
+            if let Some(last_row) = &self.last_row {
+                key.keep_up_to(&mut mask, last_row[0]);
+            } else if after.is_none()
+                && let Some(cutoff) = key.sampled_cutoff(selected, self.count)
+            {
+                key.keep_up_to(&mut mask, cutoff);
+            }
         }
         let mut rows = mask.rows();
-        if let Some(bound) = &self.bound {
-            rows = beyond(&rows, &keys, bound, Ordering::Less);
+        if let Some(last_row) = &self.last_row {
+            rows = rows_on_side(&rows, &keys, Side::Before, last_row);
         }
         if let Some(after) = after {
-            rows = beyond(&rows, &keys, after, Ordering::Greater);
+            rows = rows_on_side(&rows, &keys, Side::After, after);
         }
-        let best = first(rows, &keys, self.count);
-        self.keys[part] = keys;
-        self.ids.extend(best.iter().map(|row| RowId { chunk: part as u32, row: *row }));
-        if !best.is_empty() && self.ids.len() >= self.count {
-            self.sort();
-            self.bound = self.ids.last().map(|last| cells(&self.keys[last.chunk as usize], last.row));
+        let rows = first_rows(rows, &keys, self.count);
+        self.keys_by_segment[segment] = keys;
+        self.ids.extend(rows.iter().map(|row| RowId { chunk: segment as u32, row: *row }));
+        if !rows.is_empty() && self.ids.len() >= self.count {
+            self.sort_and_truncate();
+            self.last_row = self.ids.last().map(|last| cells(&self.keys_by_segment[last.chunk as usize], last.row));
         }
     }
 
+    /// `other` has seen other segments.
     pub(super) fn merge(&mut self, other: Self) {
         self.ids.extend(other.ids);
-        self.keys
-            .iter_mut()
-            .zip(other.keys)
-            .filter(|(_, theirs)| !theirs.is_empty())
-            .for_each(|(ours, theirs)| *ours = theirs);
+        for (ours, theirs) in self.keys_by_segment.iter_mut().zip(other.keys_by_segment) {
+            if !theirs.is_empty() {
+                *ours = theirs;
+            }
+        }
     }
 
-    fn sort(&mut self) {
-        let keys = &self.keys;
+    fn sort_and_truncate(&mut self) {
+        let keys = &self.keys_by_segment;
         keep_first(&mut self.ids, self.count, |a, b| {
-            let compare = |(&(left, descending), &(right, _)): (&(&EncodedColumn, bool), &(&EncodedColumn, bool))| {
-                left.cell(left.slot(a.row.into())).order(right.cell(right.slot(b.row.into())), descending)
-            };
-            keys[a.chunk as usize]
-                .iter()
-                .zip(&keys[b.chunk as usize])
-                .map(compare)
-                .find(|order| order.is_ne())
-                .unwrap_or(a.cmp(b))
+            for (a_key, b_key) in keys[a.chunk as usize].iter().zip(&keys[b.chunk as usize]) {
+                let order = a_key.cell(a.row).order(b_key.cell(b.row), a_key.descending);
+                if order.is_ne() {
+                    return order;
+                }
+            }
+            a.cmp(b)
         });
     }
 
     pub(super) fn finish(mut self) -> Vec<RowId> {
-        self.sort();
+        self.sort_and_truncate();
         self.ids
     }
 }

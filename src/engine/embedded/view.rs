@@ -7,8 +7,8 @@ use elsa::sync::FrozenVec;
 
 use super::encoded::EncodedColumn;
 use super::masked_segment::MaskedSegment;
-use crate::model::scan::{Derived, Field};
-use crate::model::{Cell, ColumnBuilder, Result, query_timeout};
+use crate::model::scan::{Bucket, Derived, Field, LookupTable};
+use crate::model::{AttributeType, Cell, ColumnBuilder, Result, query_timeout};
 
 pub(super) struct SegmentView<'a> {
     pub masked: &'a MaskedSegment,
@@ -33,65 +33,81 @@ impl<'a> SegmentView<'a> {
         self.masked.segment.footer.rows
     }
 
+    /// False for a stored column that is null in every row.
     pub(super) fn has(&self, field: &Field) -> bool {
         field.derived.is_some() || self.masked.segment.footer.columns.contains_key(&field.id)
     }
 
-    pub(super) fn keep(&self, column: Arc<EncodedColumn>) -> &EncodedColumn {
+    /// Keeps a column for as long as the view lives, whatever the cache evicts.
+    pub(super) fn hold(&self, column: Arc<EncodedColumn>) -> &EncodedColumn {
         self.used.push_get(column)
     }
 
-    /// Every step of a query starts here, so this is where it learns that its time is up.
+    /// Every step of a query fetches a column, so the deadline is tested here.
     pub(super) fn column(&self, field: &Field) -> Result<&EncodedColumn> {
         check_deadline(self.deadline)?;
         let segment = &self.masked.segment;
-        Ok(self.keep(match &field.derived {
-            None => {
-                segment.column(&field.id)?.unwrap_or_else(|| Arc::new(EncodedColumn::nulls(field.kind, self.rows())))
-            }
-            Some(derived) => segment.cache.get(&field.id, || {
+        let column = if let Some(derived) = &field.derived {
+            segment.cache.get(&field.id, || {
                 let encoded = self.derive(field, derived)?;
                 let bytes = encoded.heap_bytes();
                 Ok((encoded, bytes))
-            })?,
-        }))
+            })?
+        } else if let Some(stored) = segment.column(&field.id)? {
+            stored
+        } else {
+            Arc::new(EncodedColumn::nulls(field.kind, self.rows()))
+        };
+        Ok(self.hold(column))
     }
 
     /// A derived field becomes a column like any other, so that it is as quick to filter, count and sort.
     fn derive(&self, field: &Field, derived: &Derived) -> Result<EncodedColumn> {
         let mut builder = ColumnBuilder::new(field.kind, field.multi);
-        let rows = 0..self.rows();
         match derived {
             Derived::Fallback(first, second) => {
-                let (first, second) = (self.column(first)?, self.column(second)?);
-                for row in rows {
-                    let column = if first.code(row) == 0 { second } else { first };
-                    builder.push_all(column.codes_of(row).map(|code| column.cell(code)));
-                }
+                self.push_fallbacks(&mut builder, self.column(first)?, self.column(second)?)
             }
-            Derived::Lookup(keys, table) => {
-                let keys = self.column(keys)?;
-                for row in rows {
-                    let found = keys.cell(keys.code(row)).number().and_then(|key| table.rows.get(&key));
-                    builder.push_all(found.into_iter().flat_map(|row| table.values.cells(*row as usize)));
-                }
-            }
+            Derived::Lookup(keys, table) => self.push_lookups(&mut builder, self.column(keys)?, table),
             Derived::Bucket(source, bucket) => {
-                let column = self.column(source)?;
-                let of = |code| column.cell(code).number().and_then(|number| bucket.of(number, source.kind));
-                let by_code: Vec<_> = if column.highest as usize <= rows.len() {
-                    (0..=column.highest).map(of).collect()
-                } else {
-                    Vec::new()
-                };
-                for row in rows {
-                    let buckets = column
-                        .codes_of(row)
-                        .filter_map(|code| by_code.get(code as usize).copied().unwrap_or_else(|| of(code)));
-                    builder.push_all(buckets.map(Cell::Number));
-                }
+                self.push_buckets(&mut builder, self.column(source)?, source.kind, bucket)
             }
         }
         Ok(EncodedColumn::new(&builder.finish()))
+    }
+
+    fn push_fallbacks(&self, builder: &mut ColumnBuilder, first: &EncodedColumn, second: &EncodedColumn) {
+        for row in 0..self.rows() {
+            let column = if first.code(row) == 0 { second } else { first };
+            builder.push_all(column.codes_of(row).map(|code| column.cell(code)));
+        }
+    }
+
+    fn push_lookups(&self, builder: &mut ColumnBuilder, keys: &EncodedColumn, table: &LookupTable) {
+        for row in 0..self.rows() {
+            if let Some(key) = keys.cell(keys.code(row)).number()
+                && let Some(dimension_row) = table.rows.get(&key)
+            {
+                builder.push_all(table.values.cells(*dimension_row as usize));
+            } else {
+                builder.push_all(std::iter::empty());
+            }
+        }
+    }
+
+    fn push_buckets(&self, builder: &mut ColumnBuilder, column: &EncodedColumn, kind: AttributeType, bucket: &Bucket) {
+        let bucket_of = |code: u32| bucket.of(column.cell(code).number()?, kind);
+        // With no more codes than rows, each code's bucket is computed once.
+        let mut by_code = Vec::new();
+        if column.highest as usize <= self.rows() {
+            by_code.extend((0..=column.highest).map(bucket_of));
+        }
+        for row in 0..self.rows() {
+            let buckets = column.codes_of(row).filter_map(|code| match by_code.get(code as usize) {
+                Some(known) => *known,
+                None => bucket_of(code),
+            });
+            builder.push_all(buckets.map(Cell::Number));
+        }
     }
 }
