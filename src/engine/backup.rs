@@ -23,21 +23,30 @@ struct FileToCopy<'a> {
 
 impl FileToCopy<'_> {
     fn place_in(&self, folder: &Path) -> Result<()> {
-        let Self { file, shared_with, from } = self;
-        let target = folder.join(&file.name);
-        let linked = shared_with.map(|earlier| earlier.join(&file.name)).is_some_and(|same| {
-            same.metadata().is_ok_and(|found| found.len() == file.bytes) && fs::hard_link(same, &target).is_ok()
-        });
-        if linked {
+        let target = folder.join(&self.file.name);
+        if self.link_to(&target) {
             return Ok(());
         }
-        // fs_extra's own message leaves out the cause.
-        let cause = |error: fs_extra::error::Error| {
-            if let ErrorKind::Io(cause) = &error.kind { cause.to_string() } else { error.to_string() }
-        };
-        copy(from.join(&file.name), &target, &CopyOptions::new()).map_err(cause).at_path(&target)?;
-        File::open(&target).and_then(|copy| copy.sync_all()).at_path(&target)?;
-        file.verify(folder)
+        let copied = copy(self.from.join(&self.file.name), &target, &CopyOptions::new());
+        copied.map_err(cause_of).at_path(&target)?;
+        File::open(&target).at_path(&target)?.sync_all().at_path(&target)?;
+        self.file.verify(folder)
+    }
+
+    /// False if no backup holds the file at its full length, or it cannot be linked.
+    fn link_to(&self, target: &Path) -> bool {
+        let Some(backup) = self.shared_with else { return false };
+        let shared = backup.join(&self.file.name);
+        let is_whole = shared.metadata().is_ok_and(|found| found.len() == self.file.bytes);
+        is_whole && fs::hard_link(shared, target).is_ok()
+    }
+}
+
+/// fs_extra's own message leaves out the cause.
+fn cause_of(error: fs_extra::error::Error) -> String {
+    match &error.kind {
+        ErrorKind::Io(cause) => cause.to_string(),
+        _ => error.to_string(),
     }
 }
 
@@ -53,18 +62,29 @@ impl Engines {
         cancel: &Cancel,
     ) -> Result<()> {
         let from = &self.folder(name);
-        let (manifest, known) = (Manifest::read(from)?, earlier.and_then(|folder| Manifest::read(folder).ok()));
-        let is_known = |file| known.as_ref().is_some_and(|known| known.files.contains(file));
-        let wanted = |file| FileToCopy { file, shared_with: earlier.filter(|_| is_known(file)), from };
-        let mut files: Vec<_> = manifest.files.iter().map(wanted).collect();
-        let earlier = earlier.filter(|earlier| earlier.parent() == to.parent());
+        let manifest = Manifest::read(from)?;
+        let earlier_files = match earlier.map(Manifest::read) {
+            Some(Ok(earlier_manifest)) => earlier_manifest.files,
+            _ => Vec::new(),
+        };
+        let mut files = Vec::new();
+        for file in &manifest.files {
+            let shared_with = if earlier_files.contains(file) { earlier } else { None };
+            files.push(FileToCopy { file, shared_with, from });
+        }
+
+        // A snapshot is kept while a backup in the same parent folder names it, so only such backups share one.
+        let sibling = earlier.filter(|earlier| earlier.parent() == to.parent());
         let backup = match &manifest.contents {
             Contents::Embedded { .. } => None,
-            Contents::OpenSearch(description) => Backup::plan(&self.clusters, (description, &manifest.files), earlier)?,
+            Contents::OpenSearch(description) => Backup::plan(&self.clusters, description, &manifest.files, sibling)?,
         };
         let Some(backup) = backup else { return self.copy(&manifest, &files, to, vec![extra], cancel) };
-        let carried = backup.logs.iter().filter(|log| !manifest.files.contains(log));
-        files.extend(carried.map(|file| FileToCopy { file, shared_with: earlier, from: earlier.unwrap_or(from) }));
+        for log in &backup.logs {
+            if !manifest.files.contains(log) {
+                files.push(FileToCopy { file: log, shared_with: sibling, from: sibling.unwrap_or(from) });
+            }
+        }
         self.clusters.cancel_removal(to)?;
         Backup::release(&self.clusters, to)?;
         self.copy(&manifest, &files, to, vec![extra, backup.as_file()], cancel)?;
@@ -73,7 +93,8 @@ impl Engines {
 
     /// Replaces a generation, which may be damaged or missing, with a copy of its backup.
     pub(crate) fn restore(&self, backup: &Path, name: &GenerationName) -> Result<()> {
-        let (to, manifest) = (self.folder(name), Manifest::read(backup)?);
+        let to = self.folder(name);
+        let manifest = Manifest::read(backup)?;
         self.mark_as_own(&to)?;
         let files: Vec<_> =
             manifest.files.iter().map(|file| FileToCopy { file, shared_with: None, from: backup }).collect();
@@ -84,6 +105,7 @@ impl Engines {
         }
     }
 
+    /// Replaces the folder `to` with the files, the manifest and the `extras`, each a name and its contents.
     fn copy(
         &self,
         manifest: &Manifest,
@@ -92,14 +114,19 @@ impl Engines {
         extras: Vec<(&str, Vec<u8>)>,
         cancel: &Cancel,
     ) -> Result<()> {
-        let (owner, parent) = (&self.clusters.owner, to.parent().unwrap_or(to));
+        let owner = &self.clusters.owner;
+        let parent = to.parent().unwrap_or(to);
         folder::ensure(parent)?;
         // `to` appears only when it is whole; until then, dropping `partial` removes everything.
         let mut partial =
             tempfile::Builder::new().prefix(&owner.partial_prefix()).tempdir_in(parent).at_path(parent)?;
         owner.mark(partial.path())?;
-        files.iter().try_for_each(|file| cancel.check().and_then(|()| file.place_in(partial.path())))?;
-        for (name, contents) in [(MANIFEST, sealed::to_bytes(manifest))].into_iter().chain(extras) {
+        for file in files {
+            cancel.check()?;
+            file.place_in(partial.path())?;
+        }
+        folder::write_new(&partial.path().join(MANIFEST), &sealed::to_bytes(manifest))?;
+        for (name, contents) in extras {
             folder::write_new(&partial.path().join(name), &contents)?;
         }
         folder::sync(partial.path())?;

@@ -1,4 +1,4 @@
-//! Decoded parts of segments, in one size-bounded cache.
+//! Decoded columns, text indexes and whatever else is derived from rows, in one size-bounded cache.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -10,6 +10,15 @@ use parking_lot::Mutex;
 
 use crate::model::{Name, Result};
 
+/// About what an entry takes beyond its value.
+const ENTRY_BYTES: usize = 200;
+
+#[derive(PartialEq, Eq, Hash)]
+struct EntryKey {
+    scope: u64,
+    name: Name,
+}
+
 #[derive(Clone)]
 struct Entry {
     value: Arc<dyn Any + Send + Sync>,
@@ -17,12 +26,12 @@ struct Entry {
 }
 
 #[derive(Clone)]
-pub(crate) struct ColumnCache(moka::sync::Cache<(u64, Name), Entry, foldhash::fast::RandomState>);
+pub(crate) struct ColumnCache(moka::sync::Cache<EntryKey, Entry, foldhash::fast::RandomState>);
 
 impl ColumnCache {
     pub(crate) fn new(bytes: u64) -> Self {
         let builder = moka::sync::Cache::builder().max_capacity(bytes).eviction_policy(EvictionPolicy::lru());
-        let weigh = |_: &(u64, Name), entry: &Entry| (entry.bytes + 200).try_into().unwrap_or(u32::MAX);
+        let weigh = |_: &EntryKey, entry: &Entry| (entry.bytes + ENTRY_BYTES).try_into().unwrap_or(u32::MAX);
         Self(builder.weigher(weigh).build_with_hasher(Default::default()))
     }
 
@@ -32,22 +41,26 @@ impl ColumnCache {
         self.0.weighted_size()
     }
 
-    pub(crate) fn scope(&self) -> ScopedCache {
-        static OWNERS: AtomicU64 = AtomicU64::new(0);
-        ScopedCache { cache: self.clone(), owner: OWNERS.fetch_add(1, Ordering::Relaxed), names: Mutex::default() }
+    pub(super) fn scope(&self) -> ScopedCache {
+        static NEXT_SCOPE: AtomicU64 = AtomicU64::new(0);
+        ScopedCache { cache: self.clone(), scope: NEXT_SCOPE.fetch_add(1, Ordering::Relaxed), names: Mutex::default() }
     }
 }
 
-/// One owner's entries in the cache. They go when it does, so old generations never crowd out live ones.
+/// The entries of one segment or generation. They go when it does, so old generations never crowd out live ones.
 pub(crate) struct ScopedCache {
     cache: ColumnCache,
-    owner: u64,
+    scope: u64,
     names: Mutex<HashSet<Name>>,
 }
 
 impl ScopedCache {
+    fn key(&self, name: &Name) -> EntryKey {
+        EntryKey { scope: self.scope, name: name.clone() }
+    }
+
     pub(super) fn peek<T: Any + Send + Sync>(&self, name: &Name) -> Option<Arc<T>> {
-        self.cache.0.get(&(self.owner, name.clone()))?.value.downcast().ok()
+        self.cache.0.get(&self.key(name))?.value.downcast().ok()
     }
 
     /// `make` also gives the value's size. A query never waits for another thread's `make`, which may be
@@ -63,7 +76,7 @@ impl ScopedCache {
         let (value, bytes) = make()?;
         let value = Arc::new(value);
         self.names.lock().insert(name.clone());
-        self.cache.0.insert((self.owner, name.clone()), Entry { value: value.clone(), bytes });
+        self.cache.0.insert(self.key(name), Entry { value: value.clone(), bytes });
         Ok(value)
     }
 
@@ -77,12 +90,35 @@ impl ScopedCache {
 
     pub(super) fn forget(&self, unwanted: impl Fn(&str) -> bool) {
         let names: Vec<Name> = self.names.lock().extract_if(|name| unwanted(name)).collect();
-        names.into_iter().for_each(|name| self.cache.0.invalidate(&(self.owner, name)));
+        for name in names {
+            self.cache.0.invalidate(&self.key(&name));
+        }
     }
 }
 
 impl Drop for ScopedCache {
     fn drop(&mut self) {
-        self.forget(|_| true);
+        self.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_cache_evicts_and_a_dropped_scope_leaves_nothing() {
+        let cache = ColumnCache::new(2_500);
+        let scope = cache.scope();
+        for name in ["a", "b", "c"] {
+            scope.get(&name.into(), || Ok((name, 1_000 - ENTRY_BYTES))).unwrap();
+            cache.settle();
+        }
+        assert_eq!(cache.settle(), 2_000);
+        assert_eq!(scope.peek::<&str>(&"a".into()), None);
+        assert_eq!(scope.peek(&"c".into()), Some(Arc::new("c")));
+        assert_eq!(cache.scope().peek::<&str>(&"c".into()), None);
+        drop(scope);
+        assert_eq!(cache.settle(), 0);
     }
 }

@@ -26,7 +26,7 @@ pub(crate) struct Draft {
 }
 
 impl Engines {
-    /// Starts a generation in `engine` with the rows of `inherited`.
+    /// Starts a generation with the rows of `inherited`. An `engine` of `None` is the embedded one.
     pub(crate) fn draft(
         &self,
         name: GenerationName,
@@ -37,18 +37,25 @@ impl Engines {
         let destination =
             Destination { folder: self.folder(&name), name: name.clone(), cancel, owner: self.clusters.owner.clone() };
         self.clusters.cancel_removal(&destination.folder)?;
-        let forked = inherited.as_deref().filter(|inherited| inherited.engine() == engine);
+        let mut forked = None;
+        let mut moved = None;
+        if let Some(inherited) = inherited {
+            if inherited.engine() == engine {
+                forked = Some(inherited);
+            } else {
+                moved = Some(inherited);
+            }
+        }
         let writer = match engine {
             None => {
-                let segments = forked.and_then(Generation::segments).cloned();
+                let segments = forked.as_deref().and_then(Generation::segments).cloned();
                 Writer::Embedded(embedded::Draft::new(destination, self.columns.clone(), segments).into())
             }
             Some(engine) => {
-                let index = forked.and_then(Generation::index).cloned();
+                let index = forked.as_deref().and_then(Generation::index).cloned();
                 Writer::OpenSearch(opensearch::Draft::new(destination, &self.clusters, engine, index)?.into())
             }
         };
-        let moved = inherited.filter(|inherited| inherited.engine() != engine);
         Ok(Draft { name, cache: self.columns.scope(), writer, moved })
     }
 }
@@ -70,8 +77,10 @@ impl Draft {
     /// Drops the `removed` inherited rows, and makes the rest durable and unchangeable.
     pub(crate) fn finish(mut self, schema: Schema, removed: &RowSet) -> Result<Generation> {
         if let Some(moved) = self.moved.take() {
-            for ids in moved.select(&Predicate::ALWAYS)?.without(removed).chunks() {
-                self.put(moved.read(&ids, |_| true)?.conformed(&schema)?, &schema)?;
+            let kept = moved.select(&Predicate::ALWAYS)?.without(removed);
+            for ids in kept.chunks() {
+                let rows = moved.read(&ids, |_| true)?;
+                self.put(rows.conformed(&schema)?, &schema)?;
             }
         }
         let store = match self.writer {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::cache::ScopedCache;
 use super::embedded::Segments;
-use super::opensearch::Index;
+use super::opensearch::{AliasTarget, Index};
 use super::rows::{RowId, RowSet, Stored};
 use crate::model::scan::{Field, Found, Metric, Page, Predicate, Scan, Tally};
 use crate::model::{Batch, Error, GenerationName, Name, Result, Schema, Value, system};
@@ -55,15 +55,19 @@ impl Generation {
         either!(self.damage())
     }
 
-    /// Those on this machine.
+    /// 0 for a generation in a cluster.
     pub(crate) fn segment_count(&self) -> usize {
         self.segments().map_or(0, |segments| segments.len())
     }
 
     /// The rows that a query sees unless it asks for others.
     pub(crate) fn served(&self) -> Predicate {
-        let current = self.schema.is_dimension().then(|| Predicate::flag(system::CURRENT));
-        Predicate::All(current.into_iter().chain([Predicate::flag(system::DELETED).not()]).collect())
+        let mut conditions = Vec::new();
+        if self.schema.is_dimension() {
+            conditions.push(Predicate::flag(system::CURRENT));
+        }
+        conditions.push(Predicate::flag(system::DELETED).not());
+        Predicate::All(conditions)
     }
 
     pub(crate) fn served_rows(&self) -> Result<u64> {
@@ -91,9 +95,9 @@ impl Generation {
         self.read(ids, |column| names.iter().any(|name| **name == *column))
     }
 
-    /// For each of `rows`, the stored row with the same values in `parts`; in a dimension, its current version.
-    pub(crate) fn find(&self, parts: &[Name], rows: &Batch) -> Result<Vec<Option<Stored>>> {
-        either!(self.find(parts, rows, &self.schema))
+    /// For each of `rows`, the stored row with the same values in `key_columns`; in a dimension, its current version.
+    pub(crate) fn find(&self, key_columns: &[Name], rows: &Batch) -> Result<Vec<Option<Stored>>> {
+        either!(self.find(key_columns, rows, &self.schema))
     }
 
     pub(crate) fn scan(&self, scan: &Scan) -> Result<Found> {
@@ -103,7 +107,8 @@ impl Generation {
     /// The metrics of the matching rows, for every combination of `by`.
     pub(crate) fn tally(&self, predicate: Predicate, by: Vec<Field>, metrics: Vec<Metric>) -> Result<Vec<Vec<Value>>> {
         let tallies = vec![Tally { by, metrics, limit: usize::MAX, ..Tally::default() }];
-        Ok(self.scan(&Scan { predicate, tallies, page: Page::default(), deadline: None })?.tables.remove(0).rows)
+        let mut found = self.scan(&Scan { predicate, tallies, page: Page::default(), deadline: None })?;
+        Ok(found.tables.remove(0).rows)
     }
 
     /// The first `count` matching rows in the page's order, whatever its own limit.
@@ -117,29 +122,46 @@ impl Generation {
 
     /// Prepares for [`Self::find`], so that the first small load after a large one is quick too.
     pub(crate) fn warm_keys(&self) -> Result<()> {
-        self.segments().map_or(Ok(()), |segments| segments.warm_keys(&self.schema))
+        if let Some(segments) = self.segments() {
+            segments.warm_keys(&self.schema)?;
+        }
+        Ok(())
     }
 
     /// Decodes what queries have used of `earlier`, so that the first queries after a swap are not slow.
     pub(crate) fn warm(&self, earlier: &Self) -> Result<()> {
-        self.segments().zip(earlier.segments()).map_or(Ok(()), |(own, theirs)| own.warm(theirs, self.name.job))
+        if let (Some(ours), Some(theirs)) = (self.segments(), earlier.segments()) {
+            ours.warm(theirs, self.name.job)?;
+        }
+        Ok(())
     }
 
     /// Frees what was cached and `successor` does not share.
     pub(crate) fn cool(&self, successor: &Self) {
-        self.cache.forget(|_| true);
-        self.segments().zip(successor.segments()).into_iter().for_each(|(own, theirs)| own.cool(theirs));
+        self.cache.clear();
+        if let (Some(ours), Some(theirs)) = (self.segments(), successor.segments()) {
+            ours.cool(theirs);
+        }
     }
 
     /// Frees the columns that were derived from `dimension`.
     pub(crate) fn forget_lookups(&self, dimension: &GenerationName) {
-        self.segments().into_iter().for_each(|segments| segments.forget_lookups(dimension));
+        if let Some(segments) = self.segments() {
+            segments.forget_lookups(dimension);
+        }
     }
 
     /// Tells other users of the engine that this is live, in the place of `outgoing`. No query depends on it.
     pub(crate) fn announce(&self, outgoing: Option<&Self>) -> Result<()> {
-        self.index().map_or(Ok(()), |index| index.move_alias(&self.name.dataset, true))?;
-        let left = outgoing.filter(|outgoing| outgoing.engine() != self.engine()).and_then(Self::index);
-        left.map_or(Ok(()), |index| index.move_alias(&self.name.dataset, false))
+        if let Some(index) = self.index() {
+            index.move_alias(&self.name.dataset, AliasTarget::ThisIndex)?;
+        }
+        if let Some(outgoing) = outgoing
+            && outgoing.engine() != self.engine()
+            && let Some(index) = outgoing.index()
+        {
+            index.move_alias(&self.name.dataset, AliasTarget::NoIndex)?;
+        }
+        Ok(())
     }
 }

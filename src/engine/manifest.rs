@@ -61,6 +61,9 @@ impl Manifest {
     pub(super) fn commit(&self, folder: &Path) -> Result<()> {
         folder::write_new(&folder.join(MANIFEST), &sealed::to_bytes(self))?;
         folder::sync(folder)?;
-        folder.parent().map_or(Ok(()), folder::sync)
+        if let Some(parent) = folder.parent() {
+            folder::sync(parent)?;
+        }
+        Ok(())
     }
 }

@@ -6,10 +6,17 @@ use wide::u8x16;
 
 /// For each byte of a mask, its eight bits as lanes of all ones or all zeros.
 static LANES: [[u16; 8]; 256] = {
-    let (mut lanes, mut at) = ([[0; 8]; 256], 0);
-    while at < 256 * 8 {
-        lanes[at / 8][at % 8] = if (at / 8) >> (at % 8) & 1 == 1 { u16::MAX } else { 0 };
-        at += 1;
+    let mut lanes = [[0; 8]; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        let mut bit = 0;
+        while bit < 8 {
+            if byte >> bit & 1 == 1 {
+                lanes[byte][bit] = u16::MAX;
+            }
+            bit += 1;
+        }
+        byte += 1;
     }
     lanes
 };
@@ -30,7 +37,9 @@ impl Mask {
 
     pub(super) fn all(rows: usize) -> Self {
         let mut words = vec![u64::MAX; rows / 64];
-        words.extend((!rows.is_multiple_of(64)).then_some((1 << (rows % 64)) - 1));
+        if !rows.is_multiple_of(64) {
+            words.push((1 << (rows % 64)) - 1);
+        }
         Self(words)
     }
 
@@ -41,8 +50,8 @@ impl Mask {
     /// For each of `others`, the rows that it shares with this.
     pub(super) fn count_within(&self, others: &[Self]) -> Vec<u64> {
         let start = self.0.iter().position(|word| *word != 0).unwrap_or(0);
-        let used = start..self.0.iter().rposition(|word| *word != 0).map_or(0, |last| last + 1);
-        others.iter().map(|other| common_bits(&self.0[used.clone()], &other.0[used.clone()])).collect()
+        let end = self.0.iter().rposition(|word| *word != 0).map_or(0, |last| last + 1);
+        others.iter().map(|other| common_bits(&self.0[start..end], &other.0[start..end])).collect()
     }
 
     /// Calls `visit` with the code of each row.
@@ -55,7 +64,11 @@ impl Mask {
                 word &= word - 1;
             }
         }
-        (blocks.len() * 64..).zip(tail).filter(|(row, _)| self.contains(*row)).for_each(|(_, code)| visit(*code));
+        for (row, code) in (blocks.len() * 64..).zip(tail) {
+            if self.contains(row) {
+                visit(*code);
+            }
+        }
     }
 
     /// The sum of the rows' codes, eight at a time and without a branch for each row.
@@ -63,17 +76,23 @@ impl Mask {
         let (blocks, tail) = codes.as_chunks::<64>();
         // A lane takes at most 8,192 codes of 16 bits.
         let mut sums = [0u32; 8];
-        for (word, block) in self.0.iter().zip(blocks).filter(|(word, _)| **word != 0) {
+        for (word, block) in self.0.iter().zip(blocks) {
+            if *word == 0 {
+                continue;
+            }
             for (byte, eight) in word.to_le_bytes().into_iter().zip(block.as_chunks::<8>().0) {
                 let lanes = &LANES[usize::from(byte)];
                 sums = std::array::from_fn(|lane| sums[lane] + u32::from(eight[lane].into() & lanes[lane]));
             }
         }
-        let rest = (blocks.len() * 64..)
-            .zip(tail)
-            .filter(|(row, _)| self.contains(*row))
-            .map(|(_, code)| u32::from((*code).into()));
-        sums.into_iter().chain(rest).map(u64::from).sum()
+        let mut sum = sums.into_iter().map(u64::from).sum();
+        for (row, code) in (blocks.len() * 64..).zip(tail) {
+            if self.contains(row) {
+                let code: u16 = (*code).into();
+                sum += u64::from(code);
+            }
+        }
+        sum
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -92,13 +111,16 @@ impl Mask {
 
     /// Its first rows: at least `count`, if it has that many.
     pub(super) fn first(&self, count: usize) -> Self {
+        let mut words = Vec::new();
         let mut taken = 0;
-        let wanted = |word: &u64| {
-            let before = taken;
+        for &word in &self.0 {
+            if taken >= count {
+                break;
+            }
+            words.push(word);
             taken += word.count_ones() as usize;
-            before < count
-        };
-        Self(self.0.iter().copied().take_while(wanted).collect())
+        }
+        Self(words)
     }
 
     pub(super) fn clear(&mut self) {
@@ -106,17 +128,24 @@ impl Mask {
     }
 
     pub(super) fn add(&mut self, other: &Self) {
-        self.0.iter_mut().zip(&other.0).for_each(|(word, other)| *word |= other);
+        for (word, other) in self.0.iter_mut().zip(&other.0) {
+            *word |= other;
+        }
     }
 
     pub(super) fn keep(&mut self, other: &Self) {
-        self.0.iter_mut().zip(&other.0).for_each(|(word, other)| *word &= other);
+        for (word, other) in self.0.iter_mut().zip(&other.0) {
+            *word &= other;
+        }
     }
 
     pub(super) fn remove(&mut self, other: &Self) {
-        self.0.iter_mut().zip(&other.0).for_each(|(word, other)| *word &= !other);
+        for (word, other) in self.0.iter_mut().zip(&other.0) {
+            *word &= !other;
+        }
     }
 
+    /// In ascending order.
     pub(super) fn rows(&self) -> Vec<u16> {
         let mut rows = vec![0; self.count()];
         let mut rest = rows.as_mut_slice();
@@ -124,7 +153,9 @@ impl Mask {
             let (own, later) = rest.split_at_mut(word.count_ones() as usize);
             rest = later;
             if word == u64::MAX {
-                own.iter_mut().zip(0..64).for_each(|(row, bit)| *row = first + bit);
+                for (row, bit) in own.iter_mut().zip(0..64) {
+                    *row = first + bit;
+                }
                 continue;
             }
             for row in own {
@@ -140,21 +171,34 @@ impl Mask {
     #[inline]
     pub(super) fn retain_codes<T: Copy>(&mut self, codes: &[T], passes: impl Fn(T) -> bool) {
         let (blocks, tail) = codes.as_chunks::<64>();
-        for (word, block) in self.0.iter_mut().zip(blocks).filter(|(word, _)| **word != 0) {
+        for (word, block) in self.0.iter_mut().zip(blocks) {
+            if *word == 0 {
+                continue;
+            }
             let mut flags = [0u8; 64];
-            flags.iter_mut().zip(block).for_each(|(flag, code)| *flag = u8::from(passes(*code)).wrapping_neg());
-            let sixteens =
-                flags.as_chunks::<16>().0.iter().map(|sixteen| u64::from(u8x16::from(*sixteen).to_bitmask()));
-            *word &= sixteens.enumerate().fold(0, |bits, (at, sixteen)| bits | sixteen << (at * 16));
+            for (flag, code) in flags.iter_mut().zip(block) {
+                *flag = u8::from(passes(*code)).wrapping_neg();
+            }
+            let mut passing = 0;
+            for (position, sixteen) in flags.as_chunks::<16>().0.iter().enumerate() {
+                passing |= u64::from(u8x16::from(*sixteen).to_bitmask()) << (position * 16);
+            }
+            *word &= passing;
         }
         if let Some(word) = self.0.get_mut(blocks.len()) {
-            *word &= tail.iter().enumerate().fold(0, |bits, (at, code)| bits | u64::from(passes(*code)) << at);
+            let mut passing = 0;
+            for (bit, code) in tail.iter().enumerate() {
+                passing |= u64::from(passes(*code)) << bit;
+            }
+            *word &= passing;
         }
     }
 
     pub(super) fn retain(&mut self, passes: impl Fn(usize) -> bool) {
-        for row in self.rows().into_iter().map(usize::from).filter(|row| !passes(*row)) {
-            self.0[row / 64] &= !(1 << (row % 64));
+        for row in self.rows().into_iter().map(usize::from) {
+            if !passes(row) {
+                self.0[row / 64] &= !(1 << (row % 64));
+            }
         }
     }
 }
@@ -170,8 +214,9 @@ pub(super) struct Selected {
 
 impl From<Mask> for Selected {
     fn from(mask: Mask) -> Self {
-        let (count, words) = (mask.count(), mask.0.iter().filter(|word| **word != 0).count());
-        Self { count, is_sparse: count < 8 * words, mask, rows: Default::default() }
+        let count = mask.count();
+        let used_words = mask.0.iter().filter(|word| **word != 0).count();
+        Self { count, is_sparse: count < 8 * used_words, mask, rows: Default::default() }
     }
 }
 
@@ -184,7 +229,9 @@ impl Selected {
     #[inline]
     pub(super) fn for_each_code<T: Copy>(&self, codes: &[T], mut visit: impl FnMut(T)) {
         if self.is_sparse {
-            self.rows().iter().for_each(|row| visit(codes[usize::from(*row)]));
+            for row in self.rows() {
+                visit(codes[usize::from(*row)]);
+            }
         } else {
             self.mask.for_each_code(codes, visit);
         }

@@ -51,8 +51,9 @@ impl SoundFiles {
 
     fn is_sound(&mut self, file: &FileEntry, folder: &Path) -> Result<bool> {
         match self.verify(file, folder) {
+            Ok(()) => Ok(true),
             Err(error) if error.code == Code::Damaged => Ok(false),
-            verified => verified.map(|()| true),
+            Err(error) => Err(error),
         }
     }
 }
@@ -60,7 +61,9 @@ impl SoundFiles {
 impl StoredCopy {
     fn manifest(&self) -> Result<Manifest> {
         let manifest = Manifest::read(&self.folder)?;
-        if let Some(other) = manifest.generation.as_ref().filter(|named| **named != self.generation) {
+        if let Some(other) = &manifest.generation
+            && *other != self.generation
+        {
             bail!(Damaged, "{} is the manifest of {other}", self.folder.join(MANIFEST).display());
         }
         Ok(manifest)
@@ -68,7 +71,8 @@ impl StoredCopy {
 
     /// A damaged file is written over in place. That also mends its other hard links, and whoever has it open.
     fn take_file(&self, file: &FileEntry, source: &Self) -> Result<()> {
-        let (from, to) = (source.folder.join(&file.name), self.folder.join(&file.name));
+        let from = source.folder.join(&file.name);
+        let to = self.folder.join(&file.name);
         // A backup never shares a file with an index.
         if source.role == self.role && fs::hard_link(&from, &to).is_ok() {
             return Ok(());
@@ -76,7 +80,8 @@ impl StoredCopy {
         let mut sound = File::open(&from).at_path(&from)?;
         let mut damaged = File::options().write(true).create(true).truncate(false).open(&to).at_path(&to)?;
         std::io::copy(&mut sound, &mut damaged).at_path(&to)?;
-        damaged.set_len(file.bytes).and_then(|()| damaged.sync_all()).at_path(&to)
+        damaged.set_len(file.bytes).at_path(&to)?;
+        damaged.sync_all().at_path(&to)
     }
 }
 
@@ -117,19 +122,20 @@ impl Engines {
         if matches!(manifest.contents, Contents::OpenSearch(_)) {
             return self.copy_whole(target, twin, beside_backup, sound);
         }
-        let mut wanted = Vec::new();
+        let mut replacements = Vec::new();
         for file in &manifest.files {
             if !sound.is_sound(file, &target.folder)? {
-                wanted.push((file, find_source(file, target, copies, sound)?));
+                replacements.push((file, find_source(file, target, copies, sound)?));
             }
         }
         folder::ensure(&target.folder)?;
         self.clusters.owner.mark(&target.folder)?;
-        for (file, source) in wanted {
+        for (file, source) in replacements {
             target.take_file(file, source)?;
         }
         if target.role == Role::Backup {
-            folder::write_new(&target.folder.join(beside_backup.0), &beside_backup.1)?;
+            let (name, contents) = beside_backup;
+            folder::write_new(&target.folder.join(name), &contents)?;
         }
         if target.manifest().is_err() {
             folder::write_new(&target.folder.join(MANIFEST), &sealed::to_bytes(&manifest))?;

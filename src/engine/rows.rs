@@ -38,15 +38,19 @@ impl RowSet {
     }
 
     pub(crate) fn add(&mut self, other: &Self) {
-        self.0.iter_mut().zip(&other.0).for_each(|(mask, other)| mask.add(other));
+        for (mask, other) in self.0.iter_mut().zip(&other.0) {
+            mask.add(other);
+        }
     }
 
     pub(crate) fn without(mut self, other: &Self) -> Self {
-        self.0.iter_mut().zip(&other.0).for_each(|(mask, other)| mask.remove(other));
+        for (mask, other) in self.0.iter_mut().zip(&other.0) {
+            mask.remove(other);
+        }
         self
     }
 
-    /// The rows, in runs that are each quick to read.
+    /// The rows of each chunk that has any. Those of one chunk are quick to read together.
     pub(crate) fn chunks(&self) -> impl Iterator<Item = Vec<RowId>> {
         let ids = |(chunk, mask): (u32, &Mask)| mask.rows().into_iter().map(|row| RowId { chunk, row }).collect();
         (0..).zip(&self.0).filter(|(_, mask)| !mask.is_empty()).map(ids)
@@ -58,6 +62,7 @@ impl RowSet {
 pub(crate) struct Stored {
     pub id: RowId,
     pub hash: i64,
+    /// Whether it is soft-deleted.
     pub flagged: bool,
     pub placeholder: bool,
     pub job: i64,

@@ -19,7 +19,9 @@ pub(super) struct Pass<'q> {
     pub filter: Option<&'q Predicate>,
 }
 
+/// Where a metric's figures come from.
 enum Source {
+    /// The first pass's count of rows.
     Rows,
     /// A measure of the first pass.
     Measure(usize),
@@ -29,11 +31,13 @@ enum Source {
 
 pub(super) struct TallyPlan<'q> {
     pub tally: &'q Tally,
+    /// The first groups by the tally's own fields. Each of the others serves one metric.
     pub passes: Vec<Pass<'q>>,
+    /// By metric.
     sources: Vec<Source>,
 }
 
-fn keep(function: Function) -> Keep {
+fn keep_for(function: Function) -> Keep {
     match function {
         Function::Sum | Function::Avg => Keep::Sum,
         Function::Min => Keep::Min,
@@ -44,34 +48,44 @@ fn keep(function: Function) -> Keep {
 
 impl<'q> TallyPlan<'q> {
     pub(super) fn new(tally: &'q Tally) -> Self {
-        let mut passes = vec![Pass { by: tally.by.iter().collect(), measures: Vec::new(), filter: None }];
-        let mut source = |metric: &'q Metric| {
-            let (field, filter) = (metric.field.as_ref(), metric.filter.as_ref());
-            if matches!(metric.function, Function::Distinct | Function::Median) || !metric.per.is_empty() {
-                let per = if metric.function == Function::Distinct { &[][..] } else { &metric.per };
-                passes.push(Pass {
-                    by: tally.by.iter().chain(per).chain(field).collect(),
-                    measures: Vec::new(),
-                    filter,
-                });
-                return Source::Pass(passes.len() - 1);
-            }
-            if field.is_none() && filter.is_none() {
-                return Source::Rows;
-            }
-            let (measures, keep) = (&mut passes[0].measures, keep(metric.function));
-            let serves = |known: &Measure| {
-                (known.keep == keep || (keep, known.keep) == (Keep::Count, Keep::Sum))
-                    && known.filter.or(filter).is_none()
-                    && known.field.map(|field| &field.id) == field.map(|field| &field.id)
+        let first_pass = Pass { by: tally.by.iter().collect(), measures: Vec::new(), filter: None };
+        let mut plan = Self { tally, passes: vec![first_pass], sources: Vec::new() };
+        for metric in &tally.metrics {
+            let needs_each_value =
+                matches!(metric.function, Function::Distinct | Function::Median) || !metric.per.is_empty();
+            let source = if needs_each_value {
+                plan.add_pass(metric)
+            } else if metric.field.is_none() && metric.filter.is_none() {
+                Source::Rows
+            } else {
+                plan.add_measure(metric)
             };
-            Source::Measure(measures.iter().position(serves).unwrap_or_else(|| {
-                measures.push(Measure { field, filter, keep });
-                measures.len() - 1
-            }))
-        };
-        let sources = tally.metrics.iter().map(&mut source).collect();
-        Self { tally, passes, sources }
+            plan.sources.push(source);
+        }
+        plan
+    }
+
+    fn add_pass(&mut self, metric: &'q Metric) -> Source {
+        let mut by: Vec<&Field> = self.tally.by.iter().collect();
+        if metric.function != Function::Distinct {
+            by.extend(&metric.per);
+        }
+        if let Some(field) = &metric.field {
+            by.push(field);
+        }
+        self.passes.push(Pass { by, measures: Vec::new(), filter: metric.filter.as_ref() });
+        Source::Pass(self.passes.len() - 1)
+    }
+
+    fn add_measure(&mut self, metric: &'q Metric) -> Source {
+        let wanted =
+            Measure { field: metric.field.as_ref(), filter: metric.filter.as_ref(), keep: keep_for(metric.function) };
+        let measures = &mut self.passes[0].measures;
+        if let Some(position) = measures.iter().position(|known| serves(known, &wanted)) {
+            return Source::Measure(position);
+        }
+        measures.push(wanted);
+        Source::Measure(measures.len() - 1)
     }
 
     pub(super) fn empty_totals<'a>(&self) -> Vec<Totals<'a>> {
@@ -80,38 +94,89 @@ impl<'q> TallyPlan<'q> {
 
     /// `totals` has one entry for each pass.
     pub(super) fn finish(&self, mut totals: Vec<Totals>) -> Table {
-        let (tally, width) = (self.tally, self.tally.by.len());
-        let deeper = totals.split_off(1);
+        let tally = self.tally;
+        let later_passes = totals.split_off(1);
         let groups = &mut totals[0];
-        if width == 0 {
+        // Plain metrics have one row, even if no row matched.
+        if tally.by.is_empty() {
             groups.group(&[]);
         }
         let mut figures = Vec::new();
         for (metric, source) in tally.metrics.iter().zip(&self.sources) {
-            figures.push(match source {
+            figures.push(match *source {
                 Source::Rows => groups.rows.iter().map(|rows| Value::integer(*rows)).collect(),
-                Source::Measure(at) => groups.by_measure[*at].iter().map(|total| figure(metric, total)).collect(),
-                Source::Pass(at) => fold(metric, &deeper[at - 1], groups, width),
+                Source::Measure(measure) => {
+                    groups.by_measure[measure].iter().map(|total| figure(metric, total)).collect()
+                }
+                Source::Pass(pass) => figures_from_pass(metric, &later_passes[pass - 1], groups, tally.by.len()),
             });
         }
-        let row = |group: usize| -> Vec<Value> {
-            let keys = groups.key(group).iter().zip(&tally.by).map(|(cell, field)| Value::from_cell(field.kind, *cell));
-            keys.chain(figures.iter().map(|values: &Vec<Value>| values[group].clone())).collect()
-        };
-        let mut listed: Vec<usize> = (0..groups.len())
-            .filter(|group| !(tally.skip_null && groups.key(*group)[0] == Cell::Null))
-            .filter(|group| tally.having.as_ref().is_none_or(|having| having(&row(*group))))
-            .collect();
-        let order = |a: &usize, b: &usize| {
-            let by = |(at, descending): &(usize, bool)| match at.checked_sub(width) {
-                None => groups.key(*a)[*at].order(groups.key(*b)[*at], *descending),
-                Some(metric) => figures[metric][*a].order(&figures[metric][*b], *descending),
-            };
-            tally.order.iter().map(by).find(|order| order.is_ne()).unwrap_or_else(|| groups.key(*a).cmp(groups.key(*b)))
-        };
+        GroupRows { tally, groups, figures }.into_table()
+    }
+}
+
+/// Whether the totals of `known` also give `wanted`. A sum counts its values too. Filters are never compared.
+fn serves(known: &Measure, wanted: &Measure) -> bool {
+    let keeps_enough = known.keep == wanted.keep || (known.keep == Keep::Sum && wanted.keep == Keep::Count);
+    let is_same_field = known.field.map(|field| &field.id) == wanted.field.map(|field| &field.id);
+    keeps_enough && is_same_field && known.filter.is_none() && wanted.filter.is_none()
+}
+
+/// A tally's groups with their figures, before they are filtered, sorted and cut.
+struct GroupRows<'a> {
+    tally: &'a Tally,
+    groups: &'a Totals<'a>,
+    /// By metric, then by group.
+    figures: Vec<Vec<Value>>,
+}
+
+impl GroupRows<'_> {
+    fn into_table(self) -> Table {
+        let Tally { offset, limit, .. } = *self.tally;
+        let mut listed: Vec<usize> = (0..self.groups.len()).filter(|group| self.is_listed(*group)).collect();
         let total = listed.len();
-        keep_first(&mut listed, tally.offset.saturating_add(tally.limit), order);
-        Table { total, rows: listed.into_iter().skip(tally.offset).map(row).collect() }
+        keep_first(&mut listed, offset.saturating_add(limit), |a, b| self.order(*a, *b));
+        Table { total, rows: listed.into_iter().skip(offset).map(|group| self.row(group)).collect() }
+    }
+
+    /// The group's keys, then its figures.
+    fn row(&self, group: usize) -> Vec<Value> {
+        let mut row = Vec::with_capacity(self.tally.by.len() + self.figures.len());
+        for (field, cell) in self.tally.by.iter().zip(self.groups.key(group)) {
+            row.push(Value::from_cell(field.kind, *cell));
+        }
+        for by_group in &self.figures {
+            row.push(by_group[group].clone());
+        }
+        row
+    }
+
+    #[inline]
+    fn is_listed(&self, group: usize) -> bool {
+        if self.tally.skip_null && self.groups.key(group)[0] == Cell::Null {
+            return false;
+        }
+        match &self.tally.having {
+            Some(having) => having(&self.row(group)),
+            None => true,
+        }
+    }
+
+    #[inline]
+    fn order(&self, a: usize, b: usize) -> Ordering {
+        let key_width = self.tally.by.len();
+        for &(position, descending) in &self.tally.order {
+            let order = if position < key_width {
+                self.groups.key(a)[position].order(self.groups.key(b)[position], descending)
+            } else {
+                let by_group = &self.figures[position - key_width];
+                by_group[a].order(&by_group[b], descending)
+            };
+            if order.is_ne() {
+                return order;
+            }
+        }
+        self.groups.key(a).cmp(self.groups.key(b))
     }
 }
 
@@ -137,42 +202,59 @@ fn figure(metric: &Metric, total: &Total) -> Value {
     }
 }
 
-/// A metric for each of `groups`, from a pass whose keys go on with `per` and the value.
-fn fold<'a>(metric: &Metric, deep: &Totals<'a>, groups: &mut Totals<'a>, width: usize) -> Vec<Value> {
+/// A value, and how often it counts in a group's median. They sort by group, then by value.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct WeightedValue {
+    group: usize,
+    value: i64,
+    weight: u64,
+}
+
+/// A metric's figure for each of `groups`, from its own pass. There a key has the group's `key_width` cells, then
+/// those of `per`, then the value.
+fn figures_from_pass<'a>(metric: &Metric, pass: &Totals<'a>, groups: &mut Totals<'a>, key_width: usize) -> Vec<Value> {
     let kind = metric.field.as_ref().map_or(AttributeType::Integer, |field| field.kind);
-    let (mut totals, mut weighted) = (vec![Total::EMPTY; groups.len()], Vec::new());
-    for entry in 0..deep.len() {
-        let key = deep.key(entry);
-        let value = if metric.field.is_some() { key[key.len() - 1] } else { Cell::Number(0) };
-        let group = groups.group(&key[..width]);
-        match value {
+    let mut totals = vec![Total::EMPTY; groups.len()];
+    let mut weighted = Vec::new();
+    for entry in 0..pass.len() {
+        let key = pass.key(entry);
+        // With no field, each combination of `per` counts once.
+        let cell = if metric.field.is_some() { key[key.len() - 1] } else { Cell::Number(0) };
+        let group = groups.group(&key[..key_width]);
+        match cell {
             Cell::Null => {}
-            Cell::Number(number) if metric.function == Function::Median => {
-                let weight = if metric.per.is_empty() { deep.rows[entry] } else { 1 };
-                weighted.push((group, number, weight));
+            Cell::Number(value) if metric.function == Function::Median => {
+                let weight = if metric.per.is_empty() { pass.rows[entry] } else { 1 };
+                weighted.push(WeightedValue { group, value, weight });
             }
-            _ => totals[group].add(value, kind, keep(metric.function)),
+            _ => totals[group].add(cell, kind, keep_for(metric.function)),
         }
     }
     let mut figures: Vec<Value> = totals.iter().map(|total| figure(metric, total)).collect();
     weighted.sort_unstable();
-    for values in weighted.chunk_by(|a, b| a.0 == b.0) {
-        figures[values[0].0] = median(values, kind);
+    for values in weighted.chunk_by(|a, b| a.group == b.group) {
+        figures[values[0].group] = median(values, kind);
     }
     figures
 }
 
-/// The middle of sorted `(group, value, weight)`s, or exactly half-way between the two middles.
-fn median(values: &[(usize, i64, u64)], kind: AttributeType) -> Value {
-    let count: u64 = values.iter().map(|(_, _, weight)| weight).sum();
-    let [low, high] = [(count - 1) / 2, count / 2].map(|rank| {
-        let mut passed = 0;
-        let reached = values.iter().find(|(_, _, weight)| {
-            passed += weight;
-            passed > rank
-        });
-        reached.map_or(0, |(_, value, _)| *value)
-    });
+/// The value at a position from 0, if each of the sorted values were repeated as often as it weighs.
+fn value_at(values: &[WeightedValue], position: u64) -> i64 {
+    let mut passed = 0;
+    for weighted in values {
+        passed += weighted.weight;
+        if passed > position {
+            return weighted.value;
+        }
+    }
+    unreachable!("the position is below the sum of the weights")
+}
+
+/// The middle of sorted values, or exactly half-way between the two middles.
+fn median(values: &[WeightedValue], kind: AttributeType) -> Value {
+    let count: u64 = values.iter().map(|weighted| weighted.weight).sum();
+    let low = value_at(values, (count - 1) / 2);
+    let high = value_at(values, count / 2);
     let both = i128::from(low) + i128::from(high);
     match kind {
         AttributeType::Float => Value::Float(float_from_bits(low).midpoint(float_from_bits(high))),

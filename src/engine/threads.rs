@@ -19,14 +19,21 @@ impl<T: Send + 'static> Threads<T> {
 
     /// Waits until at most `running` are left, and gives the results of the others.
     pub(super) fn collect(&mut self, running: usize) -> Result<Vec<T>> {
-        let oldest = std::iter::from_fn(|| (self.0.len() > running).then(|| self.0.pop_front()).flatten());
-        oldest.map(|thread| thread.join().map_err(Error::from_panic)?).collect()
+        let mut results = Vec::new();
+        while self.0.len() > running
+            && let Some(oldest) = self.0.pop_front()
+        {
+            results.push(oldest.join().map_err(Error::from_panic)??);
+        }
+        Ok(results)
     }
 }
 
 impl<T> Drop for Threads<T> {
     /// A failed draft is about to be removed, and a late write would bring its files or its index back.
     fn drop(&mut self) {
-        self.0.drain(..).for_each(|thread| drop(thread.join()));
+        for thread in self.0.drain(..) {
+            let _ = thread.join();
+        }
     }
 }

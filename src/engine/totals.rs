@@ -16,6 +16,7 @@ pub(super) enum Keep {
     Max,
 }
 
+/// What one running total is of.
 #[derive(Clone)]
 pub(super) struct Measure<'q> {
     /// `None` counts rows.
@@ -29,15 +30,17 @@ pub(super) struct Total<'a> {
     pub count: u64,
     pub sum: i128,
     /// A sum of floats, and the rounding error that it has collected.
-    float: (f64, f64),
+    rounded_float: f64,
+    float_error: f64,
+    /// The lowest or the highest value.
     pub extreme: Cell<'a>,
 }
 
 impl<'a> Total<'a> {
-    pub(super) const EMPTY: Self = Self { count: 0, sum: 0, float: (0.0, 0.0), extreme: Cell::Null };
+    pub(super) const EMPTY: Self = Self { count: 0, sum: 0, rounded_float: 0.0, float_error: 0.0, extreme: Cell::Null };
 
     pub(super) fn float_sum(&self) -> f64 {
-        self.float.0 + self.float.1
+        self.rounded_float + self.float_error
     }
 
     #[inline]
@@ -51,6 +54,7 @@ impl<'a> Total<'a> {
         }
     }
 
+    /// Takes the cell as the extreme if it is beyond the one so far.
     pub(super) fn offer(&mut self, cell: Cell<'a>, keep: Keep) {
         if cell.order(self.extreme, keep == Keep::Max).is_lt() {
             self.extreme = cell;
@@ -59,27 +63,35 @@ impl<'a> Total<'a> {
 
     /// The total of `rows` rows that each have this one's values.
     pub(super) fn times(self, rows: u64) -> Self {
-        let float = (self.float_sum() * rows as f64, 0.0);
-        Self { count: self.count * rows, sum: self.sum * i128::from(rows), float, ..self }
+        Self {
+            count: self.count * rows,
+            sum: self.sum * i128::from(rows),
+            rounded_float: self.float_sum() * rows as f64,
+            float_error: 0.0,
+            extreme: self.extreme,
+        }
     }
 
     /// Neumaier's summation.
     pub(super) fn add_float(&mut self, float: f64) {
-        let (sum, error) = self.float;
+        let sum = self.rounded_float;
         let next = sum + float;
-        self.float = (next, error + if sum.abs() >= float.abs() { sum - next + float } else { float - next + sum });
+        self.float_error += if sum.abs() >= float.abs() { sum - next + float } else { float - next + sum };
+        self.rounded_float = next;
     }
 
     pub(super) fn merge(&mut self, other: &Self, keep: Keep) {
         self.count += other.count;
         self.sum += other.sum;
-        self.add_float(other.float.0);
-        self.float.1 += other.float.1;
+        self.add_float(other.rounded_float);
+        self.float_error += other.float_error;
         self.offer(other.extreme, keep);
     }
 }
 
+/// The groups of one pass, numbered in order of appearance.
 pub(super) struct Totals<'a> {
+    /// The cells in a key.
     width: usize,
     /// `width` cells for each group.
     keys: Vec<Cell<'a>>,
@@ -93,12 +105,20 @@ pub(super) struct Totals<'a> {
     pub by_measure: Vec<Vec<Total<'a>>>,
 }
 
+/// Only keys below this are found by their number.
 const SMALL_NUMBERS: i64 = 1 << 22;
 
 impl<'a> Totals<'a> {
     pub(super) fn new(width: usize, measures: usize) -> Self {
-        let (keys, index, by_number, hasher, rows) = Default::default();
-        Self { width, keys, index, by_number, hasher, rows, by_measure: vec![Vec::new(); measures] }
+        Self {
+            width,
+            keys: Vec::new(),
+            index: HashTable::new(),
+            by_number: Vec::new(),
+            hasher: Default::default(),
+            rows: Vec::new(),
+            by_measure: vec![Vec::new(); measures],
+        }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -137,7 +157,9 @@ impl<'a> Totals<'a> {
             hasher.hash_one(&keys[*group as usize * *width..][..*width])
         });
         rows.push(0);
-        by_measure.iter_mut().for_each(|totals| totals.push(Total::EMPTY));
+        for by_group in by_measure {
+            by_group.push(Total::EMPTY);
+        }
         rows.len() - 1
     }
 

@@ -18,14 +18,19 @@ pub(super) fn prepared(text: &str) -> Cow<'_, str> {
     if text.is_ascii() && text.len() <= limits::SEARCH_CHARS {
         return Cow::Borrowed(text);
     }
-    let mut run = 0;
-    let letters =
-        text.nfd().filter(|letter| !is_combining_mark(*letter)).map(|letter| if letter == 'ς' { 'σ' } else { letter });
-    let kept = letters.filter(|letter| {
-        run = if letter.is_alphanumeric() { run + 1 } else { 0 };
-        run <= 4 * limits::SEARCH_CHARS
-    });
-    Cow::Owned(kept.collect())
+    let mut kept = String::with_capacity(text.len());
+    let mut word_length = 0;
+    for letter in text.nfd() {
+        if is_combining_mark(letter) {
+            continue;
+        }
+        let letter = if letter == 'ς' { 'σ' } else { letter };
+        word_length = if letter.is_alphanumeric() { word_length + 1 } else { 0 };
+        if word_length <= 4 * limits::SEARCH_CHARS {
+            kept.push(letter);
+        }
+    }
+    Cow::Owned(kept)
 }
 
 /// The words of a text as they are indexed: lower case, without accents.

@@ -8,6 +8,7 @@ use serde_json::{Value as Json, json};
 use super::client::Wait;
 use super::clusters::Clusters;
 use super::description::{Address, Description};
+use super::indexes::Ownership;
 use super::summary::Summary;
 use crate::model::{Code, DatasetKey, Error, Result};
 
@@ -18,6 +19,14 @@ pub(in crate::engine) struct Index {
     _in_use: Arc<Address>,
     /// Set once a search has found the index missing.
     damage: OnceLock<Error>,
+}
+
+/// What a dataset's alias in a cluster should point at.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::engine) enum AliasTarget {
+    ThisIndex,
+    /// The dataset has moved to another engine.
+    NoIndex,
 }
 
 impl Index {
@@ -60,21 +69,27 @@ impl Index {
         }
     }
 
-    /// Points the alias that other tools use at this index, or with `live` false only takes it away.
-    pub(in crate::engine) fn move_alias(&self, dataset: &DatasetKey, live: bool) -> Result<()> {
+    /// Moves the alias that other tools use.
+    pub(in crate::engine) fn move_alias(&self, dataset: &DatasetKey, target: AliasTarget) -> Result<()> {
         let Address { engine, index, .. } = &self.description.address;
         let indexes = self.clusters.indexes(engine, None)?.with_short_timeout();
-        let (alias, mut actions) = (format!("{}{dataset}", indexes.client.settings.prefix), Vec::new());
+        let alias = format!("{}{dataset}", indexes.client.settings.prefix);
         let reply = indexes.send("GET", &format!("_alias/{alias}"), Json::Null)?;
         let holders = if reply.status == 404 { Json::Null } else { reply.ok()? };
-        for holder in holders.as_object().into_iter().flat_map(|holders| holders.keys()) {
-            if indexes.is_own(holder)? == Some(false) {
-                bail!(Conflict, "the alias {alias} stays on {holder}, which this home did not make");
+        let mut actions = Vec::new();
+        if let Some(holders) = holders.as_object() {
+            for holder in holders.keys() {
+                if indexes.ownership(holder)? == Ownership::Foreign {
+                    bail!(Conflict, "the alias {alias} stays on {holder}, which this home did not make");
+                }
+                if target == AliasTarget::NoIndex || holder != index {
+                    actions.push(json!({"remove": {"index": holder, "alias": alias}}));
+                }
             }
-            actions.extend((!live || holder != index).then(|| json!({"remove": {"index": holder, "alias": alias}})));
         }
-        actions
-            .extend((live && holders.get(index).is_none()).then(|| json!({"add": {"index": index, "alias": alias}})));
+        if target == AliasTarget::ThisIndex && holders.get(index).is_none() {
+            actions.push(json!({"add": {"index": index, "alias": alias}}));
+        }
         if !actions.is_empty() {
             indexes.call("POST", "_aliases", json!({"actions": actions}))?;
         }

@@ -17,6 +17,14 @@ pub(super) const HITS: usize = limits::PAGE_ROWS;
 /// The wait of a request that a start or a cleanup can do without.
 const SHORT_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// Who made the index that has a name.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ownership {
+    NoIndex,
+    Own,
+    Foreign,
+}
+
 pub(super) struct Indexes {
     pub client: Arc<Client>,
     pub owner: Owner,
@@ -45,24 +53,25 @@ impl Indexes {
         json!({"liveset_home": self.owner})
     }
 
-    /// Whether this home made the index; `None` if there is none.
-    pub(super) fn is_own(&self, index: &str) -> Result<Option<bool>> {
-        match self.send("GET", &format!("{index}/_mapping"), Json::Null)? {
-            reply if reply.status == 404 => Ok(None),
-            reply => Ok(Some(reply.ok()?[index]["mappings"]["_meta"]["liveset_home"] == self.owner.0)),
+    pub(super) fn ownership(&self, index: &str) -> Result<Ownership> {
+        let reply = self.send("GET", &format!("{index}/_mapping"), Json::Null)?;
+        if reply.status == 404 {
+            return Ok(Ownership::NoIndex);
         }
+        let is_own = reply.ok()?[index]["mappings"]["_meta"]["liveset_home"] == self.owner.0;
+        Ok(if is_own { Ownership::Own } else { Ownership::Foreign })
     }
 
-    /// Gives false if the name is taken by an index that is not this home's.
-    pub(super) fn remove_own(&self, index: &str) -> Result<bool> {
-        let is_own = self.is_own(index)?;
-        if is_own == Some(true) {
-            Some(self.send("DELETE", index, Json::Null)?)
-                .filter(|reply| reply.status != 404)
-                .map(Reply::ok)
-                .transpose()?;
+    /// Removes the index if this home made it. Gives whose it was.
+    pub(super) fn remove_own(&self, index: &str) -> Result<Ownership> {
+        let ownership = self.ownership(index)?;
+        if ownership == Ownership::Own {
+            let reply = self.send("DELETE", index, Json::Null)?;
+            if reply.status != 404 {
+                reply.ok()?;
+            }
         }
-        Ok(is_own != Some(false))
+        Ok(ownership)
     }
 
     pub(super) fn may_remove(&self, address: &Address) -> bool {
@@ -74,7 +83,7 @@ impl Indexes {
     }
 
     pub(super) fn expect_free(&self, index: &str) -> Result<()> {
-        if self.is_own(index)?.is_some() {
+        if self.ownership(index)? != Ownership::NoIndex {
             bail!(
                 Conflict,
                 "the cluster has an index or alias {index} that this home did not make; give the engine a `prefix`"
@@ -85,7 +94,10 @@ impl Indexes {
 
     /// Removes what an earlier attempt left under a claimed name.
     pub(super) fn make_room(&self, index: &str) -> Result<()> {
-        if self.remove_own(index)? { Ok(()) } else { self.expect_free(index) }
+        if self.remove_own(index)? == Ownership::Foreign {
+            self.expect_free(index)?;
+        }
+        Ok(())
     }
 
     /// Makes a writable index: empty, or a clone of a sealed one.
@@ -108,7 +120,8 @@ impl Indexes {
             }
         };
         // A repeated request finds what its first attempt made.
-        if !(reply.is("resource_already_exists_exception") && self.is_own(index)? == Some(true)) {
+        let is_made = reply.is("resource_already_exists_exception") && self.ownership(index)? == Ownership::Own;
+        if !is_made {
             reply.ok()?;
         }
         self.await_shards(index)

@@ -22,5 +22,5 @@ mod summary;
 pub(super) use clusters::Clusters;
 pub(super) use description::Description;
 pub(super) use draft::Draft;
-pub(super) use index::Index;
+pub(super) use index::{AliasTarget, Index};
 pub(super) use snapshot::Backup;

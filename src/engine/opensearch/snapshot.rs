@@ -82,7 +82,8 @@ impl Backup {
     /// `None` for an engine with no repository, whose backups hold only what finds the index again.
     pub(in crate::engine) fn plan(
         clusters: &Clusters,
-        (description, own_logs): (&Description, &[FileEntry]),
+        description: &Description,
+        own_logs: &[FileEntry],
         earlier: Option<&Path>,
     ) -> Result<Option<Self>> {
         let (address, now) = (&description.address, Time::now());
