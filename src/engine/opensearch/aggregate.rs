@@ -7,7 +7,7 @@ use elsa::FrozenIndexSet;
 use serde_json::{Map, Value as Json, json};
 
 use super::answers::{items, unreadable};
-use super::derived::{evaluate, is_looked_up, roots, script};
+use super::derived::{evaluate, is_looked_up, script};
 use super::documents::{self, to_cell};
 use super::exactness::{EXACT_IN_DOUBLES, inexact};
 use super::filter::all_of;
@@ -20,239 +20,327 @@ use crate::model::{AttributeType, Cell, Result};
 
 /// Buckets asked for in one request, well below the 65,535 that a cluster allows by default.
 const BUCKETS: usize = 20_000;
+/// The bits in each of the three parts of a large number.
 const PART_BITS: usize = 21;
 
+/// Keeps the texts of the cluster's answers, so that totals can borrow them.
+type Texts = FrozenIndexSet<String>;
+
+/// A pass of one of the scan's tallies.
+#[derive(Clone, Copy)]
+struct PassPosition {
+    tally: usize,
+    pass: usize,
+}
+
+struct GroupedField<'a> {
+    field: &'a Field,
+    /// The type of its keys in a bucket; `None` if it is always null, and so in no bucket.
+    key_kind: Option<AttributeType>,
+}
+
+struct SubAggregation {
+    /// The measure that it adds to.
+    measure: usize,
+    /// `None` if it counts rows.
+    column: Option<Summary>,
+}
+
 /// One aggregation, and what its buckets add to.
-struct Grouping<'a> {
-    /// The tally, and the pass within it.
-    target: (usize, usize),
+struct Aggregation<'a> {
+    target: PassPosition,
     query: Json,
-    aggregation: Json,
-    /// The pass's fields and then the weighed one, with the type of each one's keys unless it is always null.
-    sources: Vec<(&'a Field, Option<AttributeType>)>,
-    /// For each sub-aggregation: the measure that it adds to, and its column unless it counts rows.
-    readings: Vec<(usize, Option<Summary>)>,
-    /// A measure of a dimension's attribute, which weighs each surrogate key by its rows.
-    weighed: Option<usize>,
+    body: Json,
+    /// The pass's fields, and then that of the `looked_up_measure`.
+    by: Vec<GroupedField<'a>>,
+    /// Number `n` is named `m{n}`.
+    sub_aggregations: Vec<SubAggregation>,
+    /// A measure of a dimension's attribute. The cluster counts the rows of each surrogate key, and the attribute's
+    /// value is added that many times.
+    looked_up_measure: Option<usize>,
 }
 
-fn is_small(summary: &Summary, times: u64) -> bool {
-    summary.shape.kind == AttributeType::Float
-        || (!summary.shape.kind.is_text() && summary.magnitude() * u128::from(times) < EXACT_IN_DOUBLES)
+/// Whether a double loses nothing of a sum of `count` of the column's values.
+fn fits_a_double(summary: &Summary, count: u64) -> bool {
+    let kind = summary.shape.kind;
+    kind == AttributeType::Float || (!kind.is_text() && summary.magnitude() * u128::from(count) < EXACT_IN_DOUBLES)
 }
 
+/// The metric aggregations that give a column's [`Total`], as [`read_total`] reads them.
 fn figures(column: &str, summary: &Summary, keep: Keep) -> Result<Json> {
     let path = documents::path(column, summary.shape.kind);
-    let mut figures = match summary.shape {
-        shape if shape.multi && shape.kind.is_text() => {
-            json!({"count": {"sum": {"field": documents::path_in("count", column)}}})
-        }
-        _ => json!({"count": {"value_count": {"field": path}}}),
+    let mut figures = if summary.shape.multi && summary.shape.kind.is_text() {
+        json!({"count": {"sum": {"field": documents::path_in("count", column)}}})
+    } else {
+        json!({"count": {"value_count": {"field": path}}})
     };
-    let (function, order) = if keep == Keep::Min { ("min", "asc") } else { ("max", "desc") };
     match keep {
         Keep::Count => {}
-        Keep::Sum if is_small(summary, summary.values) => figures["sum0"] = json!({"sum": {"field": path}}),
-        Keep::Sum if u128::from(summary.values) << PART_BITS >= EXACT_IN_DOUBLES => {
-            return Err(inexact("add up over four billion large numbers"));
+        Keep::Sum if fits_a_double(summary, summary.values) => figures["sum0"] = json!({"sum": {"field": path}}),
+        Keep::Sum => {
+            if u128::from(summary.values) << PART_BITS >= EXACT_IN_DOUBLES {
+                return Err(inexact("add up over four billion large numbers"));
+            }
+            for part in 0..3 {
+                let params = json!({"field": path, "shift": part * PART_BITS});
+                let script = script(include_str!("scripts/sum_part.painless"), params);
+                figures[format!("sum{part}")] = json!({"sum": {"script": script}});
+            }
         }
-        Keep::Sum => (0..3).for_each(|part| {
-            let params = json!({"field": path, "shift": part * PART_BITS});
-            figures[format!("sum{part}")] =
-                json!({"sum": {"script": script(include_str!("scripts/sum_part.painless"), params)}});
-        }),
-        _ if is_small(summary, 1) => figures["extreme"] = json!({function: {"field": path}}),
-        // Ordered by key, this is exact.
-        _ => figures["extreme"] = json!({"terms": {"field": path, "size": 1, "order": {"_key": order}}}),
+        Keep::Min | Keep::Max if fits_a_double(summary, 1) => {
+            let function = if keep == Keep::Min { "min" } else { "max" };
+            figures["extreme"] = json!({function: {"field": path}});
+        }
+        Keep::Min | Keep::Max => {
+            // Ordered by key, this is exact.
+            let order = if keep == Keep::Min { "asc" } else { "desc" };
+            figures["extreme"] = json!({"terms": {"field": path, "size": 1, "order": {"_key": order}}});
+        }
     }
     Ok(figures)
 }
 
-fn keep_text<'a>(cell: Cell, texts: &'a FrozenIndexSet<String>) -> Cell<'a> {
-    match cell {
+fn read_cell<'a>(json: &Json, kind: AttributeType, texts: &'a Texts) -> Result<Cell<'a>> {
+    Ok(match to_cell(json, kind)? {
         Cell::Text(text) => Cell::Text(texts.insert(text.to_owned())),
         Cell::Number(number) => Cell::Number(number),
         Cell::Null => Cell::Null,
-    }
+    })
 }
 
-fn read_total<'a>(figures: &Json, summary: Option<Summary>, texts: &'a FrozenIndexSet<String>) -> Result<Total<'a>> {
+fn read_count(count: &Json) -> Result<u64> {
+    Ok(count.as_f64().ok_or_else(|| unreadable("a count"))? as u64)
+}
+
+fn read_total<'a>(figures: &Json, column: Option<Summary>, texts: &'a Texts) -> Result<Total<'a>> {
     let mut total = Total::EMPTY;
-    let count = if summary.is_some() { &figures["count"]["value"] } else { &figures["doc_count"] };
-    total.count = count.as_f64().ok_or_else(|| unreadable("a count"))? as u64;
-    let Some(kind) = summary.map(|summary| summary.shape.kind) else { return Ok(total) };
-    for (part, sum) in
-        ["sum0", "sum1", "sum2"].iter().enumerate().filter_map(|(part, name)| Some((part, figures.get(name)?)))
-    {
-        // A sum beyond a double's range is written as a string.
-        let sum =
-            sum["value"].as_f64().or_else(|| sum["value"].as_str()?.parse().ok()).ok_or_else(|| unreadable("a sum"))?;
+    let Some(summary) = column else {
+        total.count = read_count(&figures["doc_count"])?;
+        return Ok(total);
+    };
+    let kind = summary.shape.kind;
+    total.count = read_count(&figures["count"]["value"])?;
+    for (part, name) in ["sum0", "sum1", "sum2"].into_iter().enumerate() {
+        let Some(sum) = figures.get(name) else { continue };
+        let sum = match &sum["value"] {
+            // A sum beyond a double's range is written as a string.
+            Json::String(text) => text.parse().ok(),
+            number => number.as_f64(),
+        };
+        let sum = sum.ok_or_else(|| unreadable("a sum"))?;
         if kind == AttributeType::Float {
-            total.add_float(sum)
+            total.add_float(sum);
         } else {
-            total.sum += (sum as i128) << (part * PART_BITS)
+            total.sum += (sum as i128) << (part * PART_BITS);
         }
     }
     total.extreme = match &figures["extreme"]["value"] {
-        Json::Null => keep_text(to_cell(&figures["extreme"]["buckets"][0]["key"], kind)?, texts),
-        value if kind == AttributeType::Float => keep_text(to_cell(value, kind)?, texts),
+        Json::Null => read_cell(&figures["extreme"]["buckets"][0]["key"], kind, texts)?,
+        value if kind == AttributeType::Float => read_cell(value, kind, texts)?,
         value => Cell::Number(value.as_f64().ok_or_else(|| unreadable("a number"))? as i64),
     };
     Ok(total)
 }
 
-impl<'a> Grouping<'a> {
+/// Every key with one of each field's values. A dimension's attribute may have several, or none.
+fn combinations(values_by_field: Vec<Vec<Cell>>) -> Result<Vec<Vec<Cell>>> {
+    let key_width = values_by_field.len();
+    let mut keys = vec![Vec::new()];
+    for mut cells in values_by_field {
+        cells.sort_unstable();
+        cells.dedup();
+        if cells.is_empty() {
+            cells.push(Cell::Null);
+        }
+        check_groups(keys.len() * cells.len() * key_width)?;
+        let mut longer_keys = Vec::new();
+        for key in &keys {
+            for cell in &cells {
+                longer_keys.push([&key[..], &[*cell]].concat());
+            }
+        }
+        keys = longer_keys;
+    }
+    Ok(keys)
+}
+
+impl<'a> Aggregation<'a> {
     fn is_paged(&self) -> bool {
-        self.aggregation.get("composite").is_some()
+        self.body.get("composite").is_some()
     }
 
-    fn add(
-        &self,
-        bucket: &Json,
-        pass: &Pass,
-        totals: &mut Totals<'a>,
-        texts: &'a FrozenIndexSet<String>,
-    ) -> Result<()> {
+    /// How many of its own buckets fit a page, if those of its sub-aggregations count towards `buckets` too.
+    fn page_size(&self, buckets: usize) -> usize {
+        buckets / (1 + self.sub_aggregations.len())
+    }
+
+    fn add_sub_aggregation(&mut self, sub_aggregation: SubAggregation, body: Json) {
+        self.body["aggs"][format!("m{}", self.sub_aggregations.len())] = body;
+        self.sub_aggregations.push(sub_aggregation);
+    }
+
+    fn add_bucket(&self, bucket: &Json, pass: &Pass, totals: &mut Totals<'a>, texts: &'a Texts) -> Result<()> {
         let rows = bucket["doc_count"].as_u64().ok_or_else(|| unreadable("a group's count"))?;
         if rows == 0 {
             return Ok(());
         }
-        let mut values = Vec::new();
-        for (at, (field, kind)) in self.sources.iter().enumerate() {
-            let key = kind.map_or(Ok(Cell::Null), |kind| to_cell(&bucket["key"][at.to_string()], kind))?;
-            let key = keep_text(key, texts);
-            values.push(if is_looked_up(field) { evaluate(field, &|_| vec![key]) } else { vec![key] });
+        let mut values_by_field = Vec::new();
+        for (position, &GroupedField { field, key_kind }) in self.by.iter().enumerate() {
+            let key = match key_kind {
+                Some(kind) => read_cell(&bucket["key"][position.to_string()], kind, texts)?,
+                None => Cell::Null,
+            };
+            values_by_field.push(if is_looked_up(field) { evaluate(field, &|_| vec![key]) } else { vec![key] });
         }
-        let mut added = Vec::new();
-        for (at, (measure, summary)) in self.readings.iter().enumerate() {
-            added.push((*measure, read_total(&bucket[format!("m{at}")], *summary, texts)?));
+        let mut measures_and_totals = Vec::new();
+        for (position, sub_aggregation) in self.sub_aggregations.iter().enumerate() {
+            let total = read_total(&bucket[format!("m{position}")], sub_aggregation.column, texts)?;
+            measures_and_totals.push((sub_aggregation.measure, total));
         }
-        if let Some(measure) = self.weighed {
-            let (mut total, kind) = (Total::EMPTY, self.sources[pass.by.len()].0.kind);
-            values.pop().into_iter().flatten().for_each(|cell| total.add(cell, kind, pass.measures[measure].keep));
-            added.push((measure, total.times(rows)));
+        if let Some(measure) = self.looked_up_measure {
+            let kind = self.by[pass.by.len()].field.kind;
+            let mut one_row = Total::EMPTY;
+            for cell in values_by_field.pop().unwrap_or_default() {
+                one_row.add(cell, kind, pass.measures[measure].keep);
+            }
+            measures_and_totals.push((measure, one_row.times(rows)));
         }
-        // A dimension's attribute with several values puts the rows into a group for each.
-        let mut keys = vec![Vec::new()];
-        for mut cells in values {
-            cells.sort_unstable();
-            cells.dedup();
-            cells.extend(cells.is_empty().then_some(Cell::Null));
-            check_groups(keys.len() * cells.len() * pass.by.len())?;
-            keys = keys.iter().flat_map(|key| cells.iter().map(move |cell| [&key[..], &[*cell]].concat())).collect();
-        }
-        for key in keys {
+        for key in combinations(values_by_field)? {
             let group = totals.group(&key);
-            totals.rows[group] += if self.weighed.is_none() { rows } else { 0 };
-            added.iter().for_each(|(at, total)| totals.by_measure[*at][group].merge(total, pass.measures[*at].keep));
+            // Otherwise the pass's first aggregation counts these rows.
+            if self.looked_up_measure.is_none() {
+                totals.rows[group] += rows;
+            }
+            for (measure, total) in &measures_and_totals {
+                totals.by_measure[*measure][group].merge(total, pass.measures[*measure].keep);
+            }
         }
         totals.check_size()
     }
 }
 
 impl Index {
-    fn grouping<'a>(&self, target: (usize, usize), query: Json, by: Vec<&'a Field>) -> Result<Grouping<'a>> {
-        let (mut sources, mut terms) = (Vec::new(), Vec::new());
-        for (at, field) in by.into_iter().enumerate() {
-            let source = self.group_source(field)?;
-            sources.push((field, source.as_ref().map(|(_, kind)| *kind)));
-            terms.extend(source.map(|(source, _)| json!({at.to_string(): {"terms": source}})));
+    fn aggregation<'a>(&self, target: PassPosition, query: Json, fields: &[&'a Field]) -> Result<Aggregation<'a>> {
+        let mut by = Vec::new();
+        let mut sources = Vec::new();
+        for (position, &field) in fields.iter().enumerate() {
+            let mut key_kind = None;
+            if let Some(source) = self.group_source(field)? {
+                key_kind = Some(source.key_kind);
+                sources.push(json!({position.to_string(): {"terms": source.terms}}));
+            }
+            by.push(GroupedField { field, key_kind });
         }
-        let aggregation = if terms.is_empty() {
+        let body = if sources.is_empty() {
             json!({"filter": {"match_all": {}}})
         } else {
-            json!({"composite": {"sources": terms}})
+            json!({"composite": {"sources": sources}})
         };
-        Ok(Grouping { target, query, aggregation, sources, readings: Vec::new(), weighed: None })
+        Ok(Aggregation { target, query, body, by, sub_aggregations: Vec::new(), looked_up_measure: None })
     }
 
-    fn plan_pass<'a>(&self, target: (usize, usize), query: Json, pass: &Pass<'a>) -> Result<Vec<Grouping<'a>>> {
-        let mut all = vec![self.grouping(target, query.clone(), pass.by.clone())?];
-        for (at, Measure { field, filter, keep }) in pass.measures.iter().enumerate() {
+    /// One aggregation for the pass, and one more for each measure of a dimension's attribute.
+    fn plan_pass<'a>(&self, target: PassPosition, query: Json, pass: &Pass<'a>) -> Result<Vec<Aggregation<'a>>> {
+        let mut aggregations = vec![self.aggregation(target, query.clone(), &pass.by)?];
+        for (measure, &Measure { field, filter, keep }) in pass.measures.iter().enumerate() {
             let mut conditions = vec![self.filter(filter.unwrap_or(&Predicate::ALWAYS))?];
-            if let Some(field) = field.filter(|field| is_looked_up(field)) {
-                conditions.push(query.clone());
-                let weighing = self.grouping(target, all_of(conditions), [&pass.by[..], &[field]].concat())?;
-                all.push(Grouping { weighed: Some(at), ..weighing });
-                continue;
-            }
-            let Grouping { aggregation, readings, .. } = &mut all[0];
-            let mut read = |summary, reading: Json| {
-                aggregation["aggs"][format!("m{}", readings.len())] = reading;
-                readings.push((at, summary));
-            };
             let Some(field) = field else {
-                read(None, json!({"filter": all_of(conditions)}));
+                let body = json!({"filter": all_of(conditions)});
+                aggregations[0].add_sub_aggregation(SubAggregation { measure, column: None }, body);
                 continue;
             };
-            if matches!(keep, Keep::Min | Keep::Max) {
-                self.compared(field)?;
+            if is_looked_up(field) {
+                conditions.push(query.clone());
+                let by = [&pass.by[..], &[field]].concat();
+                let mut own = self.aggregation(target, all_of(conditions), &by)?;
+                own.looked_up_measure = Some(measure);
+                aggregations.push(own);
+                continue;
             }
-            // A translation's fallback counts only where the columns before it are null.
-            for (root, summary) in roots(field).into_iter().filter_map(|root| Some((root, self.column(&root.id)?))) {
-                read(
-                    Some(*summary),
-                    json!({"filter": all_of(conditions.clone()), "aggs": figures(&root.id, summary, *keep)?}),
-                );
+            if matches!(keep, Keep::Min | Keep::Max) {
+                self.expect_comparable(field)?;
+            }
+            for (root, summary) in self.stored_roots(field) {
+                let body = json!({"filter": all_of(conditions.clone()), "aggs": figures(&root.id, summary, keep)?});
+                aggregations[0].add_sub_aggregation(SubAggregation { measure, column: Some(*summary) }, body);
+                // A translation's fallback counts only where the columns before it are null.
                 conditions.push(self.filter(&Predicate::missing(root.clone()))?);
             }
         }
-        Ok(all)
+        Ok(aggregations)
+    }
+
+    fn plan_tallies<'a>(&self, plans: &[TallyPlan<'a>], scan_query: &Json) -> Result<Vec<Aggregation<'a>>> {
+        let mut aggregations = Vec::new();
+        for (tally, plan) in plans.iter().enumerate() {
+            let tally_query = match &plan.tally.predicate {
+                Some(predicate) => self.filter(predicate)?,
+                None => scan_query.clone(),
+            };
+            for (position, pass) in plan.passes.iter().enumerate() {
+                let mut conditions = vec![tally_query.clone()];
+                if let Some(filter) = pass.filter {
+                    conditions.push(self.filter(filter)?);
+                }
+                let target = PassPosition { tally, pass: position };
+                aggregations.extend(self.plan_pass(target, all_of(conditions), pass)?);
+            }
+        }
+        Ok(aggregations)
     }
 
     /// Sends `request`, with the first page of each aggregation that shares its query. Gives its answer too.
     pub(super) fn search_and_tally(&self, mut request: Json, scan: &Scan) -> Result<(Json, Vec<Table>)> {
-        let planned: Vec<_> = scan.tallies.iter().map(TallyPlan::new).collect();
-        let mut groupings = Vec::new();
-        for (tally, planned) in planned.iter().enumerate() {
-            let query =
-                planned.tally.predicate.as_ref().map_or(Ok(request["query"].clone()), |own| self.filter(own))?;
-            for (at, pass) in planned.passes.iter().enumerate() {
-                let narrowed = pass.filter.map(|filter| self.filter(filter)).transpose()?;
-                groupings.extend(self.plan_pass(
-                    (tally, at),
-                    all_of([query.clone()].into_iter().chain(narrowed).collect()),
-                    pass,
-                )?);
+        let plans: Vec<_> = scan.tallies.iter().map(TallyPlan::new).collect();
+        let mut aggregations = self.plan_tallies(&plans, &request["query"])?;
+        let count = aggregations.len();
+        let mut shared = Map::new();
+        for (position, aggregation) in aggregations.iter_mut().enumerate() {
+            if aggregation.is_paged() {
+                aggregation.body["composite"]["size"] = aggregation.page_size(BUCKETS / count).max(1).into();
             }
-        }
-        let (count, mut shared) = (groupings.len(), Map::new());
-        for (at, grouping) in groupings.iter_mut().enumerate() {
-            if grouping.is_paged() {
-                grouping.aggregation["composite"]["size"] =
-                    (BUCKETS / count / (1 + grouping.readings.len())).max(1).into();
+            if aggregation.query == request["query"] {
+                shared.insert(position.to_string(), aggregation.body.clone());
             }
-            shared.extend((grouping.query == request["query"]).then(|| (at.to_string(), grouping.aggregation.clone())));
         }
         request["aggs"] = shared.into();
         let mut answer = self.search(&request, scan.deadline)?;
 
-        let texts = FrozenIndexSet::new();
-        let mut totals: Vec<Vec<Totals>> = planned.iter().map(TallyPlan::empty_totals).collect();
-        for (at, mut grouping) in groupings.into_iter().enumerate() {
-            let (tally, pass) = grouping.target;
-            let (totals, pass) = (&mut totals[tally][pass], &planned[tally].passes[pass]);
-            let mut page = answer["aggregations"][at.to_string()].take();
+        let texts = Texts::new();
+        let mut totals: Vec<Vec<Totals>> = plans.iter().map(TallyPlan::empty_totals).collect();
+        for (position, mut aggregation) in aggregations.into_iter().enumerate() {
+            let target = aggregation.target;
+            let pass = &plans[target.tally].passes[target.pass];
+            let totals = &mut totals[target.tally][target.pass];
+            let mut page = answer["aggregations"][position.to_string()].take();
+            if page.is_null() {
+                page = self.page_of(&aggregation, scan)?;
+            }
+            if !aggregation.is_paged() {
+                aggregation.add_bucket(&page, pass, totals, &texts)?;
+                continue;
+            }
             loop {
-                if page.is_null() {
-                    let request = json!({"query": grouping.query, "size": 0, "aggs": {"only": grouping.aggregation}});
-                    page = self.search(&request, scan.deadline)?["aggregations"]["only"].take();
-                }
-                if !grouping.is_paged() {
-                    grouping.add(&page, pass, totals, &texts)?;
-                    break;
-                }
                 let buckets = items(page.get("buckets").ok_or_else(|| unreadable("its buckets"))?);
-                buckets.iter().try_for_each(|bucket| grouping.add(bucket, pass, totals, &texts))?;
-                let composite = &mut grouping.aggregation["composite"];
-                if composite["size"] != buckets.len() {
+                for bucket in buckets {
+                    aggregation.add_bucket(bucket, pass, totals, &texts)?;
+                }
+                let is_last_page = aggregation.body["composite"]["size"] != buckets.len();
+                if is_last_page {
                     break;
                 }
-                (composite["after"], composite["size"]) =
-                    (page["after_key"].take(), (BUCKETS / (1 + grouping.readings.len())).into());
-                page = Json::Null;
+                aggregation.body["composite"]["after"] = page["after_key"].take();
+                aggregation.body["composite"]["size"] = aggregation.page_size(BUCKETS).into();
+                page = self.page_of(&aggregation, scan)?;
             }
         }
-        Ok((answer, planned.iter().zip(totals).map(|(planned, totals)| planned.finish(totals)).collect()))
+        let tables = plans.iter().zip(totals).map(|(plan, totals)| plan.finish(totals)).collect();
+        Ok((answer, tables))
+    }
+
+    /// Asks for an aggregation's next page in a request of its own.
+    fn page_of(&self, aggregation: &Aggregation, scan: &Scan) -> Result<Json> {
+        let request = json!({"query": aggregation.query, "size": 0, "aggs": {"only": aggregation.body}});
+        Ok(self.search(&request, scan.deadline)?["aggregations"]["only"].take())
     }
 }

@@ -17,7 +17,8 @@ pub(super) fn send(
     actions: impl Iterator<Item = Vec<u8>>,
     cancel: &Cancel,
 ) -> Result<()> {
-    let (mut request, mut bytes) = (Vec::new(), 0);
+    let mut request = Vec::new();
+    let mut bytes = 0;
     for action in actions {
         bytes += action.len();
         request.push(action);
@@ -31,7 +32,8 @@ pub(super) fn send(
 
 /// Sends again the actions that a busy or recovering shard turned away.
 fn send_request(client: &Client, index: &str, mut actions: Vec<Vec<u8>>, cancel: &Cancel) -> Result<()> {
-    let (wait, mut attempt) = (client.job_wait(Some(cancel)), 0);
+    let wait = client.job_wait(Some(cancel));
+    let mut attempt = 0;
     let path = format!("{index}/_bulk?filter_path=error,items.*.status,items.*.error");
     while !actions.is_empty() {
         cancel.check()?;
@@ -40,7 +42,8 @@ fn send_request(client: &Client, index: &str, mut actions: Vec<Vec<u8>>, cancel:
         if results.len() != actions.len() {
             return Err(unreadable("a result for each row"));
         }
-        let (mut refused, mut reason) = (Vec::new(), None);
+        let mut refused = Vec::new();
+        let mut reason = None;
         for (action, result) in actions.into_iter().zip(results) {
             let result = result.get("index").unwrap_or(&result["delete"]);
             let failure = || fault!(EngineUnavailable, "{index} refused a row: {}", result["error"]["reason"]);
@@ -59,7 +62,8 @@ fn send_request(client: &Client, index: &str, mut actions: Vec<Vec<u8>>, cancel:
         {
             return Err(reason);
         }
-        (actions, attempt) = (refused, attempt + 1);
+        actions = refused;
+        attempt += 1;
     }
     Ok(())
 }

@@ -38,7 +38,8 @@ impl Wait {
     /// Sleeps before another attempt, longer each time. False once it is too late for one.
     pub(super) fn pause(&self, attempt: u32) -> Result<bool> {
         std::thread::sleep(Duration::from_millis(10 << attempt.min(7)));
-        self.cancel.check().map(|()| Instant::now() < self.retry_until)
+        self.cancel.check()?;
+        Ok(Instant::now() < self.retry_until)
     }
 }
 
@@ -53,7 +54,7 @@ impl Reply<'_> {
         if self.status < 300 { Ok(self.body) } else { Err(self.error()) }
     }
 
-    pub(super) fn is(&self, kind: &str) -> bool {
+    pub(super) fn is_error(&self, kind: &str) -> bool {
         self.body["error"]["type"] == kind
     }
 
@@ -81,6 +82,7 @@ pub(super) struct Client {
     authorization: Option<String>,
     /// The node that answered last.
     node: AtomicUsize,
+    /// Each query in flight holds a clone.
     queries: Arc<()>,
     most_queries: usize,
 }
@@ -97,13 +99,15 @@ impl Client {
             .max_idle_connections(64)
             .max_idle_connections_per_host(64)
             .timeout_connect(Some(Duration::from_secs(2)));
-        let credentials = settings.username.as_ref().zip(settings.password.as_ref());
+        let mut authorization = None;
+        if let (Some(user), Some(password)) = (&settings.username, &settings.password) {
+            authorization = Some(STANDARD.encode(format!("{}:{}", user.reveal(), password.reveal())));
+        }
         Ok(Self {
             name: name.to_owned(),
             settings: settings.clone(),
             agent: config.build().new_agent(),
-            authorization: credentials
-                .map(|(user, password)| STANDARD.encode(format!("{}:{}", user.reveal(), password.reveal()))),
+            authorization,
             node: AtomicUsize::new(0),
             queries: Arc::default(),
             most_queries,
@@ -112,9 +116,12 @@ impl Client {
 
     /// Keeps a cluster that has stopped answering from taking every place for queries.
     pub(super) fn admit(&self) -> Result<Arc<()>> {
-        Some(self.queries.clone()).filter(|own| Arc::strong_count(own) <= self.most_queries + 1).ok_or_else(|| {
-            fault!(EngineUnavailable, "engine {} has {} queries waiting already", self.name, self.most_queries)
-        })
+        let place = self.queries.clone();
+        let in_flight = Arc::strong_count(&place) - 1;
+        if in_flight > self.most_queries {
+            bail!(EngineUnavailable, "engine {} has {} queries waiting already", self.name, self.most_queries);
+        }
+        Ok(place)
     }
 
     /// The wait of a request that a job makes.
@@ -130,11 +137,14 @@ impl Client {
 
     /// Every request must be safe to repeat.
     pub(super) fn send_bytes(&self, method: &str, path: &str, body: &[u8], wait: &Wait) -> Result<Reply<'_>> {
-        let (nodes, mut attempt, mut unreached) = (&self.settings.url.0, 0, 0);
+        let nodes = &self.settings.url.0;
+        let mut attempt = 0;
+        // Attempts in a row that reached no node.
+        let mut unreached = 0;
         loop {
             let node = self.node.load(Ordering::Relaxed);
-            let error = match self.attempt(method, &format!("{}/{path}", nodes[node].trim_end_matches('/')), body, wait)
-            {
+            let url = format!("{}/{path}", nodes[node].trim_end_matches('/'));
+            let error = match self.attempt(method, &url, body, wait) {
                 Ok(reply) if !reply.is_worth_repeating() => return Ok(reply),
                 Ok(reply) => {
                     unreached = 0;
@@ -148,7 +158,12 @@ impl Client {
             };
             self.node.store((node + 1) % nodes.len(), Ordering::Relaxed);
             // A node gets a second chance, since the first may have been an idle connection that it had closed.
-            if unreached >= 2 * nodes.len() || !wait.pause(if unreached > 0 { 0 } else { attempt })? {
+            if unreached >= 2 * nodes.len() {
+                return Err(error);
+            }
+            // Only a cluster that answers, and is busy, gets longer pauses.
+            let pause_number = if unreached > 0 { 0 } else { attempt };
+            if !wait.pause(pause_number)? {
                 return Err(error);
             }
             attempt += 1;

@@ -24,7 +24,7 @@ pub(in crate::engine) struct Clusters {
     clients: RwLock<BTreeMap<String, Result<Arc<Client>>>>,
     in_use: Mutex<Vec<Weak<Address>>>,
     /// Folders and claims that go as soon as their indexes are unused and their cluster answers.
-    pub(super) unwanted: Mutex<BTreeSet<PathBuf>>,
+    pub(super) to_remove: Mutex<BTreeSet<PathBuf>>,
     /// Indexes whose restore has begun and not finished. They can be searched, but have only some of their changes.
     pub(super) half_restored: Mutex<BTreeSet<String>>,
 }
@@ -45,17 +45,17 @@ impl Clusters {
             owner,
             clients: RwLock::default(),
             in_use: Mutex::default(),
-            unwanted: Mutex::default(),
+            to_remove: Mutex::default(),
             half_restored: Mutex::default(),
         }
     }
 
     pub(in crate::engine) fn configure(&self, config: &Config) {
         let most_queries = config.settings.limits.queries_in_flight.div_ceil(2);
-        let client = |(name, settings): (&String, _)| {
-            (name.clone(), Client::new(name, settings, &config.home, most_queries).map(Arc::new))
-        };
-        let clients = config.settings.engines.iter().map(client).collect();
+        let mut clients = BTreeMap::new();
+        for (name, settings) in &config.settings.engines {
+            clients.insert(name.clone(), Client::new(name, settings, &config.home, most_queries).map(Arc::new));
+        }
         *self.clients.write() = clients;
     }
 
@@ -76,8 +76,10 @@ impl Clusters {
         Ok(())
     }
 
+    /// The index is not removed while the result lives.
     pub(super) fn hold(&self, address: &Address) -> Arc<Address> {
-        let (held, mut in_use) = (Arc::new(address.clone()), self.in_use.lock());
+        let held = Arc::new(address.clone());
+        let mut in_use = self.in_use.lock();
         in_use.retain(|other| other.strong_count() > 0);
         in_use.push(Arc::downgrade(&held));
         held
@@ -91,9 +93,13 @@ impl Clusters {
         claim_path(folder, address).exists()
     }
 
+    /// Syncs a claim on the index into the folder, and holds the index.
     pub(super) fn claim(&self, folder: &Path, address: &Address) -> Result<Arc<Address>> {
-        let _not_while_removing = self.unwanted.lock();
+        let _not_while_removing = self.to_remove.lock();
         folder::replace(&claim_path(folder, address), &sealed::to_bytes(address))?;
-        folder.parent().map_or(Ok(()), folder::sync).map(|()| self.hold(address))
+        if let Some(parent) = folder.parent() {
+            folder::sync(parent)?;
+        }
+        Ok(self.hold(address))
     }
 }

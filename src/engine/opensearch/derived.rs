@@ -1,7 +1,6 @@
 //! Fields that are not stored. A translation's fallback and a bucket are computed in the cluster, by a script.
 //! A dimension's attribute is computed here, from the surrogate key that the cluster filters or groups by.
 
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value as Json, json};
 
@@ -36,7 +35,8 @@ pub(super) fn evaluate<'a>(field: &'a Field, stored: &dyn Fn(&Field) -> Vec<Cell
     match field.derived.as_deref() {
         None => stored(field),
         Some(Derived::Fallback(first, second)) => {
-            Some(evaluate(first, stored)).filter(|cells| !cells.is_empty()).unwrap_or_else(|| evaluate(second, stored))
+            let cells = evaluate(first, stored);
+            if cells.is_empty() { evaluate(second, stored) } else { cells }
         }
         Some(Derived::Lookup(keys, table)) => numbers(keys)
             .filter_map(|key| table.rows.get(&key))
@@ -53,60 +53,122 @@ pub(super) fn script(source: &str, params: Json) -> Json {
     json!({"source": source, "params": params})
 }
 
-/// When each of a zone's offsets starts, and the offsets, from Liveset's own zone rules.
-fn offsets(zone: &TimeZone, low: i64, high: i64) -> (Vec<i64>, Vec<i64>) {
-    let start: Timestamp = Time(low).timestamp();
-    let changes = zone.following(start).map(|change| (change.timestamp().as_microsecond(), change.offset()));
-    let all = [(i64::MIN, zone.to_offset(start))].into_iter().chain(changes.take_while(|(at, _)| *at <= high));
-    all.map(|(at, offset)| (at, i64::from(offset.seconds()) * SECOND)).unzip()
+/// A zone's offsets from UTC over a span of time, from Liveset's own zone rules. All are in microseconds.
+struct ZoneOffsets {
+    /// When each offset starts to hold.
+    starts: Vec<i64>,
+    offsets: Vec<i64>,
+}
+
+impl ZoneOffsets {
+    fn between(zone: &TimeZone, low: i64, high: i64) -> Self {
+        let first = Time(low).timestamp();
+        let mut starts = vec![i64::MIN];
+        let mut offsets = vec![i64::from(zone.to_offset(first).seconds()) * SECOND];
+        for change in zone.following(first) {
+            let start = change.timestamp().as_microsecond();
+            if start > high {
+                break;
+            }
+            starts.push(start);
+            offsets.push(i64::from(change.offset().seconds()) * SECOND);
+        }
+        Self { starts, offsets }
+    }
+}
+
+/// Tells `group.painless` how to put the summarised values into buckets.
+fn add_bucket_params(params: &mut Json, bucket: &Bucket, summary: &Summary) -> Result<()> {
+    match bucket {
+        Bucket::Ranges(ranges) => params["ranges"] = json!(ranges),
+        Bucket::FloatWidth(width) => params["float_width"] = json!(width),
+        Bucket::Width { factor, width, .. } => {
+            if (summary.magnitude() as i128).saturating_mul(*factor).saturating_add(*width) > i64::MAX.into() {
+                return Err(inexact("put numbers of this size into buckets of this width"));
+            }
+            params["factor"] = json!(*factor as i64);
+            params["width"] = json!(*width as i64);
+        }
+        Bucket::Calendar(unit, zone) => {
+            params["unit"] = unit.name().into();
+            if summary.shape.kind == AttributeType::Timestamp {
+                let ZoneOffsets { starts, offsets } = ZoneOffsets::between(zone, summary.low, summary.high);
+                params["starts"] = json!(starts);
+                params["offsets"] = json!(offsets);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The columns that the cluster reads to sort or group by a field.
+pub(super) struct ComparedColumns {
+    /// The preferred one first.
+    pub paths: Vec<String>,
+    /// Of them all.
+    pub summary: Summary,
+}
+
+/// What a composite aggregation groups by for a field.
+pub(super) struct GroupSource {
+    pub terms: Json,
+    pub key_kind: AttributeType,
 }
 
 impl Index {
-    /// The paths of the columns that a field reads, and a summary of them all; `None` if they are always null.
-    pub(super) fn compared(&self, field: &Field) -> Result<Option<(Vec<String>, Summary)>> {
-        let mut found: Option<(Vec<String>, Summary)> = None;
-        for (root, summary) in roots(field).into_iter().filter_map(|root| Some((root, self.column(&root.id)?))) {
+    /// Those of a field's [`roots`] that the index has, with their summaries.
+    pub(super) fn stored_roots<'f>(&self, field: &'f Field) -> Vec<(&'f Field, &Summary)> {
+        let mut stored = Vec::new();
+        for root in roots(field) {
+            if let Some(summary) = self.column(&root.id) {
+                stored.push((root, summary));
+            }
+        }
+        stored
+    }
+
+    /// Refuses a field that has texts of which only the start is indexed.
+    pub(super) fn expect_comparable(&self, field: &Field) -> Result<()> {
+        for (root, summary) in self.stored_roots(field) {
             if summary.is_cut() {
                 let name = root.id.split('\0').next().unwrap_or_default();
                 return Err(inexact(format_args!("compare `{name}`, which has a value over {TERM_BYTES} bytes,")));
             }
-            let (paths, all) = found.get_or_insert((Vec::new(), Summary { values: 0, ..*summary }));
-            paths.push(documents::path(&root.id, summary.shape.kind));
-            all.join(summary);
         }
-        Ok(found)
+        Ok(())
     }
 
-    /// What a composite aggregation groups by for a field, and the type of its keys; `None` if it is always null.
-    pub(super) fn group_source(&self, field: &Field) -> Result<Option<(Json, AttributeType)>> {
-        let Some((paths, summary)) = self.compared(field)? else { return Ok(None) };
-        let (kind, mut params) = (summary.shape.kind, json!({"fields": paths}));
-        match field.derived.as_deref() {
-            Some(Derived::Bucket(_, bucket)) if !is_looked_up(field) => match bucket {
-                Bucket::Ranges(ranges) => params["ranges"] = json!(ranges),
-                Bucket::FloatWidth(width) => params["float_width"] = json!(width),
-                Bucket::Width { factor, width, .. } => {
-                    if (summary.magnitude() as i128).saturating_mul(*factor).saturating_add(*width) > i64::MAX.into() {
-                        return Err(inexact("put numbers of this size into buckets of this width"));
-                    }
-                    (params["factor"], params["width"]) = (json!(*factor as i64), json!(*width as i64));
-                }
-                Bucket::Calendar(unit, zone) => {
-                    params["unit"] = unit.name().into();
-                    if kind == AttributeType::Timestamp {
-                        let (starts, offsets) = offsets(zone, summary.low, summary.high);
-                        (params["starts"], params["offsets"]) = (json!(starts), json!(offsets));
-                    }
-                }
-            },
-            // A row that repeats a number would otherwise be counted twice.
-            _ if paths.len() == 1 && (kind.is_text() || !summary.shape.multi) => {
-                return Ok(Some((json!({"field": paths[0], "missing_bucket": true}), kind)));
-            }
-            _ => {}
+    /// `None` if the field is always null.
+    pub(super) fn compared_columns(&self, field: &Field) -> Result<Option<ComparedColumns>> {
+        self.expect_comparable(field)?;
+        let roots = self.stored_roots(field);
+        let Some(&(_, first)) = roots.first() else { return Ok(None) };
+        let mut compared = ComparedColumns { paths: Vec::new(), summary: Summary { values: 0, ..*first } };
+        for (root, summary) in roots {
+            compared.paths.push(documents::path(&root.id, summary.shape.kind));
+            compared.summary.join(summary);
         }
-        let (value_type, kind) = if kind.is_text() { ("string", kind) } else { ("long", AttributeType::Integer) };
+        Ok(Some(compared))
+    }
+
+    /// `None` if the field is always null.
+    pub(super) fn group_source(&self, field: &Field) -> Result<Option<GroupSource>> {
+        let Some(ComparedColumns { paths, summary }) = self.compared_columns(field)? else { return Ok(None) };
+        let kind = summary.shape.kind;
+        let mut params = json!({"fields": paths});
+        if let Some(Derived::Bucket(_, bucket)) = field.derived.as_deref()
+            && !is_looked_up(field)
+        {
+            add_bucket_params(&mut params, bucket, &summary)?;
+        } else if paths.len() == 1 && (kind.is_text() || !summary.shape.multi) {
+            // Lists of numbers need the script, or a row that repeats a number would be counted twice.
+            let terms = json!({"field": paths[0], "missing_bucket": true});
+            return Ok(Some(GroupSource { terms, key_kind: kind }));
+        }
+        let value_type = if kind.is_text() { "string" } else { "long" };
+        let key_kind = if kind.is_text() { kind } else { AttributeType::Integer };
         let script = script(include_str!("scripts/group.painless"), params);
-        Ok(Some((json!({"script": script, "value_type": value_type, "missing_bucket": true}), kind)))
+        let terms = json!({"script": script, "value_type": value_type, "missing_bucket": true});
+        Ok(Some(GroupSource { terms, key_kind }))
     }
 }

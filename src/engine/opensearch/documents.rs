@@ -15,7 +15,9 @@ use serde_json::{Value as Json, json};
 use super::answers::{items, unreadable};
 use super::summary::{Summary, TERM_BYTES};
 use crate::engine::words;
-use crate::model::{AttributeType, Batch, Cell, ColumnBuilder, Key, Name, Result, Shape, float_bits, float_from_bits};
+use crate::model::{
+    AttributeType, Batch, Cell, Column, ColumnBuilder, Key, Name, Result, Shape, float_bits, float_from_bits,
+};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_');
 
@@ -27,7 +29,9 @@ pub(super) fn mapping(mark: Json) -> Json {
         "hash": {"type": "long", "index": false},
         "whole": {"type": "object", "enabled": false},
     });
-    groups.iter().for_each(|(group, _)| properties[group] = json!({"type": "object"}));
+    for (group, _) in groups {
+        properties[group] = json!({"type": "object"});
+    }
     let templates =
         groups.map(|(group, kind)| json!({group: {"path_match": format!("{group}.*"), "mapping": {"type": kind}}}));
     json!({
@@ -71,7 +75,7 @@ pub(super) fn to_json(cell: Cell, kind: AttributeType) -> Json {
 pub(super) fn to_cell(json: &Json, kind: AttributeType) -> Result<Cell<'_>> {
     let cell = match json {
         Json::Null => Some(Cell::Null),
-        Json::String(text) => Some(Cell::Text(text)).filter(|_| kind.is_text()),
+        Json::String(text) => kind.is_text().then_some(Cell::Text(text)),
         _ if kind == AttributeType::Float => json.as_f64().map(float_bits).map(Cell::Number),
         _ => json.as_i64().map(Cell::Number),
     };
@@ -87,91 +91,171 @@ pub(super) struct Rows {
     pub columns: BTreeMap<Name, Summary>,
 }
 
-/// Each word of a text with the text's length, from which relevance is computed.
+/// Each word of a text with the text's length, from which relevance is computed. Each is JSON, followed by a comma.
 fn word_terms(text: &str) -> String {
-    words(text).iter().map(|word| json!(format!("{word} {}", text.len())).to_string() + ",").collect()
+    let mut terms = String::new();
+    for word in words(text) {
+        terms += &json!(format!("{word} {}", text.len())).to_string();
+        terms.push(',');
+    }
+    terms
 }
 
-/// Adds `"name":[values],` to a group's members, without the brackets for a single value.
-fn add_member(group: &mut Vec<u8>, name: &str, is_list: bool, mut values: impl FnMut(&mut Vec<u8>)) {
-    ["\"", name, if is_list { "\":[" } else { "\":" }].iter().for_each(|part| group.extend(part.as_bytes()));
-    values(group);
-    group.pop_if(|last| *last == b',');
-    group.extend(if is_list { &b"],"[..] } else { b"," });
+/// The JSON of one group of a document, as `"name":value,` for each member.
+#[derive(Default)]
+struct Members(Vec<u8>);
+
+impl Members {
+    /// A row's values in a column, as a list if the column can have several.
+    fn add(&mut self, name: &str, shape: Shape, values: impl Iterator<Item = impl Serialize>) {
+        self.start_member(name);
+        if shape.multi {
+            self.0.push(b'[');
+        }
+        for value in values {
+            self.add_value(&value);
+        }
+        if shape.multi {
+            self.end_list();
+        }
+    }
+
+    fn start_member(&mut self, name: &str) {
+        self.0.push(b'"');
+        self.0.extend(name.as_bytes());
+        self.0.extend(b"\":");
+    }
+
+    fn add_value(&mut self, value: &impl Serialize) {
+        serde_json::to_writer(&mut self.0, value).expect("writing to a Vec cannot fail");
+        self.0.push(b',');
+    }
+
+    fn end_list(&mut self) {
+        self.0.pop_if(|last| *last == b',');
+        self.0.extend(b"],");
+    }
+
+    /// Appends `,"group":{members}` to a document unless there are no members, and is then empty.
+    fn move_into(&mut self, document: &mut Vec<u8>, group: &str) {
+        // The last byte is a comma.
+        if self.0.pop().is_none() {
+            return;
+        }
+        document.extend(b",\"");
+        document.extend(group.as_bytes());
+        document.extend(b"\":{");
+        document.append(&mut self.0);
+        document.push(b'}');
+    }
 }
 
-fn add_value(out: &mut Vec<u8>, value: &impl Serialize) {
-    serde_json::to_writer(&mut *out, value).expect("writing to a Vec cannot fail");
-    out.push(b',');
+/// The groups of one document at a time.
+#[derive(Default)]
+struct DocumentWriter<'a> {
+    text: Members,
+    long: Members,
+    double: Members,
+    words: Members,
+    count: Members,
+    whole: Members,
+    /// The [`word_terms`] of the texts seen so far.
+    terms_by_text: HashMap<&'a str, String>,
+}
+
+impl<'a> DocumentWriter<'a> {
+    /// `name` is escaped, and the row is not null.
+    fn add_column(&mut self, name: &str, column: &'a Column, shape: Shape, row: usize) {
+        let numbers = column.cells(row).filter_map(Cell::number);
+        if shape.kind == AttributeType::Float {
+            self.double.add(name, shape, numbers.map(float_from_bits));
+        } else if shape.kind.is_text() {
+            self.add_texts(name, column, shape, row);
+        } else {
+            self.long.add(name, shape, numbers);
+        }
+    }
+
+    fn add_texts(&mut self, name: &str, column: &'a Column, shape: Shape, row: usize) {
+        let texts = || column.cells(row).filter_map(Cell::text);
+        self.text.add(name, shape, texts().map(|text| &text[..text.floor_char_boundary(TERM_BYTES)]));
+        if texts().any(|text| text.len() > TERM_BYTES) {
+            self.whole.add(name, shape, texts());
+        }
+        if shape.searched {
+            self.words.start_member(name);
+            self.words.0.push(b'[');
+            for text in texts() {
+                let terms = self.terms_by_text.entry(text).or_insert_with(|| word_terms(text));
+                self.words.0.extend(terms.as_bytes());
+            }
+            self.words.end_list();
+        }
+        // The cluster keeps a row's texts as a set, and so cannot count repeats.
+        if shape.multi {
+            self.count.start_member(name);
+            self.count.add_value(&texts().count());
+        }
+    }
+
+    fn move_into(&mut self, document: &mut Vec<u8>) {
+        self.text.move_into(document, "text");
+        self.long.move_into(document, "long");
+        self.double.move_into(document, "double");
+        self.words.move_into(document, "words");
+        self.count.move_into(document, "count");
+        self.whole.move_into(document, "whole");
+    }
 }
 
 impl Rows {
     /// For each row, the two lines of a bulk request that index it.
     pub(super) fn actions(&self, rows: Range<usize>) -> impl Iterator<Item = Vec<u8>> {
-        let stored =
-            self.batch.columns.iter().filter_map(|(name, column)| Some((name, column, self.columns.get(name)?)));
-        let columns: Vec<_> = stored.map(|(name, column, summary)| (escaped(name), column, summary)).collect();
-        let mut terms = HashMap::<&str, String>::default();
-        let mut groups = ["text", "long", "double", "words", "count", "whole"].map(|name| (name, Vec::new()));
+        let mut stored = Vec::new();
+        for (name, column) in &self.batch.columns {
+            if let Some(summary) = self.columns.get(name) {
+                stored.push((escaped(name), column, summary.shape));
+            }
+        }
+        let mut writer = DocumentWriter::default();
         rows.map(move |row| {
-            let [(_, texts), (_, longs), (_, doubles), (_, words), (_, counts), (_, whole)] = &mut groups;
-            for (name, column, summary) in columns.iter().filter(|(_, column, _)| column.cell(row) != Cell::Null) {
-                let Shape { kind, multi, searched } = summary.shape;
-                let numbers = || column.cells(row).filter_map(Cell::number);
-                let strings = || column.cells(row).filter_map(Cell::text);
-                if kind == AttributeType::Float {
-                    add_member(doubles, name, multi, |out| numbers().for_each(|n| add_value(out, &float_from_bits(n))));
-                    continue;
-                }
-                if !kind.is_text() {
-                    add_member(longs, name, multi, |out| numbers().for_each(|number| add_value(out, &number)));
-                    continue;
-                }
-                add_member(texts, name, multi, |out| {
-                    strings().for_each(|text| add_value(out, &&text[..text.floor_char_boundary(TERM_BYTES)]))
-                });
-                if strings().any(|text| text.len() > TERM_BYTES) {
-                    add_member(whole, name, multi, |out| strings().for_each(|text| add_value(out, &text)));
-                }
-                if searched {
-                    add_member(words, name, true, |out| {
-                        strings()
-                            .for_each(|text| out.extend(terms.entry(text).or_insert_with(|| word_terms(text)).bytes()))
-                    });
-                }
-                // The cluster keeps a row's texts as a set, and so cannot count repeats.
-                if multi {
-                    add_member(counts, name, false, |out| add_value(out, &strings().count()));
+            for (name, column, shape) in &stored {
+                if column.cell(row) != Cell::Null {
+                    writer.add_column(name, column, *shape, row);
                 }
             }
-            let (number, hash) = (self.first_number + row as u64, self.hashes[row]);
+            let number = self.first_number + row as u64;
+            let hash = self.hashes[row];
             let key = self.keys[row].map_or(String::new(), |key| key.to_string());
             let start = format!(r#"{{"row":{number},"key":"{key}","hash":{hash}"#);
             let mut action = format!("{{\"index\":{{\"_id\":\"{number}\"}}}}\n{start}").into_bytes();
-            for (name, members) in groups.iter_mut().filter(|(_, members)| !members.is_empty()) {
-                members.pop();
-                [&b",\""[..], name.as_bytes(), b"\":{", members, b"}"].iter().for_each(|part| action.extend(*part));
-                members.clear();
-            }
+            writer.move_into(&mut action);
             action.extend(b"}\n");
             action
         })
     }
 }
 
-/// The parts of a document's source that hold these columns.
+/// The paths in a document's source that hold these columns.
 pub(super) fn source_paths(columns: &[(&Name, &Summary)]) -> Json {
-    let paths = columns.iter().flat_map(|(name, summary)| {
-        [Some(path(name, summary.shape.kind)), summary.is_cut().then(|| path_in("whole", name))]
-    });
-    paths.flatten().chain(["row".to_owned()]).collect()
+    let mut paths = Vec::new();
+    for (name, summary) in columns {
+        paths.push(path(name, summary.shape.kind));
+        if summary.is_cut() {
+            paths.push(path_in("whole", name));
+        }
+    }
+    paths.push("row".to_owned());
+    paths.into()
 }
 
 pub(super) fn to_batch(hits: &[&Json], columns: &[(&Name, &Summary)]) -> Result<Batch> {
     let mut batch = Batch::new(hits.len());
     for (name, Summary { shape, .. }) in columns {
-        let (member, mut builder) = (escaped(name), ColumnBuilder::new(shape.kind, shape.multi));
-        for source in hits.iter().map(|hit| &hit["_source"]) {
+        let member = escaped(name);
+        let mut builder = ColumnBuilder::new(shape.kind, shape.multi);
+        for hit in hits {
+            let source = &hit["_source"];
             let value = source["whole"].get(&member).unwrap_or(&source[group_of(shape.kind)][&member]);
             if value.is_array() {
                 let cells: Vec<_> = items(value).iter().map(|item| to_cell(item, shape.kind)).collect::<Result<_>>()?;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::bulk;
+use super::client::Client;
 use super::clusters::Clusters;
 use super::description::{Address, Description};
 use super::documents::Rows;
@@ -17,10 +18,44 @@ use crate::engine::manifest::{Contents, Manifest};
 use crate::engine::rows::{RowId, RowSet};
 use crate::engine::threads::Threads;
 use crate::model::scan::Predicate;
-use crate::model::{Batch, Key, KeySecret, Name, Result, Schema, limits, system};
+use crate::model::{Batch, Cancel, Key, KeySecret, Name, Result, Schema, limits, system};
 
 /// Rows that one thread turns into documents and sends.
 const TASK_ROWS: usize = 8_192;
+
+/// A batch that was put.
+struct SentBatch {
+    row_numbers: Range<u64>,
+    columns: BTreeMap<Name, Summary>,
+}
+
+#[derive(Default)]
+struct ActionLog {
+    actions: Vec<Vec<u8>>,
+    bytes: usize,
+}
+
+/// What a thread needs to send actions to the draft's index.
+struct Sender {
+    client: Arc<Client>,
+    index: String,
+    cancel: Cancel,
+    is_logged: bool,
+}
+
+impl Sender {
+    /// Gives the actions back if they are logged.
+    fn send(&self, actions: impl Iterator<Item = Vec<u8>>) -> Result<Vec<Vec<u8>>> {
+        let mut logged = Vec::new();
+        let actions = actions.inspect(|action| {
+            if self.is_logged {
+                logged.push(action.clone());
+            }
+        });
+        bulk::send(&self.client, &self.index, actions, &self.cancel)?;
+        Ok(logged)
+    }
+}
 
 pub(in crate::engine) struct Draft {
     /// Each gives its actions, if they are logged. First, so that they end before the index's claim is let go.
@@ -32,10 +67,9 @@ pub(in crate::engine) struct Draft {
     description: Description,
     /// Set once the index exists.
     claimed: Option<Arc<Address>>,
-    /// The numbers and the columns of each batch that was put.
-    runs: Vec<(Range<u64>, BTreeMap<Name, Summary>)>,
-    /// A clone's actions and their size, while they are few enough to stand in for a snapshot.
-    log: Option<(Vec<Vec<u8>>, usize)>,
+    batches: Vec<SentBatch>,
+    /// A clone's actions, while they are few enough to stand in for a snapshot.
+    log: Option<ActionLog>,
 }
 
 fn fits(columns: &BTreeMap<Name, Summary>, schema: &Schema) -> bool {
@@ -66,24 +100,25 @@ impl Draft {
         };
         Ok(Self {
             indexes,
-            log: inherited.as_ref().map(|_| Default::default()),
+            log: inherited.is_some().then(ActionLog::default),
             destination,
             clusters: clusters.clone(),
             inherited,
             description,
             claimed: None,
-            runs: Vec::new(),
+            batches: Vec::new(),
             sending: Threads::new(),
         })
     }
 
-    fn start(&mut self) -> Result<()> {
+    /// Claims and makes the index, unless that is done.
+    fn create_index(&mut self) -> Result<()> {
         if self.claimed.is_some() {
             return Ok(());
         }
         self.destination.prepare()?;
-        let (name, address) =
-            (format!("{}{}", self.description.address.prefix, self.destination.name), &mut self.description.address);
+        let address = &mut self.description.address;
+        let name = format!("{}{}", address.prefix, self.destination.name);
         // An earlier step of the same job may have built an index that this one reads.
         for number in 1.. {
             address.index = if number == 1 { name.clone() } else { format!("{name}.{number}") };
@@ -95,25 +130,34 @@ impl Draft {
             self.indexes.expect_free(&address.index)?;
         }
         let claimed = self.clusters.claim(&self.destination.folder, address)?;
-        self.indexes.create(&address.index, self.inherited.as_ref().map(|index| &*index.description.address.index))?;
+        let original = self.inherited.as_ref().map(|index| index.description.address.index.as_str());
+        self.indexes.create(&address.index, original)?;
         self.claimed = Some(claimed);
         Ok(())
     }
 
     pub(in crate::engine) fn put(&mut self, batch: Batch, schema: &Schema) -> Result<()> {
-        let stored = batch.columns.iter().filter(|(name, column)| **name != *system::HASH && !column.is_all_null());
-        let is_searched = |name: &str| schema.attribute_of(name).is_some_and(|attribute| attribute.search);
-        let columns: BTreeMap<_, _> =
-            stored.map(|(name, column)| (name.clone(), Summary::of(column, is_searched(name)))).collect();
-        let (count, first_number) = (batch.rows, self.description.next_row);
+        let mut columns = BTreeMap::new();
+        for (name, column) in &batch.columns {
+            if **name != *system::HASH && !column.is_all_null() {
+                let is_searched = schema.attribute_of(name).is_some_and(|attribute| attribute.search);
+                columns.insert(name.clone(), Summary::of(column, is_searched));
+            }
+        }
+        let count = batch.rows;
+        let first_number = self.description.next_row;
         self.description.next_row += count as u64;
         self.description.rows += count as u64;
-        self.runs.push((first_number..self.description.next_row, columns.clone()));
-        let keys = Key::of_rows_under(&self.description.key.1, &batch, &schema.identity());
+        self.batches.push(SentBatch { row_numbers: first_number..self.description.next_row, columns: columns.clone() });
+
+        let (_, secret) = &self.description.key;
+        let keys = Key::of_rows_under(secret, &batch, &schema.identity());
         let rows = Arc::new(Rows { hashes: batch.source_hashes(schema), keys, batch, first_number, columns });
         for start in (0..count).step_by(TASK_ROWS) {
+            let end = count.min(start + TASK_ROWS);
             let rows = rows.clone();
-            self.send(move |send| send(&mut rows.actions(start..count.min(start + TASK_ROWS))))?;
+            let sender = self.next_sender()?;
+            self.sending.start(move || sender.send(rows.actions(start..end)));
         }
         Ok(())
     }
@@ -121,87 +165,110 @@ impl Draft {
     fn delete(&mut self, ids: &[RowId]) -> Result<()> {
         self.description.rows -= ids.len() as u64;
         let numbers: Vec<u64> = ids.iter().map(|id| id.number()).collect();
-        self.send(move |send| send(&mut numbers.into_iter().map(bulk::delete_action)))
-    }
-
-    /// Runs `task` on a thread of its own, once fewer than `bulk_requests` are running.
-    fn send(
-        &mut self,
-        task: impl FnOnce(&mut dyn FnMut(&mut dyn Iterator<Item = Vec<u8>>) -> Result<()>) -> Result<()> + Send + 'static,
-    ) -> Result<()> {
-        self.start()?;
-        self.collect(self.indexes.client.settings.bulk_requests - 1)?;
-        let (client, cancel) = (self.indexes.client.clone(), self.destination.cancel.clone());
-        let (index, is_logged) = (self.description.address.index.clone(), self.log.is_some());
-        self.sending.start(move || {
-            let mut logged = Vec::new();
-            task(&mut |actions| {
-                let actions = actions.inspect(|action| logged.extend(is_logged.then(|| action.clone())));
-                bulk::send(&client, &index, actions, &cancel)
-            })?;
-            Ok(logged)
-        });
+        let sender = self.next_sender()?;
+        self.sending.start(move || sender.send(numbers.into_iter().map(bulk::delete_action)));
         Ok(())
     }
 
+    /// Returns once the index exists and fewer than `bulk_requests` threads are sending.
+    fn next_sender(&mut self) -> Result<Sender> {
+        self.create_index()?;
+        self.wait_for_senders(self.indexes.client.settings.bulk_requests - 1)?;
+        Ok(Sender {
+            client: self.indexes.client.clone(),
+            index: self.description.address.index.clone(),
+            cancel: self.destination.cancel.clone(),
+            is_logged: self.log.is_some(),
+        })
+    }
+
     /// Waits until at most `running` threads are still sending.
-    fn collect(&mut self, running: usize) -> Result<()> {
+    fn wait_for_senders(&mut self, running: usize) -> Result<()> {
         for actions in self.sending.collect(running)? {
-            if let Some((log, bytes)) = &mut self.log {
-                *bytes += actions.iter().map(Vec::len).sum::<usize>();
-                log.extend(actions);
+            if let Some(log) = &mut self.log {
+                log.bytes += actions.iter().map(Vec::len).sum::<usize>();
+                log.actions.extend(actions);
+                if log.bytes > LOGGED_BYTES {
+                    self.log = None;
+                }
             }
-            self.log.take_if(|(_, bytes)| *bytes > LOGGED_BYTES);
         }
         Ok(())
     }
 
     /// Puts rows again in the schema's types, and deletes them as they were.
     fn rewrite(&mut self, from: &Index, ids: &[RowId], schema: &Schema) -> Result<()> {
-        self.put(from.read(ids, &|_| true)?.conformed(schema)?, schema)?;
+        let rows = from.read(ids, &|_| true)?;
+        self.put(rows.conformed(schema)?, schema)?;
         self.delete(ids)
     }
 
     pub(in crate::engine) fn finish(mut self, schema: &Schema, removed: &RowSet) -> Result<Index> {
-        self.start()?;
+        self.create_index()?;
         if let Some(inherited) = self.inherited.clone() {
-            removed.chunks().try_for_each(|ids| self.delete(&ids))?;
-            if !fits(&self.description.columns, schema) || self.description.key.0 != schema.identity() {
-                self.description.columns.clear();
-                let kept = inherited.select(&Predicate::ALWAYS)?.without(removed);
-                kept.chunks().try_for_each(|ids| self.rewrite(&inherited, &ids, schema))?;
+            self.update_inherited_rows(&inherited, schema, removed)?;
+        }
+        let (key_columns, _) = &mut self.description.key;
+        *key_columns = schema.identity();
+        self.rewrite_outdated_batches(schema)?;
+        self.wait_for_senders(0)?;
+        for batch in self.batches.drain(..) {
+            for (name, summary) in batch.columns {
+                self.description.columns.entry(name).and_modify(|known| known.join(&summary)).or_insert(summary);
             }
         }
-        self.description.key.0 = schema.identity();
-        // Rows written before the last batch widened a type.
-        let outdated: Vec<_> = self.runs.extract_if(.., |(_, columns)| !fits(columns, schema)).collect();
-        if !outdated.is_empty() {
-            self.collect(0)?;
-            self.indexes.refresh(&self.description.address.index)?;
-        }
-        for (numbers, columns) in outdated {
-            let own = Index::open(&self.clusters, Description { columns, ..self.description.clone() });
-            let ids: Vec<_> = numbers.map(RowId::from_number).collect();
-            ids.chunks(limits::SEGMENT_ROWS).try_for_each(|ids| self.rewrite(&own, ids, schema))?;
-        }
-        self.collect(0)?;
-        for (name, summary) in self.runs.drain(..).flat_map(|(_, columns)| columns) {
-            self.description.columns.entry(name).and_modify(|known| known.join(&summary)).or_insert(summary);
-        }
-
-        let description = &mut self.description;
-        description.bytes = self.indexes.seal(&description.address.index, description.rows)?;
-        let original = self.inherited.as_ref().map(|index| index.description.address.index.clone());
-        description.changed_from = original.filter(|_| self.log.is_some());
-        let log =
-            self.log.take().map(|(log, _)| snapshot::write_log(&self.destination.folder, &description.address, &log));
-        Manifest {
-            generation: Some(self.destination.name.clone()),
-            files: log.into_iter().collect::<Result<_>>()?,
-            contents: Contents::OpenSearch(description.clone()),
-        }
-        .commit(&self.destination.folder)?;
+        self.description.bytes = self.indexes.seal(&self.description.address.index, self.description.rows)?;
+        self.commit()?;
         self.clusters.release_earlier(&self.destination.folder)?;
-        Ok(Index::open(&self.clusters, description.clone()))
+        Ok(Index::open(&self.clusters, self.description.clone()))
+    }
+
+    /// Deletes the `removed` rows, and writes the others again if the schema's types or key have changed.
+    fn update_inherited_rows(&mut self, inherited: &Index, schema: &Schema, removed: &RowSet) -> Result<()> {
+        for ids in removed.chunks() {
+            self.delete(&ids)?;
+        }
+        let (key_columns, _) = &self.description.key;
+        if fits(&self.description.columns, schema) && *key_columns == schema.identity() {
+            return Ok(());
+        }
+        self.description.columns.clear();
+        let kept = inherited.select(&Predicate::ALWAYS)?.without(removed);
+        for ids in kept.chunks() {
+            self.rewrite(inherited, &ids, schema)?;
+        }
+        Ok(())
+    }
+
+    /// Batches that were put before a later one widened a type no longer fit the schema.
+    fn rewrite_outdated_batches(&mut self, schema: &Schema) -> Result<()> {
+        let outdated: Vec<_> = self.batches.extract_if(.., |batch| !fits(&batch.columns, schema)).collect();
+        if outdated.is_empty() {
+            return Ok(());
+        }
+        self.wait_for_senders(0)?;
+        self.indexes.refresh(&self.description.address.index)?;
+        for SentBatch { row_numbers, columns } in outdated {
+            let as_written = Index::open(&self.clusters, Description { columns, ..self.description.clone() });
+            let ids: Vec<_> = row_numbers.map(RowId::from_number).collect();
+            for chunk in ids.chunks(limits::SEGMENT_ROWS) {
+                self.rewrite(&as_written, chunk, schema)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes the log, if one was kept, and the manifest.
+    fn commit(&mut self) -> Result<()> {
+        let folder = &self.destination.folder;
+        let mut files = Vec::new();
+        self.description.changed_from = None;
+        if let Some(log) = self.log.take() {
+            self.description.changed_from =
+                self.inherited.as_ref().map(|index| index.description.address.index.clone());
+            files.push(snapshot::write_log(folder, &self.description.address, &log.actions)?);
+        }
+        let contents = Contents::OpenSearch(self.description.clone());
+        Manifest { generation: Some(self.destination.name.clone()), files, contents }.commit(folder)
     }
 }

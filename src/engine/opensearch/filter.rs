@@ -15,20 +15,26 @@ fn nothing() -> Json {
     json!({"match_none": {}})
 }
 
-pub(super) fn all_of(mut parts: Vec<Json>) -> Json {
-    match parts.len() {
-        _ if parts.contains(&nothing()) => nothing(),
-        1 => parts.remove(0),
-        _ => json!({"bool": {"filter": parts}}),
+pub(super) fn all_of(mut queries: Vec<Json>) -> Json {
+    if queries.contains(&nothing()) {
+        return nothing();
     }
+    if queries.len() == 1 {
+        return queries.remove(0);
+    }
+    json!({"bool": {"filter": queries}})
 }
 
 /// Lists of terms on one field are joined, since a cluster allows only so many clauses.
-fn any_of(parts: Vec<Json>) -> Json {
-    let (mut terms, mut clauses) = (Map::new(), Vec::new());
-    for mut part in parts.into_iter().filter(|part| *part != nothing()) {
-        let Some(Json::Object(lists)) = part.get_mut("terms") else {
-            clauses.push(part);
+fn any_of(queries: Vec<Json>) -> Json {
+    let mut terms = Map::new();
+    let mut clauses = Vec::new();
+    for mut query in queries {
+        if query == nothing() {
+            continue;
+        }
+        let Some(Json::Object(lists)) = query.get_mut("terms") else {
+            clauses.push(query);
             continue;
         };
         for (path, list) in lists {
@@ -45,6 +51,7 @@ fn any_of(parts: Vec<Json>) -> Json {
     }
 }
 
+/// For the values of a dimension, which are tested here and not in the cluster.
 fn passes(test: &Test, cell: Cell) -> bool {
     match (test, cell) {
         (Test::Present, _) => true,
@@ -59,11 +66,18 @@ fn passes(test: &Test, cell: Cell) -> bool {
     }
 }
 
-fn numbers(path: &str, kind: AttributeType, (mut first, mut last): (i64, i64)) -> Json {
+fn number_range(path: &str, kind: AttributeType, mut first: i64, mut last: i64) -> Json {
     if kind == AttributeType::Float {
-        // Beyond these lie the infinities and NaNs, which JSON cannot spell; -1 stands for -0.0, which is never stored.
-        (first, last) = (first.max(float_bits(f64::MIN)), last.min(float_bits(f64::MAX)));
-        (first, last) = (first + i64::from(first == -1), last - i64::from(last == -1));
+        // Beyond these lie the infinities and NaNs, which JSON cannot spell.
+        first = first.max(float_bits(f64::MIN));
+        last = last.min(float_bits(f64::MAX));
+        // -1 stands for -0.0, which is never stored.
+        if first == -1 {
+            first = 0;
+        }
+        if last == -1 {
+            last = -2;
+        }
     }
     let [low, high] = [first, last].map(|number| to_json(Cell::Number(number), kind));
     match first.cmp(&last) {
@@ -73,7 +87,7 @@ fn numbers(path: &str, kind: AttributeType, (mut first, mut last): (i64, i64)) -
     }
 }
 
-fn texts(path: &str, range: &(Bound<String>, Bound<String>)) -> Json {
+fn text_range(path: &str, range: &(Bound<String>, Bound<String>)) -> Json {
     if let (Bound::Included(low), Bound::Included(high)) = range
         && low == high
     {
@@ -90,17 +104,31 @@ fn texts(path: &str, range: &(Bound<String>, Bound<String>)) -> Json {
     json!({"range": {path: limits}})
 }
 
-/// The start of the terms that stand for a word.
+/// The indexed start of a long text decides how it compares with a shorter one, but not with a pattern or a long one.
+fn needs_whole_texts(test: &Test) -> bool {
+    let is_long = |bound: &Bound<String>| match bound {
+        // A text is cut at a character's boundary, up to four bytes early.
+        Bound::Included(text) | Bound::Excluded(text) => text.len() + 4 > TERM_BYTES,
+        Bound::Unbounded => false,
+    };
+    match test {
+        Test::Like(_) => true,
+        Test::Texts(ranges) => ranges.iter().any(|(low, high)| is_long(low) || is_long(high)),
+        Test::Present | Test::Numbers(_) | Test::Word { .. } => false,
+    }
+}
+
+/// The start of the terms that stand for a word. In a term, a space and a length follow the word.
 pub(super) fn term_prefix(word: &str, is_prefix: bool) -> String {
     format!("{word}{}", if is_prefix { "" } else { " " })
 }
 
 impl Index {
     pub(super) fn filter(&self, predicate: &Predicate) -> Result<Json> {
-        let each = |parts: &[Predicate]| parts.iter().map(|part| self.filter(part)).collect::<Result<_>>();
+        let each = |operands: &[Predicate]| operands.iter().map(|operand| self.filter(operand)).collect::<Result<_>>();
         Ok(match predicate {
-            Predicate::All(parts) => all_of(each(parts)?),
-            Predicate::Any(parts) => any_of(each(parts)?),
+            Predicate::All(operands) => all_of(each(operands)?),
+            Predicate::Any(operands) => any_of(each(operands)?),
             Predicate::Not(inner) => match self.filter(inner)? {
                 inner if inner == nothing() => all_of(Vec::new()),
                 inner => json!({"bool": {"must_not": inner}}),
@@ -128,18 +156,17 @@ impl Index {
 
     fn test_stored(&self, field: &Field, test: &Test) -> Result<Json> {
         let Some(summary) = self.column(&field.id) else { return Ok(nothing()) };
-        let (kind, path) = (summary.shape.kind, &documents::path(&field.id, summary.shape.kind));
-        // The start of a long value decides how it compares with a shorter one.
-        let is_long = |bound: &Bound<String>| matches!(bound, Bound::Included(text) | Bound::Excluded(text) if text.len() + 4 > TERM_BYTES);
-        if matches!(test, Test::Like(_))
-            || matches!(test, Test::Texts(ranges) if ranges.iter().any(|(low, high)| is_long(low) || is_long(high)))
-        {
-            self.compared(field)?;
+        let kind = summary.shape.kind;
+        let path = &documents::path(&field.id, kind);
+        if needs_whole_texts(test) {
+            self.expect_comparable(field)?;
         }
         Ok(match test {
             Test::Present => json!({"exists": {"field": path}}),
-            Test::Numbers(ranges) => any_of(ranges.iter().map(|range| numbers(path, kind, *range)).collect()),
-            Test::Texts(ranges) => any_of(ranges.iter().map(|range| texts(path, range)).collect()),
+            Test::Numbers(ranges) => {
+                any_of(ranges.iter().map(|(first, last)| number_range(path, kind, *first, *last)).collect())
+            }
+            Test::Texts(ranges) => any_of(ranges.iter().map(|range| text_range(path, range)).collect()),
             Test::Like(like) => json!({"wildcard": {path: like.as_wildcards()}}),
             Test::Word { word, prefix } => {
                 json!({"prefix": {documents::path_in("words", &field.id): term_prefix(word, *prefix)}})

@@ -51,8 +51,12 @@ impl Index {
     pub(super) fn search(&self, body: &Json, deadline: Option<Instant>) -> Result<Json> {
         let Address { engine, index, .. } = &self.description.address;
         let client = self.clusters.client(engine)?;
-        let _admitted = deadline.map(|_| client.admit()).transpose()?;
-        let wait = deadline.map_or_else(|| client.job_wait(None), Wait::for_query);
+        // Only a query has a deadline. It keeps its place until this returns.
+        let _place = if deadline.is_some() { Some(client.admit()?) } else { None };
+        let wait = match deadline {
+            Some(deadline) => Wait::for_query(deadline),
+            None => client.job_wait(None),
+        };
         self.clusters.check_is_whole(index)?;
         let reply = client.send("POST", &format!("{index}/_search?allow_partial_search_results=false"), body, &wait)?;
         self.clusters.check_is_whole(index)?;
@@ -99,12 +103,11 @@ impl Index {
 
 impl Description {
     pub(in crate::engine) fn verify(&self, clusters: &Clusters) -> Result<()> {
-        let (indexes, index) =
-            (clusters.indexes(&self.address.engine, None)?.with_short_timeout(), &self.address.index);
+        let indexes = clusters.indexes(&self.address.engine, None)?.with_short_timeout();
+        let index = &self.address.index;
         indexes.expect_rows(index, self.rows)?;
-        if indexes.call("GET", &format!("{index}/_mapping"), Json::Null)?[index]["mappings"]["_meta"]["liveset_sealed"]
-            != **index
-        {
+        let mapping = indexes.call("GET", &format!("{index}/_mapping"), Json::Null)?;
+        if mapping[index]["mappings"]["_meta"]["liveset_sealed"] != **index {
             bail!(Damaged, "the index {index} was never finished");
         }
         Ok(())

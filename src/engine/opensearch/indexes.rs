@@ -1,4 +1,4 @@
-//! Making, sealing, naming and removing indexes. Each carries its home's id, and no other home's is ever touched.
+//! Making, sealing and removing indexes. Each carries its home's id, and no other home's is ever touched.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -104,11 +104,13 @@ impl Indexes {
     pub(super) fn create(&self, index: &str, original: Option<&str>) -> Result<()> {
         self.make_room(index)?;
         let engine = &self.client.settings;
-        let mut settings = json!({"index.number_of_replicas": engine.replicas, "index.blocks.write": null});
         let reply = match original {
-            Some(original) => self.send("PUT", &format!("{original}/_clone/{index}"), json!({"settings": settings}))?,
+            Some(original) => {
+                let settings = json!({"index.number_of_replicas": engine.replicas, "index.blocks.write": null});
+                self.send("PUT", &format!("{original}/_clone/{index}"), json!({"settings": settings}))?
+            }
             None => {
-                settings = json!({
+                let settings = json!({
                     "number_of_shards": engine.shards,
                     "number_of_replicas": engine.replicas,
                     "refresh_interval": -1,
@@ -120,7 +122,7 @@ impl Indexes {
             }
         };
         // A repeated request finds what its first attempt made.
-        let is_made = reply.is("resource_already_exists_exception") && self.ownership(index)? == Ownership::Own;
+        let is_made = reply.is_error("resource_already_exists_exception") && self.ownership(index)? == Ownership::Own;
         if !is_made {
             reply.ok()?;
         }

@@ -5,7 +5,7 @@ use std::time::Instant;
 use serde_json::{Map, Value as Json, json};
 
 use super::answers::{items, unreadable};
-use super::derived::{evaluate, roots, script};
+use super::derived::{ComparedColumns, evaluate, roots, script};
 use super::documents;
 use super::exactness::{EXACT_IN_DOUBLES, inexact};
 use super::filter::term_prefix;
@@ -18,25 +18,87 @@ use crate::model::{AttributeType, Batch, Cell, Result, Value};
 /// A sort by a dimension's attribute sends a rank for each of its rows.
 const RANKED_ROWS: usize = 200_000;
 
-fn by_script(kind: &str, source: &str, params: Json, descending: bool) -> Json {
-    let order = if descending { "desc" } else { "asc" };
-    json!({"_script": {"type": kind, "script": script(source, params), "order": order}})
+#[derive(Clone, Copy)]
+enum Direction {
+    Ascending,
+    Descending,
 }
 
-fn by_number(params: Json, descending: bool) -> Json {
-    by_script("number", include_str!("scripts/sort_number.painless"), params, descending)
+impl Direction {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Ascending => "asc",
+            Self::Descending => "desc",
+        }
+    }
+}
+
+fn by_script(kind: &str, source: &str, params: Json, direction: Direction) -> Json {
+    json!({"_script": {"type": kind, "script": script(source, params), "order": direction.name()}})
+}
+
+fn by_number(params: Json, direction: Direction) -> Json {
+    by_script("number", include_str!("scripts/sort_number.painless"), params, direction)
+}
+
+fn by_relevance(relevance: &Relevance) -> Json {
+    let Relevance { words, columns } = relevance;
+    let prefixes = words.iter().enumerate().map(|(position, word)| term_prefix(word, position + 1 == words.len()));
+    let params = json!({
+        "prefixes": prefixes.collect::<Json>(),
+        "lengths": words.iter().map(String::len).collect::<Json>(),
+        "fields": columns.iter().map(|field| documents::path_in("words", &field.id)).collect::<Json>(),
+        "whole": Relevance::WHOLE_VALUE,
+    });
+    by_script("number", include_str!("scripts/relevance.painless"), params, Direction::Descending)
+}
+
+/// The sort keys that order rows by a field, with nulls last.
+fn by_field(field: &Field, columns: ComparedColumns, direction: Direction) -> Result<Vec<Json>> {
+    let ComparedColumns { paths, summary } = columns;
+    if let Some(Derived::Lookup(_, table)) = field.derived.as_deref() {
+        let params = json!({"fields": paths, "ranks": ranks(table, direction)?, "otherwise": RANKED_ROWS});
+        return Ok(vec![by_number(params, Direction::Ascending)]);
+    }
+    let nulls_last = by_number(json!({"fields": paths, "otherwise": 1}), Direction::Ascending);
+    if let [path] = &paths[..] {
+        let by_value = json!({path: {"order": direction.name(), "missing": "_last"}});
+        // The cluster sorts a missing number as the highest or the lowest.
+        let can_tie_with_null = summary.low == i64::MIN || summary.high == i64::MAX;
+        return Ok(if can_tie_with_null { vec![nulls_last, by_value] } else { vec![by_value] });
+    }
+    let kind = summary.shape.kind;
+    let by_value = if kind.is_text() {
+        by_script("string", include_str!("scripts/sort_text.painless"), json!({"fields": paths}), direction)
+    } else if kind == AttributeType::Float || summary.magnitude() < EXACT_IN_DOUBLES {
+        by_number(json!({"fields": paths, "otherwise": 0}), direction)
+    } else {
+        return Err(inexact("sort by a translated number of over 15 digits"));
+    };
+    Ok(vec![nulls_last, by_value])
 }
 
 /// Each surrogate key's place in the order, leaving out those with no value.
-fn ranks(table: &LookupTable, descending: bool) -> Result<Map<String, Json>> {
+fn ranks(table: &LookupTable, direction: Direction) -> Result<Map<String, Json>> {
     if table.rows.len() > RANKED_ROWS {
         return Err(inexact(format_args!("sort by an attribute of a dimension with over {RANKED_ROWS} rows")));
     }
-    let cells = table.rows.iter().map(|(key, row)| (table.values.cell(*row as usize), *key));
-    let mut cells: Vec<_> = cells.filter(|(cell, _)| *cell != Cell::Null).collect();
-    cells.sort_unstable_by(|a, b| a.0.order(b.0, descending));
-    let ranked = cells.chunk_by(|a, b| a.0 == b.0).enumerate();
-    Ok(ranked.flat_map(|(rank, equal)| equal.iter().map(move |(_, key)| (key.to_string(), rank.into()))).collect())
+    let mut cells_and_keys = Vec::new();
+    for (key, row) in &table.rows {
+        let cell = table.values.cell(*row as usize);
+        if cell != Cell::Null {
+            cells_and_keys.push((cell, *key));
+        }
+    }
+    let descending = matches!(direction, Direction::Descending);
+    cells_and_keys.sort_unstable_by(|(a, _), (b, _)| a.order(*b, descending));
+    let mut ranks = Map::new();
+    for (rank, equal) in cells_and_keys.chunk_by(|(a, _), (b, _)| a == b).enumerate() {
+        for (_, key) in equal {
+            ranks.insert(key.to_string(), rank.into());
+        }
+    }
+    Ok(ranks)
 }
 
 /// Every sort ends with the row's number.
@@ -47,44 +109,13 @@ pub(super) fn number_of(hit: &Json) -> Result<u64> {
 impl Index {
     fn sort(&self, page: &Page) -> Result<Vec<Json>> {
         let mut keys = Vec::new();
-        if let Some(Relevance { words, columns }) = &page.relevance {
-            let prefixes = words.iter().enumerate().map(|(at, word)| term_prefix(word, at + 1 == words.len()));
-            let params = json!({
-                "prefixes": prefixes.collect::<Json>(),
-                "lengths": words.iter().map(String::len).collect::<Json>(),
-                "fields": columns.iter().map(|field| documents::path_in("words", &field.id)).collect::<Json>(),
-                "whole": Relevance::WHOLE_VALUE,
-            });
-            keys.push(by_script("number", include_str!("scripts/relevance.painless"), params, true));
+        if let Some(relevance) = &page.relevance {
+            keys.push(by_relevance(relevance));
         }
         for (field, descending) in &page.sort {
-            let Some((paths, summary)) = self.compared(field)? else { continue };
-            let nulls_last = by_number(json!({"fields": paths, "otherwise": 1}), false);
-            let kind = summary.shape.kind;
-            match (field.derived.as_deref(), &paths[..]) {
-                (Some(Derived::Lookup(_, table)), _) => {
-                    let params =
-                        json!({"fields": paths, "ranks": ranks(table, *descending)?, "otherwise": RANKED_ROWS});
-                    keys.push(by_number(params, false));
-                }
-                (_, [path]) => {
-                    // The cluster sorts a missing number as the highest or the lowest.
-                    keys.extend((summary.low == i64::MIN || summary.high == i64::MAX).then_some(nulls_last));
-                    keys.push(json!({path: {"order": if *descending { "desc" } else { "asc" }, "missing": "_last"}}));
-                }
-                _ if kind.is_text() => keys.extend([
-                    nulls_last,
-                    by_script(
-                        "string",
-                        include_str!("scripts/sort_text.painless"),
-                        json!({"fields": paths}),
-                        *descending,
-                    ),
-                ]),
-                _ if kind == AttributeType::Float || summary.magnitude() < EXACT_IN_DOUBLES => {
-                    keys.extend([nulls_last, by_number(json!({"fields": paths, "otherwise": 0}), *descending)]);
-                }
-                _ => return Err(inexact("sort by a translated number of over 15 digits")),
+            if let Some(columns) = self.compared_columns(field)? {
+                let direction = if *descending { Direction::Descending } else { Direction::Ascending };
+                keys.extend(by_field(field, columns, direction)?);
             }
         }
         keys.push(json!("row"));
@@ -101,22 +132,35 @@ impl Index {
     ) -> Result<()> {
         request["track_total_hits"] = false.into();
         while count > 0 {
-            request["size"] = count.min(HITS).into();
+            let size = count.min(HITS);
+            request["size"] = size.into();
             let answer = self.search(request, deadline)?;
             let hits = items(&answer["hits"]["hits"]);
-            hits.iter().try_for_each(&mut visit)?;
-            hits.last().into_iter().for_each(|last| request["search_after"] = last["sort"].clone());
-            count = if hits.len() < count.min(HITS) { 0 } else { count - hits.len() };
+            for hit in hits {
+                visit(hit)?;
+            }
+            if let Some(last) = hits.last() {
+                request["search_after"] = last["sort"].clone();
+            }
+            if hits.len() < size {
+                break;
+            }
+            count -= hits.len();
         }
         Ok(())
     }
 
     pub(in crate::engine) fn sorted(&self, scan: &Scan, count: usize) -> Result<Vec<RowId>> {
-        let (query, sort, mut ids) = (self.filter(&scan.predicate)?, self.sort(&scan.page)?, Vec::new());
+        let query = self.filter(&scan.predicate)?;
+        let sort = self.sort(&scan.page)?;
         let mut request = json!({"query": query, "sort": sort, "stored_fields": "_none_"});
         // An export may take long, but must not wait long for a cluster that does not answer at all.
         self.search(&json!({"size": 0}), scan.deadline)?;
-        self.walk(&mut request, count, None, |hit| number_of(hit).map(|row| ids.push(RowId::from_number(row))))?;
+        let mut ids = Vec::new();
+        self.walk(&mut request, count, None, |hit| {
+            ids.push(RowId::from_number(number_of(hit)?));
+            Ok(())
+        })?;
         Ok(ids)
     }
 
@@ -130,20 +174,24 @@ impl Index {
         // By its number alone, since a grant may have stopped matching it.
         request["query"] = json!({"term": {"row": row.min(i64::MAX as u64)}});
         self.walk(&mut request, 1, scan.deadline, |_| Ok(()))?;
-        Some(request["search_after"].take())
-            .filter(|start| !start.is_null())
-            .ok_or_else(|| fault!(InvalidCursor, "the cursor does not belong to this query"))
+        let start = request["search_after"].take();
+        if start.is_null() {
+            bail!(InvalidCursor, "the cursor does not belong to this query");
+        }
+        Ok(start)
     }
 
     pub(in crate::engine) fn scan(&self, scan: &Scan) -> Result<Found> {
-        let (page, query) = (&scan.page, self.filter(&scan.predicate)?);
+        let page = &scan.page;
+        let query = self.filter(&scan.predicate)?;
         let mut request = json!({"query": query, "size": 0, "track_total_hits": true});
         let columns = self.columns_where(&|column| is_read(&page.select, column));
         if page.limit > 0 {
             let sort = self.sort(page)?;
             let start = self.start_of(scan, &query, &sort)?;
             // One row more than the page tells whether another page follows.
-            (request["size"], request["sort"]) = ((page.limit + 1).into(), sort.into());
+            request["size"] = (page.limit + 1).into();
+            request["sort"] = sort.into();
             request["_source"] = documents::source_paths(&columns);
             if !start.is_null() {
                 request["search_after"] = start;
@@ -152,12 +200,15 @@ impl Index {
         let (answer, tables) = self.search_and_tally(request, scan)?;
         let hits = items(&answer["hits"]["hits"]);
         let shown: Vec<&Json> = hits.iter().take(page.limit).collect();
-        Ok(Found {
-            total: answer["hits"]["total"]["value"].as_u64().ok_or_else(|| unreadable("a total"))?,
-            tables,
-            rows: values(&documents::to_batch(&shown, &columns)?, &page.select),
-            last: shown.last().filter(|_| hits.len() > page.limit).map(|hit| number_of(hit)).transpose()?,
-        })
+        let total = answer["hits"]["total"]["value"].as_u64().ok_or_else(|| unreadable("a total"))?;
+        let rows = values(&documents::to_batch(&shown, &columns)?, &page.select);
+        let mut last = None;
+        if hits.len() > page.limit
+            && let Some(hit) = shown.last()
+        {
+            last = Some(number_of(hit)?);
+        }
+        Ok(Found { total, tables, rows, last })
     }
 
     pub(in crate::engine) fn values(&self, ids: &[RowId], fields: &[Field]) -> Result<Vec<Vec<Value>>> {
@@ -170,13 +221,19 @@ fn is_read(fields: &[Field], column: &str) -> bool {
 }
 
 fn values(batch: &Batch, fields: &[Field]) -> Vec<Vec<Value>> {
-    let value = |field: &Field, row: usize| {
-        let cells = evaluate(field, &|stored| batch.column(&stored.id).iter().flat_map(|c| c.cells(row)).collect());
-        let mut values = cells.iter().map(|cell| Value::from_cell(field.kind, *cell));
-        match cells.len() {
-            1.. if field.multi => Value::List(values.collect()),
-            _ => values.next().unwrap_or(Value::Null),
-        }
-    };
-    (0..batch.rows).map(|row| fields.iter().map(|field| value(field, row)).collect()).collect()
+    (0..batch.rows).map(|row| fields.iter().map(|field| value(batch, field, row)).collect()).collect()
+}
+
+fn value(batch: &Batch, field: &Field, row: usize) -> Value {
+    let cells = evaluate(field, &|stored| match batch.column(&stored.id) {
+        Some(column) => column.cells(row).collect(),
+        None => Vec::new(),
+    });
+    if cells.is_empty() {
+        Value::Null
+    } else if field.multi {
+        Value::List(cells.into_iter().map(|cell| Value::from_cell(field.kind, cell)).collect())
+    } else {
+        Value::from_cell(field.kind, cells[0])
+    }
 }

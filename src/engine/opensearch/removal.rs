@@ -21,7 +21,7 @@ impl Clusters {
     /// Takes a folder off the list of those to remove, since a job builds in it again.
     pub(in crate::engine) fn cancel_removal(&self, folder: &Path) -> Result<()> {
         if is_in_a_cluster(folder)? {
-            self.unwanted.lock().remove(folder);
+            self.to_remove.lock().remove(folder);
         }
         Ok(())
     }
@@ -30,7 +30,7 @@ impl Clusters {
     pub(super) fn release_earlier(&self, folder: &Path) -> Result<()> {
         let claims = claims(folder)?;
         if claims.len() > 1 {
-            self.unwanted.lock().extend(claims);
+            self.to_remove.lock().extend(claims);
         }
         Ok(())
     }
@@ -40,31 +40,41 @@ impl Clusters {
         if !is_in_a_cluster(folder)? {
             return self.owner.remove(folder);
         }
-        let mut unwanted = self.unwanted.lock();
+        let mut to_remove = self.to_remove.lock();
         let removed = self.try_remove(folder).unwrap_or_else(|error| {
             tracing::warn!(folder = %folder.display(), %error, "this will be removed later");
             false
         });
-        unwanted.extend((!removed).then(|| folder.to_owned()));
+        if !removed {
+            to_remove.insert(folder.to_owned());
+        }
         Ok(())
     }
 
     pub(in crate::engine) fn finish_removals(&self) {
-        let paths = self.unwanted.lock().clone();
+        let paths = self.to_remove.lock().clone();
         for path in paths {
-            let mut unwanted = self.unwanted.lock();
-            if unwanted.contains(&path) && (!path.exists() || self.try_remove(&path).unwrap_or(false)) {
-                unwanted.remove(&path);
+            let mut to_remove = self.to_remove.lock();
+            if to_remove.contains(&path) && (!path.exists() || self.try_remove(&path).unwrap_or(false)) {
+                to_remove.remove(&path);
             }
-            MutexGuard::unlock_fair(unwanted);
+            MutexGuard::unlock_fair(to_remove);
         }
     }
 
+    /// `path` is a claim or a folder. False if it has to be tried again, since an index is still in use.
     fn try_remove(&self, path: &Path) -> Result<bool> {
-        if let Some(folder) = path.parent().filter(|_| path.is_file()) {
+        if path.is_file()
+            && let Some(folder) = path.parent()
+        {
             let address: Address = sealed::read(path)?;
-            let contents = Manifest::read(folder)?.contents;
-            return Ok(matches!(contents, Contents::OpenSearch(own) if own.address == address) || self.release(path)?);
+            // The claim on the generation's own index stays for as long as its folder.
+            if let Contents::OpenSearch(own) = Manifest::read(folder)?.contents
+                && own.address == address
+            {
+                return Ok(true);
+            }
+            return self.release(path);
         }
         for claim in claims(path)? {
             if !self.release(&claim)? {
@@ -72,9 +82,11 @@ impl Clusters {
             }
         }
         Backup::release(self, path)?;
-        self.owner.remove(path).map(|()| true)
+        self.owner.remove(path)?;
+        Ok(true)
     }
 
+    /// Removes a claim and its index. False if the index is still in use.
     fn release(&self, claim: &Path) -> Result<bool> {
         let address: Address = sealed::read(claim)?;
         if self.is_in_use(&address) {
@@ -84,6 +96,7 @@ impl Clusters {
         if indexes.may_remove(&address) {
             indexes.remove_own(&address.index)?;
         }
-        std::fs::remove_file(claim).at_path(claim).map(|()| true)
+        std::fs::remove_file(claim).at_path(claim)?;
+        Ok(true)
     }
 }

@@ -16,16 +16,35 @@ use crate::engine::rows::{RowId, RowSet, Stored};
 use crate::model::scan::{Field, Predicate};
 use crate::model::{AttributeType, Batch, Key, Name, Result, Schema, limits, system};
 
-const PART: u64 = limits::SEGMENT_ROWS as u64;
-/// A cluster allows 1,024 clauses in a query unless told otherwise, and 65,535 buckets in an answer.
-const CLAUSES: usize = 400;
-const PARTS_AT_A_TIME: usize = 16;
+const CHUNK_ROWS: u64 = limits::SEGMENT_ROWS as u64;
+/// A cluster allows 1,024 clauses in a query unless told otherwise.
+const MOST_CLAUSES: usize = 400;
+/// A chunk takes 2,048 buckets, and a cluster allows 65,535 in an answer.
+const CHUNKS_AT_A_TIME: usize = 16;
 
 fn clauses(predicate: &Predicate) -> usize {
     match predicate {
-        Predicate::All(parts) | Predicate::Any(parts) => parts.iter().map(clauses).sum(),
+        Predicate::All(operands) | Predicate::Any(operands) => operands.iter().map(clauses).sum(),
         Predicate::Not(inner) => clauses(inner),
         Predicate::Test(..) => 1,
+    }
+}
+
+/// The matching rows among some consecutive row numbers.
+struct Span {
+    first_number: u64,
+    rows: u64,
+    /// The sum of their weights, if those were asked for.
+    weight: u64,
+}
+
+impl Span {
+    fn read(bucket: &Json) -> Option<Self> {
+        Some(Self {
+            first_number: bucket["key"].as_f64()? as u64,
+            rows: bucket["doc_count"].as_u64()?,
+            weight: bucket["weights"]["value"].as_f64().unwrap_or(0.0) as u64,
+        })
     }
 }
 
@@ -34,88 +53,109 @@ impl Index {
         self.description.columns.iter().filter(|(name, _)| wanted(name)).collect()
     }
 
-    fn part_rows(&self, part: u64) -> usize {
-        (self.description.next_row - part * PART).min(PART) as usize
+    /// The row numbers that were given out in a chunk.
+    fn chunk_rows(&self, chunk: u64) -> usize {
+        (self.description.next_row - chunk * CHUNK_ROWS).min(CHUNK_ROWS) as usize
     }
 
     pub(in crate::engine) fn no_rows(&self) -> RowSet {
-        RowSet((0..self.description.next_row.div_ceil(PART)).map(|part| Mask::none(self.part_rows(part))).collect())
+        let chunks = self.description.next_row.div_ceil(CHUNK_ROWS);
+        RowSet((0..chunks).map(|chunk| Mask::none(self.chunk_rows(chunk))).collect())
     }
 
     pub(in crate::engine) fn count(&self, predicate: &Predicate) -> Result<u64> {
-        let answer =
-            self.search(&json!({"query": self.filter(predicate)?, "size": 0, "track_total_hits": true}), None)?;
+        let request = json!({"query": self.filter(predicate)?, "size": 0, "track_total_hits": true});
+        let answer = self.search(&request, None)?;
         answer["hits"]["total"]["value"].as_u64().ok_or_else(|| unreadable("a total"))
     }
 
+    /// A predicate with too many clauses for one query is taken apart, and the rows are combined here.
     pub(in crate::engine) fn select(&self, predicate: &Predicate) -> Result<RowSet> {
-        let is_large = clauses(predicate) > CLAUSES;
-        let others = |predicate: Predicate| Ok(self.select(&Predicate::ALWAYS)?.without(&self.select(&predicate)?));
+        let is_large = clauses(predicate) > MOST_CLAUSES;
         match predicate {
-            Predicate::Not(inner) if is_large => others((**inner).clone()),
-            Predicate::All(parts) if is_large => {
-                others(Predicate::Any(parts.iter().cloned().map(Predicate::not).collect()))
+            Predicate::Not(inner) if is_large => self.select_all_but(inner),
+            Predicate::All(operands) if is_large => {
+                self.select_all_but(&Predicate::Any(operands.iter().cloned().map(Predicate::not).collect()))
             }
-            Predicate::Any(parts) if is_large => {
-                parts.chunks(parts.len().div_ceil(2)).try_fold(self.no_rows(), |mut rows, half| {
-                    rows.add(&self.select(&if let [only] = half {
-                        only.clone()
-                    } else {
-                        Predicate::Any(half.to_vec())
-                    })?);
-                    Ok(rows)
-                })
+            Predicate::Any(operands) if is_large => {
+                let mut rows = self.no_rows();
+                for half in operands.chunks(operands.len().div_ceil(2)) {
+                    let selected = match half {
+                        [only] => self.select(only)?,
+                        _ => self.select(&Predicate::Any(half.to_vec()))?,
+                    };
+                    rows.add(&selected);
+                }
+                Ok(rows)
             }
             _ => self.select_matching(self.filter(predicate)?),
         }
     }
 
-    /// The rows by spans of their numbers: each span's first number, its count, and the sum of its `weights`.
-    fn spans(&self, query: &Json, span: u64, weights: Option<Json>) -> Result<Vec<(u64, u64, u64)>> {
-        let mut spans = json!({"histogram": {"field": "row", "interval": span, "min_doc_count": 1}});
-        weights.into_iter().for_each(|weights| spans["aggs"] = json!({"weights": {"sum": {"script": weights}}}));
-        let answer = self.search(&json!({"query": query, "size": 0, "aggs": {"spans": spans}}), None)?;
-        let span = |bucket: &Json| {
-            let weights = bucket["weights"]["value"].as_f64().unwrap_or(0.0);
-            Some((bucket["key"].as_f64()? as u64, bucket["doc_count"].as_u64()?, weights as u64))
-        };
-        let buckets = answer["aggregations"]["spans"]["buckets"].as_array();
-        buckets.and_then(|buckets| buckets.iter().map(span).collect()).ok_or_else(|| unreadable("its buckets"))
+    fn select_all_but(&self, predicate: &Predicate) -> Result<RowSet> {
+        Ok(self.select(&Predicate::ALWAYS)?.without(&self.select(predicate)?))
     }
 
-    /// Asks for one bit for each row, and only in the parts that match neither wholly nor not at all.
+    /// The spans of `length` row numbers that have matching rows. `weight` is a script.
+    fn spans(&self, query: &Json, length: u64, weight: Option<Json>) -> Result<Vec<Span>> {
+        let mut histogram = json!({"histogram": {"field": "row", "interval": length, "min_doc_count": 1}});
+        if let Some(weight) = weight {
+            histogram["aggs"] = json!({"weights": {"sum": {"script": weight}}});
+        }
+        let answer = self.search(&json!({"query": query, "size": 0, "aggs": {"spans": histogram}}), None)?;
+        let buckets = answer["aggregations"]["spans"]["buckets"].as_array().ok_or_else(|| unreadable("its buckets"))?;
+        buckets.iter().map(|bucket| Span::read(bucket).ok_or_else(|| unreadable("its buckets"))).collect()
+    }
+
+    /// Asks for one bit for each row, and only in the chunks where some rows match and some do not.
     fn select_matching(&self, query: Json) -> Result<RowSet> {
-        let (mut rows, mut mixed) = (self.no_rows(), Vec::new());
+        let mut rows = self.no_rows();
         if query.get("match_none").is_some() {
             return Ok(rows);
         }
-        for (first, count, _) in self.spans(&query, PART, None)? {
-            match self.part_rows(first / PART) {
-                all if all as u64 == count => rows.0[(first / PART) as usize] = Mask::all(all),
-                _ => mixed.push(json!({"range": {"row": {"gte": first, "lt": first + PART}}})),
+        let mut mixed_chunks = Vec::new();
+        for span in self.spans(&query, CHUNK_ROWS, None)? {
+            let first = span.first_number;
+            let chunk = first / CHUNK_ROWS;
+            let chunk_rows = self.chunk_rows(chunk);
+            if span.rows == chunk_rows as u64 {
+                rows.0[chunk as usize] = Mask::all(chunk_rows);
+            } else {
+                mixed_chunks.push(json!({"range": {"row": {"gte": first, "lt": first + CHUNK_ROWS}}}));
             }
         }
-        for parts in mixed.chunks(PARTS_AT_A_TIME) {
-            let query = all_of(vec![query.clone(), json!({"bool": {"should": parts}})]);
-            for (first, _, bits) in self.spans(&query, 32, Some(script("1L << (doc['row'].value & 31)", json!({}))))? {
-                (0..32).filter(|bit| bits >> bit & 1 == 1).for_each(|bit| rows.insert(RowId::from_number(first + bit)));
+        for chunks in mixed_chunks.chunks(CHUNKS_AT_A_TIME) {
+            let query = all_of(vec![query.clone(), json!({"bool": {"should": chunks}})]);
+            let bit_of_row = script("1L << (doc['row'].value & 31)", json!({}));
+            for span in self.spans(&query, 32, Some(bit_of_row))? {
+                for bit in 0..32 {
+                    if span.weight >> bit & 1 == 1 {
+                        rows.insert(RowId::from_number(span.first_number + bit));
+                    }
+                }
             }
         }
         Ok(rows)
     }
 
     pub(in crate::engine) fn read(&self, ids: &[RowId], wanted: &dyn Fn(&str) -> bool) -> Result<Batch> {
-        let (columns, mut batches) = (self.columns_where(wanted), Vec::new());
+        let columns = self.columns_where(wanted);
+        let mut batches = Vec::new();
         for ids in ids.chunks(HITS) {
             let numbers: Vec<u64> = ids.iter().map(|id| id.number()).collect();
             let source = documents::source_paths(&columns);
             let request =
                 json!({"query": {"terms": {"row": numbers}}, "size": ids.len(), "sort": ["row"], "_source": source});
             let answer = self.search(&request, None)?;
-            let found = items(&answer["hits"]["hits"]).iter().map(|hit| Ok((number_of(hit)?, hit)));
-            let found: HashMap<u64, &Json> = found.collect::<Result<_>>()?;
-            let hits: Option<Vec<_>> = numbers.iter().map(|number| found.get(number).copied()).collect();
-            batches.push(documents::to_batch(&hits.ok_or_else(|| unreadable("a row that it should have"))?, &columns)?);
+            let mut hit_by_number = HashMap::default();
+            for hit in items(&answer["hits"]["hits"]) {
+                hit_by_number.insert(number_of(hit)?, hit);
+            }
+            let mut hits = Vec::new();
+            for number in &numbers {
+                hits.push(*hit_by_number.get(number).ok_or_else(|| unreadable("a row that it should have"))?);
+            }
+            batches.push(documents::to_batch(&hits, &columns)?);
         }
         Batch::concat(batches)
     }
@@ -130,41 +170,72 @@ impl Index {
             json!({"query": query, "sort": ["row"], "stored_fields": "_none_", "docvalue_fields": fields});
         let mut found = Vec::new();
         self.walk(&mut request, usize::MAX, None, |hit| {
-            let (id, first) = (RowId::from_number(number_of(hit)?), |path: &str| &hit["fields"][path][0]);
-            let (key, hash) = first("key").as_str().zip(first("hash").as_i64()).ok_or_else(|| unreadable("a key"))?;
-            found.push((key.to_owned(), Stored::new(id, hash, paths.each_ref().map(|path| first(path).as_i64()))));
+            let id = RowId::from_number(number_of(hit)?);
+            let value_at = |path: &str| &hit["fields"][path][0];
+            let key = value_at("key").as_str().ok_or_else(|| unreadable("a key"))?;
+            let hash = value_at("hash").as_i64().ok_or_else(|| unreadable("a key"))?;
+            let numbers = paths.each_ref().map(|path| value_at(path).as_i64());
+            found.push((key.to_owned(), Stored::new(id, hash, numbers)));
             Ok(())
         })?;
         Ok(found)
     }
 
-    pub(in crate::engine) fn find(&self, parts: &[Name], rows: &Batch, schema: &Schema) -> Result<Vec<Option<Stored>>> {
-        let (own_parts, secret) = &self.description.key;
-        let spelt = |rows: &Batch| -> Vec<Option<String>> {
-            Key::of_rows_under(secret, rows, parts).iter().map(|key| key.map(|key| key.to_string())).collect()
-        };
-        let (keys, mut found) = (spelt(rows), HashMap::default());
-        if parts == own_parts {
-            for keys in keys.chunks(HITS - 1) {
-                found
-                    .extend(self.stored(json!({"terms": {"key": keys.iter().flatten().collect::<Vec<_>>()}}), schema)?);
-            }
+    /// Each row's key as a document spells it.
+    fn spelt_keys(&self, rows: &Batch, key_columns: &[Name]) -> Vec<Option<String>> {
+        let (_, secret) = &self.description.key;
+        Key::of_rows_under(secret, rows, key_columns).iter().map(|key| key.map(|key| key.to_string())).collect()
+    }
+
+    pub(in crate::engine) fn find(
+        &self,
+        key_columns: &[Name],
+        rows: &Batch,
+        schema: &Schema,
+    ) -> Result<Vec<Option<Stored>>> {
+        let keys = self.spelt_keys(rows, key_columns);
+        let (indexed_key_columns, _) = &self.description.key;
+        let found = if key_columns == indexed_key_columns {
+            self.find_by_indexed_keys(&keys, schema)?
         } else {
-            // The dataset's key has changed, so the candidates are found by each part, and then compared.
-            let mut tests = Vec::new();
-            for (part, attribute) in parts.iter().map(|part| (part, schema.exact(part))) {
-                let column =
-                    attribute.zip(rows.column(part)).and_then(|(own, column)| Some((own, column.cast(own.kind).ok()?)));
-                tests.push(column.map_or(Predicate::NEVER, |(own, column)| {
-                    Predicate::one_of(Field::of(own), (0..rows.rows).map(|row| column.cell(row)))
-                }));
-            }
-            let candidates: Vec<Stored> =
-                self.stored(self.filter(&Predicate::All(tests))?, schema)?.into_iter().map(|(_, row)| row).collect();
-            let ids: Vec<_> = candidates.iter().map(|row| row.id).collect();
-            let theirs = spelt(&self.read(&ids, &|column| parts.iter().any(|part| **part == *column))?);
-            found.extend(theirs.into_iter().zip(candidates).filter_map(|(key, row)| Some((key?, row))));
-        }
+            self.find_by_columns(key_columns, rows, schema)?
+        };
         Ok(keys.iter().map(|key| found.get(key.as_ref()?).copied()).collect())
+    }
+
+    fn find_by_indexed_keys(&self, keys: &[Option<String>], schema: &Schema) -> Result<HashMap<String, Stored>> {
+        let mut found = HashMap::default();
+        // With fewer hits than a request asks for, no second request is needed.
+        for keys in keys.chunks(HITS - 1) {
+            let keys: Vec<&String> = keys.iter().flatten().collect();
+            found.extend(self.stored(json!({"terms": {"key": keys}}), schema)?);
+        }
+        Ok(found)
+    }
+
+    /// For a dataset whose key has changed. Gives, by their new keys, the rows that have in each key column a value
+    /// that one of `rows` has.
+    fn find_by_columns(&self, key_columns: &[Name], rows: &Batch, schema: &Schema) -> Result<HashMap<String, Stored>> {
+        let mut tests = Vec::new();
+        for name in key_columns {
+            if let Some(attribute) = schema.exact(name)
+                && let Some(column) = rows.column(name)
+                && let Ok(column) = column.cast(attribute.kind)
+            {
+                tests.push(Predicate::one_of(Field::of(attribute), (0..rows.rows).map(|row| column.cell(row))));
+            } else {
+                tests.push(Predicate::NEVER);
+            }
+        }
+        let candidates = self.stored(self.filter(&Predicate::All(tests))?, schema)?;
+        let ids: Vec<_> = candidates.iter().map(|(_, row)| row.id).collect();
+        let batch = self.read(&ids, &|column| key_columns.iter().any(|name| **name == *column))?;
+        let mut found = HashMap::default();
+        for (new_key, (_, row)) in self.spelt_keys(&batch, key_columns).into_iter().zip(candidates) {
+            if let Some(new_key) = new_key {
+                found.insert(new_key, row);
+            }
+        }
+        Ok(found)
     }
 }

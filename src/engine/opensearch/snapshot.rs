@@ -15,12 +15,13 @@ use super::indexes::Indexes;
 use crate::engine::folder;
 use crate::engine::manifest::{Contents, FileEntry, Manifest};
 use crate::engine::sealed;
-use crate::model::{AtPath, Cancel, Result, Time};
+use crate::model::{AtPath, Cancel, Code, Result, Time};
 
 const FILE: &str = "snapshot.json";
 /// A load that sends more than this gets a snapshot of its own.
 pub(super) const LOGGED_BYTES: usize = 64 << 20;
-const LOGS: usize = 1_000;
+/// A backup with this many logs is followed by a new snapshot.
+const MOST_LOGS: usize = 1_000;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Snapshot {
@@ -40,7 +41,22 @@ pub(in crate::engine) struct Backup {
 pub(super) fn write_log(folder: &Path, address: &Address, actions: &[Vec<u8>]) -> Result<FileEntry> {
     let bytes = lz4_flex::compress_prepend_size(&postcard::to_stdvec(actions).at_path(folder)?);
     let entry = FileEntry::of(format!("{}.log", address.index), &bytes);
-    folder::write_new(&folder.join(&entry.name), &bytes).map(|()| entry)
+    folder::write_new(&folder.join(&entry.name), &bytes)?;
+    Ok(entry)
+}
+
+fn read_log(path: &Path) -> Result<Vec<Vec<u8>>> {
+    let compressed = std::fs::read(path).at_path(path)?;
+    let bytes = lz4_flex::decompress_size_prepended(&compressed).at_path(path)?;
+    postcard::from_bytes(&bytes).at_path(path)
+}
+
+/// Whether `backup` holds the index that the described one was cloned from.
+fn holds_original_of(backup: &Path, description: &Description) -> bool {
+    match Manifest::read(backup).map(|manifest| manifest.contents) {
+        Ok(Contents::OpenSearch(theirs)) => description.changed_from == Some(theirs.address.index),
+        _ => false,
+    }
 }
 
 impl Snapshot {
@@ -50,7 +66,7 @@ impl Snapshot {
 
     fn state(&self, indexes: &Indexes) -> Result<String> {
         let reply = indexes.send("GET", &self.path(), Json::Null)?;
-        let found = if reply.is("snapshot_missing_exception") { Json::Null } else { reply.ok()? };
+        let found = if reply.is_error("snapshot_missing_exception") { Json::Null } else { reply.ok()? };
         Ok(found["snapshots"][0]["state"].as_str().unwrap_or("MISSING").to_lowercase())
     }
 
@@ -86,22 +102,23 @@ impl Backup {
         own_logs: &[FileEntry],
         earlier: Option<&Path>,
     ) -> Result<Option<Self>> {
-        let (address, now) = (&description.address, Time::now());
+        let address = &description.address;
+        let now = Time::now();
         let indexes = clusters.indexes(&address.engine, None)?;
         let settings = &indexes.client.settings;
         let Some(repository) = settings.snapshot_repository.clone() else { return Ok(None) };
-        let is_original = |folder: &&Path| match Manifest::read(folder).map(|manifest| manifest.contents) {
-            Ok(Contents::OpenSearch(theirs)) => description.changed_from == Some(theirs.address.index),
-            _ => false,
-        };
-        if let Some(Ok(Self { snapshot, mut logs })) = earlier.filter(is_original).map(Self::read)
-            && (&snapshot.of.engine, &snapshot.of.prefix, &snapshot.repository)
-                == (&address.engine, &address.prefix, &repository)
-            && (snapshot.taken_at > now.minus(settings.snapshot_interval.0) && logs.len() < LOGS)
-            && snapshot.state(&indexes)? == "success"
+        if let Some(earlier) = earlier
+            && holds_original_of(earlier, description)
+            && let Ok(Self { snapshot, mut logs }) = Self::read(earlier)
         {
-            logs.extend_from_slice(own_logs);
-            return Ok(Some(Self { snapshot, logs }));
+            let is_in_same_place = snapshot.of.engine == address.engine
+                && snapshot.of.prefix == address.prefix
+                && snapshot.repository == repository;
+            let is_recent = snapshot.taken_at > now.minus(settings.snapshot_interval.0) && logs.len() < MOST_LOGS;
+            if is_in_same_place && is_recent && snapshot.state(&indexes)? == "success" {
+                logs.extend_from_slice(own_logs);
+                return Ok(Some(Self { snapshot, logs }));
+            }
         }
         let name = format!("{}-{}-{}", address.index, clusters.owner.0, now.0);
         Ok(Some(Self { snapshot: Snapshot { of: address.clone(), repository, name, taken_at: now }, logs: Vec::new() }))
@@ -110,29 +127,36 @@ impl Backup {
     /// Takes the snapshot, unless it is an earlier backup's. The folder that names it must be in place already,
     /// so that a crash leaves no snapshot that nothing accounts for.
     pub(in crate::engine) fn take(&self, clusters: &Clusters, cancel: &Cancel) -> Result<()> {
-        let (snapshot, indexes) = (&self.snapshot, clusters.indexes(&self.snapshot.of.engine, Some(cancel))?);
+        let snapshot = &self.snapshot;
+        let indexes = clusters.indexes(&snapshot.of.engine, Some(cancel))?;
         if !self.logs.is_empty() {
             return Ok(());
         }
         let request = json!({"indices": snapshot.of.index, "include_global_state": false});
         let reply = indexes.send("PUT", &snapshot.path(), request)?;
         // A repeated request finds what its first attempt began.
-        if !reply.is("invalid_snapshot_name_exception") {
+        if !reply.is_error("invalid_snapshot_name_exception") {
             reply.ok()?;
         }
-        for attempt in 0.. {
-            match snapshot.state(&indexes)?.as_str() {
-                "in_progress" => drop(indexes.client.job_wait(Some(cancel)).pause(attempt / 4)?),
-                state => return snapshot.expect_whole(state),
+        let mut attempt = 0;
+        loop {
+            let state = snapshot.state(&indexes)?;
+            if state != "in_progress" {
+                return snapshot.expect_whole(&state);
             }
+            // A snapshot may take any time, so only a cancellation ends the wait.
+            indexes.client.job_wait(Some(cancel)).pause(attempt / 4)?;
+            attempt += 1;
         }
-        Ok(())
     }
 
     pub(in crate::engine) fn verify(clusters: &Clusters, folder: &Path) -> Result<()> {
         let Self { snapshot, logs } = Self::read(folder)?;
-        logs.iter().try_for_each(|log| log.verify(folder))?;
-        snapshot.expect_whole(&snapshot.state(&clusters.indexes(&snapshot.of.engine, None)?.with_short_timeout())?)
+        for log in &logs {
+            log.verify(folder)?;
+        }
+        let indexes = clusters.indexes(&snapshot.of.engine, None)?.with_short_timeout();
+        snapshot.expect_whole(&snapshot.state(&indexes)?)
     }
 
     /// Makes the described index again, for the generation whose own folder is `claimant`.
@@ -144,10 +168,11 @@ impl Backup {
     ) -> Result<()> {
         let _in_use = clusters.claim(claimant, &description.address)?;
         match clusters.check_is_whole(&description.address.index).and_then(|()| description.verify(clusters)) {
-            Err(error) if error.code == crate::model::Code::Damaged => Self::verify(clusters, folder)?,
+            Err(error) if error.code == Code::Damaged => Self::verify(clusters, folder)?,
             sound_or_unknown => return sound_or_unknown,
         }
-        let (Self { snapshot, logs }, index) = (Self::read(folder)?, &description.address.index);
+        let Self { snapshot, logs } = Self::read(folder)?;
+        let index = &description.address.index;
         let indexes = clusters.indexes(&description.address.engine, None)?;
         clusters.half_restored.lock().insert(index.clone());
         indexes.make_room(index)?;
@@ -160,9 +185,8 @@ impl Backup {
         indexes.call("POST", &format!("{}/_restore", snapshot.path()), request)?;
         indexes.await_shards(index)?;
         indexes.adopt(index)?;
-        for path in logs.iter().map(|log| folder.join(&log.name)) {
-            let bytes = lz4_flex::decompress_size_prepended(&std::fs::read(&path).at_path(&path)?).at_path(&path)?;
-            let actions: Vec<Vec<u8>> = postcard::from_bytes(&bytes).at_path(&path)?;
+        for log in &logs {
+            let actions = read_log(&folder.join(&log.name))?;
             bulk::send(&indexes.client, index, actions.into_iter(), &indexes.cancel)?;
         }
         indexes.seal(index, description.rows)?;
@@ -172,18 +196,23 @@ impl Backup {
 
     /// Deletes the snapshot that the backup in `folder` names, unless a backup beside it does too.
     pub(in crate::engine) fn release(clusters: &Clusters, folder: &Path) -> Result<()> {
-        let Some(Self { snapshot, .. }) = Self::read(folder).ok().filter(|_| clusters.owner.owns(folder)) else {
+        if !clusters.owner.owns(folder) {
             return Ok(());
-        };
-        let mut siblings = folder::entries(folder.parent().unwrap_or(folder))?.into_iter();
-        if siblings.any(|other| other != folder && Self::read(&other).is_ok_and(|theirs| theirs.snapshot == snapshot)) {
-            return Ok(());
+        }
+        let Ok(Self { snapshot, .. }) = Self::read(folder) else { return Ok(()) };
+        for sibling in folder::entries(folder.parent().unwrap_or(folder))? {
+            if sibling != folder && Self::read(&sibling).is_ok_and(|theirs| theirs.snapshot == snapshot) {
+                return Ok(());
+            }
         }
         let indexes = clusters.indexes(&snapshot.of.engine, None)?.with_short_timeout();
         if !indexes.may_remove(&snapshot.of) {
             return Ok(());
         }
         let reply = indexes.send("DELETE", &snapshot.path(), Json::Null)?;
-        if reply.status == 404 { Ok(()) } else { reply.ok().map(drop) }
+        if reply.status != 404 {
+            reply.ok()?;
+        }
+        Ok(())
     }
 }

@@ -29,8 +29,9 @@ impl Summary {
     }
 
     pub(super) fn join(&mut self, other: &Self) {
-        (self.values, self.low, self.high) =
-            (self.values + other.values, self.low.min(other.low), self.high.max(other.high));
+        self.values += other.values;
+        self.low = self.low.min(other.low);
+        self.high = self.high.max(other.high);
     }
 
     /// Whether a text is indexed by its start alone, and kept whole elsewhere.
