@@ -102,9 +102,11 @@ impl EncodedColumn {
     pub(super) fn new(column: &Column) -> Self {
         let mut low = i64::MAX;
         let mut high = i64::MIN;
-        for number in present_numbers(column) {
-            low = low.min(number);
-            high = high.max(number);
+        for (&number, &present) in column.numbers.iter().zip(&column.present) {
+            if present {
+                low = low.min(number);
+                high = high.max(number);
+            }
         }
         if low > high {
             return Self::nulls(column.kind, column.len());
