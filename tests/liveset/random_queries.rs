@@ -149,11 +149,13 @@ pub fn random_queries_agree_with_sqlite() {
     }
 }
 
+const TINY_CACHE_BYTES: usize = 8_000;
+
 /// A server with segments of `segment_rows` rows, a column cache that holds a few of them, and four cores for scans.
 pub fn serve_with_tiny_sizes(home: &Home, segment_rows: usize) -> Server {
     let mut command = home.command(BINARY);
     command.env("LIVESET_SEGMENT_ROWS", segment_rows.to_string());
-    command.env("LIVESET_COLUMN_CACHE_BYTES", "8000");
+    command.env("LIVESET_COLUMN_CACHE_BYTES", TINY_CACHE_BYTES.to_string());
     command.env("LIVESET_SCAN_CORES", "4");
     let server = home.start(command);
     server.settle();
@@ -180,6 +182,10 @@ fn random_queries_agree_with_sqlite_over_tiny_segments() {
         for _ in 0..60 {
             compare(&server, &oracle, &mut random);
         }
+        // The queries have used every column of every segment, which is several times as much.
+        let metrics = server.get("/metrics").text();
+        let cached = metrics.lines().find_map(|line| line.strip_prefix("liveset_column_cache_bytes ")).unwrap();
+        assert!(cached.parse::<usize>().unwrap() <= TINY_CACHE_BYTES, "the cache holds {cached} bytes");
     }
 }
 
