@@ -175,10 +175,12 @@ fn random_queries_agree_with_sqlite_over_tiny_segments() {
         let mut random = Random(seed);
         fill(&server, &oracle, &mut random, &sizes);
 
-        let segments = server.get("datasets/d").ok()["segments"].as_u64().unwrap() as usize;
-        assert!(segments >= 16, "{segments} segments are too few for a parallel scan");
-        let at_most = (server.total("d") as usize).div_ceil(segment_rows) * 4 / 3 + sizes.len();
-        assert!(segments <= at_most, "{segments} segments were not compacted to {at_most}");
+        let dataset = server.get("datasets/d").ok();
+        assert!(dataset["segments"].as_u64().unwrap() >= 16, "too few segments for a parallel scan: {dataset}");
+        let folder = home.path("indexes").join(dataset["generation"].as_str().unwrap());
+        assert!(!folder.join("1-1.seg").exists(), "the first push's first segment was not compacted");
+        let last = format!("1-{}.seg", sizes[0] / segment_rows);
+        assert!(folder.join(last).exists(), "the first push's last segment, which is hardly changed, was not kept");
         for _ in 0..60 {
             compare(&server, &oracle, &mut random);
         }
