@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Purpose;
 use super::evidence::{ANY, COMMA, DATES, Evidence, Expected, NUMBERS, POINT, Reading, Size};
+use super::purpose::Purpose;
 use super::spelling::strftime_format;
 use crate::config::Definition;
 use crate::model::{Attribute, AttributeType, Name, Origin, Result, find_name, limits};

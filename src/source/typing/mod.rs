@@ -7,7 +7,9 @@ mod cells;
 mod columns;
 mod evidence;
 mod numbers;
+mod purpose;
 mod spelling;
+mod typed;
 
 use std::sync::Arc;
 
@@ -18,50 +20,15 @@ use self::cells::{Converter, Outcome, Texts};
 use self::columns::{Columns, Target};
 use self::evidence::{Evidence, NUMBERS, Reading};
 use self::numbers::Numbers;
+pub(crate) use self::purpose::Purpose;
 pub(super) use self::spelling::is_missing;
+pub(crate) use self::typed::Typed;
 use super::raw::{LIST_SEPARATOR, Native, RawBatch, Spelling};
 use crate::config::Definition;
-use crate::model::{Attribute, AttributeType, Batch, Column, Name, Rejection, Result};
+use crate::model::{Attribute, AttributeType, Batch, Column, Rejection, Result};
 
 /// Rows whose text is small enough to stay in the processor's cache while all their columns are scanned.
 const BLOCK_ROWS: usize = 512;
-
-/// Why rows are read.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Purpose<'a> {
-    /// As whole rows: these columns are what the source has.
-    Rows,
-    /// As changes to some columns.
-    Patches,
-    /// For these attributes only.
-    Only(&'a [Name]),
-}
-
-pub(crate) struct Typed {
-    pub batch: Batch,
-    /// The file or the query, and what `lines` counts.
-    pub source: String,
-    pub unit: String,
-    pub lines: Vec<u64>,
-    /// For patches: the rows that leave each column out.
-    pub absent: Vec<(Name, Vec<bool>)>,
-    pub rejected: Vec<Rejection>,
-    /// The rejected rows that could be split into cells, with nulls for what was unreadable.
-    pub unreadable: Batch,
-}
-
-impl Typed {
-    /// Keeps `rows`, which are in ascending order.
-    pub(crate) fn keep(&mut self, rows: &[u32]) {
-        if rows.len() < self.batch.rows {
-            self.batch = self.batch.take(rows);
-            self.lines = rows.iter().map(|row| self.lines[*row as usize]).collect();
-            self.absent
-                .iter_mut()
-                .for_each(|(_, absent)| *absent = rows.iter().map(|row| absent[*row as usize]).collect());
-        }
-    }
-}
 
 pub(crate) struct Typer {
     definition: Arc<Definition>,
