@@ -2,9 +2,9 @@
 
 use jiff::tz::TimeZone;
 
-use super::Session;
 use super::dialect::{Dialect, Product};
 use super::parameters::{Bound, Statement, clock_text};
+use super::session::Session;
 use crate::config::{Definition, Journal};
 use crate::model::time::{self, DAY};
 use crate::model::{AttributeType, JournalPosition, Name, Result, Scope, Time, find_name, suggest};

@@ -8,11 +8,11 @@ use mysql_async::consts::ColumnType;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Column, Conn, DriverError, Opts, OptsBuilder, Params, Row, SslOpts, Value};
 
+use super::contract::{Database, Moment, failed};
 use super::dialect::{Dialect, Product};
-use super::parameters::clock_text;
+use super::parameters::{Bound, Statement, clock_text};
 use super::tls::{Mode, Requested};
 use super::waiting::Waiter;
-use super::{Bound, Database, Moment, Statement, failed};
 use crate::config::Connection;
 use crate::model::{AttributeType, Cancel, Error, Result, Time};
 use crate::source::Sink;

@@ -8,8 +8,10 @@ use odbc_api::parameter::InputParameter;
 use odbc_api::{ConnectionOptions, Cursor, DataType, IntoParameter, ResultSetMetadata};
 use parking_lot::Mutex;
 
+use super::contract::{Database, Moment, failed};
 use super::dialect::{Dialect, Product};
-use super::{Bound, Database, Moment, Statement, failed, postgres};
+use super::parameters::{Bound, Statement};
+use super::postgres;
 use crate::config::Connection;
 use crate::model::{AttributeType, Result, Time};
 use crate::source::Sink;

@@ -12,10 +12,11 @@ use tokio_postgres::types::{Format, FromSql, IsNull, Kind, ToSql, Type, to_sql_c
 use tokio_postgres::{Client, Column, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::contract::{Database, Moment, failed};
 use super::dialect::{Dialect, Product};
+use super::parameters::{Bound, Statement};
 use super::tls::{Mode, Requested};
 use super::waiting::Waiter;
-use super::{Bound, Database, Moment, Statement, failed};
 use crate::config::Connection;
 use crate::model::time::{DAY, civil_date, civil_time};
 use crate::model::{AttributeType, Cancel, Error, Result, Time};

@@ -6,8 +6,9 @@ use jiff::tz::TimeZone;
 use rusqlite::types::{Value, ValueRef};
 use rusqlite::{OpenFlags, params_from_iter};
 
+use super::contract::{Database, Moment, failed};
 use super::dialect::{Dialect, Product};
-use super::{Bound, Database, Moment, Statement, failed};
+use super::parameters::{Bound, Statement};
 use crate::config::Connection;
 use crate::model::{AttributeType, Cancel, Result, Time};
 use crate::source::Sink;

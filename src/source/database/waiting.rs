@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::runtime::Runtime;
 
-use super::failed;
+use super::contract::failed;
 use crate::config::Connection;
 use crate::model::{Cancel, Result};
 

@@ -13,7 +13,8 @@ use rustls::pki_types::{CertificateDer, CertificateRevocationListDer};
 use rustls::{ClientConfig, RootCertStore};
 
 use self::verifier::Verifier;
-use super::{decoded, failed};
+use super::contract::failed;
+use super::url::decoded;
 use crate::model::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]

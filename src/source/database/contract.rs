@@ -1,0 +1,29 @@
+//! What a driver gives to a session.
+
+use super::dialect::Dialect;
+use super::parameters::Statement;
+use crate::model::{Error, Result, Time};
+use crate::source::Sink;
+use crate::source::raw::SourceColumn;
+
+/// What a source was like just before its snapshot.
+#[derive(Clone)]
+pub(crate) struct Moment {
+    pub clock: Time,
+    /// Other connections' open transactions, each with a time at or before its start. `None` if unknown.
+    pub open_transactions: Option<Vec<(String, Time)>>,
+}
+
+/// What each kind of database must do. The source contract tests hold them all to it.
+pub(super) trait Database: Send {
+    fn dialect(&self) -> Dialect;
+    /// Starts the read-only snapshot in which every later query runs.
+    fn begin(&mut self) -> Result<Moment>;
+    fn describe(&mut self, statement: &Statement) -> Result<Vec<SourceColumn>>;
+    /// Sets the sink's columns, then gives it every row, or fails.
+    fn query(&mut self, statement: &Statement, sink: &mut Sink) -> Result<()>;
+}
+
+pub(super) fn failed(cause: impl std::fmt::Display) -> Error {
+    fault!(SourceFailed, "{cause}")
+}
