@@ -1,33 +1,17 @@
 //! Writes rows as files that spreadsheets and programs read.
 
+mod media_types;
 mod parquet;
+mod rows;
 mod text;
 mod workbook;
 
 use std::io::Write;
 
+pub(crate) use self::media_types::{format_of, media_type};
+pub(crate) use self::rows::{Export, ExportColumn};
 use crate::config::FileFormat;
-use crate::model::{AttributeType, Error, Result, Value};
-
-#[derive(Clone)]
-pub(crate) struct ExportColumn {
-    pub name: String,
-    pub kind: AttributeType,
-    pub multi: bool,
-}
-
-/// Rows to write, a page at a time.
-pub(crate) struct Export {
-    pub columns: Vec<ExportColumn>,
-    pub rows: usize,
-    pub pages: Box<dyn Iterator<Item = Result<Vec<Vec<Value>>>> + Send>,
-    /// Whether JSON has its exact numbers as strings.
-    pub quoted_numbers: bool,
-}
-
-fn unwritable(cause: impl std::fmt::Display) -> Error {
-    fault!(StorageFailed, "the export could not be written: {cause}")
-}
+use crate::model::Result;
 
 impl Export {
     /// Refuses what the format cannot hold, before anything is written.
@@ -55,32 +39,4 @@ impl Export {
             FileFormat::Parquet => parquet::write(self, out),
         }
     }
-}
-
-pub(crate) fn media_type(format: FileFormat) -> &'static str {
-    match format {
-        FileFormat::Csv => "text/csv; charset=utf-8",
-        FileFormat::Tsv => "text/tab-separated-values; charset=utf-8",
-        FileFormat::Json => "application/json",
-        FileFormat::Ndjson => "application/x-ndjson",
-        FileFormat::Xlsx => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-        FileFormat::Parquet => "application/vnd.apache.parquet",
-    }
-}
-
-pub(crate) fn format_of(media_type: &str) -> Option<FileFormat> {
-    use FileFormat::*;
-    let others = [
-        ("text/plain", Csv),
-        ("application/csv", Csv),
-        ("application/jsonl", Ndjson),
-        ("application/ndjson", Ndjson),
-        ("application/x-parquet", Parquet),
-    ];
-    let usual = [Csv, Tsv, Json, Ndjson, Xlsx, Parquet].map(|format| (self::media_type(format), format));
-    usual
-        .into_iter()
-        .chain(others)
-        .find(|(known, _)| known.split(';').next() == Some(media_type))
-        .map(|(_, format)| format)
 }

@@ -11,7 +11,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
 
-use super::{Export, ExportColumn, unwritable};
+use super::rows::{Export, ExportColumn, unwritable};
 use crate::model::{AttributeType, Result, Value};
 
 pub(super) fn write(export: Export, out: impl Write + Send) -> Result<()> {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Write as _;
 use std::io::Write;
 
-use super::{Export, unwritable};
+use super::rows::{Export, unwritable};
 use crate::model::{Result, Value};
 
 /// A spreadsheet runs a cell that starts like a formula, even in quotes. A leading apostrophe keeps it text.

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use rust_xlsxwriter::{Format, Workbook};
 
-use super::{Export, unwritable};
+use super::rows::{Export, unwritable};
 use crate::model::time::DAY;
 use crate::model::{AttributeType, Result, Value};
 

@@ -1,0 +1,23 @@
+//! What every writer takes, and how it fails.
+
+use crate::model::{AttributeType, Error, Result, Value};
+
+#[derive(Clone)]
+pub(crate) struct ExportColumn {
+    pub name: String,
+    pub kind: AttributeType,
+    pub multi: bool,
+}
+
+/// Rows to write, a page at a time.
+pub(crate) struct Export {
+    pub columns: Vec<ExportColumn>,
+    pub rows: usize,
+    pub pages: Box<dyn Iterator<Item = Result<Vec<Vec<Value>>>> + Send>,
+    /// Whether JSON has its exact numbers as strings.
+    pub quoted_numbers: bool,
+}
+
+pub(super) fn unwritable(cause: impl std::fmt::Display) -> Error {
+    fault!(StorageFailed, "the export could not be written: {cause}")
+}
