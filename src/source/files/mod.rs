@@ -126,7 +126,7 @@ impl Reader<'_> {
             }
             sink.limit_to(self.limit);
             return match format {
-                FileFormat::Xlsx => workbook::read(name, file, self, sink),
+                FileFormat::Xlsx => workbook::read(name, file, self.options, self.limit, sink),
                 _ => parquet::read(name, file, sink),
             };
         }

@@ -6,24 +6,24 @@ use std::io::{BufReader, Seek};
 use calamine::{DataRef, Reader as _, SheetVisible, Xlsx};
 
 use super::table::{Row, SAMPLE_ROWS, Table};
-use super::{Reader, unreadable};
+use super::unreadable;
+use crate::config::SourceDefinition;
 use crate::model::{Result, Scalar, find_name, limits, suggest};
 use crate::source::Sink;
 use crate::source::raw::{Spelling, TOO_LARGE, shown_float};
 
 type Workbook = Xlsx<BufReader<File>>;
 
-pub(super) fn read(name: &str, mut file: File, reader: &Reader, sink: &mut Sink) -> Result<()> {
+pub(super) fn read(name: &str, mut file: File, options: &SourceDefinition, limit: u64, sink: &mut Sink) -> Result<()> {
     let not_a_workbook =
         |cause: &dyn std::fmt::Display| unreadable(name, format_args!("it is not a readable XLSX workbook ({cause})"));
     // The shared strings are unpacked whole, before any row is counted.
     let unpacked = zip::ZipArchive::new(&file).map_err(|cause| not_a_workbook(&cause))?.decompressed_size();
-    if unpacked.is_some_and(|bytes| bytes > reader.limit.into()) {
+    if unpacked.is_some_and(|bytes| bytes > limit.into()) {
         bail!(LimitExceeded, "{name}: {TOO_LARGE}");
     }
     file.rewind().map_err(|cause| unreadable(name, cause))?;
     let mut workbook = Xlsx::new(BufReader::new(file)).map_err(|cause| not_a_workbook(&cause))?;
-    let options = reader.options;
     let sheet = choose_sheet(name, &mut workbook, options.sheet.as_ref())?;
     sink.begin(name, "row", Spelling::People)?;
     let mut cells = workbook.worksheet_cells_reader(&sheet).map_err(|cause| unreadable(name, cause))?;
