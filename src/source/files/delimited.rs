@@ -2,9 +2,9 @@
 
 use std::io::Read;
 
+use super::errors::unreadable;
 use super::records::Records;
 use super::table::{Row, SAMPLE_ROWS, Table, is_total_label};
-use super::unreadable;
 use crate::config::SourceDefinition;
 use crate::model::Result;
 use crate::source::Sink;

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::{Deserializer, Map, Value as Json};
 
-use super::unreadable;
+use super::errors::unreadable;
 use crate::model::{Error, Result, limits};
 use crate::source::Sink;
 use crate::source::raw::{Native, SourceColumn, Spelling, not_utf8};

@@ -7,7 +7,7 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use parquet::schema::types::Type;
 
-use super::unreadable;
+use super::errors::unreadable;
 use crate::model::decimal::Decimal;
 use crate::model::time::{civil_date, civil_time};
 use crate::model::{AttributeType, Result, Time};

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 use csv_core::ReadRecordResult;
 use wide::u8x32;
 
-use super::unreadable;
+use super::errors::unreadable;
 use crate::model::{Result, limits};
 
 /// Records with their line numbers. The parser accepts any quoting, so a record of several lines is checked
