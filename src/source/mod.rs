@@ -8,7 +8,9 @@ pub(crate) mod export;
 pub(crate) mod files;
 mod raw;
 pub(crate) mod sample;
+mod sink;
 mod typing;
 
-pub(crate) use raw::{RawBatch, Sink};
+pub(crate) use raw::RawBatch;
+pub(crate) use sink::Sink;
 pub(crate) use typing::{Purpose, Typed, Typer};
