@@ -97,7 +97,7 @@ impl RawBatch {
 
     /// The batch's text from the start of a cell, and the cell's length, which is zero for null.
     #[inline]
-    pub(super) fn onward(&self, row: usize, column: usize) -> (&[u8], usize) {
+    pub(super) fn text_from_cell(&self, row: usize, column: usize) -> (&[u8], usize) {
         self.range(row, column).map_or((&[], 0), |range| (&self.text.as_bytes()[range.start..], range.len()))
     }
 

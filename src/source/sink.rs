@@ -14,21 +14,21 @@ pub(crate) struct Sink<'a> {
     batch: RawBatch,
     bytes: Vec<u8>,
     /// Whether the current columns have been handed on; a source with no rows still has to show them.
-    shown: bool,
+    columns_sent: bool,
     /// Bytes that may still be handed on.
-    allowance: u64,
+    bytes_left: u64,
     pub(super) cancel: &'a Cancel,
     emit: &'a mut (dyn FnMut(RawBatch) -> Result<()> + Send),
 }
 
 impl<'a> Sink<'a> {
     pub(crate) fn new(cancel: &'a Cancel, emit: &'a mut (dyn FnMut(RawBatch) -> Result<()> + Send)) -> Self {
-        Self { batch: RawBatch::default(), bytes: Vec::new(), shown: true, allowance: u64::MAX, cancel, emit }
+        Self { batch: RawBatch::default(), bytes: Vec::new(), columns_sent: true, bytes_left: u64::MAX, cancel, emit }
     }
 
     /// Bounds what a format with compression of its own may unpack to.
     pub(super) fn limit_to(&mut self, bytes: u64) {
-        self.allowance = bytes;
+        self.bytes_left = bytes;
     }
 
     /// Starts a file or a result.
@@ -62,7 +62,7 @@ impl<'a> Sink<'a> {
         if !self.batch.lines.is_empty() {
             self.flush()?;
         }
-        (self.batch.columns, self.shown) = (columns, false);
+        (self.batch.columns, self.columns_sent) = (columns, false);
         Ok(())
     }
 
@@ -152,7 +152,11 @@ impl<'a> Sink<'a> {
     pub(super) fn flush(&mut self) -> Result<()> {
         self.cancel.check()?;
         let RawBatch { lines, rejected, notes, .. } = &self.batch;
-        if std::mem::replace(&mut self.shown, true) && lines.is_empty() && rejected.is_empty() && notes.is_empty() {
+        if std::mem::replace(&mut self.columns_sent, true)
+            && lines.is_empty()
+            && rejected.is_empty()
+            && notes.is_empty()
+        {
             return Ok(());
         }
         let RawBatch { source, unit, columns, spelling, .. } = &self.batch;
@@ -165,8 +169,8 @@ impl<'a> Sink<'a> {
         };
         let mut batch = std::mem::replace(&mut self.batch, next);
         let sizes = (self.bytes.len(), batch.ends.len());
-        self.allowance = self
-            .allowance
+        self.bytes_left = self
+            .bytes_left
             .checked_sub(sizes.0 as u64)
             .ok_or_else(|| fault!(LimitExceeded, "{}: {TOO_LARGE}", batch.source))?;
         let not_text = |at: usize| {

@@ -117,7 +117,7 @@ impl<'a> Composer<'a> {
             listed.push(self.column("t", find(&columns, name, "the source")?));
         }
         let exact = (listed.iter().take(distinct.len()).enumerate())
-            .filter_map(|(at, column)| Some(format!("{} AS liveset_{at}", self.dialect.exactly(column)?)));
+            .filter_map(|(at, column)| Some(format!("{} AS liveset_{at}", self.dialect.exact_form(column)?)));
         listed.extend(exact.collect::<Vec<_>>());
         let list = if listed.is_empty() { "*".to_owned() } else { listed.join(", ") };
         self.push(format!("SELECT {}{list} FROM ", if distinct.is_empty() { "" } else { "DISTINCT " }));

@@ -60,7 +60,7 @@ impl Dialect {
     }
 
     /// An expression that tells apart the strings that the column's collation calls equal.
-    pub(super) fn exactly(self, column: &str) -> Option<String> {
+    pub(super) fn exact_form(self, column: &str) -> Option<String> {
         match self.server {
             Product::Sqlite | Product::Mysql => Some(format!("HEX({column})")),
             Product::Postgres => Some(format!("md5(CAST({column} AS text))")),

@@ -30,7 +30,7 @@ pub(super) struct Mysql {
     waiter: Waiter,
 }
 
-fn explained(error: mysql_async::Error) -> Error {
+fn driver_error(error: mysql_async::Error) -> Error {
     match error {
         mysql_async::Error::Server(server) => failed(server.message),
         other => failed(other),
@@ -72,7 +72,7 @@ impl Mysql {
             }
         });
         Ok(Self {
-            connection: Some(opened?.map_err(explained)?),
+            connection: Some(opened?.map_err(driver_error)?),
             zone: connection.timezone.0.clone(),
             busy: false,
             waiter,
@@ -100,12 +100,12 @@ impl Database for Mysql {
             connection.query_drop("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY").await.map(|()| clock)
         })?;
         self.busy = false;
-        Ok(Moment { clock: Time::try_from(clock.map_err(explained)?.unwrap_or_default())?, open_transactions: None })
+        Ok(Moment { clock: Time::try_from(clock.map_err(driver_error)?.unwrap_or_default())?, open_transactions: None })
     }
 
     fn describe(&mut self, statement: &Statement) -> Result<Vec<SourceColumn>> {
         let (connection, waiter) = self.parts()?;
-        let prepared = waiter.answer(connection.prep(statement.sql.as_str()))?.map_err(explained)?;
+        let prepared = waiter.answer(connection.prep(statement.sql.as_str()))?.map_err(driver_error)?;
         self.busy = false;
         Ok(prepared.columns().iter().map(source_column).collect())
     }
@@ -120,15 +120,16 @@ impl Database for Mysql {
         let values: Vec<Value> = statement.values.iter().map(value).collect();
         let values = if values.is_empty() { Params::Empty } else { Params::Positional(values) };
         let (connection, waiter) = self.parts()?;
-        let rows =
-            waiter.answer(connection.exec_stream::<Row, _, _>(statement.sql.as_str(), values))?.map_err(explained)?;
+        let rows = waiter
+            .answer(connection.exec_stream::<Row, _, _>(statement.sql.as_str(), values))?
+            .map_err(driver_error)?;
         let columns = rows.columns();
         sink.set_columns(columns.iter().map(source_column).collect())?;
         let mut rows = rows.ready_chunks(1_024);
         let mut line = 0;
         while let Some(chunk) = waiter.answer(rows.next())? {
             for row in chunk {
-                row.map_err(explained)?
+                row.map_err(driver_error)?
                     .unwrap()
                     .into_iter()
                     .zip(columns.iter())
@@ -146,7 +147,7 @@ impl Database for Mysql {
 impl Drop for Mysql {
     fn drop(&mut self) {
         let (Some(connection), busy) = (self.connection.take(), self.busy) else { return };
-        self.waiter.briefly(async move {
+        self.waiter.wait_briefly(async move {
             if !busy {
                 return connection.disconnect().await;
             }

@@ -22,7 +22,7 @@ const VALUE_BYTES: usize = 16 << 10;
 const BLOCK_BYTES: usize = 16 << 20;
 
 /// Queries that have given a value too wide for a block. They are read a value at a time from then on.
-static WIDE: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+static WIDE_QUERIES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 pub(super) struct Odbc {
     connection: odbc_api::Connection<'static>,
@@ -185,7 +185,7 @@ impl Database for Odbc {
         let (columns, widths) = self.columns(&mut cursor)?;
         sink.set_columns(columns)?;
         let mut line = 0;
-        if WIDE.lock().contains(&statement.sql) {
+        if WIDE_QUERIES.lock().contains(&statement.sql) {
             let mut bytes = Vec::new();
             while let Some(mut row) = cursor.next_row().map_err(failed)? {
                 for column in 1..=widths.len() as u16 {
@@ -205,7 +205,7 @@ impl Database for Odbc {
                 Ok(Some(block)) => block,
                 Ok(None) => return Ok(()),
                 Err(odbc_api::Error::TooLargeValueForBuffer { .. }) => {
-                    WIDE.lock().insert(statement.sql.clone());
+                    WIDE_QUERIES.lock().insert(statement.sql.clone());
                     bail!(Interrupted, "a value is wider than the driver announced, so the source must be read again");
                 }
                 Err(cause) => return Err(failed(cause)),

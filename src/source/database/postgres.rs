@@ -44,7 +44,7 @@ pub(super) struct Postgres {
     waiter: Waiter,
 }
 
-fn explained(error: tokio_postgres::Error) -> Error {
+fn driver_error(error: tokio_postgres::Error) -> Error {
     match (error.as_db_error(), error.source()) {
         (Some(server), _) => failed(format_args!(
             "{}{}",
@@ -60,7 +60,7 @@ impl Postgres {
     pub(super) fn open(connection: &Connection, home: &Path, cancel: &Cancel) -> Result<Self> {
         let (url, requested) = Requested::split_from(connection.url.reveal())?;
         let tls = requested.for_postgres(home)?;
-        let mut config: Config = url.parse().map_err(explained)?;
+        let mut config: Config = url.parse().map_err(driver_error)?;
         config.ssl_mode(match tls.mode {
             Mode::Disable => SslMode::Disable,
             Mode::Prefer => SslMode::Prefer,
@@ -70,7 +70,7 @@ impl Postgres {
             config.application_name("liveset");
         }
         let (waiter, tls) = (Waiter::new(connection, cancel)?, MakeRustlsConnect::new(tls.client_config()?));
-        let (client, socket) = waiter.connect(config.connect(tls.clone()))?.map_err(explained)?;
+        let (client, socket) = waiter.connect(config.connect(tls.clone()))?.map_err(driver_error)?;
         waiter.runtime.spawn(socket);
         Ok(Self { client, tls, zone: connection.timezone.0.clone(), busy: false, waiter })
     }
@@ -82,7 +82,7 @@ impl Postgres {
             _ => Type::UNKNOWN,
         };
         let kinds: Vec<Type> = statement.values.iter().enumerate().map(kind).collect();
-        self.waiter.answer(self.client.prepare_typed(sql, &kinds))?.map_err(explained)
+        self.waiter.answer(self.client.prepare_typed(sql, &kinds))?.map_err(driver_error)
     }
 }
 
@@ -104,7 +104,7 @@ impl Database for Postgres {
                 .await?;
             Ok(Moment { clock, open_transactions: Some(open) })
         };
-        self.waiter.answer(moment)?.map_err(explained)
+        self.waiter.answer(moment)?.map_err(driver_error)
     }
 
     fn describe(&mut self, statement: &Statement) -> Result<Vec<SourceColumn>> {
@@ -131,14 +131,14 @@ impl Database for Postgres {
             Bound::Since(time) => AsText(Some(time.to_string())),
             other => AsText(other.text(&self.zone)),
         });
-        let rows = self.waiter.answer(self.client.query_raw(&prepared, values))?.map_err(explained)?;
+        let rows = self.waiter.answer(self.client.query_raw(&prepared, values))?.map_err(driver_error)?;
         let mut rows = std::pin::pin!(rows.ready_chunks(1_024));
         let mut line = 0;
         while let Some(chunk) = self.waiter.answer(rows.next())? {
             for row in chunk {
-                let row = row.map_err(explained)?;
+                let row = row.map_err(driver_error)?;
                 for (column, wire) in wires.iter().enumerate() {
-                    match row.try_get::<_, Option<Bytes>>(column).map_err(explained)? {
+                    match row.try_get::<_, Option<Bytes>>(column).map_err(driver_error)? {
                         None => sink.null(),
                         Some(Bytes(bytes)) => {
                             wire.add(bytes, sink).ok_or_else(|| failed("the server sent a malformed value"))?
@@ -158,9 +158,9 @@ impl Drop for Postgres {
     /// A closed socket is not noticed by a query that is sending nothing, so it is cancelled too.
     fn drop(&mut self) {
         if self.busy {
-            self.waiter.briefly(self.client.cancel_token().cancel_query(self.tls.clone()));
+            self.waiter.wait_briefly(self.client.cancel_token().cancel_query(self.tls.clone()));
         } else {
-            self.waiter.briefly(self.client.batch_execute("COMMIT"));
+            self.waiter.wait_briefly(self.client.batch_execute("COMMIT"));
         }
     }
 }
@@ -243,7 +243,7 @@ impl Wire {
             },
             Self::JsonArray => {
                 let mut items = Vec::new();
-                leaves(serde_json::from_slice(bytes).ok()?, &mut items);
+                collect_strings(serde_json::from_slice(bytes).ok()?, &mut items);
                 sink.list(&items);
             }
         }
@@ -251,20 +251,20 @@ impl Wire {
     }
 }
 
-fn leaves(json: Json, items: &mut Vec<String>) {
+fn collect_strings(json: Json, items: &mut Vec<String>) {
     match json {
-        Json::Array(nested) => nested.into_iter().for_each(|item| leaves(item, items)),
+        Json::Array(nested) => nested.into_iter().for_each(|item| collect_strings(item, items)),
         Json::String(text) => items.push(text),
         _ => {}
     }
 }
 
-type Boxed = Box<dyn std::error::Error + Sync + Send>;
+type BoxedError = Box<dyn std::error::Error + Sync + Send>;
 
 struct Bytes<'a>(&'a [u8]);
 
 impl<'a> FromSql<'a> for Bytes<'a> {
-    fn from_sql(_: &Type, bytes: &'a [u8]) -> Result<Self, Boxed> {
+    fn from_sql(_: &Type, bytes: &'a [u8]) -> Result<Self, BoxedError> {
         Ok(Self(bytes))
     }
 
@@ -278,7 +278,7 @@ impl<'a> FromSql<'a> for Bytes<'a> {
 struct AsText(Option<String>);
 
 impl ToSql for AsText {
-    fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Result<IsNull, Boxed> {
+    fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Result<IsNull, BoxedError> {
         self.0.iter().for_each(|text| out.extend_from_slice(text.as_bytes()));
         Ok(if self.0.is_some() { IsNull::No } else { IsNull::Yes })
     }

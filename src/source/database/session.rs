@@ -6,7 +6,7 @@ use super::contract::{Database, Moment};
 #[cfg(feature = "odbc")]
 use super::odbc;
 use super::parameters::Statement;
-use super::url::{decoded, password_in};
+use super::url::{password_in, percent_decoded};
 use super::{mysql, postgres, sqlite};
 use crate::config::{Connection, Driver};
 use crate::model::{Cancel, Error, Result};
@@ -36,7 +36,7 @@ impl Session {
             };
             Ok((database.begin()?, database))
         };
-        let (moment, database) = open().map_err(|error| described(error, name, password.as_deref()))?;
+        let (moment, database) = open().map_err(|error| connection_error(error, name, password.as_deref()))?;
         Ok(Self { database, moment, name: name.to_owned(), password })
     }
 
@@ -44,21 +44,21 @@ impl Session {
     pub(crate) fn query(&mut self, source: &str, statement: &Statement, sink: &mut Sink) -> Result<()> {
         sink.begin(source, "row", Spelling::Database)?;
         let read = self.database.query(statement, sink).and_then(|()| sink.flush());
-        read.map_err(|error| described(error, &self.name, self.password.as_deref()))
+        read.map_err(|error| connection_error(error, &self.name, self.password.as_deref()))
     }
 
     pub(super) fn describe(&mut self, statement: &Statement) -> Result<Vec<SourceColumn>> {
-        self.database.describe(statement).map_err(|error| described(error, &self.name, self.password.as_deref()))
+        self.database.describe(statement).map_err(|error| connection_error(error, &self.name, self.password.as_deref()))
     }
 }
 
 /// Names the connection in a source's error, and removes the password should a driver have repeated it.
-fn described(mut error: Error, connection: &str, password: Option<&str>) -> Error {
+fn connection_error(mut error: Error, connection: &str, password: Option<&str>) -> Error {
     if error.code != crate::model::Code::SourceFailed {
         return error;
     }
     if let Some(password) = password.filter(|password| password.len() > 3) {
-        error.message = error.message.replace(password, "***").replace(&*decoded(password), "***");
+        error.message = error.message.replace(password, "***").replace(&*percent_decoded(password), "***");
     }
     error.at(format_args!("connection `{connection}`"))
 }

@@ -1,6 +1,6 @@
 //! Reads parts of a connection's URL.
 
-pub(super) fn decoded(text: &str) -> std::borrow::Cow<'_, str> {
+pub(super) fn percent_decoded(text: &str) -> std::borrow::Cow<'_, str> {
     percent_encoding::percent_decode_str(text).decode_utf8_lossy()
 }
 

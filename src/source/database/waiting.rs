@@ -36,7 +36,7 @@ impl Waiter {
     }
 
     /// Gives a farewell a moment to reach the server.
-    pub(super) fn briefly(&self, work: impl Future) {
+    pub(super) fn wait_briefly(&self, work: impl Future) {
         self.runtime.block_on(async { drop(tokio::time::timeout(Duration::from_secs(3), work).await) });
     }
 

@@ -19,12 +19,12 @@ impl Export {
         if self.columns.is_empty() {
             bail!(InvalidQuery, "there are no columns to export");
         }
-        if format == FileFormat::Xlsx && self.rows > workbook::ROWS {
+        if format == FileFormat::Xlsx && self.rows > workbook::MAX_ROWS {
             bail!(
                 LimitExceeded,
                 "{} rows match, and a sheet holds {} below its header; filter them, or export CSV or Parquet",
                 self.rows,
-                workbook::ROWS
+                workbook::MAX_ROWS
             );
         }
         Ok(())

@@ -8,7 +8,7 @@ use super::rows::{Export, unwritable};
 use crate::model::{Result, Value};
 
 /// A spreadsheet runs a cell that starts like a formula, even in quotes. A leading apostrophe keeps it text.
-fn defused(text: &str) -> Cow<'_, str> {
+fn escape_formula(text: &str) -> Cow<'_, str> {
     let is_number = text.starts_with(['+', '-']) && text[1..].bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
     if text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r']) && !is_number {
         format!("'{text}").into()
@@ -19,7 +19,9 @@ fn defused(text: &str) -> Cow<'_, str> {
 
 pub(super) fn delimited(export: Export, delimiter: u8, out: impl Write) -> Result<()> {
     let mut writer = csv::WriterBuilder::new().delimiter(delimiter).buffer_capacity(64 << 10).from_writer(out);
-    writer.write_record(export.columns.iter().map(|column| defused(&column.name).into_owned())).map_err(unwritable)?;
+    writer
+        .write_record(export.columns.iter().map(|column| escape_formula(&column.name).into_owned()))
+        .map_err(unwritable)?;
     let mut text = String::new();
     for page in export.pages {
         for row in page? {
@@ -27,7 +29,7 @@ pub(super) fn delimited(export: Export, delimiter: u8, out: impl Write) -> Resul
                 text.clear();
                 write!(text, "{value}").map_err(unwritable)?;
                 let cell = if matches!(value, Value::Text(_) | Value::List(_)) {
-                    defused(&text)
+                    escape_formula(&text)
                 } else {
                     Cow::Borrowed(text.as_str())
                 };

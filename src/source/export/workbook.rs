@@ -9,8 +9,8 @@ use crate::model::time::DAY;
 use crate::model::{AttributeType, Result, Value};
 
 /// Rows below a sheet's header.
-pub(super) const ROWS: usize = 1_048_575;
-const CELL_CHARS: usize = 32_767;
+pub(super) const MAX_ROWS: usize = 1_048_575;
+const MAX_CELL_CHARS: usize = 32_767;
 /// A sheet's number for 1970-01-01, and for 1900-03-01, before which its calendar is wrong.
 const EPOCH: i64 = 25_569;
 const FIRST_DAY: i64 = 61;
@@ -58,11 +58,11 @@ pub(super) fn write(export: Export, out: impl Write + Send) -> Result<()> {
                     (_, Some(number)) => sheet.write_number_with_format(line, at, number, format),
                     (Value::Boolean(boolean), _) => sheet.write_boolean(line, at, *boolean),
                     _ => match value.to_string() {
-                        text if text.chars().count() > CELL_CHARS => {
+                        text if text.chars().count() > MAX_CELL_CHARS => {
                             let name = &export.columns[usize::from(at)].name;
                             bail!(
                                 LimitExceeded,
-                                "`{name}` in row {line} is longer than a cell's {CELL_CHARS} characters; leave it out, or export CSV"
+                                "`{name}` in row {line} is longer than a cell's {MAX_CELL_CHARS} characters; leave it out, or export CSV"
                             )
                         }
                         text => sheet.write_string(line, at, text),

@@ -23,7 +23,7 @@ pub(super) fn read(name: &str, text: impl Read, by_line: bool, sink: &mut Sink) 
     }
     let by_line = by_line && !start.starts_with(b"[");
     sink.begin(name, if by_line { "line" } else { "record" }, Spelling::Program)?;
-    let mut records = Records { sink, positions: HashMap::default(), count: 0, failure: None };
+    let mut records = RowWriter { sink, positions: HashMap::default(), count: 0, failure: None };
     if by_line {
         return lines(name, text, &mut records);
     }
@@ -41,7 +41,7 @@ pub(super) fn read(name: &str, text: impl Read, by_line: bool, sink: &mut Sink) 
     }
 }
 
-fn lines(name: &str, mut text: impl BufRead, records: &mut Records) -> Result<()> {
+fn lines(name: &str, mut text: impl BufRead, records: &mut RowWriter) -> Result<()> {
     let mut line = Vec::new();
     loop {
         line.clear();
@@ -71,7 +71,7 @@ fn lines(name: &str, mut text: impl BufRead, records: &mut Records) -> Result<()
     }
 }
 
-struct Records<'a, 's> {
+struct RowWriter<'a, 's> {
     sink: &'a mut Sink<'s>,
     positions: HashMap<String, usize>,
     count: u64,
@@ -79,7 +79,7 @@ struct Records<'a, 's> {
     failure: Option<Error>,
 }
 
-impl Records<'_, '_> {
+impl RowWriter<'_, '_> {
     fn add(&mut self, record: Json) -> Result<()> {
         let Json::Object(members) = record else {
             return self.sink.reject(self.count, "it is not an object of names and values");
@@ -155,7 +155,7 @@ fn flatten(prefix: Option<&str>, members: Map<String, Json>, values: &mut Vec<(S
     }
 }
 
-impl<'de> DeserializeSeed<'de> for &mut Records<'_, '_> {
+impl<'de> DeserializeSeed<'de> for &mut RowWriter<'_, '_> {
     type Value = ();
 
     fn deserialize<D: de::Deserializer<'de>>(self, parser: D) -> Result<(), D::Error> {
@@ -163,7 +163,7 @@ impl<'de> DeserializeSeed<'de> for &mut Records<'_, '_> {
     }
 }
 
-impl<'de> Visitor<'de> for &mut Records<'_, '_> {
+impl<'de> Visitor<'de> for &mut RowWriter<'_, '_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {

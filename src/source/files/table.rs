@@ -101,7 +101,7 @@ pub(super) struct Table {
     figures: Vec<bool>,
     total_row: Option<bool>,
     /// A row that is the totals if no other follows it.
-    waiting: Option<Row>,
+    possible_totals: Option<Row>,
 }
 
 impl Table {
@@ -157,15 +157,17 @@ impl Table {
         }
         let padded = header.cells.iter().any(|cell| cell.trim_ascii() != &cell[..]);
         let figures = figure_columns(&below[..below.len().saturating_sub(1)], kept.len());
-        let mut table = Self { kept, padded, ragged, figures, total_row: options.total_row, waiting: None };
+        let mut table = Self { kept, padded, ragged, figures, total_row: options.total_row, possible_totals: None };
         below.iter().try_for_each(|row| table.add(row.line, &row.cells, sink))?;
         Ok(table)
     }
 
     /// The number of cells in a next row that can go straight to the sink, unless it is labelled as totals.
     pub(super) fn plain_width(&self) -> Option<usize> {
-        let plain =
-            !self.padded && !self.kept.contains(&false) && self.waiting.is_none() && self.total_row != Some(true);
+        let plain = !self.padded
+            && !self.kept.contains(&false)
+            && self.possible_totals.is_none()
+            && self.total_row != Some(true);
         plain.then_some(self.kept.len())
     }
 
@@ -173,20 +175,20 @@ impl Table {
         let Some(first) = cells.iter().map(AsRef::as_ref).find(|cell| !cell.trim_ascii().is_empty()) else {
             return Ok(());
         };
-        self.waiting.take().map_or(Ok(()), |row| self.fit(row.line, &row.cells, sink))?;
+        self.possible_totals.take().map_or(Ok(()), |row| self.write_row(row.line, &row.cells, sink))?;
         if !self.total_row.unwrap_or_else(|| is_total_label(first)) {
-            return self.fit(line, cells, sink);
+            return self.write_row(line, cells, sink);
         }
-        self.waiting = Some(Row { line, cells: cells.iter().map(|cell| cell.as_ref().to_vec()).collect() });
+        self.possible_totals = Some(Row { line, cells: cells.iter().map(|cell| cell.as_ref().to_vec()).collect() });
         Ok(())
     }
 
     /// Decides on a last row that is labelled as totals, which would otherwise double every sum.
     pub(super) fn finish(mut self, name: &str, sink: &mut Sink) -> Result<()> {
-        let Some(row) = self.waiting.take().filter(|_| self.total_row.is_none()) else { return Ok(()) };
+        let Some(row) = self.possible_totals.take().filter(|_| self.total_row.is_none()) else { return Ok(()) };
         let has_digits = row.cells.iter().filter(|cell| cell.iter().any(u8::is_ascii_digit)).count();
         if has_digits == 0 || has_digits + 1 < row.filled() {
-            return self.fit(row.line, &row.cells, sink);
+            return self.write_row(row.line, &row.cells, sink);
         }
         let fits_as_data = |(cell, figures): (&Vec<u8>, &bool)| {
             if *figures { !is_total_label(cell) } else { !cell.trim_ascii().is_empty() }
@@ -202,7 +204,7 @@ impl Table {
         Ok(())
     }
 
-    fn fit(&self, line: u64, cells: &[impl AsRef<[u8]>], sink: &mut Sink) -> Result<()> {
+    fn write_row(&self, line: u64, cells: &[impl AsRef<[u8]>], sink: &mut Sink) -> Result<()> {
         let is_filled = |at: usize| !cells[at].as_ref().trim_ascii().is_empty();
         let width = self.kept.iter().rposition(|kept| *kept).map_or(0, |last| last + 1);
         if let Some(at) = (0..cells.len()).find(|at| is_filled(*at) && self.kept.get(*at) != Some(&true)) {

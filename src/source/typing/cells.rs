@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 
-use super::evidence::{Expected, Reading};
+use super::evidence::{Expected, Interpretation};
 use super::spelling;
 use crate::model::decimal::{self, Decimal};
 use crate::model::{AttributeType, Cell, Column, Interner, float_bits, limits, time};
@@ -72,7 +72,7 @@ impl<'a> Texts<'a> {
 
     /// The typed column, and each value that was not read exactly as `(row, text, outcome)`.
     pub(super) fn finish(self, converter: &Converter, mut report: impl FnMut(usize, &str, &Outcome)) -> Column {
-        let (kind, dictionary) = (converter.reading.kind, &self.interner.dictionary);
+        let (kind, dictionary) = (converter.interpretation.kind, &self.interner.dictionary);
         let outcomes: Vec<(Option<i64>, Outcome)> =
             (0..).zip(dictionary.iter()).map(|(entry, text)| converter.convert(entry, text)).collect();
         if outcomes.iter().any(|(_, outcome)| *outcome != Outcome::Exact) {
@@ -110,7 +110,7 @@ pub(super) enum Outcome {
 }
 
 pub(super) struct Converter<'a> {
-    pub reading: Reading,
+    pub interpretation: Interpretation,
     pub expected: &'a Expected,
     pub spelling: Spelling,
     /// Whether the source holds binary floats, whose last digits are noise.
@@ -120,7 +120,7 @@ pub(super) struct Converter<'a> {
 
 impl Converter<'_> {
     fn convert(&self, entry: i64, written: &str) -> (Option<i64>, Outcome) {
-        let (kind, text) = (self.reading.kind, written.trim());
+        let (kind, text) = (self.interpretation.kind, written.trim());
         let unreadable = |why: &str| (None, Outcome::Unreadable(why.to_owned()));
         if kind.is_text() {
             let too_long =
@@ -137,11 +137,12 @@ impl Converter<'_> {
             }
             AttributeType::Date | AttributeType::Timestamp => self.time(text),
             _ if !self.expected.declared && !self.expected.exact && spelling::looks_like_code(text) => None,
-            _ => spelling::plain_number(text, self.reading.second_convention).and_then(|plain| self.number(&plain)),
+            _ => spelling::plain_number(text, self.interpretation.second_convention)
+                .and_then(|plain| self.number(&plain)),
         };
         match read {
             Some(read) => read,
-            None if spelling::is_unplaceable(text) => (
+            None if spelling::is_non_finite_or_zero_date(text) => (
                 None,
                 Outcome::Changed("stored as null, since they are no finite number and no date in the years 1 to 9999"),
             ),
@@ -161,7 +162,7 @@ impl Converter<'_> {
     }
 
     fn number(&self, plain: &str) -> Option<(Option<i64>, Outcome)> {
-        let kind = self.reading.kind;
+        let kind = self.interpretation.kind;
         if kind == AttributeType::Float {
             let float = plain.parse::<f64>().ok().filter(|float| float.is_finite())?;
             let digits =
@@ -197,13 +198,13 @@ impl Converter<'_> {
     }
 
     fn time(&self, text: &str) -> Option<(Option<i64>, Outcome)> {
-        let (written, short_year) = self.expected.date(text, self.reading.second_convention)?;
+        let (written, short_year) = self.expected.date(text, self.interpretation.second_convention)?;
         let outcome = match () {
             () if written.cut => Outcome::Changed("cut to microseconds"),
             () if short_year => Outcome::Changed("given a century: two-digit years are read as 1969 to 2068"),
             () => Outcome::Exact,
         };
-        match self.reading.kind {
+        match self.interpretation.kind {
             AttributeType::Date => (written.local() % time::DAY == 0).then_some((Some(written.days), outcome)),
             _ => Some((Some(written.instant(self.zone)?.0), outcome)),
         }

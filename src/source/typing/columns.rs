@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::evidence::{ANY, COMMA, DATES, Evidence, Expected, NUMBERS, POINT, Reading, Size};
+use super::evidence::{ANY, COMMA, DATES, Evidence, Expected, Interpretation, NUMBERS, POINT, Size};
 use super::purpose::Purpose;
 use super::spelling::strftime_format;
 use crate::config::Definition;
@@ -22,26 +22,26 @@ pub(super) struct Target {
 
 /// How some batch was read, and whether that could have mattered.
 #[derive(PartialEq)]
-struct Use {
-    reading: Option<Reading>,
+struct BatchDecision {
+    interpretation: Option<Interpretation>,
     values: bool,
     missing: bool,
     ambiguous: bool,
 }
 
-struct State {
+struct ColumnState {
     attribute: Attribute,
     /// `None` until the source shows the column.
     expected: Option<Expected>,
     evidence: Evidence,
-    uses: Vec<Use>,
+    decisions: Vec<BatchDecision>,
     /// For each way in which values were changed: how many, and the first.
     changes: BTreeMap<&'static str, (u64, String)>,
 }
 
 pub(super) struct Columns {
     definition: Arc<Definition>,
-    states: Vec<State>,
+    states: Vec<ColumnState>,
     keeps_rows: bool,
     /// Whether some file might write `1.234` for a thousand and more.
     semicolons: bool,
@@ -50,20 +50,26 @@ pub(super) struct Columns {
     notes: Vec<String>,
 }
 
-impl State {
+impl ColumnState {
     fn new(attribute: Attribute) -> Self {
-        Self { attribute, expected: None, evidence: Evidence::new(ANY), uses: Vec::new(), changes: BTreeMap::new() }
+        Self {
+            attribute,
+            expected: None,
+            evidence: Evidence::new(ANY),
+            decisions: Vec::new(),
+            changes: BTreeMap::new(),
+        }
     }
 
-    fn reading(&self) -> Option<Reading> {
+    fn interpretation(&self) -> Option<Interpretation> {
         self.evidence.decide(self.expected.as_ref()?)
     }
 
     fn is_overturned(&self) -> bool {
-        let Some(now) = self.reading() else { return false };
-        self.uses.iter().any(|used| match used.reading {
+        let Some(now) = self.interpretation() else { return false };
+        self.decisions.iter().any(|used| match used.interpretation {
             _ if !used.values => {
-                used.missing && now.kind.is_text() && !used.reading.is_some_and(|then| then.kind.is_text())
+                used.missing && now.kind.is_text() && !used.interpretation.is_some_and(|then| then.kind.is_text())
             }
             None => false,
             Some(then) => {
@@ -76,8 +82,12 @@ impl State {
 
 impl Columns {
     pub(super) fn new(definition: Arc<Definition>, live: &[Attribute], keeps_rows: bool) -> Self {
-        let states =
-            live.iter().filter(|attribute| attribute.origin != Origin::Liveset).cloned().map(State::new).collect();
+        let states = live
+            .iter()
+            .filter(|attribute| attribute.origin != Origin::Liveset)
+            .cloned()
+            .map(ColumnState::new)
+            .collect();
         Self { definition, states, keeps_rows, semicolons: false, last_table: None, notes: Vec::new() }
     }
 
@@ -103,7 +113,7 @@ impl Columns {
             }
             let column = known.unwrap_or_else(|| {
                 let attribute = Attribute::new(source.name.as_str(), AttributeType::String, Origin::Source);
-                self.states.push(State::new(Attribute { settled: false, ..attribute }));
+                self.states.push(ColumnState::new(Attribute { settled: false, ..attribute }));
                 self.states.len() - 1
             });
             if self.states.len() > limits::COLUMNS {
@@ -190,22 +200,22 @@ impl Columns {
     }
 
     /// Adds a batch's evidence, and says how to read that batch.
-    pub(super) fn decide(&mut self, column: usize, evidence: &Evidence) -> Option<Reading> {
+    pub(super) fn decide(&mut self, column: usize, evidence: &Evidence) -> Option<Interpretation> {
         let state = &mut self.states[column];
         let expected = state.expected.as_ref()?;
         if evidence.values {
             state.evidence.join(evidence, expected);
         }
         state.evidence.missing |= evidence.missing;
-        let used = Use {
-            reading: state.reading(),
+        let used = BatchDecision {
+            interpretation: state.interpretation(),
             values: evidence.values,
             missing: evidence.missing,
             ambiguous: evidence.ambiguous.is_some(),
         };
-        let reading = used.reading;
-        state.uses.extend((!state.uses.contains(&used)).then_some(used));
-        reading
+        let interpretation = used.interpretation;
+        state.decisions.extend((!state.decisions.contains(&used)).then_some(used));
+        interpretation
     }
 
     pub(super) fn changed(&mut self, column: usize, how: &'static str, text: &str) {
@@ -213,27 +223,27 @@ impl Columns {
     }
 
     pub(super) fn is_overturned(&self) -> bool {
-        self.states.iter().any(State::is_overturned)
+        self.states.iter().any(ColumnState::is_overturned)
     }
 
     pub(super) fn restart(&mut self) {
         self.notes.clear();
         self.last_table = None;
         for state in &mut self.states {
-            state.uses.clear();
+            state.decisions.clear();
             state.changes.clear();
         }
     }
 
     pub(super) fn attributes(&self) -> Vec<(Attribute, bool)> {
-        let describe = |state: &State| {
+        let describe = |state: &ColumnState| {
             let mut attribute = state.attribute.clone();
             let declared = self.definition.declared(&attribute.name);
-            if let Some(kind) = state.reading().map(|reading| reading.kind).or(declared.kind) {
+            if let Some(kind) = state.interpretation().map(|interpretation| interpretation.kind).or(declared.kind) {
                 (attribute.kind, attribute.settled) = (kind, true);
             }
-            if let Some(reading) = state.reading() {
-                attribute.whole_digits = state.evidence.sizes[usize::from(reading.second_convention)].whole;
+            if let Some(interpretation) = state.interpretation() {
+                attribute.whole_digits = state.evidence.sizes[usize::from(interpretation.second_convention)].whole;
             }
             attribute.search = attribute.kind.is_text() && declared.search != Some(false);
             (attribute, state.expected.is_some())
@@ -242,8 +252,9 @@ impl Columns {
     }
 
     pub(super) fn settle(&mut self) -> Result<Vec<String>> {
-        let is =
-            |state: &State, test: fn(AttributeType) -> bool| state.reading().is_some_and(|reading| test(reading.kind));
+        let is = |state: &ColumnState, test: fn(AttributeType) -> bool| {
+            state.interpretation().is_some_and(|interpretation| test(interpretation.kind))
+        };
         // A file has one decimal mark, so a column that proves it decides for the others.
         let numbers = self.states.iter().filter(|state| state.evidence.values && is(state, AttributeType::is_number));
         let proven = numbers
@@ -293,7 +304,7 @@ impl Columns {
                 notes.push(format!("column `{name}` mostly holds figures, but is a string because of values such as {stray}; declare its type to change that"));
             }
             // Nothing but `NA` and the like is text after all.
-            if state.reading().is_none() && state.evidence.missing {
+            if state.interpretation().is_none() && state.evidence.missing {
                 (state.evidence.values, state.evidence.ways) = (true, 0);
             }
             if state

@@ -86,7 +86,7 @@ pub(super) struct Evidence {
 
 /// How a column's cells become values.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Reading {
+pub(super) struct Interpretation {
     pub kind: AttributeType,
     /// A decimal comma, or the month first.
     pub second_convention: bool,
@@ -211,7 +211,7 @@ impl Evidence {
     }
 
     /// `None` while there is nothing to go by.
-    pub(super) fn decide(&self, expected: &Expected) -> Option<Reading> {
+    pub(super) fn decide(&self, expected: &Expected) -> Option<Interpretation> {
         let has = |way: u8| self.ways & way != 0;
         let is_time = expected.kind.map_or(has(DATES), AttributeType::is_time);
         let second_convention = if is_time { !has(DAY_FIRST) && has(MONTH_FIRST) } else { !has(POINT) && has(COMMA) };
@@ -239,6 +239,6 @@ impl Evidence {
             }
             _ => size.exact(),
         };
-        Some(Reading { kind, second_convention })
+        Some(Interpretation { kind, second_convention })
     }
 }

@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 
 use self::cells::{Converter, Outcome, Texts};
 use self::columns::{Columns, Target};
-use self::evidence::{Evidence, NUMBERS, Reading};
+use self::evidence::{Evidence, Interpretation, NUMBERS};
 use self::numbers::Numbers;
 pub(crate) use self::purpose::Purpose;
 pub(super) use self::spelling::is_missing;
@@ -151,10 +151,10 @@ impl Typer {
             }
             self.columns.lock().decide(target.column, &evidence)
         };
-        let (texts, reading) = match scanner {
+        let (texts, interpretation) = match scanner {
             Scanner::Texts(texts) => {
-                let reading = weigh(&texts);
-                (texts, reading)
+                let interpretation = weigh(&texts);
+                (texts, interpretation)
             }
             Scanner::Numbers(numbers) => {
                 let any_text = |evidence: Evidence| Evidence {
@@ -166,20 +166,25 @@ impl Typer {
                 let decided = numbers
                     .evidence(target.ways)
                     .map(|evidence| self.columns.lock().decide(target.column, &any_text(evidence)));
-                if let Some(column) = decided.flatten().and_then(|reading| numbers.finish(reading)) {
+                if let Some(column) = decided.flatten().and_then(|interpretation| numbers.finish(interpretation)) {
                     return column;
                 }
                 let texts = self.texts(raw, target, raw.rows());
-                let reading = decided.unwrap_or_else(|| weigh(&texts));
-                (texts, reading)
+                let interpretation = decided.unwrap_or_else(|| weigh(&texts));
+                (texts, interpretation)
             }
         };
-        let Some(reading): Option<Reading> = reading else {
+        let Some(interpretation): Option<Interpretation> = interpretation else {
             return Column::repeat(AttributeType::String, None, raw.rows());
         };
         let from_float = raw.columns[target.position].native == Native::Typed(AttributeType::Float);
-        let converter =
-            Converter { reading, expected: &target.expected, spelling: raw.spelling, from_float, zone: &self.zone };
+        let converter = Converter {
+            interpretation,
+            expected: &target.expected,
+            spelling: raw.spelling,
+            from_float,
+            zone: &self.zone,
+        };
         texts.finish(&converter, |row, text, outcome| match outcome {
             Outcome::Exact => {}
             Outcome::Changed(how) => self.columns.lock().changed(target.column, how, text),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::evidence::{COMMA, Evidence, NUMBERS, POINT, Reading, Size};
+use super::evidence::{COMMA, Evidence, Interpretation, NUMBERS, POINT, Size};
 use crate::model::Column;
 use crate::model::decimal::{self, Decimal};
 use crate::source::raw::RawBatch;
@@ -23,7 +23,7 @@ impl Numbers {
         self.units.reserve(raw.rows() - rows.start);
         self.present.reserve(raw.rows() - rows.start);
         for row in rows {
-            let (onward, length) = raw.onward(row, column);
+            let (onward, length) = raw.text_from_cell(row, column);
             let short = onward.first_chunk().and_then(|word| read_short(u64::from_le_bytes(*word), length));
             let Some((units, scale)) = short.or_else(|| read(&onward[..length])) else { return false };
             self.units.push(units);
@@ -71,9 +71,10 @@ impl Numbers {
     }
 
     /// `None` unless every number fits as it is.
-    pub(super) fn finish(mut self, reading: Reading) -> Option<Column> {
-        let (kind, target) = (reading.kind, reading.kind.scale());
-        if !kind.is_exact_number() || self.scales.iter().any(|(_, scale)| *scale > target || reading.second_convention)
+    pub(super) fn finish(mut self, interpretation: Interpretation) -> Option<Column> {
+        let (kind, target) = (interpretation.kind, interpretation.kind.scale());
+        if !kind.is_exact_number()
+            || self.scales.iter().any(|(_, scale)| *scale > target || interpretation.second_convention)
         {
             return None;
         }

@@ -13,7 +13,7 @@ pub(in crate::source) fn is_missing(text: &str) -> bool {
 }
 
 /// Values that databases hold and that have no place among numbers or dates.
-pub(super) fn is_unplaceable(text: &str) -> bool {
+pub(super) fn is_non_finite_or_zero_date(text: &str) -> bool {
     let unsigned = text.trim_start_matches(['-', '+']);
     let zero_part = |range| text.get(range).is_some_and(|part: &str| part.bytes().all(|byte| byte == b'0'));
     let is_date = text.len() >= 10 && text.as_bytes()[4] == b'-' && text.as_bytes()[7] == b'-';
@@ -106,29 +106,28 @@ pub(super) fn date(text: &str, month_first: bool) -> Option<(Written, bool)> {
         return Some((written, false));
     }
     let mut rest = text;
-    let first = part(&mut rest)?;
+    let first = date_part(&mut rest)?;
     let separator = skip_separator(&mut rest)?;
-    let second = part(&mut rest)?;
+    let second = date_part(&mut rest)?;
     let second_separator = skip_separator(&mut rest)?;
-    let Part::Number(third, third_digits) = part(&mut rest)? else { return None };
+    let DatePart::Number(third, third_digits) = date_part(&mut rest)? else { return None };
     let (year, year_digits, month, day) = match (first, second) {
-        (Part::Month(month), Part::Number(day, ..=2)) | (Part::Number(day, ..=2), Part::Month(month)) => {
-            (third, third_digits, month, day)
-        }
-        (Part::Number(year, 4), Part::Month(month)) => (year, 4, month, third),
+        (DatePart::Month(month), DatePart::Number(day, ..=2))
+        | (DatePart::Number(day, ..=2), DatePart::Month(month)) => (third, third_digits, month, day),
+        (DatePart::Number(year, 4), DatePart::Month(month)) => (year, 4, month, third),
         _ if separator != second_separator || separator == ' ' => return None,
         // `1.2.10` and `10-11-12` are more often codes than dates.
-        (Part::Number(_, a), Part::Number(_, b))
+        (DatePart::Number(_, a), DatePart::Number(_, b))
             if a < 4 && third_digits == 2 && separator != '/' && (separator, a, b) != ('.', 2, 2) =>
         {
             return None;
         }
-        (Part::Number(year, 4), Part::Number(month, ..=2)) if third_digits <= 2 => (year, 4, month, third),
+        (DatePart::Number(year, 4), DatePart::Number(month, ..=2)) if third_digits <= 2 => (year, 4, month, third),
         // Nobody writes the month first with dots.
-        (Part::Number(month, ..=2), Part::Number(day, ..=2)) if month_first && separator != '.' => {
+        (DatePart::Number(month, ..=2), DatePart::Number(day, ..=2)) if month_first && separator != '.' => {
             (third, third_digits, month, day)
         }
-        (Part::Number(day, ..=2), Part::Number(month, ..=2)) => (third, third_digits, month, day),
+        (DatePart::Number(day, ..=2), DatePart::Number(month, ..=2)) => (third, third_digits, month, day),
         _ => return None,
     };
     let year = match year_digits {
@@ -179,13 +178,13 @@ pub(super) fn strftime_format(format: &str) -> String {
 }
 
 #[derive(Clone, Copy)]
-enum Part {
+enum DatePart {
     /// With its count of digits.
     Number(i64, usize),
     Month(i64),
 }
 
-fn part(text: &mut &str) -> Option<Part> {
+fn date_part(text: &mut &str) -> Option<DatePart> {
     const MONTHS: [&str; 12] = [
         "january",
         "february",
@@ -202,14 +201,14 @@ fn part(text: &mut &str) -> Option<Part> {
     ];
     let before = text.len();
     if let Some(number) = digits(text, 1, 4) {
-        return Some(Part::Number(number, before - text.len()));
+        return Some(DatePart::Number(number, before - text.len()));
     }
     let (word, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_alphabetic).count());
     let month = MONTHS.iter().position(|month| {
         word.len() >= 3 && month.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
     })?;
     *text = rest;
-    Some(Part::Month(month as i64 + 1))
+    Some(DatePart::Month(month as i64 + 1))
 }
 
 fn skip_separator(text: &mut &str) -> Option<char> {

@@ -14,7 +14,7 @@ use rustls::{ClientConfig, RootCertStore};
 
 use self::verifier::Verifier;
 use super::contract::failed;
-use super::url::decoded;
+use super::url::percent_decoded;
 use crate::model::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -62,7 +62,7 @@ impl Requested {
             match key.to_lowercase().replace(['-', '_'], "").as_str() {
                 "sslmode" => requested.mode = Some(Mode::parse("sslmode", value)?),
                 "requiressl" if value.eq_ignore_ascii_case("true") => requested.mode = Some(Mode::VerifyFull),
-                "sslrootcert" | "sslca" => requested.authorities = Some(decoded(value).to_string()),
+                "sslrootcert" | "sslca" => requested.authorities = Some(percent_decoded(value).to_string()),
                 _ => others.push(setting),
             }
         }
