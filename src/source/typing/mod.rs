@@ -5,6 +5,7 @@
 
 mod cells;
 mod columns;
+mod convert;
 mod evidence;
 mod numbers;
 mod purpose;
@@ -16,8 +17,9 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 use parking_lot::Mutex;
 
-use self::cells::{Converter, Outcome, Texts};
+use self::cells::Texts;
 use self::columns::{Columns, Target};
+use self::convert::{Converter, Outcome};
 use self::evidence::{Evidence, Interpretation, NUMBERS};
 use self::numbers::Numbers;
 pub(crate) use self::purpose::Purpose;
