@@ -3,8 +3,9 @@
 use std::io::Read;
 
 use super::errors::unreadable;
+use super::header::{Row, SAMPLE_ROWS};
 use super::records::Records;
-use super::table::{Row, SAMPLE_ROWS, Table, is_total_label};
+use super::table::{Table, is_total_label};
 use crate::config::SourceDefinition;
 use crate::model::Result;
 use crate::source::Sink;

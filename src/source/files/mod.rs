@@ -2,6 +2,7 @@
 
 mod delimited;
 mod errors;
+mod header;
 mod json;
 mod parquet;
 mod reader;

@@ -6,7 +6,8 @@ use std::io::{BufReader, Seek};
 use calamine::{DataRef, Reader as _, SheetVisible, Xlsx};
 
 use super::errors::unreadable;
-use super::table::{Row, SAMPLE_ROWS, Table};
+use super::header::{Row, SAMPLE_ROWS};
+use super::table::Table;
 use crate::config::SourceDefinition;
 use crate::model::{Result, Scalar, find_name, limits, suggest};
 use crate::source::Sink;
