@@ -55,9 +55,17 @@ pub(crate) enum Spelling {
     PeopleWithSemicolons,
 }
 
+impl Spelling {
+    pub(super) fn is_by_people(self) -> bool {
+        matches!(self, Self::People | Self::PeopleWithSemicolons)
+    }
+}
+
+/// The bit of a cell's end that marks it as null.
 pub(super) const NULL: u32 = 1 << 31;
 /// A null that was left out rather than written, which an update does not apply.
 pub(super) const ABSENT: u32 = 1 << 30;
+/// The bits of a cell's end that are its place in the text.
 pub(super) const OFFSET: u32 = ABSENT - 1;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct RawBatch {
@@ -83,11 +91,13 @@ impl RawBatch {
         self.lines.len()
     }
 
+    /// Where a cell is in `text`. `None` for null.
     #[inline]
     fn range(&self, row: usize, column: usize) -> Option<std::ops::Range<usize>> {
         let at = row * self.columns.len() + column;
-        let (start, end) = (if at == 0 { 0 } else { (self.ends[at - 1] & OFFSET) + 1 }, self.ends[at]);
-        (end & NULL == 0).then_some(start as usize..end as usize)
+        let start = if at == 0 { 0 } else { (self.ends[at - 1] & OFFSET) + 1 };
+        let end = self.ends[at];
+        if end & NULL == 0 { Some(start as usize..end as usize) } else { None }
     }
 
     #[inline]
@@ -98,7 +108,10 @@ impl RawBatch {
     /// The batch's text from the start of a cell, and the cell's length, which is zero for null.
     #[inline]
     pub(super) fn text_from_cell(&self, row: usize, column: usize) -> (&[u8], usize) {
-        self.range(row, column).map_or((&[], 0), |range| (&self.text.as_bytes()[range.start..], range.len()))
+        match self.range(row, column) {
+            Some(range) => (&self.text.as_bytes()[range.start..], range.len()),
+            None => (&[], 0),
+        }
     }
 
     pub(super) fn is_absent(&self, row: usize, column: usize) -> bool {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use jiff::ToSpan;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, Transaction, params};
 
 use crate::model::{AtPath, Result};
 
@@ -28,14 +28,43 @@ const BRANDS: [&str; 12] = [
     "Juniper",
     "Kestrel",
 ];
-/// A category, the word that ends its suppliers' names, and what they sell.
-const TRADES: [(&str, &str, [&str; 3]); 5] = [
-    ("Hardware", "Fasteners", ["Steel bolts and washers", "Hinges and brackets", "Anchor bolt kits"]),
-    ("Logistics", "Freight", ["Pallet delivery", "Customs clearance", "Warehouse storage"]),
-    ("Software", "Systems", ["Annual licences", "Support contract", "Cloud hosting"]),
-    ("Facilities", "Services", ["Office cleaning", "Lift maintenance", "Café supplies"]),
-    ("Packaging", "Paper", ["Cardboard boxes", "Printed labels", "Protective wrap"]),
+
+struct Trade {
+    category: &'static str,
+    /// The word that ends its suppliers' names.
+    name_ending: &'static str,
+    goods: [&'static str; 3],
+}
+
+const TRADES: [Trade; 5] = [
+    Trade {
+        category: "Hardware",
+        name_ending: "Fasteners",
+        goods: ["Steel bolts and washers", "Hinges and brackets", "Anchor bolt kits"],
+    },
+    Trade {
+        category: "Logistics",
+        name_ending: "Freight",
+        goods: ["Pallet delivery", "Customs clearance", "Warehouse storage"],
+    },
+    Trade {
+        category: "Software",
+        name_ending: "Systems",
+        goods: ["Annual licences", "Support contract", "Cloud hosting"],
+    },
+    Trade {
+        category: "Facilities",
+        name_ending: "Services",
+        goods: ["Office cleaning", "Lift maintenance", "Café supplies"],
+    },
+    Trade {
+        category: "Packaging",
+        name_ending: "Paper",
+        goods: ["Cardboard boxes", "Printed labels", "Protective wrap"],
+    },
 ];
+const SUPPLIERS: usize = BRANDS.len() * TRADES.len();
+/// Cities and their countries.
 const PLACES: [(&str, &str); 8] = [
     ("Lyon", "France"),
     ("Paris", "France"),
@@ -59,21 +88,30 @@ pub(crate) fn write(path: &Path) -> Result<()> {
 fn fill(connection: &mut Connection) -> rusqlite::Result<()> {
     let transaction = connection.transaction()?;
     transaction.execute_batch(TABLES)?;
-    let suppliers = BRANDS.len() * TRADES.len();
-    for supplier in 0..suppliers {
-        let ((category, ending, _), (city, country)) =
-            (TRADES[supplier % TRADES.len()], PLACES[supplier * 3 % PLACES.len()]);
-        let name = format!("{} {ending}", BRANDS[supplier / TRADES.len()]);
-        let values = params![supplier as i64 + 1, name, category, city, country, "2022-12-01 09:00:00"];
+    insert_suppliers(&transaction)?;
+    insert_invoices(&transaction)?;
+    transaction.commit()
+}
+
+fn insert_suppliers(transaction: &Transaction) -> rusqlite::Result<()> {
+    for supplier in 0..SUPPLIERS {
+        let trade = &TRADES[supplier % TRADES.len()];
+        let (city, country) = PLACES[supplier * 3 % PLACES.len()];
+        let name = format!("{} {}", BRANDS[supplier / TRADES.len()], trade.name_ending);
+        let values = params![supplier as i64 + 1, name, trade.category, city, country, "2022-12-01 09:00:00"];
         transaction.execute("INSERT INTO suppliers VALUES (?, ?, ?, ?, ?, ?)", values)?;
     }
+    Ok(())
+}
+
+fn insert_invoices(transaction: &Transaction) -> rusqlite::Result<()> {
     for id in 1..=INVOICES {
         let pick = |salt: u64, choices: usize| {
             (xxhash_rust::xxh3::xxh3_64_with_seed(&id.to_le_bytes(), salt) % choices as u64) as usize
         };
         // Three years, over which business grows.
         let date = jiff::civil::date(2023, 1, 1) + ((1_095.0 * (id as f64 / INVOICES as f64).powf(0.85)) as i64).days();
-        let supplier = pick(1, suppliers).min(pick(2, suppliers));
+        let supplier = pick(1, SUPPLIERS).min(pick(2, SUPPLIERS));
         let status = match pick(3, 100) {
             0..2 => "Cancelled",
             2..5 => "On hold",
@@ -89,7 +127,7 @@ fn fill(connection: &mut Connection) -> rusqlite::Result<()> {
             ["204", "204", "458", "887"][pick(6, 4)],
             date.year(),
             supplier_id,
-            TRADES[supplier % TRADES.len()].2[pick(7, 3)],
+            TRADES[supplier % TRADES.len()].goods[pick(7, 3)],
             status,
             cents as f64 / 100.0,
             date.to_string(),
@@ -98,5 +136,5 @@ fn fill(connection: &mut Connection) -> rusqlite::Result<()> {
         ];
         transaction.execute("INSERT INTO invoices VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
     }
-    transaction.commit()
+    Ok(())
 }

@@ -1,7 +1,7 @@
 //! Where a reader puts its cells.
 
 use super::raw::{ABSENT, LIST_SEPARATOR, NULL, OFFSET, RawBatch, SourceColumn, Spelling, TOO_LARGE, not_utf8};
-use crate::model::{Cancel, Rejection, Result, Schema, limits};
+use crate::model::{Cancel, Error, Rejection, Result, Schema, limits};
 
 /// Several batches are in flight at once, so smaller ones lower a load's peak memory. They fill a segment exactly.
 const BATCH_ROWS: usize = limits::SEGMENT_ROWS / 4;
@@ -62,7 +62,8 @@ impl<'a> Sink<'a> {
         if !self.batch.lines.is_empty() {
             self.flush()?;
         }
-        (self.batch.columns, self.columns_sent) = (columns, false);
+        self.batch.columns = columns;
+        self.columns_sent = false;
         Ok(())
     }
 
@@ -88,14 +89,23 @@ impl<'a> Sink<'a> {
     }
 
     pub(super) fn formatted(&mut self, value: impl std::fmt::Display) {
+        self.append(format_args!("{value}"));
+        self.end_cell(0);
+    }
+
+    /// Adds to the current cell without ending it.
+    fn append(&mut self, text: std::fmt::Arguments) {
         // Writing to a `Vec` cannot fail.
-        let _ = std::io::Write::write_fmt(&mut self.bytes, format_args!("{value}"));
-        self.cell("");
+        let _ = std::io::Write::write_fmt(&mut self.bytes, text);
     }
 
     /// Binary data, in PostgreSQL's spelling.
     pub(super) fn binary(&mut self, bytes: &[u8]) {
-        self.cell(bytes.iter().fold(String::from("\\x"), |hex, byte| hex + &format!("{byte:02x}")));
+        self.bytes.extend_from_slice(b"\\x");
+        for byte in bytes {
+            self.append(format_args!("{byte:02x}"));
+        }
+        self.end_cell(0);
     }
 
     pub(super) fn list(&mut self, items: &[String]) {
@@ -128,14 +138,21 @@ impl<'a> Sink<'a> {
         let full = self.batch.lines.len() == BATCH_ROWS
             || self.bytes.len() > BATCH_BYTES
             || self.batch.ends.len() > BATCH_CELLS;
-        if full { self.flush() } else { Ok(()) }
+        if full {
+            self.flush()?;
+        }
+        Ok(())
     }
 
     pub(super) fn reject(&mut self, line: u64, problem: impl std::fmt::Display) -> Result<()> {
-        let (source, unit) = (self.batch.source.clone(), &self.batch.unit);
+        let source = self.batch.source.clone();
+        let unit = &self.batch.unit;
         let message = format!("{source} {unit} {line}: {problem}");
         self.batch.rejected.push(Rejection { source, line, column: None, value: None, message });
-        if self.batch.rejected.len() >= limits::LISTED_REJECTIONS { self.flush() } else { Ok(()) }
+        if self.batch.rejected.len() >= limits::LISTED_REJECTIONS {
+            self.flush()?;
+        }
+        Ok(())
     }
 
     /// Something that the job should say about how the source was read.
@@ -152,13 +169,10 @@ impl<'a> Sink<'a> {
     pub(super) fn flush(&mut self) -> Result<()> {
         self.cancel.check()?;
         let RawBatch { lines, rejected, notes, .. } = &self.batch;
-        if std::mem::replace(&mut self.columns_sent, true)
-            && lines.is_empty()
-            && rejected.is_empty()
-            && notes.is_empty()
-        {
+        if self.columns_sent && lines.is_empty() && rejected.is_empty() && notes.is_empty() {
             return Ok(());
         }
+        self.columns_sent = true;
         let RawBatch { source, unit, columns, spelling, .. } = &self.batch;
         let next = RawBatch {
             source: source.clone(),
@@ -168,22 +182,28 @@ impl<'a> Sink<'a> {
             ..RawBatch::default()
         };
         let mut batch = std::mem::replace(&mut self.batch, next);
-        let sizes = (self.bytes.len(), batch.ends.len());
-        self.bytes_left = self
-            .bytes_left
-            .checked_sub(sizes.0 as u64)
-            .ok_or_else(|| fault!(LimitExceeded, "{}: {TOO_LARGE}", batch.source))?;
-        let not_text = |at: usize| {
-            let cell = batch.ends.partition_point(|end| (end & OFFSET) as usize <= at);
-            let (line, column) =
-                (batch.lines[cell / batch.columns.len()], &batch.columns[cell % batch.columns.len()].name);
-            not_utf8(format_args!("{} {} {line}, column `{column}`", batch.source, batch.unit))
-        };
-        batch.text = String::from_utf8(std::mem::take(&mut self.bytes))
-            .map_err(|error| not_text(error.utf8_error().valid_up_to()))?;
+        let byte_count = self.bytes.len();
+        let cell_count = batch.ends.len();
+        if byte_count as u64 > self.bytes_left {
+            bail!(LimitExceeded, "{}: {TOO_LARGE}", batch.source);
+        }
+        self.bytes_left -= byte_count as u64;
+        match String::from_utf8(std::mem::take(&mut self.bytes)) {
+            Ok(text) => batch.text = text,
+            Err(error) => return Err(cell_not_utf8(&batch, error.utf8_error().valid_up_to())),
+        }
         (self.emit)(batch)?;
-        self.bytes.reserve(sizes.0 + sizes.0 / 16);
-        self.batch.ends.reserve(sizes.1);
+        // The next batch is likely to be as large.
+        self.bytes.reserve(byte_count + byte_count / 16);
+        self.batch.ends.reserve(cell_count);
         Ok(())
     }
+}
+
+/// Names the cell that holds the byte at `offset` in the batch's text.
+fn cell_not_utf8(batch: &RawBatch, offset: usize) -> Error {
+    let cell = batch.ends.partition_point(|end| (end & OFFSET) as usize <= offset);
+    let line = batch.lines[cell / batch.columns.len()];
+    let column = &batch.columns[cell % batch.columns.len()].name;
+    not_utf8(format_args!("{} {} {line}, column `{column}`", batch.source, batch.unit))
 }
