@@ -1,4 +1,9 @@
 //! Splits delimited text into records and cells.
+//!
+//! `split_plain` takes the usual line 32 bytes at a time, and `csv_core` takes any other. On the benchmarks' flights
+//! (33 MB, no quotes) the `csv` crate needs 2.6 times the CPU time, as the median of five interleaved runs. With every
+//! cell quoted it needs 0.7 to 0.9 times, so the gain is for files that quote few cells. The tests below hold the
+//! records to that crate's.
 
 use std::io::{BufRead, BufReader, Read};
 
@@ -203,10 +208,12 @@ fn quotes_close_at_cell_ends(record: &[u8], delimiter: u8) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
+    use proptest::sample::select;
 
     use super::*;
+    use crate::model::Error;
 
     /// Hands out one byte at a time, so that no record is ever whole in the buffer.
     struct Trickle<'a>(&'a [u8]);
@@ -219,24 +226,94 @@ mod tests {
 
     type Cells = Vec<Vec<u8>>;
 
-    fn all(input: impl Read) -> (Vec<(u64, Cells)>, Result<bool>) {
-        let (mut records, mut found) = (Records::new("", input, b';'), Vec::new());
+    #[derive(Debug, PartialEq)]
+    struct Split {
+        records: Vec<Cells>,
+        lines: Vec<u64>,
+        /// What stopped it before the end.
+        error: Option<Error>,
+    }
+
+    fn split(input: impl Read, delimiter: u8) -> Split {
+        let mut records = Records::new("", input, delimiter);
+        let mut split = Split { records: Vec::new(), lines: Vec::new(), error: None };
         loop {
             match records.advance() {
-                Ok(true) => found.push((records.line, records.cells().map(<[u8]>::to_vec).collect())),
-                end => return (found, end),
+                Ok(true) => {
+                    split.records.push(records.cells().map(<[u8]>::to_vec).collect());
+                    split.lines.push(records.line);
+                }
+                Ok(false) => return split,
+                Err(error) => return Split { error: Some(error), ..split },
             }
         }
     }
 
+    fn split_by_csv_crate(text: &[u8], delimiter: u8) -> Vec<Cells> {
+        // The first line break keeps a byte-order mark from being dropped. `Records` adds the last one too.
+        let text = [b"\n", text, b"\n"].concat();
+        let mut reader =
+            csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(&text[..]);
+        reader.byte_records().map(|record| record.unwrap().iter().map(<[u8]>::to_vec).collect()).collect()
+    }
+
+    /// Mostly lines that `split_plain` takes, with some that it must leave to the parser.
+    const NEARLY_PLAIN: &str =
+        r#"((([a é\x{feff}]{0,9}|"[a;]{0,40}"|"[a;]{0,5}"|[a"]{2}|"a\n?""");){0,6}(a|"a;")?(\n|\r\n|\r|\n\n)){1,8}"#;
+    const NOISE: &str = r#"[abcdef;;;,"\r\né]{0,150}"#;
+
+    #[test]
+    fn a_plain_line_needs_no_parser() {
+        let input = b"one;\"two;2\";;a cell that crosses into the next block\r\nand more, to fill that block";
+        let mut text = Vec::new();
+        let mut ends = Vec::new();
+        assert_eq!(split_plain(input, b';', &mut text, &mut ends), Some(52));
+        assert_eq!(text, b"one;two;2;;a cell that crosses into the next block;");
+        assert_eq!(ends, [3, 9, 10, 50]);
+    }
+
     proptest! {
-        #![proptest_config(Config { cases: 2_000, rng_seed: RngSeed::Fixed(1), ..Config::default() })]
+        #![proptest_config(ProptestConfig { cases: 2_000, ..crate::model::seeded() })]
 
         #[test]
-        fn plain_lines_split_as_the_parser_splits_them(
-            text in r#"((([a é\x{feff}]{0,9}|"[a;]{0,40}"|"[a;]{0,5}"|[a"]{2}|"a\n?""");){0,6}(a|"a;")?(\n|\r\n|\r|\n\n)){1,8}"#
+        fn plain_lines_split_as_the_parser_splits_them(text in NEARLY_PLAIN) {
+            prop_assert_eq!(split(text.as_bytes(), b';'), split(Trickle(text.as_bytes()), b';'));
+        }
+
+        #[test]
+        fn any_text_splits_as_the_csv_crate_splits_it(text in prop_oneof![NEARLY_PLAIN, NOISE]) {
+            let ours = split(text.as_bytes(), b';');
+            let theirs = split_by_csv_crate(text.as_bytes(), b';');
+            if ours.error.is_none() {
+                prop_assert_eq!(ours.records, theirs);
+            } else {
+                // The crate accepts any quoting. Only a record of several lines may be refused here.
+                prop_assert!(theirs.starts_with(&ours.records));
+                let refused = theirs[ours.records.len()].concat();
+                prop_assert!(refused.contains(&b'\n') || refused.contains(&b'\r'));
+            }
+        }
+
+        #[test]
+        fn what_the_csv_crate_writes_is_read_back(
+            rows in vec(vec(prop_oneof![8 => "[a-z é]{0,12}", 1 => "[a,;|\t\"\r\n]{0,6}"], 1..8), 0..12),
+            delimiter in select(&b",;|\t"[..]),
+            quotes in select(vec![csv::QuoteStyle::Necessary, csv::QuoteStyle::Always]),
+            ending in select(vec![csv::Terminator::CRLF, csv::Terminator::Any(b'\n'), csv::Terminator::Any(b'\r')]),
         ) {
-            prop_assert_eq!(all(text.as_bytes()), all(Trickle(text.as_bytes())));
+            let mut builder = csv::WriterBuilder::new();
+            builder.flexible(true).delimiter(delimiter).quote_style(quotes).terminator(ending);
+            let mut writer = builder.from_writer(Vec::new());
+            let mut expected = Split { records: Vec::new(), lines: Vec::new(), error: None };
+            let mut line = 1;
+            for row in rows {
+                writer.write_record(&row).unwrap();
+                expected.lines.push(line);
+                line += 1 + row.join(" ").replace("\r\n", "\n").matches(['\r', '\n']).count() as u64;
+                expected.records.push(row.into_iter().map(String::into_bytes).collect());
+            }
+            let text = writer.into_inner().unwrap();
+            prop_assert_eq!(split(&text[..], delimiter), expected);
         }
     }
 }
