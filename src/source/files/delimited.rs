@@ -5,7 +5,7 @@ use std::io::Read;
 use super::errors::unreadable;
 use super::header::{Row, SAMPLE_ROWS};
 use super::records::Records;
-use super::table::{Table, is_total_label};
+use super::table::{ShortRows, Table, is_total_label};
 use crate::config::SourceDefinition;
 use crate::model::Result;
 use crate::source::Sink;
@@ -13,6 +13,7 @@ use crate::source::raw::Spelling;
 
 const SAMPLE_BYTES: u64 = 128 << 10;
 
+/// `usual` is the format's own delimiter, which the options or the file's contents may overrule.
 pub(super) fn read(
     name: &str,
     mut text: impl Read,
@@ -22,22 +23,24 @@ pub(super) fn read(
 ) -> Result<()> {
     let mut sample = Vec::new();
     text.by_ref().take(SAMPLE_BYTES).read_to_end(&mut sample).map_err(|cause| unreadable(name, cause))?;
-    let mut delimiter = options.delimiter.map(|delimiter| delimiter.0);
-    // Excel's way to name the delimiter. The line stays, empty, so that the others keep their numbers.
-    if let [b's', b'e', b'p', b'=', named @ (b'\t' | b' ' | b'!' | b'#'..=b'~'), b'\r' | b'\n', ..] = sample[..] {
-        delimiter = delimiter.or(Some(named));
-        sample.drain(..5);
-    }
-    let delimiter = delimiter.unwrap_or_else(|| likeliest_delimiter(&sample, usual));
-    sink.begin(name, "line", if delimiter == b';' { Spelling::PeopleWithSemicolons } else { Spelling::People })?;
+    let declared = take_delimiter_line(&mut sample);
+    let delimiter = match (options.delimiter, declared) {
+        (Some(configured), _) => configured.0,
+        (None, Some(declared)) => declared,
+        (None, None) => likeliest_delimiter(&sample, usual),
+    };
+    let spelling = if delimiter == b';' { Spelling::PeopleWithSemicolons } else { Spelling::People };
+    sink.begin(name, "line", spelling)?;
     let mut records = Records::new(name, sample.chain(text), delimiter);
-    let last_wanted = options.header_row.map_or(0, |line| line.get());
-    let mut rows = Vec::new();
-    while (rows.len() < SAMPLE_ROWS || records.line <= last_wanted) && records.advance()? {
+    let header_line = options.header_row.map_or(0, |line| line.get());
+    let mut first_rows = Vec::new();
+    while (first_rows.len() < SAMPLE_ROWS || records.line <= header_line) && records.advance()? {
         let row = Row { line: records.line, cells: records.cells().map(<[u8]>::to_vec).collect() };
-        rows.extend((row.filled() > 0).then_some(row));
+        if row.filled() > 0 {
+            first_rows.push(row);
+        }
     }
-    let mut table = Table::start(name, rows, options, false, sink)?;
+    let mut table = Table::start(name, first_rows, options, ShortRows::Reject, sink)?;
     let mut plain_width = table.plain_width();
     while records.advance()? {
         let (text, ends) = records.record();
@@ -53,19 +56,53 @@ pub(super) fn read(
     table.finish(name, sink)
 }
 
-/// The delimiter that gives the most rows of one width.
+/// Reads Excel's `sep=;` from the start of `sample`. The line stays, empty, so that the others keep their numbers.
+fn take_delimiter_line(sample: &mut Vec<u8>) -> Option<u8> {
+    let [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] = sample[..] else { return None };
+    if !matches!(delimiter, b'\t' | b' ' | b'!' | b'#'..=b'~') {
+        return None;
+    }
+    sample.drain(..5);
+    Some(delimiter)
+}
+
+/// How well a delimiter splits a sample. The fields are compared in this order.
+#[derive(PartialEq, PartialOrd)]
+struct Score {
+    /// How many rows have the commonest width.
+    rows: usize,
+    width: usize,
+    is_usual: bool,
+}
+
+/// The delimiter that gives the most rows of one width. Of equals, the later in the list wins.
 fn likeliest_delimiter(sample: &[u8], usual: u8) -> u8 {
-    let score = |delimiter: u8| {
-        let (mut records, mut widths) = (Records::new("", sample, delimiter), Vec::new());
-        while widths.len() < SAMPLE_ROWS && records.advance().unwrap_or(false) {
-            widths.push(records.cells().count());
+    let mut likeliest = usual;
+    let mut best_score = None;
+    for delimiter in [b'|', b',', b';', b'\t'] {
+        let score = score(sample, delimiter, usual);
+        if score.is_some() && score >= best_score {
+            likeliest = delimiter;
+            best_score = score;
         }
-        let rows = widths.len();
-        widths.retain(|width| *width > 1);
-        widths.sort_unstable();
-        let commonest = widths.chunk_by(|a, b| a == b).map(|same| (same.len(), same[0])).max();
-        commonest.filter(|(same, _)| same * 3 >= rows).map(|(same, width)| (same, width, delimiter == usual))
-    };
-    let scored = [b'|', b',', b';', b'\t'].into_iter().filter_map(|delimiter| Some((score(delimiter)?, delimiter)));
-    scored.max_by_key(|(score, _)| *score).map_or(usual, |(_, delimiter)| delimiter)
+    }
+    likeliest
+}
+
+/// `None` unless a third of the rows split into the same number of cells, and that is more than one.
+fn score(sample: &[u8], delimiter: u8, usual: u8) -> Option<Score> {
+    let mut records = Records::new("", sample, delimiter);
+    let mut widths = Vec::new();
+    while widths.len() < SAMPLE_ROWS && records.advance().unwrap_or(false) {
+        widths.push(records.cells().count());
+    }
+    let all_rows = widths.len();
+    widths.retain(|width| *width > 1);
+    widths.sort_unstable();
+    // Of widths that are equally common, this is the last, and so the widest.
+    let commonest = widths.chunk_by(|a, b| a == b).max_by_key(|same| same.len())?;
+    if commonest.len() * 3 < all_rows {
+        return None;
+    }
+    Some(Score { rows: commonest.len(), width: commonest[0], is_usual: delimiter == usual })
 }

@@ -13,27 +13,48 @@ use serde_json::{Deserializer, Map, Value as Json};
 use super::errors::unreadable;
 use crate::model::{Error, Result, limits};
 use crate::source::Sink;
-use crate::source::raw::{Native, SourceColumn, Spelling, not_utf8};
+use crate::source::raw::{LIST_SEPARATOR, Native, SourceColumn, Spelling, not_utf8};
 
-pub(super) fn read(name: &str, text: impl Read, by_line: bool, sink: &mut Sink) -> Result<()> {
-    let mut text = BufReader::with_capacity(256 << 10, text);
-    let start = text.fill_buf().map_err(|cause| unreadable(name, cause))?.trim_ascii_start();
-    if start.is_empty() && !by_line {
+const BUFFER_BYTES: usize = 256 << 10;
+
+pub(super) fn read_json(name: &str, text: impl Read, sink: &mut Sink) -> Result<()> {
+    let mut text = BufReader::with_capacity(BUFFER_BYTES, text);
+    if first_character(name, &mut text)?.is_none() {
         bail!(SourceFailed, "{name} is empty; JSON with no rows is `[]`");
     }
-    let by_line = by_line && !start.starts_with(b"[");
-    sink.begin(name, if by_line { "line" } else { "record" }, Spelling::Program)?;
-    let mut records = RowWriter { sink, positions: HashMap::default(), count: 0, failure: None };
-    if by_line {
-        return lines(name, text, &mut records);
+    read_documents(name, text, sink)
+}
+
+/// A file that starts with an array is read as JSON.
+pub(super) fn read_ndjson(name: &str, text: impl Read, sink: &mut Sink) -> Result<()> {
+    let mut text = BufReader::with_capacity(BUFFER_BYTES, text);
+    match first_character(name, &mut text)? {
+        Some(b'[') => read_documents(name, text, sink),
+        _ => read_lines(name, text, sink),
     }
+}
+
+/// The first byte in the buffer that is not white space. Nothing is consumed.
+fn first_character(name: &str, text: &mut impl BufRead) -> Result<Option<u8>> {
+    let start = text.fill_buf().map_err(|cause| unreadable(name, cause))?;
+    Ok(start.trim_ascii_start().first().copied())
+}
+
+/// Reads arrays or objects, one after another. Invalid JSON fails the file.
+fn read_documents(name: &str, text: BufReader<impl Read>, sink: &mut Sink) -> Result<()> {
+    sink.begin(name, "record", Spelling::Program)?;
+    let mut writer = RowWriter::new(sink);
     let mut parser = Deserializer::from_reader(text);
     loop {
-        if let Err(cause) = (&mut records).deserialize(&mut parser) {
-            return Err(records.failure.take().unwrap_or_else(|| match cause.to_string() {
-                text if text.starts_with("invalid unicode") => not_utf8(format_args!("{name} line {}", cause.line())),
-                text => unreadable(name, format_args!("it is not valid JSON: {text}")),
-            }));
+        if let Err(cause) = (&mut writer).deserialize(&mut parser) {
+            if let Some(failure) = writer.failure {
+                return Err(failure);
+            }
+            let message = cause.to_string();
+            if message.starts_with("invalid unicode") {
+                return Err(not_utf8(format_args!("{name} line {}", cause.line())));
+            }
+            return Err(unreadable(name, format_args!("it is not valid JSON: {message}")));
         }
         if parser.end().is_ok() {
             return Ok(());
@@ -41,45 +62,59 @@ pub(super) fn read(name: &str, text: impl Read, by_line: bool, sink: &mut Sink) 
     }
 }
 
-fn lines(name: &str, mut text: impl BufRead, records: &mut RowWriter) -> Result<()> {
+/// Reads a record from each line. Invalid JSON rejects only its line.
+fn read_lines(name: &str, mut text: impl BufRead, sink: &mut Sink) -> Result<()> {
+    sink.begin(name, "line", Spelling::Program)?;
+    let mut writer = RowWriter::new(sink);
+    let limit = limits::RECORD_BYTES as u64;
     let mut line = Vec::new();
     loop {
         line.clear();
-        records.count += 1;
-        let limit = limits::RECORD_BYTES as u64;
-        match text.by_ref().take(limit).read_until(b'\n', &mut line).map_err(|cause| unreadable(name, cause))? {
-            0 => return Ok(()),
-            limits::RECORD_BYTES => {
-                bail!(LimitExceeded, "{name} line {} is longer than the limit of {limit} bytes", records.count)
-            }
-            _ if line.trim_ascii().is_empty() => continue,
-            _ => {}
+        writer.count += 1;
+        let length = text.by_ref().take(limit).read_until(b'\n', &mut line).map_err(|cause| unreadable(name, cause))?;
+        if length == 0 {
+            return Ok(());
         }
-        let written =
-            std::str::from_utf8(&line).map_err(|_| not_utf8(format_args!("{name} line {}", records.count)))?;
-        // Several, if the file's lines end in a carriage return alone.
-        match Deserializer::from_str(written).into_iter().collect::<Result<Vec<Json>, _>>() {
-            Ok(found) => found.into_iter().try_for_each(|record| records.add(record))?,
+        if length == limits::RECORD_BYTES {
+            bail!(LimitExceeded, "{name} line {} is longer than the limit of {limit} bytes", writer.count);
+        }
+        if line.trim_ascii().is_empty() {
+            continue;
+        }
+        let written = std::str::from_utf8(&line).map_err(|_| not_utf8(format_args!("{name} line {}", writer.count)))?;
+        // There are several if the file's lines end in a carriage return alone.
+        let parsed: Result<Vec<Json>, _> = Deserializer::from_str(written).into_iter().collect();
+        match parsed {
+            Ok(records) => {
+                for record in records {
+                    writer.add(record)?;
+                }
+            }
             Err(cause) => {
-                let cause = cause.to_string();
-                records.sink.reject(
-                    records.count,
-                    format_args!("it is not valid JSON: {}", cause.split(" at line").next().unwrap_or("")),
-                )?;
+                let message = cause.to_string();
+                let without_place = message.split(" at line").next().unwrap_or("");
+                writer.sink.reject(writer.count, format_args!("it is not valid JSON: {without_place}"))?;
             }
         }
     }
 }
 
+/// Hands records to a sink as rows, and adds a column for each new name.
 struct RowWriter<'a, 's> {
     sink: &'a mut Sink<'s>,
+    /// The column of each name.
     positions: HashMap<String, usize>,
+    /// The number of the current line or record.
     count: u64,
-    /// Ours, where the parser can only carry its own kind of error.
+    /// The error that stopped the parser, which can only carry its own kind.
     failure: Option<Error>,
 }
 
-impl RowWriter<'_, '_> {
+impl<'a, 's> RowWriter<'a, 's> {
+    fn new(sink: &'a mut Sink<'s>) -> Self {
+        Self { sink, positions: HashMap::default(), count: 0, failure: None }
+    }
+
     fn add(&mut self, record: Json) -> Result<()> {
         let Json::Object(members) = record else {
             return self.sink.reject(self.count, "it is not an object of names and values");
@@ -89,37 +124,43 @@ impl RowWriter<'_, '_> {
         if values.iter().any(|(name, _)| !self.positions.contains_key(name)) {
             let mut columns = self.sink.columns().to_vec();
             for (name, _) in &values {
-                self.positions.entry(name.clone()).or_insert_with(|| {
+                if !self.positions.contains_key(name) {
+                    self.positions.insert(name.clone(), columns.len());
                     columns.push(SourceColumn::new(name, Native::Unknown));
-                    columns.len() - 1
-                });
+                }
             }
             self.sink.set_columns(columns)?;
         }
         let mut cells = vec![None; self.positions.len()];
         for (name, value) in &values {
-            if cells[self.positions[name]].replace(value).is_some() {
+            let column = self.positions[name];
+            if cells[column].is_some() {
                 return self.sink.reject(self.count, format_args!("it has two values for `{name}`"));
             }
+            cells[column] = Some(value);
         }
         if values.is_empty() {
             return Ok(());
         }
-        cells.into_iter().enumerate().for_each(|(column, cell)| add_cell(self.sink, column, cell));
+        for (column, cell) in cells.into_iter().enumerate() {
+            add_cell(self.sink, column, cell);
+        }
         self.sink.end_row(self.count)
     }
 
     fn add_next<E: de::Error>(&mut self, record: Json) -> Result<(), E> {
         self.count += 1;
-        self.add(record).map_err(|error| E::custom(self.failure.insert(error)))
+        if let Err(failure) = self.add(record) {
+            let parser_error = E::custom(&failure);
+            self.failure = Some(failure);
+            return Err(parser_error);
+        }
+        Ok(())
     }
 }
 
 /// Adds a JSON value as a cell, and notes what it shows of its column.
 fn add_cell(sink: &mut Sink, column: usize, cell: Option<&Json>) {
-    let is_scalar =
-        |item: &Json| !item.is_array() && !item.is_object() && !item.as_str().is_some_and(|text| text.contains('\0'));
-    let text = |value: &Json| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let mut quoted = false;
     match cell {
         None => sink.absent(),
@@ -129,16 +170,45 @@ fn add_cell(sink: &mut Sink, column: usize, cell: Option<&Json>) {
             sink.cell(text);
         }
         Some(Json::Number(number)) => sink.cell(number.as_str()),
-        Some(Json::Array(items)) if items.iter().all(is_scalar) => {
+        Some(Json::Array(items)) if items.iter().all(can_be_list_item) => {
             quoted = items.iter().any(Json::is_string);
             sink.columns()[column].list = true;
-            sink.list(&items.iter().filter(|item| !item.is_null()).map(text).collect::<Vec<_>>());
+            let mut texts = Vec::new();
+            for item in items {
+                match item {
+                    Json::Null => {}
+                    Json::String(text) => texts.push(text.clone()),
+                    other => texts.push(other.to_string()),
+                }
+            }
+            sink.list(&texts);
         }
         Some(other) => sink.formatted(other),
     }
     if quoted && sink.columns()[column].native == Native::Unknown {
         sink.columns()[column].native = Native::Quoted;
     }
+}
+
+fn can_be_list_item(item: &Json) -> bool {
+    match item {
+        Json::Array(_) | Json::Object(_) => false,
+        Json::String(text) => !text.contains(LIST_SEPARATOR),
+        _ => true,
+    }
+}
+
+/// The name of the member that holds the records, in an object such as `{"data": [...], "total": 2}`.
+fn wrapper_name(members: &Map<String, Json>) -> Option<String> {
+    const USUAL_NAMES: [&str; 7] = ["data", "rows", "items", "records", "results", "result", "value"];
+    for (name, value) in members {
+        let Json::Array(items) = value else { continue };
+        let is_usual = USUAL_NAMES.contains(&name.to_lowercase().as_str());
+        if (is_usual || members.len() == 1) && items.iter().all(Json::is_object) {
+            return Some(name.clone());
+        }
+    }
+    None
 }
 
 fn flatten(prefix: Option<&str>, members: Map<String, Json>, values: &mut Vec<(String, Json)>) {
@@ -178,19 +248,20 @@ impl<'de> Visitor<'de> for &mut RowWriter<'_, '_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
-        const WRAPPERS: [&str; 7] = ["data", "rows", "items", "records", "results", "result", "value"];
         let mut members = Map::new();
         while let Some((name, value)) = entries.next_entry::<String, Json>()? {
             members.insert(name, value);
         }
-        let wraps = |(name, value): &(&String, &Json)| {
-            let usual = WRAPPERS.contains(&name.to_lowercase().as_str());
-            value.as_array().is_some_and(|items| items.iter().all(Json::is_object) && (usual || members.len() == 1))
-        };
-        let wrapper = members.iter().find(wraps).map(|(name, _)| name.clone()).filter(|_| self.count == 0);
-        match wrapper.and_then(|name| members.remove(&name)) {
-            Some(Json::Array(records)) => records.into_iter().try_for_each(|record| self.add_next(record)),
-            _ => self.add_next(Json::Object(members)),
+        // Only the first object of a file can be a wrapper.
+        if self.count == 0
+            && let Some(name) = wrapper_name(&members)
+            && let Some(Json::Array(records)) = members.remove(&name)
+        {
+            for record in records {
+                self.add_next::<A::Error>(record)?;
+            }
+            return Ok(());
         }
+        self.add_next(Json::Object(members))
     }
 }

@@ -22,8 +22,43 @@ use crate::model::Result;
 /// The files of one load, as they were when it began.
 #[derive(PartialEq)]
 pub(crate) struct Files {
-    /// Each file's name in messages, its path, its size and when it was last written.
-    files: Vec<(String, PathBuf, u64, Option<SystemTime>)>,
+    files: Vec<FoundFile>,
+}
+
+#[derive(PartialEq)]
+struct FoundFile {
+    /// What messages call it.
+    name: String,
+    path: PathBuf,
+    bytes: u64,
+    /// `None` for what is not a regular file, such as a pipe.
+    modified: Option<SystemTime>,
+}
+
+impl FoundFile {
+    fn inspect(name: &str, path: PathBuf) -> Result<Self> {
+        let metadata = path.metadata().map_err(|cause| unreadable(name, cause))?;
+        let modified = if metadata.is_file() { metadata.modified().ok() } else { None };
+        Ok(Self { name: name.to_owned(), path, bytes: metadata.len(), modified })
+    }
+}
+
+/// What changes when a file is written.
+#[derive(PartialEq)]
+struct WriteStamp {
+    bytes: u64,
+    modified: Option<SystemTime>,
+}
+
+impl WriteStamp {
+    /// `None` for what is not a regular file.
+    fn of(file: &File) -> Option<Self> {
+        let metadata = file.metadata().ok()?;
+        if !metadata.is_file() {
+            return None;
+        }
+        Some(Self { bytes: metadata.len(), modified: metadata.modified().ok() })
+    }
 }
 
 impl Files {
@@ -38,10 +73,10 @@ impl Files {
         let mut files = Vec::new();
         for path in glob::glob_with(&absolute.to_string_lossy(), options).map_err(|cause| unreadable(pattern, cause))? {
             let path = path.map_err(|cause| unreadable(pattern, cause))?;
-            if path.is_file() && !path.file_name().unwrap_or_default().to_string_lossy().starts_with("~$") {
-                files.extend(
-                    Self::one(&path.strip_prefix(home).unwrap_or(&path).to_string_lossy(), path.clone())?.files,
-                );
+            let is_lock_file = path.file_name().unwrap_or_default().to_string_lossy().starts_with("~$");
+            if path.is_file() && !is_lock_file {
+                let name = path.strip_prefix(home).unwrap_or(&path).to_string_lossy().into_owned();
+                files.push(FoundFile::inspect(&name, path)?);
             }
         }
         if files.is_empty() {
@@ -51,46 +86,47 @@ impl Files {
     }
 
     pub(crate) fn one(name: &str, path: PathBuf) -> Result<Self> {
-        let found = path.metadata().map_err(|cause| unreadable(name, cause))?;
-        Ok(Self {
-            files: vec![(name.to_owned(), path, found.len(), found.is_file().then(|| found.modified().ok()).flatten())],
-        })
+        Ok(Self { files: vec![FoundFile::inspect(name, path)?] })
     }
 
     pub(crate) fn bytes(&self) -> u64 {
-        self.files.iter().map(|(_, _, bytes, _)| bytes).sum()
+        self.files.iter().map(|file| file.bytes).sum()
     }
 
     /// Differs whenever a file is added, removed or written.
     pub(crate) fn fingerprint(&self) -> String {
-        format!("{:016x}", xxhash_rust::xxh3::xxh3_64(format!("{:?}", self.files).as_bytes()))
+        // Fingerprints are stored. If this text changed, every watched file would be loaded again.
+        let fields: Vec<_> =
+            self.files.iter().map(|file| (&file.name, &file.path, file.bytes, file.modified)).collect();
+        format!("{:016x}", xxhash_rust::xxh3::xxh3_64(format!("{fields:?}").as_bytes()))
     }
 
     /// Whether a process that this one may inspect has one of the files open for writing. Only Linux tells.
     pub(crate) fn are_being_written(&self) -> bool {
-        let paths: Vec<PathBuf> = self.files.iter().filter_map(|(_, path, ..)| path.canonicalize().ok()).collect();
-        let mut handles = glob::glob("/proc/[0-9]*/fd/*").into_iter().flatten().flatten();
-        // A handle's link has the permissions with which the file was opened.
-        handles.any(|handle| {
-            handle.read_link().is_ok_and(|target| paths.contains(&target))
-                && handle.symlink_metadata().is_ok_and(|link| !link.permissions().readonly())
-        })
+        let paths: Vec<PathBuf> = self.files.iter().filter_map(|file| file.path.canonicalize().ok()).collect();
+        let Ok(handles) = glob::glob("/proc/[0-9]*/fd/*") else { return false };
+        for handle in handles {
+            let Ok(handle) = handle else { continue };
+            let is_ours = handle.read_link().is_ok_and(|target| paths.contains(&target));
+            // A handle's link has the permissions with which the file was opened.
+            if is_ours && handle.symlink_metadata().is_ok_and(|link| !link.permissions().readonly()) {
+                return true;
+            }
+        }
+        false
     }
 
     pub(crate) fn read(&self, reader: &Reader, sink: &mut Sink) -> Result<()> {
-        for (name, path, ..) in &self.files {
+        for FoundFile { name, path, .. } in &self.files {
             let file = File::open(path).map_err(|cause| unreadable(name, cause))?;
-            let opened = file.try_clone().map_err(|cause| unreadable(name, cause))?;
-            let stamp = || {
-                opened.metadata().ok().filter(|found| found.is_file()).map(|found| (found.len(), found.modified().ok()))
-            };
-            let before = stamp();
-            let read = reader.read(name, path, file, sink).and_then(|()| sink.flush());
+            let same_file = file.try_clone().map_err(|cause| unreadable(name, cause))?;
+            let before = WriteStamp::of(&same_file);
+            let outcome = reader.read(name, path, file, sink).and_then(|()| sink.flush());
             // A file that is replaced by a rename stays whole for us; one that is written in place does not.
-            if before != stamp() {
+            if before != WriteStamp::of(&same_file) {
                 bail!(SourceFailed, "{name} was written while it was being read; load it again when it is complete");
             }
-            read?;
+            outcome?;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::fs::File;
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
-use parquet::schema::types::Type;
+use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type};
 
 use super::errors::unreadable;
 use crate::model::decimal::Decimal;
@@ -14,52 +14,67 @@ use crate::model::{AttributeType, Result, Time};
 use crate::source::Sink;
 use crate::source::raw::{Native, SourceColumn, Spelling};
 
+/// The days from 1970 that fall in the years 1 to 9999.
+const DAYS: std::ops::RangeInclusive<i32> = -719_162..=2_932_896;
+
 pub(super) fn read(name: &str, file: File, sink: &mut Sink) -> Result<()> {
     let failed = |cause| unreadable(name, format_args!("it is not a readable Parquet file ({cause})"));
     let reader = SerializedFileReader::new(file).map_err(failed)?;
     let schema = reader.metadata().file_metadata().schema_descr_ptr();
-    let (mut columns, mut leaves) = (Vec::new(), Vec::new());
+    let mut columns = Vec::new();
+    let mut logical_types = Vec::new();
     for (root, field) in schema.root_schema().get_fields().iter().enumerate() {
-        let own: Vec<_> = (0..schema.num_columns())
-            .filter(|leaf| schema.get_column_root_idx(*leaf) == root)
-            .map(|leaf| schema.column(leaf))
-            .collect();
-        let is_list = field.get_basic_info().converted_type() == ConvertedType::LIST;
-        let [leaf] = &own[..] else {
-            bail!(SourceFailed, "{name}: column `{}` is nested; flatten it first", field.name())
-        };
-        if leaf.max_rep_level() > 1
-            || (field.is_group() && !is_list)
-            || leaf.converted_type() == ConvertedType::INTERVAL
-        {
-            bail!(SourceFailed, "{name}: column `{}` is nested or an interval; convert it first", field.name());
-        }
-        let native = Native::Typed(kind_of(leaf.self_type()));
-        columns
-            .push(SourceColumn { list: leaf.max_rep_level() == 1, ..SourceColumn::new(field.name().trim(), native) });
-        leaves.push(leaf.logical_type_ref().cloned());
+        let leaf = only_leaf(name, &schema, root)?;
+        let mut column = SourceColumn::new(field.name().trim(), Native::Typed(kind_of(leaf.self_type())));
+        column.list = leaf.max_rep_level() == 1;
+        columns.push(column);
+        logical_types.push(leaf.logical_type_ref().cloned());
     }
     sink.begin(name, "row", Spelling::Program)?;
     sink.set_columns(columns)?;
     for (line, row) in (1..).zip(reader.get_row_iter(None).map_err(failed)?) {
-        for ((_, field), logical) in row.map_err(failed)?.get_column_iter().zip(&leaves) {
-            match field {
-                Field::Null => sink.null(),
-                Field::Str(text) => sink.cell(text),
-                Field::Long(number) if logical.is_none() => sink.integer(*number),
-                Field::ListInternal(list) => {
-                    let items = list.elements().iter().filter(|item| **item != Field::Null);
-                    sink.list(&items.map(|item| text_of(item, logical.as_ref())).collect::<Vec<_>>());
-                }
-                Field::Bytes(bytes) if logical.is_none() && std::str::from_utf8(bytes.data()).is_err() => {
-                    sink.binary(bytes.data())
-                }
-                other => sink.cell(text_of(other, logical.as_ref())),
-            }
+        let row = row.map_err(failed)?;
+        for ((_, field), logical) in row.get_column_iter().zip(&logical_types) {
+            add_cell(field, logical.as_ref(), sink);
         }
         sink.end_row(line)?;
     }
     Ok(())
+}
+
+/// The leaf that holds a top-level field's values. The field must be a single value or a list of them.
+fn only_leaf(name: &str, schema: &SchemaDescriptor, root: usize) -> Result<ColumnDescPtr> {
+    let field = &schema.root_schema().get_fields()[root];
+    let leaves: Vec<usize> =
+        (0..schema.num_columns()).filter(|leaf| schema.get_column_root_idx(*leaf) == root).collect();
+    if leaves.len() != 1 {
+        bail!(SourceFailed, "{name}: column `{}` is nested; flatten it first", field.name());
+    }
+    let leaf = schema.column(leaves[0]);
+    let is_list = field.get_basic_info().converted_type() == ConvertedType::LIST;
+    let is_nested = leaf.max_rep_level() > 1 || (field.is_group() && !is_list);
+    if is_nested || leaf.converted_type() == ConvertedType::INTERVAL {
+        bail!(SourceFailed, "{name}: column `{}` is nested or an interval; convert it first", field.name());
+    }
+    Ok(leaf)
+}
+
+#[inline]
+fn add_cell(field: &Field, logical: Option<&LogicalType>, sink: &mut Sink) {
+    match field {
+        Field::Null => sink.null(),
+        Field::Str(text) => sink.cell(text),
+        Field::Long(number) if logical.is_none() => sink.integer(*number),
+        Field::ListInternal(list) => {
+            let items = list.elements().iter().filter(|item| **item != Field::Null);
+            let texts: Vec<String> = items.map(|item| text_of(item, logical)).collect();
+            sink.list(&texts);
+        }
+        Field::Bytes(bytes) if logical.is_none() && std::str::from_utf8(bytes.data()).is_err() => {
+            sink.binary(bytes.data())
+        }
+        other => sink.cell(text_of(other, logical)),
+    }
 }
 
 fn kind_of(leaf: &Type) -> AttributeType {
@@ -81,38 +96,56 @@ fn kind_of(leaf: &Type) -> AttributeType {
 }
 
 fn text_of(field: &Field, logical: Option<&LogicalType>) -> String {
-    let stamp = |micros: i64, nanos: i64| {
-        let local = matches!(logical, Some(LogicalType::Timestamp(stamp)) if !stamp.is_adjusted_to_u_t_c);
-        match civil_time(micros).saturating_add(jiff::SignedDuration::from_nanos(nanos)) {
-            _ if !(Time::MIN..=Time::MAX).contains(&Time(micros)) => "infinity".to_owned(),
-            time => format!("{time}{}", if local { "" } else { "Z" }),
-        }
-    };
     match (field, logical) {
         (Field::Long(nanos), Some(LogicalType::Timestamp(stamped))) if stamped.unit == TimeUnit::NANOS => {
-            stamp(nanos.div_euclid(1_000), nanos.rem_euclid(1_000))
+            timestamp_text(nanos.div_euclid(1_000), nanos.rem_euclid(1_000), logical)
         }
         (Field::Long(nanos), Some(LogicalType::Time { .. })) => civil_time(nanos / 1_000).time().to_string(),
         (Field::TimeMicros(micros), _) => civil_time(*micros).time().to_string(),
         (Field::TimeMillis(millis), _) => civil_time(i64::from(*millis) * 1_000).time().to_string(),
-        (Field::TimestampMillis(millis), _) => stamp(millis.saturating_mul(1_000), 0),
-        (Field::TimestampMicros(micros), _) => stamp(*micros, 0),
-        (Field::Date(days), _) if !(-719_162..=2_932_896).contains(days) => "infinity".to_owned(),
+        (Field::TimestampMillis(millis), _) => timestamp_text(millis.saturating_mul(1_000), 0, logical),
+        (Field::TimestampMicros(micros), _) => timestamp_text(*micros, 0, logical),
+        (Field::Date(days), _) if !DAYS.contains(days) => "infinity".to_owned(),
         (Field::Date(days), _) => civil_date((*days).into()).to_string(),
         (Field::Float(float), _) => format!("{float:?}"),
         (Field::Double(float), _) => format!("{float:?}"),
         (Field::Str(text), _) => text.clone(),
         (Field::Decimal(number), _) if number.data().len() <= 16 && (0..=38).contains(&number.scale()) => {
-            let sign = -i128::from(number.data().first().is_some_and(|byte| *byte >= 0x80));
-            let units = number.data().iter().fold(sign, |units, byte| units << 8 | i128::from(*byte));
-            Decimal { units, scale: number.scale() as u8 }.to_string()
+            Decimal { units: signed_big_endian(number.data()), scale: number.scale() as u8 }.to_string()
         }
-        (Field::Bytes(bytes), Some(LogicalType::Uuid)) => {
-            let digits =
-                |(at, byte): (usize, &u8)| format!("{}{byte:02x}", if [4, 6, 8, 10].contains(&at) { "-" } else { "" });
-            bytes.data().iter().enumerate().map(digits).collect()
-        }
+        (Field::Bytes(bytes), Some(LogicalType::Uuid)) => uuid_text(bytes.data()),
         (Field::Bytes(bytes), _) => String::from_utf8_lossy(bytes.data()).into_owned(),
         (other, _) => other.to_string(),
     }
+}
+
+fn timestamp_text(micros: i64, extra_nanos: i64, logical: Option<&LogicalType>) -> String {
+    if !(Time::MIN..=Time::MAX).contains(&Time(micros)) {
+        return "infinity".to_owned();
+    }
+    let time = civil_time(micros).saturating_add(jiff::SignedDuration::from_nanos(extra_nanos));
+    let is_local = matches!(logical, Some(LogicalType::Timestamp(stamp)) if !stamp.is_adjusted_to_u_t_c);
+    let zone = if is_local { "" } else { "Z" };
+    format!("{time}{zone}")
+}
+
+/// Reads up to 16 bytes of two's complement.
+fn signed_big_endian(bytes: &[u8]) -> i128 {
+    let is_negative = bytes.first().is_some_and(|byte| *byte >= 0x80);
+    let mut number = if is_negative { -1 } else { 0 };
+    for byte in bytes {
+        number = number << 8 | i128::from(*byte);
+    }
+    number
+}
+
+fn uuid_text(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    for (at, byte) in bytes.iter().enumerate() {
+        if [4, 6, 8, 10].contains(&at) {
+            text.push('-');
+        }
+        text.push_str(&format!("{byte:02x}"));
+    }
+    text
 }

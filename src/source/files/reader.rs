@@ -11,8 +11,9 @@ use flate2::read::MultiGzDecoder;
 use super::errors::unreadable;
 use super::{delimited, json, parquet, workbook};
 use crate::config::{FileFormat, SourceDefinition};
-use crate::model::Result;
+use crate::model::{Code, Result};
 use crate::source::Sink;
+use crate::source::raw::TOO_LARGE;
 
 /// How to read files, and where to count the bytes read.
 pub(crate) struct Reader<'a> {
@@ -23,63 +24,107 @@ pub(crate) struct Reader<'a> {
     pub bytes_read: &'a AtomicU64,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Compression {
+    None,
+    Gzip,
+}
+
+impl Compression {
+    fn of(path: &Path) -> Self {
+        match path.extension() {
+            Some(extension) if extension.eq_ignore_ascii_case("gz") => Self::Gzip,
+            _ => Self::None,
+        }
+    }
+}
+
 impl Reader<'_> {
     pub(super) fn read(&self, name: &str, path: &Path, file: File, sink: &mut Sink) -> Result<()> {
-        let format = self
-            .format
-            .map_or_else(|| FileFormat::of(path), Ok)
-            .map_err(|error| error.coded(crate::model::Code::SourceFailed))?;
-        let gzipped = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
-        if matches!(format, FileFormat::Xlsx | FileFormat::Parquet) {
-            let mut file = file;
-            if gzipped {
-                let mut unpacked = tempfile::tempfile().map_err(|cause| unreadable(name, cause))?;
-                io::copy(&mut self.bytes(file, true), &mut unpacked).map_err(|cause| unreadable(name, cause))?;
-                file = unpacked;
+        let format = match self.format {
+            Some(format) => format,
+            None => FileFormat::of(path).map_err(|error| error.coded(Code::SourceFailed))?,
+        };
+        let compression = Compression::of(path);
+        match format {
+            FileFormat::Csv => delimited::read(name, self.text(file, compression), self.options, b',', sink),
+            FileFormat::Tsv => delimited::read(name, self.text(file, compression), self.options, b'\t', sink),
+            FileFormat::Json => json::read_json(name, self.text(file, compression), sink),
+            FileFormat::Ndjson => json::read_ndjson(name, self.text(file, compression), sink),
+            FileFormat::Xlsx => {
+                let file = self.seekable(name, file, compression)?;
+                sink.limit_to(self.limit);
+                workbook::read(name, file, self.options, self.limit, sink)
             }
-            sink.limit_to(self.limit);
-            return match format {
-                FileFormat::Xlsx => workbook::read(name, file, self.options, self.limit, sink),
-                _ => parquet::read(name, file, sink),
-            };
+            FileFormat::Parquet => {
+                let file = self.seekable(name, file, compression)?;
+                sink.limit_to(self.limit);
+                parquet::read(name, file, sink)
+            }
         }
-        let encoding =
-            self.options.encoding.map(|encoding| encoding.0).filter(|encoding| *encoding != encoding_rs::UTF_8);
-        let mut decoder = DecodeReaderBytesBuilder::new();
-        let text = decoder
+    }
+
+    /// The file itself, or a temporary one that holds it unpacked.
+    fn seekable(&self, name: &str, file: File, compression: Compression) -> Result<File> {
+        if compression == Compression::None {
+            return Ok(file);
+        }
+        let mut unpacked = tempfile::tempfile().map_err(|cause| unreadable(name, cause))?;
+        io::copy(&mut self.bytes(file, compression), &mut unpacked).map_err(|cause| unreadable(name, cause))?;
+        Ok(unpacked)
+    }
+
+    /// The file as UTF-8, with no byte-order mark. A file that should be UTF-8 already is passed on unchecked, so that
+    /// an error can name the cell that is not.
+    fn text(&self, file: File, compression: Compression) -> impl Read + '_ {
+        let encoding = match self.options.encoding {
+            Some(encoding) if encoding.0 != encoding_rs::UTF_8 => Some(encoding.0),
+            _ => None,
+        };
+        DecodeReaderBytesBuilder::new()
             .encoding(encoding)
             .bom_override(true)
             .utf8_passthru(true)
             .strip_bom(true)
-            .build(self.bytes(file, gzipped));
-        match format {
-            FileFormat::Json | FileFormat::Ndjson => json::read(name, text, format == FileFormat::Ndjson, sink),
-            _ => delimited::read(name, text, self.options, if format == FileFormat::Tsv { b'\t' } else { b',' }, sink),
-        }
+            .build(self.bytes(file, compression))
     }
 
-    fn bytes(&self, file: File, gzipped: bool) -> Box<dyn Read + '_> {
-        let counted = Watched(file, |bytes| {
-            self.bytes_read.fetch_add(bytes, Ordering::Relaxed);
-            Ok(())
-        });
-        if !gzipped {
-            return Box::new(counted);
+    fn bytes(&self, file: File, compression: Compression) -> Box<dyn Read + '_> {
+        let counted = CountedFile { file, bytes_read: self.bytes_read };
+        match compression {
+            Compression::None => Box::new(counted),
+            Compression::Gzip => Box::new(Limited { input: MultiGzDecoder::new(counted), total: 0, limit: self.limit }),
         }
-        let mut total = 0;
-        Box::new(Watched(MultiGzDecoder::new(counted), move |bytes| {
-            total += bytes;
-            if total > self.limit { Err(io::Error::other(crate::source::raw::TOO_LARGE)) } else { Ok(()) }
-        }))
     }
 }
 
-/// Tells a function how many bytes each read gave.
-struct Watched<R, F>(R, F);
+struct CountedFile<'a> {
+    file: File,
+    bytes_read: &'a AtomicU64,
+}
 
-impl<R: Read, F: FnMut(u64) -> io::Result<()>> Read for Watched<R, F> {
+impl Read for CountedFile<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let bytes = self.0.read(buffer)?;
-        self.1(bytes as u64).map(|()| bytes)
+        let bytes = self.file.read(buffer)?;
+        self.bytes_read.fetch_add(bytes as u64, Ordering::Relaxed);
+        Ok(bytes)
+    }
+}
+
+/// Fails past its limit, where `Read::take` would end as if the input were complete.
+struct Limited<R> {
+    input: R,
+    total: u64,
+    limit: u64,
+}
+
+impl<R: Read> Read for Limited<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let bytes = self.input.read(buffer)?;
+        self.total += bytes as u64;
+        if self.total > self.limit {
+            return Err(io::Error::other(TOO_LARGE));
+        }
+        Ok(bytes)
     }
 }

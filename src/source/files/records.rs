@@ -25,11 +25,14 @@ pub(super) struct Records<'a, R> {
     text: Vec<u8>,
     ends: Vec<u32>,
     /// Room for the parser's output: cells end to end, and where each ends.
-    parsed: (Vec<u8>, Vec<usize>),
+    parsed_text: Vec<u8>,
+    parsed_ends: Vec<usize>,
     /// The record that the parser read, as it was written.
     written: Vec<u8>,
+    /// The line on which the current record starts.
     pub line: u64,
     next_line: u64,
+    /// Whether the last byte read was a carriage return, so that a line feed now starts no new line.
     after_return: bool,
 }
 
@@ -45,7 +48,8 @@ impl<'a, R: Read> Records<'a, R> {
             delimiter,
             text: Vec::new(),
             ends: Vec::new(),
-            parsed: (vec![0; 4_096], vec![0; 64]),
+            parsed_text: vec![0; 4_096],
+            parsed_ends: vec![0; 64],
             written: Vec::new(),
             line: 0,
             next_line: 1,
@@ -56,21 +60,22 @@ impl<'a, R: Read> Records<'a, R> {
     /// Passes over line breaks, counting them. False at the end of the input.
     fn skip_breaks(&mut self) -> Result<bool> {
         loop {
-            let byte = match self
-                .input
-                .fill_buf()
-                .map_err(|cause| unreadable(self.name, format_args!("after line {}: {cause}", self.line)))?
-                .first()
-            {
-                Some(byte @ (b'\r' | b'\n')) => *byte,
-                other => return Ok(other.is_some()),
-            };
-            self.next_line += u64::from(byte == b'\r' || !self.after_return);
+            let buffer = self.input.fill_buf();
+            let buffer =
+                buffer.map_err(|cause| unreadable(self.name, format_args!("after line {}: {cause}", self.line)))?;
+            let Some(&byte) = buffer.first() else { return Ok(false) };
+            if byte != b'\r' && byte != b'\n' {
+                return Ok(true);
+            }
+            if byte == b'\r' || !self.after_return {
+                self.next_line += 1;
+            }
             self.after_return = byte == b'\r';
             self.input.consume(1);
         }
     }
 
+    /// Moves to the next record. False at the end of the input.
     pub(super) fn advance(&mut self) -> Result<bool> {
         if !self.skip_breaks()? {
             return Ok(false);
@@ -89,19 +94,26 @@ impl<'a, R: Read> Records<'a, R> {
 
     /// Reads a record of any form.
     fn parse(&mut self) -> Result<()> {
-        let (name, line, (cells, cell_ends), mut filled) = (self.name, self.line, &mut self.parsed, (0, 0));
+        let name = self.name;
+        let line = self.line;
         let open_quote =
             || fault!(SourceFailed, "{name} line {line}: a quote opens here and is not closed where its cell ends");
         self.written.clear();
+        let mut text_length = 0;
+        let mut cell_count = 0;
         loop {
             let input =
                 self.input.fill_buf().map_err(|cause| unreadable(name, format_args!("at line {line}: {cause}")))?;
             if input.is_empty() {
                 return Err(open_quote());
             }
-            let (result, read, text, ends) =
-                self.parser.read_record(input, &mut cells[filled.0..], &mut cell_ends[filled.1..]);
-            filled = (filled.0 + text, filled.1 + ends);
+            let (result, read, new_text, new_cells) = self.parser.read_record(
+                input,
+                &mut self.parsed_text[text_length..],
+                &mut self.parsed_ends[cell_count..],
+            );
+            text_length += new_text;
+            cell_count += new_cells;
             self.written.extend(&input[..read]);
             self.after_return = read > 0 && input[read - 1] == b'\r';
             self.input.consume(read);
@@ -114,8 +126,8 @@ impl<'a, R: Read> Records<'a, R> {
                         limits::RECORD_BYTES
                     )
                 }
-                ReadRecordResult::OutputFull => cells.resize(cells.len() * 2, 0),
-                ReadRecordResult::OutputEndsFull => cell_ends.resize(cell_ends.len() * 2, 0),
+                ReadRecordResult::OutputFull => self.parsed_text.resize(self.parsed_text.len() * 2, 0),
+                ReadRecordResult::OutputEndsFull => self.parsed_ends.resize(self.parsed_ends.len() * 2, 0),
                 ReadRecordResult::InputEmpty | ReadRecordResult::End => {}
             }
         }
@@ -128,8 +140,9 @@ impl<'a, R: Read> Records<'a, R> {
         self.text.clear();
         self.ends.clear();
         let mut start = 0;
-        for end in &cell_ends[..filled.1] {
-            self.text.extend(&cells[std::mem::replace(&mut start, *end)..*end]);
+        for &end in &self.parsed_ends[..cell_count] {
+            self.text.extend(&self.parsed_text[start..end]);
+            start = end;
             self.ends.push(self.text.len() as u32);
             self.text.push(self.delimiter);
         }
@@ -142,26 +155,33 @@ impl<'a, R: Read> Records<'a, R> {
     }
 
     pub(super) fn cells(&self) -> impl Iterator<Item = &[u8]> {
-        let cell =
-            |start: &mut u32, end: &u32| Some(&self.text[std::mem::replace(start, end + 1) as usize..*end as usize]);
-        self.ends.iter().scan(0, cell)
+        let mut start = 0;
+        self.ends.iter().map(move |&end| {
+            let cell = &self.text[start..end as usize];
+            start = end as usize + 1;
+            cell
+        })
     }
 }
 
 /// Splits the record at the start of `input`, and gives the place of its line break. Gives `None` unless the record
-/// is one line whose quotes only enclose whole cells. Nearly all are, and the parser takes a step for every byte.
+/// is one line whose quotes only enclose whole cells.
 fn split_plain(input: &[u8], delimiter: u8, text: &mut Vec<u8>, ends: &mut Vec<u32>) -> Option<usize> {
     text.clear();
     ends.clear();
     // `input[..copied]` is in `text`, but for its quotes.
-    let (mut copied, mut quoted) = (0, false);
+    let mut copied = 0;
+    let mut quoted = false;
     for (block, start) in input.as_chunks::<32>().0.iter().zip((0..).step_by(32)) {
         let places_of = |byte| u8x32::from(*block).simd_eq(u8x32::splat(byte));
+        // One bit for each byte of the block. A mark is a quote or a line break.
         let mut delimiters = places_of(delimiter).to_bitmask();
         let mut marks = (places_of(b'"') | places_of(b'\r') | places_of(b'\n')).to_bitmask();
         loop {
+            // The bits below the next mark, or all of them if there is none.
             let before_mark = !marks & marks.wrapping_sub(1);
             let mut cell_ends = if quoted { 0 } else { delimiters & before_mark };
+            // Where the block's first byte falls in `text`. Dropped quotes can put that before the start.
             let offset = (start + text.len()).wrapping_sub(copied) as u32;
             while cell_ends != 0 {
                 ends.push(offset.wrapping_add(cell_ends.trailing_zeros()));
@@ -171,7 +191,8 @@ fn split_plain(input: &[u8], delimiter: u8, text: &mut Vec<u8>, ends: &mut Vec<u
                 break;
             }
             let at = start + marks.trailing_zeros() as usize;
-            (delimiters, marks) = (delimiters & !before_mark, marks & (marks - 1));
+            delimiters &= !before_mark;
+            marks &= marks - 1;
             text.extend_from_slice(&input[copied..at]);
             copied = at + 1;
             match (input[at], quoted) {
@@ -189,19 +210,25 @@ fn split_plain(input: &[u8], delimiter: u8, text: &mut Vec<u8>, ends: &mut Vec<u
     None
 }
 
+/// Whether each quote that closes a cell is followed by a delimiter or a line break.
 fn quotes_close_at_cell_ends(record: &[u8], delimiter: u8) -> bool {
-    let (mut quoted, mut at_start) = (false, true);
+    let mut quoted = false;
+    let mut at_cell_start = true;
     let mut bytes = record.iter().copied().peekable();
     while let Some(byte) = bytes.next() {
-        if byte == b'"' && quoted && bytes.next_if_eq(&b'"').is_none() {
-            quoted = false;
-            if bytes.peek().is_some_and(|next| ![delimiter, b'\r', b'\n'].contains(next)) {
-                return false;
+        if byte == b'"' && quoted {
+            match bytes.peek() {
+                // A doubled quote stands for itself.
+                Some(b'"') => {
+                    bytes.next();
+                }
+                Some(next) if ![delimiter, b'\r', b'\n'].contains(next) => return false,
+                _ => quoted = false,
             }
-        } else if byte == b'"' && at_start {
+        } else if byte == b'"' && at_cell_start {
             quoted = true;
         }
-        at_start = !quoted && byte == delimiter;
+        at_cell_start = !quoted && byte == delimiter;
     }
     true
 }

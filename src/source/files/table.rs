@@ -1,6 +1,6 @@
 //! Fits the rows of a delimited file or a sheet to its header, and leaves out a last row of totals.
 
-use super::header::{Row, figure_columns, header_position, looks_like_units};
+use super::header::{Row, has_digit, header_position, holds_only_figures, is_filled, starts_with_units};
 use crate::config::SourceDefinition;
 use crate::model::Result;
 use crate::source::Sink;
@@ -15,15 +15,24 @@ pub(super) fn is_total_label(cell: &[u8]) -> bool {
     LABELS.iter().any(|known| label.eq_ignore_ascii_case(known.as_bytes()))
 }
 
+/// What to do with a row that has fewer cells than the header.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum ShortRows {
+    /// A line of text may have been cut off.
+    Reject,
+    /// A sheet does not store a row's last empty cells.
+    Fill,
+}
+
 pub(super) struct Table {
     /// For each cell of a row, whether it has a column.
     kept: Vec<bool>,
     /// Whether the header was padded with spaces, so that the cells are too.
     padded: bool,
-    /// Whether a row may end early, as a sheet's does.
-    ragged: bool,
+    short_rows: ShortRows,
     /// The columns that held only figures in the first rows.
     figures: Vec<bool>,
+    /// Whether the last row is totals. `None` leaves it to the row's label and cells.
     total_row: Option<bool>,
     /// A row that is the totals if no other follows it.
     possible_totals: Option<Row>,
@@ -35,7 +44,7 @@ impl Table {
         name: &str,
         rows: Vec<Row>,
         options: &SourceDefinition,
-        ragged: bool,
+        short_rows: ShortRows,
         sink: &mut Sink,
     ) -> Result<Self> {
         let position = match options.header_row {
@@ -45,7 +54,8 @@ impl Table {
             None if rows.is_empty() => bail!(SourceFailed, "{name} is empty: it has not even a header"),
             None => header_position(&rows),
         };
-        let (header, below) = (&rows[position], &rows[position + 1..]);
+        let header = &rows[position];
+        let mut below = &rows[position + 1..];
         if options.header_row.is_none() && header.figures() == header.filled() {
             bail!(
                 SourceFailed,
@@ -53,24 +63,26 @@ impl Table {
                 header.line
             );
         }
-        let has_units = !below.is_empty() && options.units_row.unwrap_or_else(|| looks_like_units(below));
+        let has_units = !below.is_empty() && options.units_row.unwrap_or_else(|| starts_with_units(below));
         if has_units && options.units_row.is_none() {
             sink.note(format!("line {} was taken for units and left out; `units_row = false` keeps it", below[0].line));
         }
-        let below = &below[usize::from(has_units)..];
-        let (mut kept, mut columns) = (Vec::new(), Vec::new());
+        if has_units {
+            below = &below[1..];
+        }
+        let mut kept = Vec::new();
+        let mut columns = Vec::new();
         for (at, cell) in header.cells.iter().enumerate() {
             let text = std::str::from_utf8(cell).map_err(|_| not_utf8(format_args!("{name} line {}", header.line)))?;
-            let title = text.split_whitespace().collect::<Vec<_>>().join(" ");
-            kept.push(
-                !title.is_empty()
-                    || below.iter().any(|row| row.cells.get(at).is_some_and(|cell| !cell.trim_ascii().is_empty())),
-            );
-            if kept[at] {
-                columns.push(SourceColumn::new(
-                    if title.is_empty() { format!("column_{}", at + 1) } else { title },
-                    Native::Unknown,
-                ));
+            let column_name = text.split_whitespace().collect::<Vec<_>>().join(" ");
+            if !column_name.is_empty() {
+                kept.push(true);
+                columns.push(SourceColumn::new(column_name, Native::Unknown));
+            } else if below.iter().any(|row| row.is_filled_at(at)) {
+                kept.push(true);
+                columns.push(SourceColumn::new(format!("column_{}", at + 1), Native::Unknown));
+            } else {
+                kept.push(false);
             }
         }
         sink.set_columns(columns)?;
@@ -81,9 +93,13 @@ impl Table {
             ));
         }
         let padded = header.cells.iter().any(|cell| cell.trim_ascii() != &cell[..]);
-        let figures = figure_columns(&below[..below.len().saturating_sub(1)], kept.len());
-        let mut table = Self { kept, padded, ragged, figures, total_row: options.total_row, possible_totals: None };
-        below.iter().try_for_each(|row| table.add(row.line, &row.cells, sink))?;
+        // The last row may be the totals.
+        let data_rows = &below[..below.len().saturating_sub(1)];
+        let figures = (0..kept.len()).map(|column| holds_only_figures(data_rows, column)).collect();
+        let mut table = Self { kept, padded, short_rows, figures, total_row: options.total_row, possible_totals: None };
+        for row in below {
+            table.add(row.line, &row.cells, sink)?;
+        }
         Ok(table)
     }
 
@@ -97,10 +113,12 @@ impl Table {
     }
 
     pub(super) fn add(&mut self, line: u64, cells: &[impl AsRef<[u8]>], sink: &mut Sink) -> Result<()> {
-        let Some(first) = cells.iter().map(AsRef::as_ref).find(|cell| !cell.trim_ascii().is_empty()) else {
+        let Some(first) = cells.iter().map(AsRef::as_ref).find(|cell| is_filled(cell)) else {
             return Ok(());
         };
-        self.possible_totals.take().map_or(Ok(()), |row| self.write_row(row.line, &row.cells, sink))?;
+        if let Some(row) = self.possible_totals.take() {
+            self.write_row(row.line, &row.cells, sink)?;
+        }
         if !self.total_row.unwrap_or_else(|| is_total_label(first)) {
             return self.write_row(line, cells, sink);
         }
@@ -110,15 +128,16 @@ impl Table {
 
     /// Decides on a last row that is labelled as totals, which would otherwise double every sum.
     pub(super) fn finish(mut self, name: &str, sink: &mut Sink) -> Result<()> {
-        let Some(row) = self.possible_totals.take().filter(|_| self.total_row.is_none()) else { return Ok(()) };
-        let has_digits = row.cells.iter().filter(|cell| cell.iter().any(u8::is_ascii_digit)).count();
-        if has_digits == 0 || has_digits + 1 < row.filled() {
+        if self.total_row == Some(true) {
+            return Ok(());
+        }
+        let Some(row) = self.possible_totals.take() else { return Ok(()) };
+        let cells_with_digits = row.cells.iter().filter(|cell| has_digit(cell)).count();
+        // Totals are figures beside one label.
+        if cells_with_digits == 0 || cells_with_digits + 1 < row.filled() {
             return self.write_row(row.line, &row.cells, sink);
         }
-        let fits_as_data = |(cell, figures): (&Vec<u8>, &bool)| {
-            if *figures { !is_total_label(cell) } else { !cell.trim_ascii().is_empty() }
-        };
-        if row.cells.iter().zip(&self.figures).all(fits_as_data) {
+        if self.could_be_data(&row) {
             bail!(
                 AmbiguousValue,
                 "{name} line {} may be a row of totals; set `total_row` under [source] to true to leave it out, or to false",
@@ -129,25 +148,43 @@ impl Table {
         Ok(())
     }
 
-    fn write_row(&self, line: u64, cells: &[impl AsRef<[u8]>], sink: &mut Sink) -> Result<()> {
-        let is_filled = |at: usize| !cells[at].as_ref().trim_ascii().is_empty();
-        let width = self.kept.iter().rposition(|kept| *kept).map_or(0, |last| last + 1);
-        if let Some(at) = (0..cells.len()).find(|at| is_filled(*at) && self.kept.get(*at) != Some(&true)) {
-            let value = String::from_utf8_lossy(cells[at].as_ref()).chars().take(40).collect::<String>();
-            return sink.reject(
-                line,
-                format_args!("cell {} (`{value}`) has no name in the header, which has {width} cells", at + 1),
-            );
+    /// Whether the row's label is outside the columns of figures, and it fills all the other columns.
+    fn could_be_data(&self, row: &Row) -> bool {
+        for (cell, holds_figures) in row.cells.iter().zip(&self.figures) {
+            let fits = if *holds_figures { !is_total_label(cell) } else { is_filled(cell) };
+            if !fits {
+                return false;
+            }
         }
-        if cells.len() < width && !self.ragged {
+        true
+    }
+
+    fn write_row(&self, line: u64, cells: &[impl AsRef<[u8]>], sink: &mut Sink) -> Result<()> {
+        let width = self.kept.iter().rposition(|kept| *kept).map_or(0, |last| last + 1);
+        for (at, cell) in cells.iter().enumerate() {
+            if is_filled(cell.as_ref()) && self.kept.get(at) != Some(&true) {
+                let value: String = String::from_utf8_lossy(cell.as_ref()).chars().take(40).collect();
+                return sink.reject(
+                    line,
+                    format_args!("cell {} (`{value}`) has no name in the header, which has {width} cells", at + 1),
+                );
+            }
+        }
+        if cells.len() < width && self.short_rows == ShortRows::Reject {
             return sink.reject(
                 line,
                 format_args!("it has {} cell(s), and the header has {width}; is it cut off?", cells.len()),
             );
         }
-        for at in (0..width).filter(|at| self.kept[*at]) {
-            let cell = cells.get(at).map_or(&[][..], AsRef::as_ref);
-            sink.cell(if self.padded { cell.trim_ascii() } else { cell });
+        for at in 0..width {
+            if !self.kept[at] {
+                continue;
+            }
+            match cells.get(at) {
+                Some(cell) if self.padded => sink.cell(cell.as_ref().trim_ascii()),
+                Some(cell) => sink.cell(cell),
+                None => sink.cell(""),
+            }
         }
         sink.end_row(line)
     }

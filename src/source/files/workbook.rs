@@ -7,7 +7,7 @@ use calamine::{DataRef, Reader as _, SheetVisible, Xlsx};
 
 use super::errors::unreadable;
 use super::header::{Row, SAMPLE_ROWS};
-use super::table::Table;
+use super::table::{ShortRows, Table};
 use crate::config::SourceDefinition;
 use crate::model::{Result, Scalar, find_name, limits, suggest};
 use crate::source::Sink;
@@ -28,59 +28,119 @@ pub(super) fn read(name: &str, mut file: File, options: &SourceDefinition, limit
     let sheet = choose_sheet(name, &mut workbook, options.sheet.as_ref())?;
     sink.begin(name, "row", Spelling::People)?;
     let mut cells = workbook.worksheet_cells_reader(&sheet).map_err(|cause| unreadable(name, cause))?;
-    let (mut table, mut sample) = (None::<Table>, Vec::new());
+    let header_line = options.header_row.map_or(0, |line| line.get());
+    // Rows gather in `first_rows` until there are enough to find the header, and go to the table from then on.
+    let mut first_rows = Vec::new();
+    let mut table: Option<Table> = None;
     let mut row = Row { line: 0, cells: Vec::new() };
     loop {
-        let cell =
+        let next_cell =
             cells.next_cell().map_err(|cause| unreadable(name, format_args!("after row {}: {cause}", row.line)))?;
-        let line = cell.as_ref().map(|cell| u64::from(cell.get_position().0) + 1);
-        if line != Some(row.line) {
-            let done = std::mem::replace(&mut row, Row { line: line.unwrap_or(0), cells: Vec::new() });
-            let past_header = done.line >= options.header_row.map_or(0, |line| line.get());
-            match &mut table {
-                Some(table) => table.add(done.line, &done.cells, sink)?,
-                None => sample.extend((done.filled() > 0).then_some(done)),
-            }
-            if table.is_none() && (line.is_none() || (sample.len() >= SAMPLE_ROWS && past_header)) {
-                let width = sample.iter().map(|row| row.cells.len()).max().unwrap_or(0);
-                sample.iter_mut().for_each(|row| row.cells.resize(width, Vec::new()));
-                table = Some(Table::start(name, std::mem::take(&mut sample), options, true, sink)?);
+        let Some(cell) = next_cell else { break };
+        let (row_index, column) = cell.get_position();
+        let line = u64::from(row_index) + 1;
+        if line != row.line {
+            let finished = std::mem::replace(&mut row, Row { line, cells: Vec::new() });
+            let is_past_header = finished.line >= header_line;
+            add_row(finished, table.as_mut(), &mut first_rows, sink)?;
+            if table.is_none() && first_rows.len() >= SAMPLE_ROWS && is_past_header {
+                table = Some(start_table(name, std::mem::take(&mut first_rows), options, sink)?);
             }
         }
-        let Some(cell) = cell else { return table.map_or(Ok(()), |table| table.finish(name, sink)) };
-        let (column, text) =
-            (cell.get_position().1 as usize, text_of(cell.get_value(), options.decimal_comma == Some(true)));
-        if !text.is_empty() {
-            if column >= limits::COLUMNS {
-                bail!(LimitExceeded, "{name} row {} has more than the limit of {} columns", row.line, limits::COLUMNS);
-            }
-            row.cells.resize(row.cells.len().max(column + 1), Vec::new());
-            row.cells[column] = text.into_bytes();
+        set_cell(name, &mut row, column as usize, text_of(cell.get_value(), options))?;
+    }
+    add_row(row, table.as_mut(), &mut first_rows, sink)?;
+    let table = match table {
+        Some(table) => table,
+        None => start_table(name, first_rows, options, sink)?,
+    };
+    table.finish(name, sink)
+}
+
+fn set_cell(name: &str, row: &mut Row, column: usize, text: String) -> Result<()> {
+    if text.is_empty() {
+        return Ok(());
+    }
+    if column >= limits::COLUMNS {
+        bail!(LimitExceeded, "{name} row {} has more than the limit of {} columns", row.line, limits::COLUMNS);
+    }
+    if column >= row.cells.len() {
+        row.cells.resize(column + 1, Vec::new());
+    }
+    row.cells[column] = text.into_bytes();
+    Ok(())
+}
+
+fn add_row(row: Row, table: Option<&mut Table>, first_rows: &mut Vec<Row>, sink: &mut Sink) -> Result<()> {
+    if let Some(table) = table {
+        return table.add(row.line, &row.cells, sink);
+    }
+    if row.filled() > 0 {
+        first_rows.push(row);
+    }
+    Ok(())
+}
+
+fn start_table(name: &str, mut first_rows: Vec<Row>, options: &SourceDefinition, sink: &mut Sink) -> Result<Table> {
+    let width = first_rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
+    for row in &mut first_rows {
+        row.cells.resize(width, Vec::new());
+    }
+    Table::start(name, first_rows, options, ShortRows::Fill, sink)
+}
+
+/// How many columns a sheet's first values lie in.
+enum Width {
+    Empty,
+    OneColumn,
+    SeveralColumns,
+}
+
+fn width_of(workbook: &mut Workbook, sheet: &str) -> Width {
+    const SAMPLE_VALUES: usize = 1_000;
+    let Ok(mut cells) = workbook.worksheet_cells_reader(sheet) else { return Width::Empty };
+    let mut columns = Vec::new();
+    while columns.len() < SAMPLE_VALUES
+        && let Ok(Some(cell)) = cells.next_cell()
+    {
+        if *cell.get_value() != DataRef::Empty {
+            let (_, column) = cell.get_position();
+            columns.push(column);
         }
+    }
+    match columns.first() {
+        None => Width::Empty,
+        Some(first) if columns.iter().all(|column| column == first) => Width::OneColumn,
+        Some(_) => Width::SeveralColumns,
     }
 }
 
 /// The sheet asked for, by name or number; else the only visible one that holds a table.
 fn choose_sheet(name: &str, workbook: &mut Workbook, wanted: Option<&Scalar>) -> Result<String> {
     let sheets = workbook.sheets_metadata().to_vec();
-    let names = || sheets.iter().map(|sheet| sheet.name.as_str());
     if let Some(wanted) = wanted.and_then(Scalar::text) {
-        let position = find_name(&wanted, names()).or_else(|| wanted.parse::<usize>().ok()?.checked_sub(1));
-        let found = position.and_then(|position| names().nth(position)).map(str::to_owned);
-        return found
-            .ok_or_else(|| fault!(SourceFailed, "{name} has no sheet `{wanted}`{}", suggest(&wanted, names())));
+        let names = sheets.iter().map(|sheet| sheet.name.as_str());
+        if let Some(position) = find_name(&wanted, names.clone()) {
+            return Ok(sheets[position].name.clone());
+        }
+        if let Ok(number) = wanted.parse::<usize>()
+            && (1..=sheets.len()).contains(&number)
+        {
+            return Ok(sheets[number - 1].name.clone());
+        }
+        bail!(SourceFailed, "{name} has no sheet `{wanted}`{}", suggest(&wanted, names));
     }
-    let mut filled = Vec::new();
+    let mut narrow = Vec::new();
+    let mut wide = Vec::new();
     for sheet in sheets.iter().filter(|sheet| sheet.visible == SheetVisible::Visible) {
-        let Ok(mut cells) = workbook.worksheet_cells_reader(&sheet.name) else { continue };
-        let values =
-            std::iter::from_fn(|| cells.next_cell().ok().flatten()).filter(|cell| *cell.get_value() != DataRef::Empty);
-        let columns: Vec<u32> = values.take(1_000).map(|cell| cell.get_position().1).collect();
-        filled.extend(columns.first().map(|first| (sheet.name.as_str(), columns.iter().any(|column| column != first))));
+        match width_of(workbook, &sheet.name) {
+            Width::Empty => {}
+            Width::OneColumn => narrow.push(sheet.name.as_str()),
+            Width::SeveralColumns => wide.push(sheet.name.as_str()),
+        }
     }
     // A sheet of one column beside a wider one is a cover or notes.
-    let any_wide = filled.iter().any(|(_, wide)| *wide);
-    let tables: Vec<&str> = filled.iter().filter(|(_, wide)| *wide == any_wide).map(|(name, _)| *name).collect();
+    let tables = if wide.is_empty() { narrow } else { wide };
     match tables[..] {
         [] => bail!(SourceFailed, "{name} is empty: it has not even a header"),
         [only] => Ok(only.to_owned()),
@@ -92,7 +152,8 @@ fn choose_sheet(name: &str, workbook: &mut Workbook, wanted: Option<&Scalar>) ->
     }
 }
 
-fn text_of(value: &DataRef, decimal_comma: bool) -> String {
+fn text_of(value: &DataRef, options: &SourceDefinition) -> String {
+    let decimal_comma = options.decimal_comma == Some(true);
     match value {
         DataRef::Empty => String::new(),
         DataRef::Int(number) => number.to_string(),
