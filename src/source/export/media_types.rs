@@ -13,19 +13,18 @@ pub(crate) fn media_type(format: FileFormat) -> &'static str {
     }
 }
 
+/// The format of a media type that has no parameters.
 pub(crate) fn format_of(media_type: &str) -> Option<FileFormat> {
-    use FileFormat::*;
-    let others = [
-        ("text/plain", Csv),
-        ("application/csv", Csv),
-        ("application/jsonl", Ndjson),
-        ("application/ndjson", Ndjson),
-        ("application/x-parquet", Parquet),
-    ];
-    let usual = [Csv, Tsv, Json, Ndjson, Xlsx, Parquet].map(|format| (self::media_type(format), format));
-    usual
-        .into_iter()
-        .chain(others)
-        .find(|(known, _)| known.split(';').next() == Some(media_type))
-        .map(|(_, format)| format)
+    use FileFormat::{Csv, Json, Ndjson, Parquet, Tsv, Xlsx};
+    for format in [Csv, Tsv, Json, Ndjson, Xlsx, Parquet] {
+        if self::media_type(format).split(';').next() == Some(media_type) {
+            return Some(format);
+        }
+    }
+    match media_type {
+        "text/plain" | "application/csv" => Some(Csv),
+        "application/jsonl" | "application/ndjson" => Some(Ndjson),
+        "application/x-parquet" => Some(Parquet),
+        _ => None,
+    }
 }

@@ -34,7 +34,8 @@ impl Export {
         match format {
             FileFormat::Csv => text::delimited(self, b',', out),
             FileFormat::Tsv => text::delimited(self, b'\t', out),
-            FileFormat::Json | FileFormat::Ndjson => text::json(self, format == FileFormat::Ndjson, out),
+            FileFormat::Json => text::json(self, out),
+            FileFormat::Ndjson => text::ndjson(self, out),
             FileFormat::Xlsx => workbook::write(self, out),
             FileFormat::Parquet => parquet::write(self, out),
         }

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use parquet::basic::{Compression, ConvertedType, Repetition, Type as Physical};
+use parquet::basic::{Compression, ConvertedType, LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::column::writer::ColumnWriter;
 use parquet::data_type::{ByteArray, FixedLenByteArray};
 use parquet::errors::ParquetError;
@@ -44,16 +44,13 @@ fn field(column: &ExportColumn) -> Result<Arc<Type>, ParquetError> {
         AttributeType::Date => (Physical::INT32, ConvertedType::DATE),
         AttributeType::Timestamp => (Physical::INT64, ConvertedType::TIMESTAMP_MICROS),
     };
-    let (name, repetition) =
-        if column.multi { ("element", Repetition::REQUIRED) } else { (column.name.as_str(), Repetition::OPTIONAL) };
+    let name = if column.multi { "element" } else { column.name.as_str() };
+    let repetition = if column.multi { Repetition::REQUIRED } else { Repetition::OPTIONAL };
     let mut leaf =
         Type::primitive_type_builder(name, physical).with_repetition(repetition).with_converted_type(converted);
     match column.kind {
         AttributeType::Decimal(scale) => leaf = leaf.with_length(16).with_precision(38).with_scale(scale.into()),
-        AttributeType::Timestamp => {
-            leaf = leaf
-                .with_logical_type(Some(parquet::basic::LogicalType::timestamp(true, parquet::basic::TimeUnit::MICROS)))
-        }
+        AttributeType::Timestamp => leaf = leaf.with_logical_type(Some(LogicalType::timestamp(true, TimeUnit::MICROS))),
         _ => {}
     }
     let leaf = Arc::new(leaf.build()?);
@@ -68,62 +65,84 @@ fn field(column: &ExportColumn) -> Result<Arc<Type>, ParquetError> {
     outer.with_fields(vec![Arc::new(list)]).build().map(Arc::new)
 }
 
-fn write_column<'a>(
-    writer: &mut ColumnWriter,
-    column: &ExportColumn,
-    rows: impl Iterator<Item = &'a Value>,
-) -> Result<usize, ParquetError> {
-    let (mut values, mut definitions, mut repetitions) = (Vec::new(), Vec::new(), Vec::new());
-    for row in rows {
-        let items = match row {
+/// A column as Parquet stores it: the values that are not null, and levels for each value or null.
+struct Flattened<'a> {
+    values: Vec<&'a Value>,
+    /// 0 for a null or an empty list, 1 for a single value, and 2 for an item of a list.
+    definitions: Vec<i16>,
+    /// 0 where a row starts, and 1 for the later items of its list.
+    repetitions: Vec<i16>,
+}
+
+fn flatten<'a>(column: &ExportColumn, cells: impl Iterator<Item = &'a Value>) -> Flattened<'a> {
+    let value_level = if column.multi { 2 } else { 1 };
+    let mut flat = Flattened { values: Vec::new(), definitions: Vec::new(), repetitions: Vec::new() };
+    for cell in cells {
+        let items = match cell {
             Value::Null => &[][..],
             Value::List(items) => items,
             single => std::slice::from_ref(single),
         };
-        values.extend(items);
-        definitions
-            .extend((0..items.len().max(1)).map(|_| if items.is_empty() { 0 } else { 1 + i16::from(column.multi) }));
-        repetitions.extend((0..items.len().max(1)).map(|position| i16::from(position > 0)));
+        if items.is_empty() {
+            flat.definitions.push(0);
+            flat.repetitions.push(0);
+        }
+        for (position, item) in items.iter().enumerate() {
+            flat.values.push(item);
+            flat.definitions.push(value_level);
+            flat.repetitions.push(i16::from(position > 0));
+        }
     }
-    let (definitions, repetitions) = (Some(&definitions[..]), column.multi.then_some(&repetitions[..]));
-    let units = |value: &&Value| match value {
-        Value::Number(number) => number.rounded(column.kind.scale()),
+    flat
+}
+
+/// The whole number that stands for a value of any type but text and float.
+fn units(value: &Value, kind: AttributeType) -> i128 {
+    match value {
+        Value::Number(number) => number.rounded(kind.scale()),
         Value::Date(days) => (*days).into(),
         Value::Timestamp(time) => time.0.into(),
         Value::Boolean(boolean) => (*boolean).into(),
         _ => 0,
-    };
-    let values = values.iter();
+    }
+}
+
+fn write_column<'a>(
+    writer: &mut ColumnWriter,
+    column: &ExportColumn,
+    cells: impl Iterator<Item = &'a Value>,
+) -> Result<usize, ParquetError> {
+    let flat = flatten(column, cells);
+    let definitions = Some(&flat.definitions[..]);
+    let repetitions = if column.multi { Some(&flat.repetitions[..]) } else { None };
+    let values = flat.values.iter();
     match writer {
         ColumnWriter::BoolColumnWriter(writer) => {
-            writer.write_batch(&values.map(|value| units(value) != 0).collect::<Vec<_>>(), definitions, repetitions)
+            let booleans: Vec<bool> = values.map(|value| units(value, column.kind) != 0).collect();
+            writer.write_batch(&booleans, definitions, repetitions)
         }
         ColumnWriter::Int32ColumnWriter(writer) => {
-            writer.write_batch(&values.map(|value| units(value) as i32).collect::<Vec<_>>(), definitions, repetitions)
-        }
-        ColumnWriter::Int64ColumnWriter(writer) => {
-            let numbers: Result<Vec<i64>, _> = values.map(|value| units(value).try_into()).collect();
-            writer.write_batch(
-                &numbers.map_err(|_| ParquetError::General(format!("`{}` exceeds 64 bits", column.name)))?,
-                definitions,
-                repetitions,
-            )
-        }
-        ColumnWriter::DoubleColumnWriter(writer) => writer.write_batch(
-            &values.filter_map(|value| value.to_float()).collect::<Vec<_>>(),
-            definitions,
-            repetitions,
-        ),
-        ColumnWriter::FixedLenByteArrayColumnWriter(writer) => {
-            let numbers: Vec<FixedLenByteArray> =
-                values.map(|value| units(value).to_be_bytes().to_vec().into()).collect();
+            let numbers: Vec<i32> = values.map(|value| units(value, column.kind) as i32).collect();
             writer.write_batch(&numbers, definitions, repetitions)
         }
-        ColumnWriter::ByteArrayColumnWriter(writer) => writer.write_batch(
-            &values.map(|value| ByteArray::from(value.to_string().into_bytes())).collect::<Vec<_>>(),
-            definitions,
-            repetitions,
-        ),
+        ColumnWriter::Int64ColumnWriter(writer) => {
+            let numbers: Result<Vec<i64>, _> = values.map(|value| units(value, column.kind).try_into()).collect();
+            let numbers = numbers.map_err(|_| ParquetError::General(format!("`{}` exceeds 64 bits", column.name)))?;
+            writer.write_batch(&numbers, definitions, repetitions)
+        }
+        ColumnWriter::DoubleColumnWriter(writer) => {
+            let floats: Vec<f64> = values.filter_map(|value| value.to_float()).collect();
+            writer.write_batch(&floats, definitions, repetitions)
+        }
+        ColumnWriter::FixedLenByteArrayColumnWriter(writer) => {
+            let numbers: Vec<FixedLenByteArray> =
+                values.map(|value| units(value, column.kind).to_be_bytes().to_vec().into()).collect();
+            writer.write_batch(&numbers, definitions, repetitions)
+        }
+        ColumnWriter::ByteArrayColumnWriter(writer) => {
+            let texts: Vec<ByteArray> = values.map(|value| ByteArray::from(value.to_string().into_bytes())).collect();
+            writer.write_batch(&texts, definitions, repetitions)
+        }
         _ => Err(ParquetError::General("no attribute has this type".into())),
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use std::io::Write;
 
 use super::rows::{Export, unwritable};
-use crate::model::{Result, Value};
+use crate::model::{JsonNames, Result, Value};
 
 /// A spreadsheet runs a cell that starts like a formula, even in quotes. A leading apostrophe keeps it text.
 fn escape_formula(text: &str) -> Cow<'_, str> {
@@ -41,20 +41,35 @@ pub(super) fn delimited(export: Export, delimiter: u8, out: impl Write) -> Resul
     writer.flush().map_err(unwritable)
 }
 
-pub(super) fn json(export: Export, by_line: bool, mut out: impl Write) -> Result<()> {
-    let names = crate::model::JsonNames::new(export.columns.iter().map(|column| column.name.as_str()));
-    let (mut bytes, mut first) = (if by_line { Vec::new() } else { b"[".to_vec() }, true);
+/// An array with one object on each line.
+pub(super) fn json(export: Export, mut out: impl Write) -> Result<()> {
+    let names = JsonNames::new(export.columns.iter().map(|column| column.name.as_str()));
+    let mut bytes = b"[".to_vec();
+    let mut separator: &[u8] = b"\n";
     for page in export.pages {
         for row in page? {
-            if !by_line {
-                bytes.extend(if std::mem::take(&mut first) { &b"\n"[..] } else { b",\n" });
-            }
+            bytes.extend_from_slice(separator);
+            separator = b",\n";
             names.write_object(&row, &mut bytes, export.quoted_numbers);
-            bytes.extend(by_line.then_some(b'\n'));
         }
         out.write_all(&bytes).map_err(unwritable)?;
         bytes.clear();
     }
-    bytes.extend(if by_line { &b""[..] } else { b"\n]\n" });
-    out.write_all(&bytes).and_then(|()| out.flush()).map_err(unwritable)
+    bytes.extend_from_slice(b"\n]\n");
+    out.write_all(&bytes).map_err(unwritable)?;
+    out.flush().map_err(unwritable)
+}
+
+pub(super) fn ndjson(export: Export, mut out: impl Write) -> Result<()> {
+    let names = JsonNames::new(export.columns.iter().map(|column| column.name.as_str()));
+    let mut bytes = Vec::new();
+    for page in export.pages {
+        for row in page? {
+            names.write_object(&row, &mut bytes, export.quoted_numbers);
+            bytes.push(b'\n');
+        }
+        out.write_all(&bytes).map_err(unwritable)?;
+        bytes.clear();
+    }
+    out.flush().map_err(unwritable)
 }
