@@ -3,14 +3,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::convert::{Converter, Outcome};
-use crate::model::{AttributeType, Cell, Column, Interner};
-use crate::source::raw::{LIST_SEPARATOR, RawBatch, Spelling};
+use super::convert::{Converted, Converter, Outcome};
+use crate::model::{AttributeType, Cell, Column, ColumnBuilder, Interner};
+use crate::source::raw::{LIST_SEPARATOR, RawBatch};
 
 /// Any cells, with each distinct text kept once, so that it is also read once.
 pub(super) struct Texts<'a> {
     pub interner: Interner,
+    /// A slot for each cell, or for each item of a list. Its numbers are entries of the interner.
     column: Column,
+    /// What parts the items of a list.
     split: Option<&'a str>,
     nulls: &'a [String],
 }
@@ -22,7 +24,7 @@ impl<'a> Texts<'a> {
     }
 
     pub(super) fn scan(&mut self, raw: &RawBatch, column: usize, rows: Range<usize>) {
-        let empty_is_null = matches!(raw.spelling, Spelling::People | Spelling::PeopleWithSemicolons);
+        let empty_is_null = raw.spelling.is_by_people();
         let Column { numbers, present, offsets, .. } = &mut self.column;
         let left = raw.rows() - rows.start;
         numbers.reserve(left);
@@ -32,20 +34,28 @@ impl<'a> Texts<'a> {
             self.interner.reserve(left);
         }
         for row in rows {
-            let is_value = |text: &&str| {
-                !((empty_is_null && text.is_empty()) || self.nulls.iter().any(|null| null == text.trim()))
-            };
-            let cell = raw.cell(row, column).filter(is_value);
+            let mut cell = raw.cell(row, column);
+            if let Some(text) = cell
+                && ((empty_is_null && text.is_empty()) || self.nulls.iter().any(|null| null == text.trim()))
+            {
+                cell = None;
+            }
             let (Some(split), Some(offsets)) = (self.split, offsets.as_mut()) else {
                 numbers.push(cell.map_or(0, |text| self.interner.intern(text).into()));
                 present.push(cell.is_some());
                 continue;
             };
-            let items = cell.filter(|text| !text.is_empty()).into_iter().flat_map(|text| text.split(split));
-            for item in items.map(|item| if split == LIST_SEPARATOR { item } else { item.trim() }) {
-                if !item.is_empty() || split == LIST_SEPARATOR {
-                    numbers.push(self.interner.intern(item).into());
-                    present.push(true);
+            if let Some(text) = cell
+                && !text.is_empty()
+            {
+                // A source's own list is kept as it is. One that is split from text loses spaces and empty items.
+                let is_own_list = split == LIST_SEPARATOR;
+                for item in text.split(split) {
+                    let item = if is_own_list { item } else { item.trim() };
+                    if is_own_list || !item.is_empty() {
+                        numbers.push(self.interner.intern(item).into());
+                        present.push(true);
+                    }
                 }
             }
             offsets.push(numbers.len() as u32);
@@ -53,42 +63,43 @@ impl<'a> Texts<'a> {
     }
 
     pub(super) fn first_row_of(&self, text: &str) -> usize {
-        let holds = |slot: usize| {
-            self.column.present[slot] && self.interner.dictionary.get(self.column.numbers[slot] as usize) == text
-        };
-        self.row_of((0..self.column.numbers.len()).find(|slot| holds(*slot)).unwrap_or(0))
+        for (slot, entry) in self.column.numbers.iter().enumerate() {
+            if self.column.present[slot] && self.interner.dictionary.get(*entry as usize) == text {
+                return self.row_of(slot);
+            }
+        }
+        self.row_of(0)
     }
 
     fn row_of(&self, slot: usize) -> usize {
-        self.column
-            .offsets
-            .as_ref()
-            .map_or(slot, |offsets| offsets.partition_point(|start| *start as usize <= slot) - 1)
+        match &self.column.offsets {
+            Some(offsets) => offsets.partition_point(|start| *start as usize <= slot) - 1,
+            None => slot,
+        }
     }
 
-    /// The typed column, and each value that was not read exactly as `(row, text, outcome)`.
+    /// The typed column. `report` is given the row, the text and the outcome of each value that was not read exactly.
     pub(super) fn finish(self, converter: &Converter, mut report: impl FnMut(usize, &str, &Outcome)) -> Column {
-        let (kind, dictionary) = (converter.interpretation.kind, &self.interner.dictionary);
-        let outcomes: Vec<(Option<i64>, Outcome)> =
+        let kind = converter.interpretation.kind;
+        let dictionary = &self.interner.dictionary;
+        let by_entry: Vec<Converted> =
             (0..).zip(dictionary.iter()).map(|(entry, text)| converter.convert(entry, text)).collect();
-        if outcomes.iter().any(|(_, outcome)| *outcome != Outcome::Exact) {
-            for (slot, entry) in self.column.numbers.iter().enumerate().filter(|(slot, _)| self.column.present[*slot]) {
-                let (_, outcome) = &outcomes[*entry as usize];
-                if *outcome != Outcome::Exact {
-                    report(self.row_of(slot), dictionary.get(*entry as usize), outcome);
+        if by_entry.iter().any(|converted| converted.outcome != Outcome::Exact) {
+            for (slot, entry) in self.column.numbers.iter().enumerate() {
+                let entry = *entry as usize;
+                if self.column.present[slot] && by_entry[entry].outcome != Outcome::Exact {
+                    report(self.row_of(slot), dictionary.get(entry), &by_entry[entry].outcome);
                 }
             }
         }
         if kind.is_text() {
             return Column { kind, dictionary: Arc::new(self.interner.dictionary), ..self.column };
         }
-        let entries = self.column.numbers.iter().zip(&self.column.present);
-        let flat = Column::from_numbers(
-            kind,
-            entries.map(|(entry, present)| present.then(|| outcomes[*entry as usize].0).flatten()),
-        );
+        let slots = self.column.numbers.iter().zip(&self.column.present);
+        let numbers = slots.map(|(entry, present)| if *present { by_entry[*entry as usize].number } else { None });
+        let flat = Column::from_numbers(kind, numbers);
         let Some(offsets) = &self.column.offsets else { return flat };
-        let mut lists = crate::model::ColumnBuilder::new(kind, true);
+        let mut lists = ColumnBuilder::new(kind, true);
         for row in offsets.windows(2) {
             lists.push_all((row[0]..row[1]).map(|slot| flat.cell(slot as usize)).filter(|cell| *cell != Cell::Null));
         }

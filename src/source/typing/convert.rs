@@ -3,9 +3,9 @@
 use jiff::tz::TimeZone;
 
 use super::evidence::{Expected, Interpretation};
-use super::spelling;
+use super::spelling::{self, ParsedDate};
 use crate::model::decimal::{self, Decimal};
-use crate::model::{AttributeType, Cell, float_bits, limits, time};
+use crate::model::{AttributeType, float_bits, limits, time};
 use crate::source::raw::{Spelling, shown_float};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +15,22 @@ pub(super) enum Outcome {
     Changed(&'static str),
     /// Its row is rejected, for this reason.
     Unreadable(String),
+}
+
+pub(super) struct Converted {
+    /// The value as a column stores it. `None` for null.
+    pub number: Option<i64>,
+    pub outcome: Outcome,
+}
+
+impl Converted {
+    fn exact(number: i64) -> Self {
+        Self { number: Some(number), outcome: Outcome::Exact }
+    }
+
+    fn unreadable(why: String) -> Self {
+        Self { number: None, outcome: Outcome::Unreadable(why) }
+    }
 }
 
 pub(super) struct Converter<'a> {
@@ -27,94 +43,102 @@ pub(super) struct Converter<'a> {
 }
 
 impl Converter<'_> {
-    pub(super) fn convert(&self, entry: i64, written: &str) -> (Option<i64>, Outcome) {
-        let (kind, text) = (self.interpretation.kind, written.trim());
-        let unreadable = |why: &str| (None, Outcome::Unreadable(why.to_owned()));
+    /// `entry` is the text's place in its dictionary, which is what a column of text stores.
+    pub(super) fn convert(&self, entry: i64, written: &str) -> Converted {
+        let kind = self.interpretation.kind;
         if kind.is_text() {
-            let too_long =
-                || unreadable(&format!("has {} bytes, and the limit is {}", written.len(), limits::VALUE_BYTES));
-            return if written.len() > limits::VALUE_BYTES { too_long() } else { (Some(entry), Outcome::Exact) };
-        }
-        let from_database = self.spelling == Spelling::Database;
-        if text.is_empty() || (!from_database && spelling::is_missing(text)) {
-            return (None, Outcome::Exact);
-        }
-        let read = match kind {
-            AttributeType::Boolean => {
-                kind.read(text).and_then(Cell::number).map(|number| (Some(number), Outcome::Exact))
+            if written.len() > limits::VALUE_BYTES {
+                let why = format!("has {} bytes, and the limit is {}", written.len(), limits::VALUE_BYTES);
+                return Converted::unreadable(why);
             }
-            AttributeType::Date | AttributeType::Timestamp => self.time(text),
-            _ if !self.expected.declared && !self.expected.exact && spelling::looks_like_code(text) => None,
-            _ => spelling::plain_number(text, self.interpretation.second_convention)
-                .and_then(|plain| self.number(&plain)),
+            return Converted::exact(entry);
+        }
+        let text = written.trim();
+        if text.is_empty() || (self.spelling != Spelling::Database && spelling::is_missing(text)) {
+            return Converted { number: None, outcome: Outcome::Exact };
+        }
+        if let Some(converted) = self.parse(text) {
+            return converted;
+        }
+        if spelling::is_non_finite_or_zero_date(text) {
+            let how = "stored as null, since they are no finite number and no date in the years 1 to 9999";
+            return Converted { number: None, outcome: Outcome::Changed(how) };
+        }
+        let wanted = kind.with_article();
+        let why = if kind.is_time() {
+            format!("is not {wanted}; correct it, or set `date_format` or the column's type")
+        } else if self.expected.declared {
+            format!("is not {wanted}, as the column is declared; correct it, or allow for it with checks.max_rejected")
+        } else {
+            format!("is not {wanted}; correct it, or declare the column's type under [attributes]")
         };
-        match read {
-            Some(read) => read,
-            None if spelling::is_non_finite_or_zero_date(text) => (
-                None,
-                Outcome::Changed("stored as null, since they are no finite number and no date in the years 1 to 9999"),
-            ),
-            None if self.expected.declared && !kind.is_time() => unreadable(&format!(
-                "is not {}, as the column is declared; correct it, or allow for it with checks.max_rejected",
-                kind.with_article()
-            )),
-            None if kind.is_time() => unreadable(&format!(
-                "is not {}; correct it, or set `date_format` or the column's type",
-                kind.with_article()
-            )),
-            None => unreadable(&format!(
-                "is not {}; correct it, or declare the column's type under [attributes]",
-                kind.with_article()
-            )),
+        Converted::unreadable(why)
+    }
+
+    /// `None` if the text is not of the column's type at all.
+    fn parse(&self, text: &str) -> Option<Converted> {
+        let kind = self.interpretation.kind;
+        match kind {
+            AttributeType::Boolean => Some(Converted::exact(kind.read(text)?.number()?)),
+            AttributeType::Date | AttributeType::Timestamp => self.time(text),
+            _ if self.expected.takes_as_code(text) => None,
+            _ => {
+                let plain = spelling::plain_number(text, self.interpretation.convention.decimal_mark())?;
+                if kind == AttributeType::Float { self.float(&plain) } else { self.exact_number(&plain) }
+            }
         }
     }
 
-    fn number(&self, plain: &str) -> Option<(Option<i64>, Outcome)> {
-        let kind = self.interpretation.kind;
-        if kind == AttributeType::Float {
-            let float = plain.parse::<f64>().ok().filter(|float| float.is_finite())?;
-            let digits =
-                Decimal::parse(plain).map_or(u8::MAX, |number| Decimal { scale: 0, ..number.trimmed() }.whole_digits());
-            let rounded = !self.expected.declared && !self.from_float && digits > 17 && float.to_string() != plain;
-            return Some((
-                Some(float_bits(float)),
-                if rounded { Outcome::Changed("rounded to a float") } else { Outcome::Exact },
-            ));
+    fn float(&self, plain: &str) -> Option<Converted> {
+        let float: f64 = plain.parse().ok()?;
+        if !float.is_finite() {
+            return None;
         }
+        let digits = match Decimal::parse(plain) {
+            Some(number) => Decimal { scale: 0, ..number.trimmed() }.whole_digits(),
+            None => u8::MAX,
+        };
+        let rounded = !self.expected.declared && !self.from_float && digits > 17 && float.to_string() != plain;
+        let outcome = if rounded { Outcome::Changed("rounded to a float") } else { Outcome::Exact };
+        Some(Converted { number: Some(float_bits(float)), outcome })
+    }
+
+    fn exact_number(&self, plain: &str) -> Option<Converted> {
+        let kind = self.interpretation.kind;
         let number =
             if self.from_float { Decimal::parse(&shown_float(plain.parse().ok()?))? } else { Decimal::parse(plain)? };
         let (units, outcome) = match number.exactly(kind.scale()) {
             Some(units) => (units, Outcome::Exact),
             None if self.expected.declared => {
                 let why = format!("has more decimals than {} holds; correct it, or declare more", kind.with_article());
-                return Some((None, Outcome::Unreadable(why)));
+                return Some(Converted::unreadable(why));
             }
             None => (number.rounded(kind.scale()), Outcome::Changed("rounded, since a decimal holds 18 digits")),
         };
-        Some(match i64::try_from(units) {
-            Ok(stored) if kind == AttributeType::Integer || units.abs() <= decimal::MAX_STORED => {
-                (Some(stored), outcome)
-            }
-            _ => (
-                None,
-                Outcome::Unreadable(format!(
-                    "is too large for {}; declare the column a float or a string",
-                    kind.with_article()
-                )),
-            ),
-        })
+        if let Ok(stored) = i64::try_from(units)
+            && (kind == AttributeType::Integer || units.abs() <= decimal::MAX_STORED)
+        {
+            return Some(Converted { number: Some(stored), outcome });
+        }
+        let why = format!("is too large for {}; declare the column a float or a string", kind.with_article());
+        Some(Converted::unreadable(why))
     }
 
-    fn time(&self, text: &str) -> Option<(Option<i64>, Outcome)> {
-        let (written, short_year) = self.expected.date(text, self.interpretation.second_convention)?;
-        let outcome = match () {
-            () if written.cut => Outcome::Changed("cut to microseconds"),
-            () if short_year => Outcome::Changed("given a century: two-digit years are read as 1969 to 2068"),
-            () => Outcome::Exact,
+    fn time(&self, text: &str) -> Option<Converted> {
+        let ParsedDate { written, short_year } =
+            self.expected.date(text, self.interpretation.convention.date_order())?;
+        let outcome = if written.cut {
+            Outcome::Changed("cut to microseconds")
+        } else if short_year {
+            Outcome::Changed("given a century: two-digit years are read as 1969 to 2068")
+        } else {
+            Outcome::Exact
         };
-        match self.interpretation.kind {
-            AttributeType::Date => (written.local() % time::DAY == 0).then_some((Some(written.days), outcome)),
-            _ => Some((Some(written.instant(self.zone)?.0), outcome)),
-        }
+        let number = match self.interpretation.kind {
+            AttributeType::Date if written.local() % time::DAY != 0 => return None,
+            AttributeType::Date => written.days,
+            _ => written.instant(self.zone)?.0,
+        };
+        Some(Converted { number: Some(number), outcome })
     }
 }

@@ -1,23 +1,20 @@
 //! What a column's values have shown so far, and the type and convention that follow from it.
 
-use super::spelling;
+use std::collections::BTreeSet;
+use std::fmt;
+
+use super::spelling::{self, ParsedDate};
+use super::ways::{
+    BOOLEAN, COMMA, Convention, DATES, DAY_FIRST, DateOrder, DecimalMark, EACH_WAY, MONTH_FIRST, NUMBERS, POINT,
+};
 use crate::model::AttributeType;
 use crate::model::decimal::{DIGITS, Decimal};
 use crate::model::time::Written;
 
-/// Ways to read a value, as bits. Numbers and dates each have a first and a second convention.
-pub(super) const POINT: u8 = 1;
-pub(super) const COMMA: u8 = 2;
-pub(super) const DAY_FIRST: u8 = 4;
-pub(super) const MONTH_FIRST: u8 = 8;
-pub(super) const BOOLEAN: u8 = 16;
-pub(super) const NUMBERS: u8 = POINT | COMMA;
-pub(super) const DATES: u8 = DAY_FIRST | MONTH_FIRST;
-pub(super) const ANY: u8 = NUMBERS | DATES | BOOLEAN;
-
 /// How large and how fine a column's numbers are.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Size {
+    /// The most digits before the decimal mark, after it, and in all.
     pub whole: u8,
     pub scale: u8,
     pub significant: u8,
@@ -64,32 +61,64 @@ impl Size {
             scale => AttributeType::Decimal(scale),
         }
     }
+
+    /// The type for such numbers in an attribute that has no values yet.
+    fn first_type(self, expected: &Expected) -> AttributeType {
+        if self.scale == 0 && !self.beyond_integer {
+            return AttributeType::Integer;
+        }
+        // Longer whole numbers are identifiers, and must keep every digit.
+        if self.scale == 0 && !self.exponent {
+            return AttributeType::String;
+        }
+        if self.whole.saturating_add(self.scale) <= DIGITS {
+            return self.exact();
+        }
+        // Up to 17 digits is how a program prints a float.
+        let looks_like_float = !expected.exact && (self.exponent || self.significant <= 17);
+        if self.whole > DIGITS || looks_like_float { AttributeType::Float } else { self.exact() }
+    }
+}
+
+/// A value to quote in a message.
+#[derive(Clone, Debug)]
+pub(super) struct Example {
+    /// Such as "orders.csv line 7".
+    pub place: String,
+    pub text: String,
+}
+
+impl fmt::Display for Example {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}: `{}`", self.place, self.text)
+    }
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Evidence {
     /// The ways that read every value.
     pub ways: u8,
+    /// Whether there was any value, other than an `NA` or the like.
     pub values: bool,
     /// Whether there was an `NA` or the like, which is text if the column turns out to be.
     pub missing: bool,
+    /// Whether a date had a time of day.
     pub clock: bool,
-    /// With a point, and with a comma.
-    pub sizes: [Size; 2],
-    /// A value that the two conventions read differently, with its place.
-    pub ambiguous: Option<String>,
-    /// A value, with its place, that made a string of what mostly holds figures.
-    pub stray: Option<String>,
+    pub size_with_point: Size,
+    pub size_with_comma: Size,
+    /// A value that the two conventions read differently.
+    pub ambiguous: Option<Example>,
+    /// A value that made a string of what mostly holds figures.
+    pub stray: Option<Example>,
     /// The currency signs beside its numbers.
-    pub currencies: std::collections::BTreeSet<char>,
+    pub currencies: BTreeSet<char>,
 }
 
 /// How a column's cells become values.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Interpretation {
     pub kind: AttributeType,
-    /// A decimal comma, or the month first.
-    pub second_convention: bool,
+    pub convention: Convention,
 }
 
 /// What was fixed before any value was read.
@@ -107,19 +136,41 @@ pub(super) struct Expected {
 }
 
 impl Expected {
-    pub(super) fn date(&self, text: &str, month_first: bool) -> Option<(Written, bool)> {
-        let known = self.kind.is_some();
-        let custom = self
-            .date_format
-            .as_ref()
-            .map(|format| spelling::formatted_date(text, format).or_else(|| Written::iso(text)));
-        let unambiguous = || spelling::date(text, false).filter(|date| Some(*date) == spelling::date(text, true));
-        match custom {
-            Some(written) => written.map(|written| (written, false)).or_else(unambiguous),
-            None => spelling::date(text, month_first)
-                .or_else(|| Some((spelling::compact_date(text).filter(|_| known)?, false))),
+    pub(super) fn date(&self, text: &str, order: DateOrder) -> Option<ParsedDate> {
+        let Some(format) = &self.date_format else {
+            let date = spelling::date(text, order);
+            if date.is_none() && self.kind.is_some() {
+                return spelling::compact_date(text).map(ParsedDate::from);
+            }
+            return date;
+        };
+        if let Some(written) = spelling::formatted_date(text, format).or_else(|| Written::iso(text)) {
+            return Some(written.into());
         }
+        // Another spelling is taken only if the order of day and month makes no difference.
+        let date = spelling::date(text, DateOrder::DayFirst)?;
+        if spelling::date(text, DateOrder::MonthFirst) == Some(date) { Some(date) } else { None }
     }
+
+    /// Whether a value such as `007` is a code here, and so no number.
+    pub(super) fn takes_as_code(&self, text: &str) -> bool {
+        !self.declared && !self.exact && spelling::looks_like_code(text)
+    }
+}
+
+/// Which texts count as evidence of dates.
+#[derive(Clone, Copy)]
+pub(super) enum DateSpellings {
+    IsoOnly,
+    Any,
+}
+
+/// What one value showed.
+struct Observation {
+    /// The ways that read it.
+    ways: u8,
+    /// Whether the two conventions read it differently.
+    is_ambiguous: bool,
 }
 
 impl Evidence {
@@ -129,7 +180,8 @@ impl Evidence {
             values: false,
             missing: false,
             clock: false,
-            sizes: Default::default(),
+            size_with_point: Size::default(),
+            size_with_comma: Size::default(),
             ambiguous: None,
             stray: None,
             currencies: Default::default(),
@@ -141,12 +193,12 @@ impl Evidence {
     pub(super) fn gather<'a>(
         ways: u8,
         expected: &Expected,
-        iso_only: bool,
+        date_spellings: DateSpellings,
         values: impl Iterator<Item = &'a str>,
-        place: impl Fn(&str) -> String,
+        example: impl Fn(&str) -> Example,
     ) -> Self {
         let mut evidence = Self::new(ways);
-        let mut failures = [0usize; 5];
+        let mut failures = [0usize; EACH_WAY.len()];
         for written in values {
             let text = written.trim();
             if spelling::is_missing(text) {
@@ -154,46 +206,108 @@ impl Evidence {
                 continue;
             }
             evidence.values = true;
-            let tried = |way: u8| evidence.ways & way != 0;
-            let code = !expected.declared && !expected.exact && tried(NUMBERS) && spelling::looks_like_code(text);
-            let numbers = [POINT, COMMA]
-                .map(|way| (tried(way) && !code).then(|| spelling::plain_number(text, way == COMMA)).flatten());
-            let dates = [DAY_FIRST, MONTH_FIRST].map(|way| match tried(way) {
-                true if iso_only => Written::iso(text),
-                true => expected.date(text, way == MONTH_FIRST).map(|(written, _)| written),
-                false => None,
-            });
-            let boolean = text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false");
-            for (size, plain) in evidence.sizes.iter_mut().zip(&numbers) {
-                plain.iter().for_each(|plain| size.join(Size::of(plain)));
+            let observed = evidence.observe(text, expected, date_spellings);
+            if observed.is_ambiguous && evidence.ambiguous.is_none() {
+                evidence.ambiguous = Some(example(written));
             }
-            evidence.currencies.extend(numbers.iter().flatten().next().and_then(|_| spelling::currency_sign(text)));
-            evidence.clock |= dates.iter().flatten().any(|date| date.clock.is_some());
-            let differs = matches!(&numbers, [Some(a), Some(b)] if a.trim_start_matches('+') != b)
-                || matches!(dates, [Some(a), Some(b)] if a != b);
-            if differs && evidence.ambiguous.is_none() {
-                evidence.ambiguous = Some(place(written));
+            for (way, failed) in EACH_WAY.into_iter().zip(&mut failures) {
+                if observed.ways & way == 0 {
+                    *failed += 1;
+                }
             }
-            let read = [numbers[0].is_some(), numbers[1].is_some(), dates[0].is_some(), dates[1].is_some(), boolean];
-            for way in (0..read.len()).filter(|way| !read[*way]) {
-                failures[way] += 1;
-                evidence.ways &= if expected.kind.is_none() { !(1 << way) } else { ANY };
+            if expected.kind.is_none() {
+                evidence.ways &= observed.ways;
             }
             if evidence.ways == 0 {
                 break;
             }
         }
-        let remaining = || (0..failures.len()).filter(|way| evidence.ways & 1 << way != 0);
-        let fewest = remaining().map(|way| failures[way]).min();
-        evidence.ways = remaining().filter(|way| Some(failures[*way]) == fewest).map(|way| 1 << way).sum();
+        evidence.keep_ways_with_fewest(failures);
         evidence
     }
 
+    /// Reads a value in each way that remains, and notes its size, its currency and its clock.
+    fn observe(&mut self, text: &str, expected: &Expected, date_spellings: DateSpellings) -> Observation {
+        let mut observed = Observation { ways: 0, is_ambiguous: false };
+        if self.allows(NUMBERS) && !expected.takes_as_code(text) {
+            let with_point = if self.allows(POINT) { spelling::plain_number(text, DecimalMark::Point) } else { None };
+            let with_comma = if self.allows(COMMA) { spelling::plain_number(text, DecimalMark::Comma) } else { None };
+            if let Some(plain) = &with_point {
+                observed.ways |= POINT;
+                self.size_with_point.join(Size::of(plain));
+            }
+            if let Some(plain) = &with_comma {
+                observed.ways |= COMMA;
+                self.size_with_comma.join(Size::of(plain));
+            }
+            if let (Some(with_point), Some(with_comma)) = (&with_point, &with_comma) {
+                observed.is_ambiguous |= with_point.trim_start_matches('+') != with_comma;
+            }
+            if observed.ways & NUMBERS != 0
+                && let Some(sign) = spelling::currency_sign(text)
+            {
+                self.currencies.insert(sign);
+            }
+        }
+        let read_date = |order| match date_spellings {
+            DateSpellings::IsoOnly => Written::iso(text),
+            DateSpellings::Any => expected.date(text, order).map(|date| date.written),
+        };
+        let day_first = if self.allows(DAY_FIRST) { read_date(DateOrder::DayFirst) } else { None };
+        let month_first = if self.allows(MONTH_FIRST) { read_date(DateOrder::MonthFirst) } else { None };
+        if let Some(date) = day_first {
+            observed.ways |= DAY_FIRST;
+            self.clock |= date.clock.is_some();
+        }
+        if let Some(date) = month_first {
+            observed.ways |= MONTH_FIRST;
+            self.clock |= date.clock.is_some();
+        }
+        if let (Some(day_first), Some(month_first)) = (day_first, month_first) {
+            observed.is_ambiguous |= day_first != month_first;
+        }
+        if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") {
+            observed.ways |= BOOLEAN;
+        }
+        observed
+    }
+
+    fn keep_ways_with_fewest(&mut self, failures: [usize; EACH_WAY.len()]) {
+        let mut fewest = usize::MAX;
+        for (way, failed) in EACH_WAY.into_iter().zip(failures) {
+            if self.allows(way) {
+                fewest = fewest.min(failed);
+            }
+        }
+        for (way, failed) in EACH_WAY.into_iter().zip(failures) {
+            if failed > fewest {
+                self.ways &= !way;
+            }
+        }
+    }
+
+    /// Whether any of these ways remains.
+    fn allows(&self, ways: u8) -> bool {
+        self.ways & ways != 0
+    }
+
+    pub(super) fn size(&self, convention: Convention) -> Size {
+        match convention.decimal_mark() {
+            DecimalMark::Point => self.size_with_point,
+            DecimalMark::Comma => self.size_with_comma,
+        }
+    }
+
+    /// For numbers whose size does not depend on the convention.
+    pub(super) fn set_size(&mut self, size: Size) {
+        self.size_with_point = size;
+        self.size_with_comma = size;
+    }
+
     pub(super) fn join(&mut self, other: &Self, expected: &Expected) {
-        if expected.kind.is_none() || self.ways & other.ways != 0 {
+        if expected.kind.is_none() || self.allows(other.ways) {
             self.ways &= other.ways;
         }
-        self.stray = self.stray.take().or_else(|| other.stray.clone());
         self.currencies.extend(&other.currencies);
         if expected.kind.is_none() && self.currencies.len() > 1 {
             self.ways &= !NUMBERS;
@@ -201,8 +315,14 @@ impl Evidence {
         self.values |= other.values;
         self.missing |= other.missing;
         self.clock |= other.clock;
-        self.sizes.iter_mut().zip(other.sizes).for_each(|(size, other)| size.join(other));
-        self.ambiguous = self.ambiguous.take().or_else(|| other.ambiguous.clone());
+        self.size_with_point.join(other.size_with_point);
+        self.size_with_comma.join(other.size_with_comma);
+        if self.stray.is_none() {
+            self.stray = other.stray.clone();
+        }
+        if self.ambiguous.is_none() {
+            self.ambiguous = other.ambiguous.clone();
+        }
     }
 
     /// Whether both conventions read every value, and differently.
@@ -212,33 +332,24 @@ impl Evidence {
 
     /// `None` while there is nothing to go by.
     pub(super) fn decide(&self, expected: &Expected) -> Option<Interpretation> {
-        let has = |way: u8| self.ways & way != 0;
-        let is_time = expected.kind.map_or(has(DATES), AttributeType::is_time);
-        let second_convention = if is_time { !has(DAY_FIRST) && has(MONTH_FIRST) } else { !has(POINT) && has(COMMA) };
-        let size = self.sizes[usize::from(second_convention)];
+        let is_time = match expected.kind {
+            Some(kind) => kind.is_time(),
+            None => self.allows(DATES),
+        };
+        let only_second_remains = if is_time { self.ways & DATES == MONTH_FIRST } else { self.ways & NUMBERS == COMMA };
+        let convention = if only_second_remains { Convention::CommaOrMonthFirst } else { Convention::PointOrDayFirst };
+        let size = self.size(convention);
         let kind = match expected.kind {
             Some(kind) if expected.declared || !kind.is_exact_number() => kind,
-            Some(_) if !expected.first_sight => size.exact(),
+            Some(_) if expected.first_sight => size.first_type(expected),
+            Some(_) => size.exact(),
             None if !self.values => return None,
-            None if is_time => {
-                if self.clock {
-                    AttributeType::Timestamp
-                } else {
-                    AttributeType::Date
-                }
-            }
-            None if has(BOOLEAN) => AttributeType::Boolean,
-            None if !has(NUMBERS) => AttributeType::String,
-            _ if size.scale == 0 && !size.beyond_integer => AttributeType::Integer,
-            // Longer whole numbers are identifiers, and must keep every digit.
-            _ if size.scale == 0 && !size.exponent => AttributeType::String,
-            _ if size.whole.saturating_add(size.scale) <= DIGITS => size.exact(),
-            // Up to 17 digits is how a program prints a float.
-            _ if size.whole > DIGITS || (!expected.exact && (size.exponent || size.significant <= 17)) => {
-                AttributeType::Float
-            }
-            _ => size.exact(),
+            None if is_time && self.clock => AttributeType::Timestamp,
+            None if is_time => AttributeType::Date,
+            None if self.allows(BOOLEAN) => AttributeType::Boolean,
+            None if self.allows(NUMBERS) => size.first_type(expected),
+            None => AttributeType::String,
         };
-        Some(Interpretation { kind, second_convention })
+        Some(Interpretation { kind, convention })
     }
 }

@@ -1,9 +1,10 @@
 //! Gives raw batches their types, on several threads at once.
 //!
 //! A column's type is decided from the values seen so far. When later values overturn a decision that earlier
-//! batches relied on, the load reads its source again, this time knowing better.
+//! batches relied on, the load reads its source again, with the evidence that it has gathered.
 
 mod cells;
+mod column_state;
 mod columns;
 mod convert;
 mod evidence;
@@ -11,6 +12,7 @@ mod numbers;
 mod purpose;
 mod spelling;
 mod typed;
+mod ways;
 
 use std::sync::Arc;
 
@@ -20,11 +22,12 @@ use parking_lot::Mutex;
 use self::cells::Texts;
 use self::columns::{Columns, Target};
 use self::convert::{Converter, Outcome};
-use self::evidence::{Evidence, Interpretation, NUMBERS};
+use self::evidence::{DateSpellings, Evidence, Example, Interpretation};
 use self::numbers::Numbers;
 pub(crate) use self::purpose::Purpose;
 pub(super) use self::spelling::is_missing;
 pub(crate) use self::typed::Typed;
+use self::ways::NUMBERS;
 use super::raw::{LIST_SEPARATOR, Native, RawBatch, Spelling};
 use crate::config::Definition;
 use crate::model::{Attribute, AttributeType, Batch, Column, Rejection, Result};
@@ -45,6 +48,7 @@ pub(crate) struct Matched {
     patches: bool,
 }
 
+/// One column's cells, as they are gathered. `Numbers` gives way to `Texts` at the first cell that is no plain number.
 enum Scanner<'a> {
     Numbers(Numbers),
     Texts(Texts<'a>),
@@ -63,16 +67,46 @@ impl Typer {
 
     /// Called in the source's order, which is the order that new attributes take.
     pub(crate) fn match_columns(&self, raw: RawBatch, purpose: Purpose) -> Result<Matched> {
-        Ok(Matched { targets: self.columns.lock().targets(&raw, purpose)?, raw, patches: purpose == Purpose::Patches })
+        let targets = self.columns.lock().targets(&raw, purpose)?;
+        Ok(Matched { raw, targets, patches: purpose == Purpose::Patches })
     }
 
-    pub(crate) fn read(&self, Matched { mut raw, targets, patches }: Matched) -> Typed {
+    pub(crate) fn read(&self, matched: Matched) -> Typed {
+        let Matched { mut raw, targets, patches } = matched;
         let mut rejected = std::mem::take(&mut raw.rejected);
-        let raw = &raw;
+        let mut batch = Batch::new(raw.rows());
+        let mut absent = Vec::new();
+        let mut is_rejected = vec![false; raw.rows()];
+        for (scanner, target) in self.scan(&raw, &targets).into_iter().zip(&targets) {
+            // A row is rejected once, for its first unreadable value.
+            let column = self.column(&raw, target, scanner, |row, text, why| {
+                if !is_rejected[row] {
+                    is_rejected[row] = true;
+                    rejected.push(rejection(&raw, row, &target.name, text, why));
+                }
+            });
+            batch.columns.push((target.name.clone(), column));
+            if patches {
+                let left_out = (0..raw.rows()).map(|row| raw.is_absent(row, target.position)).collect();
+                absent.push((target.name.clone(), left_out));
+            }
+        }
+        rejected.sort_by_key(|rejection| rejection.line);
+        let (rejected_rows, kept_rows): (Vec<u32>, Vec<u32>) =
+            (0..raw.rows() as u32).partition(|row| is_rejected[*row as usize]);
+        let unreadable = batch.take(&rejected_rows);
+        let mut typed =
+            Typed { batch, source: raw.source, unit: raw.unit, lines: raw.lines, absent, rejected, unreadable };
+        typed.keep(&kept_rows);
+        typed
+    }
+
+    /// Gathers the cells of each target.
+    fn scan<'a>(&'a self, raw: &RawBatch, targets: &'a [Target]) -> Vec<Scanner<'a>> {
         let mut scanners: Vec<Scanner> = targets.iter().map(|target| self.scanner(raw, target)).collect();
         for start in (0..raw.rows()).step_by(BLOCK_ROWS) {
             let rows = start..raw.rows().min(start + BLOCK_ROWS);
-            for (scanner, target) in scanners.iter_mut().zip(&targets) {
+            for (scanner, target) in scanners.iter_mut().zip(targets) {
                 match scanner {
                     Scanner::Texts(texts) => texts.scan(raw, target.position, rows.clone()),
                     Scanner::Numbers(numbers) => {
@@ -83,34 +117,7 @@ impl Typer {
                 }
             }
         }
-        let (mut batch, mut absent, mut unreadable) = (Batch::new(raw.rows()), Vec::new(), vec![false; raw.rows()]);
-        for (scanner, target) in scanners.into_iter().zip(&targets) {
-            let column = self.column(raw, target, scanner, |row, text, why| {
-                if !std::mem::replace(&mut unreadable[row], true) {
-                    rejected.push(rejection(raw, row, &target.name, text, why));
-                }
-            });
-            batch.columns.push((target.name.clone(), column));
-            if patches {
-                absent.push((
-                    target.name.clone(),
-                    (0..raw.rows()).map(|row| raw.is_absent(row, target.position)).collect(),
-                ));
-            }
-        }
-        rejected.sort_by_key(|rejection| rejection.line);
-        let (spoilt, sound): (Vec<u32>, Vec<u32>) = (0..raw.rows() as u32).partition(|row| unreadable[*row as usize]);
-        let mut typed = Typed {
-            unreadable: batch.take(&spoilt),
-            batch,
-            source: raw.source.clone(),
-            unit: raw.unit.clone(),
-            lines: raw.lines.clone(),
-            absent,
-            rejected,
-        };
-        typed.keep(&sound);
-        typed
+        scanners
     }
 
     fn scanner<'a>(&'a self, raw: &RawBatch, target: &'a Target) -> Scanner<'a> {
@@ -138,45 +145,29 @@ impl Typer {
         scanner: Scanner,
         mut reject: impl FnMut(usize, &str, &str),
     ) -> Column {
-        let weigh = |texts: &Texts| {
-            let place =
-                |text: &str| format!("{} {} {}: `{text}`", raw.source, raw.unit, raw.lines[texts.first_row_of(text)]);
-            let iso_only = raw.spelling == Spelling::Database && target.expected.date_format.is_none();
-            let mut evidence =
-                Evidence::gather(target.ways, &target.expected, iso_only, texts.interner.dictionary.iter(), place);
-            if evidence.ways == 0
-                && target.ways != 0
-                && target.expected.kind.is_none()
-                && raw.spelling != Spelling::Database
-            {
-                evidence.stray = spelling::stray_among_figures(texts.interner.dictionary.iter()).map(place);
-            }
-            self.columns.lock().decide(target.column, &evidence)
-        };
         let (texts, interpretation) = match scanner {
             Scanner::Texts(texts) => {
-                let interpretation = weigh(&texts);
+                let interpretation = self.decide_from_texts(raw, target, &texts);
                 (texts, interpretation)
             }
-            Scanner::Numbers(numbers) => {
-                let any_text = |evidence: Evidence| Evidence {
-                    missing: evidence.missing
-                        && (0..raw.rows()).any(|row| raw.cell(row, target.position).is_some())
-                        && matches!(raw.spelling, Spelling::Database | Spelling::Program),
-                    ..evidence
-                };
-                let decided = numbers
-                    .evidence(target.ways)
-                    .map(|evidence| self.columns.lock().decide(target.column, &any_text(evidence)));
-                if let Some(column) = decided.flatten().and_then(|interpretation| numbers.finish(interpretation)) {
-                    return column;
+            Scanner::Numbers(numbers) => match number_evidence(raw, target, &numbers) {
+                Some(evidence) => {
+                    let interpretation = self.columns.lock().decide(target.column, &evidence);
+                    if let Some(interpretation) = interpretation
+                        && let Some(column) = numbers.finish(interpretation)
+                    {
+                        return column;
+                    }
+                    (self.texts(raw, target, raw.rows()), interpretation)
                 }
-                let texts = self.texts(raw, target, raw.rows());
-                let interpretation = decided.unwrap_or_else(|| weigh(&texts));
-                (texts, interpretation)
-            }
+                None => {
+                    let texts = self.texts(raw, target, raw.rows());
+                    let interpretation = self.decide_from_texts(raw, target, &texts);
+                    (texts, interpretation)
+                }
+            },
         };
-        let Some(interpretation): Option<Interpretation> = interpretation else {
+        let Some(interpretation) = interpretation else {
             return Column::repeat(AttributeType::String, None, raw.rows());
         };
         let from_float = raw.columns[target.position].native == Native::Typed(AttributeType::Float);
@@ -189,9 +180,27 @@ impl Typer {
         };
         texts.finish(&converter, |row, text, outcome| match outcome {
             Outcome::Exact => {}
-            Outcome::Changed(how) => self.columns.lock().changed(target.column, how, text),
+            Outcome::Changed(how) => self.columns.lock().count_change(target.column, how, text),
             Outcome::Unreadable(why) => reject(row, text, why),
         })
+    }
+
+    fn decide_from_texts(&self, raw: &RawBatch, target: &Target, texts: &Texts) -> Option<Interpretation> {
+        let example = |text: &str| {
+            let line = raw.lines[texts.first_row_of(text)];
+            Example { place: format!("{} {} {line}", raw.source, raw.unit), text: text.to_owned() }
+        };
+        let expected = &target.expected;
+        let from_database = raw.spelling == Spelling::Database;
+        let date_spellings =
+            if from_database && expected.date_format.is_none() { DateSpellings::IsoOnly } else { DateSpellings::Any };
+        let values = &texts.interner.dictionary;
+        let mut evidence = Evidence::gather(target.ways, expected, date_spellings, values.iter(), example);
+        let became_text = expected.kind.is_none() && target.ways != 0 && evidence.ways == 0;
+        if became_text && !from_database {
+            evidence.stray = spelling::stray_among_figures(values.iter()).map(example);
+        }
+        self.columns.lock().decide(target.column, &evidence)
     }
 
     /// Whether batches were typed in a way that no longer holds.
@@ -215,9 +224,23 @@ impl Typer {
     }
 }
 
+/// `None` if the numbers' text is needed to decide.
+fn number_evidence(raw: &RawBatch, target: &Target, numbers: &Numbers) -> Option<Evidence> {
+    let mut evidence = numbers.evidence(target.ways)?;
+    if evidence.missing {
+        // No cell held a number. An empty cell is text only in a source that tells it from null.
+        let has_empty_text = (0..raw.rows()).any(|row| raw.cell(row, target.position).is_some());
+        evidence.missing = has_empty_text && !raw.spelling.is_by_people();
+    }
+    Some(evidence)
+}
+
 fn rejection(raw: &RawBatch, row: usize, column: &str, text: &str, why: &str) -> Rejection {
     const SHOWN_CHARS: usize = 100;
-    let value: String = text.chars().take(SHOWN_CHARS).chain(text.chars().nth(SHOWN_CHARS).map(|_| '…')).collect();
+    let mut value: String = text.chars().take(SHOWN_CHARS).collect();
+    if value.len() < text.len() {
+        value.push('…');
+    }
     let line = raw.lines[row];
     let message = format!("{} {} {line}: `{value}` in column `{column}` {why}", raw.source, raw.unit);
     Rejection { source: raw.source.clone(), line, column: Some(column.to_owned()), value: Some(value), message }

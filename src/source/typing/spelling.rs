@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use jiff::fmt::strtime;
 
+use super::ways::{DateOrder, DecimalMark};
 use crate::model::time::{self, Written, digits};
 
 /// What stands for "no value" in a column that is not text.
@@ -30,65 +31,100 @@ pub(super) fn currency_sign(text: &str) -> Option<char> {
 /// If most of a string column's first values are numbers or dates, or nearly so: one that is not.
 pub(super) fn stray_among_figures<'a>(values: impl Iterator<Item = &'a str> + Clone) -> Option<&'a str> {
     let values = values.filter(|text| !is_missing(text.trim()));
-    let is_figure = |text: &str| {
-        [false, true]
-            .into_iter()
-            .any(|second| plain_number(text.trim(), second).is_some() || date(text.trim(), second).is_some())
-    };
     let sample: Vec<&str> = values.clone().take(50).collect();
     let figures = sample.iter().filter(|text| is_figure(text.trim_end_matches('%'))).count();
     if figures * 2 < sample.len()
-        || sample.iter().any(|text| looks_like_code(text.trim()) && date(text.trim(), false).is_none())
+        || sample.iter().any(|text| looks_like_code(text.trim()) && date(text.trim(), DateOrder::DayFirst).is_none())
     {
         return None;
     }
     values.clone().find(|text| !is_figure(text)).or(sample.first().copied())
 }
 
+/// Whether it is a number or a date under some convention.
+fn is_figure(text: &str) -> bool {
+    let text = text.trim();
+    plain_number(text, DecimalMark::Point).is_some()
+        || date(text, DateOrder::DayFirst).is_some()
+        || plain_number(text, DecimalMark::Comma).is_some()
+        || date(text, DateOrder::MonthFirst).is_some()
+}
+
 /// A number without its currency sign and thousands separators, with a point and a leading sign. `None` if it is no number
-/// when written with a decimal comma, or with a point.
-pub(super) fn plain_number(text: &str, decimal_comma: bool) -> Option<Cow<'_, str>> {
-    if text.len() < 100
-        && text.chars().any(|character| CURRENCY_SIGNS.contains(&character) || ('０'..='９').contains(&character))
-    {
-        let narrow: String = unicode_normalization::UnicodeNormalization::nfkc(text).collect();
-        let (before, after) = narrow.split_once(CURRENCY_SIGNS).unwrap_or((&narrow, ""));
-        let has_digits = |part: &str| part.bytes().any(|byte| byte.is_ascii_digit());
-        let bare = Some([before.trim(), after.trim()].concat())
-            .filter(|bare| has_digits(before) != has_digits(after) && currency_sign(bare).is_none())?;
-        return plain_number(&bare, decimal_comma).map(|plain| Cow::Owned(plain.into_owned()));
+/// when written with this decimal mark.
+pub(super) fn plain_number(text: &str, mark: DecimalMark) -> Option<Cow<'_, str>> {
+    let is_sign_or_wide_digit =
+        |character: char| CURRENCY_SIGNS.contains(&character) || ('０'..='９').contains(&character);
+    if text.len() < 100 && text.chars().any(is_sign_or_wide_digit) {
+        let bare = narrow_without_currency(text)?;
+        let plain = plain_number(&bare, mark)?;
+        return Some(Cow::Owned(plain.into_owned()));
     }
-    let (point, grouping) = if decimal_comma { (',', '.') } else { ('.', ',') };
-    let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
-    let negative = bracketed.or_else(|| text.strip_prefix(['-', '\u{2212}'])).or_else(|| text.strip_suffix('-'));
+    let (point, grouping) = match mark {
+        DecimalMark::Point => ('.', ','),
+        DecimalMark::Comma => (',', '.'),
+    };
+    let negative = without_minus(text);
     let unsigned = negative.or_else(|| text.strip_prefix('+')).unwrap_or(text);
     let (mantissa, exponent) = unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
     let (whole, fraction) = mantissa.split_once(point).unwrap_or((mantissa, ""));
-    let all_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
     let separator = whole.chars().find(|character| !character.is_ascii_digit());
-    let valid_whole = separator.is_none_or(|separator| {
-        let groups: Vec<&str> = whole.split(separator).collect();
-        let (first, last, middle) = (groups[0], groups[groups.len() - 1], &groups[1..groups.len() - 1]);
-        // Groups of three, or of two before the last as in India.
-        let regular = middle.iter().all(|group| group.len() == 3)
-            || (separator == ',' && middle.iter().all(|group| group.len() == 2));
-        [grouping, ' ', '\u{a0}', '\u{202f}', '\'', '’'].contains(&separator)
-            && (1..=3).contains(&first.len())
-            && !first.starts_with('0')
-            && last.len() == 3
-            && regular
-            && groups.iter().all(|group| all_digits(group))
-    });
+    if let Some(separator) = separator {
+        let is_separator = [grouping, ' ', '\u{a0}', '\u{202f}', '\'', '’'].contains(&separator);
+        if !is_separator || !has_regular_groups(whole, separator) {
+            return None;
+        }
+    }
     let valid_exponent = exponent.is_empty() || exponent[1..].parse::<i16>().is_ok();
-    if !valid_whole || !all_digits(fraction) || !valid_exponent || (whole.is_empty() && fraction.is_empty()) {
+    if !all_digits(fraction) || !valid_exponent || (whole.is_empty() && fraction.is_empty()) {
         return None;
     }
-    if separator.is_none() && !decimal_comma && (negative.is_none() || text.starts_with('-')) {
+    if separator.is_none() && mark == DecimalMark::Point && (negative.is_none() || text.starts_with('-')) {
         return Some(Cow::Borrowed(text));
     }
+    let sign = if negative.is_some() { "-" } else { "" };
     let whole: String = whole.chars().filter(char::is_ascii_digit).collect();
-    let (sign, point) = (if negative.is_some() { "-" } else { "" }, if fraction.is_empty() { "" } else { "." });
+    let point = if fraction.is_empty() { "" } else { "." };
     Some(Cow::Owned(format!("{sign}{whole}{point}{fraction}{exponent}")))
+}
+
+/// The text with ASCII for its full-width characters, less one currency sign. `None` if it has several signs, or digits
+/// on both sides of one.
+fn narrow_without_currency(text: &str) -> Option<String> {
+    let narrow: String = unicode_normalization::UnicodeNormalization::nfkc(text).collect();
+    let (before, after) = narrow.split_once(CURRENCY_SIGNS).unwrap_or((&narrow, ""));
+    let has_digits = |part: &str| part.bytes().any(|byte| byte.is_ascii_digit());
+    if has_digits(before) == has_digits(after) || currency_sign(after).is_some() {
+        return None;
+    }
+    Some([before.trim(), after.trim()].concat())
+}
+
+/// What is left of `(5)`, `-5` or `5-`. `None` if it is not negative.
+fn without_minus(text: &str) -> Option<&str> {
+    if let Some(rest) = text.strip_prefix('(')
+        && let Some(inside) = rest.strip_suffix(')')
+    {
+        return Some(inside);
+    }
+    text.strip_prefix(['-', '\u{2212}']).or_else(|| text.strip_suffix('-'))
+}
+
+fn all_digits(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Whether the digits are in groups of three, or of two before the last as in India. `whole` holds the separator.
+fn has_regular_groups(whole: &str, separator: char) -> bool {
+    let groups: Vec<&str> = whole.split(separator).collect();
+    let [first, middle @ .., last] = &groups[..] else { return false };
+    let in_threes = middle.iter().all(|group| group.len() == 3);
+    let in_twos = separator == ',' && middle.iter().all(|group| group.len() == 2);
+    (1..=3).contains(&first.len())
+        && !first.starts_with('0')
+        && (in_threes || in_twos)
+        && last.len() == 3
+        && groups.iter().all(|group| all_digits(group))
 }
 
 /// Whether reading it as a number would lose something that tells it from other codes: `007`, `+4930123`, `12E3`.
@@ -100,10 +136,23 @@ pub(super) fn looks_like_code(text: &str) -> bool {
     bare_exponent || phone || matches!(text.trim_start_matches(['-', '+']).as_bytes(), [b'0', b'0'..=b'9', ..])
 }
 
-/// A date in one of the usual spellings, and whether its year had two digits.
-pub(super) fn date(text: &str, month_first: bool) -> Option<(Written, bool)> {
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct ParsedDate {
+    pub written: Written,
+    /// Whether the year had two digits, so that its century is a guess.
+    pub short_year: bool,
+}
+
+impl From<Written> for ParsedDate {
+    fn from(written: Written) -> Self {
+        Self { written, short_year: false }
+    }
+}
+
+/// A date in one of the usual spellings.
+pub(super) fn date(text: &str, order: DateOrder) -> Option<ParsedDate> {
     if let Some(written) = Written::iso(text) {
-        return Some((written, false));
+        return Some(written.into());
     }
     let mut rest = text;
     let first = date_part(&mut rest)?;
@@ -124,7 +173,9 @@ pub(super) fn date(text: &str, month_first: bool) -> Option<(Written, bool)> {
         }
         (DatePart::Number(year, 4), DatePart::Number(month, ..=2)) if third_digits <= 2 => (year, 4, month, third),
         // Nobody writes the month first with dots.
-        (DatePart::Number(month, ..=2), DatePart::Number(day, ..=2)) if month_first && separator != '.' => {
+        (DatePart::Number(month, ..=2), DatePart::Number(day, ..=2))
+            if order == DateOrder::MonthFirst && separator != '.' =>
+        {
             (third, third_digits, month, day)
         }
         (DatePart::Number(day, ..=2), DatePart::Number(month, ..=2)) => (third, third_digits, month, day),
@@ -135,7 +186,7 @@ pub(super) fn date(text: &str, month_first: bool) -> Option<(Written, bool)> {
         2 => year + if year < 69 { 2000 } else { 1900 },
         _ => return None,
     };
-    Some((Written::new(year, month, day, rest)?, year_digits == 2))
+    Some(ParsedDate { written: Written::new(year, month, day, rest)?, short_year: year_digits == 2 })
 }
 
 /// `20240229`, which is only taken for a date in a column that is known to hold dates.
@@ -150,7 +201,8 @@ pub(super) fn formatted_date(text: &str, format: &str) -> Option<Written> {
     let mut written = Written::new(date.year().into(), date.month().into(), date.day().into(), text.get(used..)?)?;
     if parsed.hour().is_some() {
         let clock = parsed.to_time().ok()?.duration_since(jiff::civil::Time::midnight());
-        (written.clock, written.cut) = (Some(clock.as_micros() as i64), clock.subsec_nanos() % 1_000 != 0);
+        written.clock = Some(clock.as_micros() as i64);
+        written.cut = clock.subsec_nanos() % 1_000 != 0;
         written.offset = parsed.offset().map(|offset| i64::from(offset.seconds()) * time::SECOND);
     }
     Some(written)
@@ -174,7 +226,11 @@ pub(super) fn strftime_format(format: &str) -> String {
     if format.contains('%') {
         return format.to_owned();
     }
-    FIELDS.iter().fold(format.to_uppercase(), |format, (field, directive)| format.replace(field, directive))
+    let mut format = format.to_uppercase();
+    for (field, directive) in FIELDS {
+        format = format.replace(field, directive);
+    }
+    format
 }
 
 #[derive(Clone, Copy)]
@@ -240,8 +296,8 @@ mod tests {
             ("10.0.0.1", None, None),
             ("-", None, None),
         ] {
-            assert_eq!(plain_number(text, false).as_deref(), with_point, "{text}");
-            assert_eq!(plain_number(text, true).as_deref(), with_comma, "{text}");
+            assert_eq!(plain_number(text, DecimalMark::Point).as_deref(), with_point, "{text}");
+            assert_eq!(plain_number(text, DecimalMark::Comma).as_deref(), with_comma, "{text}");
         }
     }
 
@@ -251,12 +307,12 @@ mod tests {
         for text in
             ["25/03/2024", "25.3.2024", "25-MAR-24", "25 March 2024", "Mar 25, 2024", "2024/3/25", "25/3/24 1:30 PM"]
         {
-            assert_eq!(date(text, false).map(|(written, _)| written.days), Some(day), "{text}");
+            assert_eq!(date(text, DateOrder::DayFirst).map(|date| date.written.days), Some(day), "{text}");
         }
-        assert_eq!(date("3/25/2024", true).unwrap().0.days, day);
+        assert_eq!(date("3/25/2024", DateOrder::MonthFirst).unwrap().written.days, day);
         assert_eq!(formatted_date("25.03.2024", &strftime_format("dd.mm.yyyy")).unwrap().days, day);
         for text in ["3/25/2024", "1.2.10", "10-11-12", "2024-02-30", "Market 1 2024"] {
-            assert!(date(text, false).is_none(), "{text}");
+            assert!(date(text, DateOrder::DayFirst).is_none(), "{text}");
         }
     }
 }

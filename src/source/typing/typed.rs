@@ -21,9 +21,9 @@ impl Typed {
         if rows.len() < self.batch.rows {
             self.batch = self.batch.take(rows);
             self.lines = rows.iter().map(|row| self.lines[*row as usize]).collect();
-            self.absent
-                .iter_mut()
-                .for_each(|(_, absent)| *absent = rows.iter().map(|row| absent[*row as usize]).collect());
+            for (_, absent) in &mut self.absent {
+                *absent = rows.iter().map(|row| absent[*row as usize]).collect();
+            }
         }
     }
 }

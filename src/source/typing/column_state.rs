@@ -1,0 +1,241 @@
+//! What a load has learned of one column, and how it has read that column so far.
+
+use std::collections::BTreeMap;
+
+use super::evidence::{Evidence, Expected, Interpretation, Size};
+use super::purpose::Purpose;
+use super::spelling::strftime_format;
+use super::ways::{ANY, COMMA, DATES, NUMBERS, POINT};
+use crate::config::Definition;
+use crate::model::{Attribute, AttributeType, Result};
+use crate::source::raw::{Native, SourceColumn};
+
+/// How some batch was read, and whether that could have mattered.
+#[derive(PartialEq)]
+struct BatchDecision {
+    interpretation: Option<Interpretation>,
+    values: bool,
+    missing: bool,
+    ambiguous: bool,
+}
+
+impl BatchDecision {
+    /// Whether the batch would have other values if it were read as `now` says.
+    fn is_overturned_by(&self, now: Interpretation) -> bool {
+        if !self.values {
+            // Its `NA`s were read as nulls, and would now be text.
+            let was_text = self.interpretation.is_some_and(|then| then.kind.is_text());
+            return self.missing && now.kind.is_text() && !was_text;
+        }
+        let Some(then) = self.interpretation else { return false };
+        let only_widened = then.kind.is_like(now.kind) && then.kind.scale() <= now.kind.scale();
+        let convention_matters = self.ambiguous && !now.kind.is_text();
+        !only_widened || (convention_matters && then.convention != now.convention)
+    }
+}
+
+/// The values that were changed in one way.
+struct Changes {
+    count: u64,
+    first: String,
+}
+
+/// What the source as a whole shows of its decimal mark.
+#[derive(Clone, Copy)]
+pub(super) struct DecimalMarkHints {
+    /// `POINT`, `COMMA`, both or neither: the marks that some column has proved.
+    pub proven: u8,
+    /// Whether some file might write `1.234` for a thousand and more.
+    pub semicolons: bool,
+}
+
+pub(super) struct ColumnState {
+    pub attribute: Attribute,
+    /// `None` until the source shows the column.
+    pub expected: Option<Expected>,
+    pub evidence: Evidence,
+    decisions: Vec<BatchDecision>,
+    /// By how they were changed.
+    changes: BTreeMap<&'static str, Changes>,
+}
+
+impl ColumnState {
+    pub(super) fn new(attribute: Attribute) -> Self {
+        Self {
+            attribute,
+            expected: None,
+            evidence: Evidence::new(ANY),
+            decisions: Vec::new(),
+            changes: BTreeMap::new(),
+        }
+    }
+
+    /// Fixes what is expected of the column, when the source first shows it.
+    pub(super) fn expect(
+        &mut self,
+        source: &SourceColumn,
+        definition: &Definition,
+        purpose: Purpose,
+        keeps_rows: bool,
+    ) {
+        let attribute = &self.attribute;
+        let declared = definition.declared(&attribute.name);
+        let source_kind = source.kind();
+        let retyped = match (source_kind, attribute.source_type) {
+            (Some(now), Some(then)) => purpose == Purpose::Rows && !now.is_like(then),
+            _ => false,
+        };
+        let live_kind = if attribute.settled && !retyped { Some(attribute.kind) } else { None };
+        let scale = live_kind.map_or(0, AttributeType::scale).max(source_kind.map_or(0, AttributeType::scale));
+        let whole = if keeps_rows && live_kind.is_some() { attribute.whole_digits } else { 0 };
+        self.evidence.set_size(Size { whole, scale, ..Size::default() });
+        self.evidence.clock = source.native == Native::Stamped;
+        let date_format = declared.date_format.as_ref().or(definition.source.date_format.as_ref());
+        self.expected = Some(Expected {
+            kind: declared.kind.or(live_kind).or(source_kind),
+            declared: declared.kind.is_some(),
+            first_sight: live_kind.is_none(),
+            exact: source_kind.is_some_and(AttributeType::is_exact_number),
+            date_format: date_format.map(|format| strftime_format(format)),
+        });
+    }
+
+    fn interpretation(&self) -> Option<Interpretation> {
+        self.evidence.decide(self.expected.as_ref()?)
+    }
+
+    fn kind(&self) -> Option<AttributeType> {
+        self.interpretation().map(|interpretation| interpretation.kind)
+    }
+
+    /// Adds a batch's evidence, and says how to read that batch.
+    pub(super) fn decide(&mut self, evidence: &Evidence) -> Option<Interpretation> {
+        let expected = self.expected.as_ref()?;
+        if evidence.values {
+            self.evidence.join(evidence, expected);
+        }
+        self.evidence.missing |= evidence.missing;
+        let interpretation = self.interpretation();
+        let decision = BatchDecision {
+            interpretation,
+            values: evidence.values,
+            missing: evidence.missing,
+            ambiguous: evidence.ambiguous.is_some(),
+        };
+        if !self.decisions.contains(&decision) {
+            self.decisions.push(decision);
+        }
+        interpretation
+    }
+
+    pub(super) fn count_change(&mut self, how: &'static str, text: &str) {
+        let changes = self.changes.entry(how).or_insert_with(|| Changes { count: 0, first: text.to_owned() });
+        changes.count += 1;
+    }
+
+    pub(super) fn is_overturned(&self) -> bool {
+        let Some(now) = self.interpretation() else { return false };
+        self.decisions.iter().any(|decision| decision.is_overturned_by(now))
+    }
+
+    /// Forgets how batches were read, and keeps the evidence.
+    pub(super) fn restart(&mut self) {
+        self.decisions.clear();
+        self.changes.clear();
+    }
+
+    pub(super) fn current_attribute(&self, definition: &Definition) -> Attribute {
+        let mut attribute = self.attribute.clone();
+        let declared = definition.declared(&attribute.name);
+        if let Some(interpretation) = self.interpretation() {
+            attribute.kind = interpretation.kind;
+            attribute.settled = true;
+            attribute.whole_digits = self.evidence.size(interpretation.convention).whole;
+        } else if let Some(kind) = declared.kind {
+            attribute.kind = kind;
+            attribute.settled = true;
+        }
+        attribute.search = attribute.kind.is_text() && declared.search != Some(false);
+        attribute
+    }
+
+    /// `POINT` or `COMMA` if the column holds numbers that only this mark reads, and otherwise no way.
+    pub(super) fn proven_decimal_mark(&self) -> u8 {
+        let holds_numbers = self.evidence.values && self.kind().is_some_and(AttributeType::is_number);
+        let marks = self.evidence.ways & NUMBERS;
+        if holds_numbers && marks != NUMBERS { marks } else { 0 }
+    }
+
+    /// Makes the last decisions, and adds what the job should mention to `notes`.
+    pub(super) fn settle(&mut self, hints: DecimalMarkHints, notes: &mut Vec<String>) -> Result<()> {
+        self.settle_convention(hints)?;
+        self.check_currencies(notes)?;
+        let name = &self.attribute.name;
+        if let Some(stray) = &self.evidence.stray
+            && self.kind().is_some_and(AttributeType::is_text)
+        {
+            notes.push(format!("column `{name}` mostly holds figures, but is a string because of values such as {stray}; declare its type to change that"));
+        }
+        // A column of nothing but `NA` and the like is text.
+        if self.interpretation().is_none() && self.evidence.missing {
+            self.evidence.values = true;
+            self.evidence.ways = 0;
+        }
+        if let Some(Expected { exact: true, first_sight: true, declared: false, .. }) = self.expected
+            && self.kind().is_some_and(AttributeType::is_text)
+        {
+            notes.push(format!("column `{name}` has whole numbers of more than 18 digits, so it is a string"));
+        }
+        for (how, Changes { count, first }) in &self.changes {
+            notes.push(format!("column `{name}`: {count} value(s), such as `{first}`, were {how}"));
+        }
+        Ok(())
+    }
+
+    /// Chooses between two conventions that both read every value, or fails.
+    fn settle_convention(&mut self, hints: DecimalMarkHints) -> Result<()> {
+        let Some(kind) = self.kind() else { return Ok(()) };
+        let Some(example) = &self.evidence.ambiguous else { return Ok(()) };
+        let name = &self.attribute.name;
+        if kind.is_time() && self.evidence.is_ambiguous(DATES) {
+            bail!(
+                AmbiguousValue,
+                "{example} in column `{name}` may have the day or the month first; set `date_format` under [source] to \"%d/%m/%Y\" or \"%m/%d/%Y\""
+            );
+        }
+        if kind.is_number() && self.evidence.is_ambiguous(NUMBERS) {
+            if hints.proven == POINT || hints.proven == COMMA {
+                self.evidence.ways = hints.proven;
+            } else if !hints.semicolons && !example.text.contains(',') {
+                self.evidence.ways = POINT;
+            } else {
+                bail!(
+                    AmbiguousValue,
+                    "{example} in column `{name}` may have decimals or thousands; set `decimal_comma` under [source] to true or false"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn check_currencies(&self, notes: &mut Vec<String>) -> Result<()> {
+        let Some(kind) = self.kind() else { return Ok(()) };
+        let name = &self.attribute.name;
+        let signs: String = self.evidence.currencies.iter().collect();
+        let sign_count = self.evidence.currencies.len();
+        let is_declared = self.expected.as_ref().is_some_and(|expected| expected.declared);
+        if sign_count == 1 && kind.is_number() {
+            notes.push(format!("column `{name}` was read without its sign {signs}"));
+        }
+        if sign_count > 1 && kind.is_number() && !is_declared {
+            bail!(
+                AmbiguousValue,
+                "column `{name}` mixes the currencies {signs}; declare its type to read it without them"
+            );
+        }
+        if sign_count > 1 && kind.is_text() {
+            notes.push(format!("column `{name}` is a string, since it mixes the currencies {signs}"));
+        }
+        Ok(())
+    }
+}
