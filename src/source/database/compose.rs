@@ -27,9 +27,21 @@ pub(crate) struct Selection<'a> {
     pub only: &'a [Name],
 }
 
+impl Selection<'_> {
+    fn is_everything(&self) -> bool {
+        self.scope.is_none()
+            && self.languages.is_none()
+            && self.since.is_none()
+            && self.journal.is_none()
+            && self.distinct.is_empty()
+            && self.only.is_empty()
+    }
+}
+
 /// A journal with more gaps than this is read from its first gap on.
 const LISTED_GAPS: usize = 200;
 
+/// Writes one statement. The dataset's rows have the alias `t`, a second copy of them `c`, and the journal `j`.
 pub(crate) struct Composer<'a> {
     session: &'a mut Session,
     definition: &'a Definition,
@@ -37,6 +49,8 @@ pub(crate) struct Composer<'a> {
     value: &'a dyn Fn(&str) -> Result<Bound>,
     dialect: Dialect,
     statement: Statement,
+    /// Whether the outer query has its `WHERE` yet.
+    has_condition: bool,
 }
 
 impl<'a> Composer<'a> {
@@ -47,7 +61,15 @@ impl<'a> Composer<'a> {
         zone: &'a TimeZone,
         value: &'a dyn Fn(&str) -> Result<Bound>,
     ) -> Self {
-        Self { dialect: session.database.dialect(), session, definition, zone, value, statement: Statement::default() }
+        Self {
+            dialect: session.dialect(),
+            session,
+            definition,
+            zone,
+            value,
+            statement: Statement::default(),
+            has_condition: false,
+        }
     }
 
     pub(crate) fn rule(mut self, sql: &str) -> Result<Statement> {
@@ -78,90 +100,112 @@ impl<'a> Composer<'a> {
         Ok(())
     }
 
-    fn describe(&mut self, table: Option<&str>) -> Result<Vec<SourceColumn>> {
+    fn describe_source(&mut self) -> Result<Vec<SourceColumn>> {
         self.push("SELECT * FROM ");
-        match table {
-            Some(table) => self.push(self.dialect.table(table)),
-            None => self.push_source("t")?,
-        }
+        self.push_source("t")?;
         self.push(" WHERE 1 = 0");
         self.session.describe(&std::mem::take(&mut self.statement))
     }
 
+    fn describe_journal(&mut self, journal: &Journal) -> Result<Vec<SourceColumn>> {
+        self.push(format!("SELECT * FROM {} WHERE 1 = 0", self.dialect.table(&journal.table)));
+        self.session.describe(&std::mem::take(&mut self.statement))
+    }
+
     pub(crate) fn select(mut self, selection: &Selection) -> Result<Statement> {
-        let Selection { scope, languages, since, journal, distinct, only, .. } = *selection;
-        if scope.is_none()
-            && languages.is_none()
-            && since.is_none()
-            && journal.is_none()
-            && distinct.is_empty()
-            && only.is_empty()
-        {
-            if let Some(sql) = &self.definition.source.sql {
+        let definition = self.definition;
+        if selection.is_everything() {
+            if let Some(sql) = &definition.source.sql {
                 return self.rule(sql);
             }
             self.push("SELECT * FROM ");
             self.push_source("t")?;
             return Ok(self.statement);
         }
-        let columns = self.describe(None)?;
-        let journal_columns = self
-            .definition
-            .journal
-            .as_ref()
-            .filter(|_| journal.is_some())
-            .map(|journal| self.describe(Some(&journal.table)))
-            .transpose()?;
-        let mut listed = Vec::new();
-        for name in distinct.iter().chain(only) {
-            listed.push(self.column("t", find(&columns, name, "the source")?));
-        }
-        let exact = (listed.iter().take(distinct.len()).enumerate())
-            .filter_map(|(at, column)| Some(format!("{} AS liveset_{at}", self.dialect.exact_form(column)?)));
-        listed.extend(exact.collect::<Vec<_>>());
-        let list = if listed.is_empty() { "*".to_owned() } else { listed.join(", ") };
-        self.push(format!("SELECT {}{list} FROM ", if distinct.is_empty() { "" } else { "DISTINCT " }));
+        // Describing uses the statement, so it comes before anything is written.
+        let columns = self.describe_source()?;
+        let journal_columns = match &definition.journal {
+            Some(journal) if selection.journal.is_some() => self.describe_journal(journal)?,
+            _ => Vec::new(),
+        };
+        self.push_select_list(&columns, selection)?;
+        self.push(" FROM ");
         self.push_source("t")?;
-        let mut joiner = " WHERE ";
-        let mut and = |composer: &mut Self| composer.push(std::mem::replace(&mut joiner, " AND "));
-        let parts = scope.iter().flat_map(|scope| scope.identifier.0.iter().zip(&scope.given));
-        for (controller, (part, _)) in self.definition.controllers().iter().zip(parts).filter(|(_, (_, given))| **given)
-        {
-            and(&mut self);
-            self.push_equals(find(&columns, controller, "the source")?, part.as_deref());
+        if let Some(scope) = selection.scope {
+            self.push_scope(&columns, scope)?;
         }
-        if let Some((languages, definition)) = languages.zip(self.definition.languages.as_ref()) {
-            and(&mut self);
-            // A row with no language has no translation, and is wanted whichever are read.
-            let column = self.column("t", find(&columns, &definition.attribute, "the source")?);
-            self.push(format!("({column} IS NULL"));
-            for language in languages {
-                self.push(format!(" OR UPPER({column}) = "));
-                self.bind(Bound::Text(language.to_uppercase()));
-            }
-            self.push(")");
+        if let (Some(wanted), Some(languages)) = (selection.languages, &definition.languages) {
+            self.start_condition();
+            self.push_languages(find(&columns, &languages.attribute, "the source")?, wanted);
         }
-        if let Some(since) = since {
-            and(&mut self);
+        if let Some(since) = selection.since {
+            self.start_condition();
             self.push_changed_keys(&columns, since, selection.key)?;
         }
-        if let (Some((position, on)), Some(journal), Some(journal_columns)) =
-            (journal, &self.definition.journal, &journal_columns)
-        {
-            and(&mut self);
-            let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        if let (Some((position, on)), Some(journal)) = (selection.journal, &definition.journal) {
+            self.start_condition();
+            let mut ours = Vec::new();
+            let mut theirs = Vec::new();
             for (attribute, column) in on {
                 ours.push(self.column("t", find(&columns, attribute, "the source")?));
-                theirs.push(self.column("j", find(journal_columns, column, &journal.table)?));
+                theirs.push(self.journal_column(journal, &journal_columns, column)?);
             }
-            self.push_among(&ours, &theirs, |composer| composer.push_entries(journal, journal_columns, position))?;
+            self.push_among(&ours, &theirs, |composer| composer.push_entries(journal, &journal_columns, position))?;
         }
         Ok(self.statement)
     }
 
+    fn push_select_list(&mut self, columns: &[SourceColumn], selection: &Selection) -> Result<()> {
+        let mut listed = Vec::new();
+        for name in selection.distinct.iter().chain(selection.only) {
+            listed.push(self.column("t", find(columns, name, "the source")?));
+        }
+        // Without these, `DISTINCT` would merge values that differ only in what the collation ignores.
+        for at in 0..selection.distinct.len() {
+            if let Some(exact) = self.dialect.exact_form(&listed[at]) {
+                listed.push(format!("{exact} AS liveset_{at}"));
+            }
+        }
+        self.push(if selection.distinct.is_empty() { "SELECT " } else { "SELECT DISTINCT " });
+        if listed.is_empty() {
+            self.push("*");
+        } else {
+            self.push(listed.join(", "));
+        }
+        Ok(())
+    }
+
+    fn start_condition(&mut self) {
+        self.push(if self.has_condition { " AND " } else { " WHERE " });
+        self.has_condition = true;
+    }
+
+    /// A condition for each part of the identifier that was given.
+    fn push_scope(&mut self, columns: &[SourceColumn], scope: &Scope) -> Result<()> {
+        let parts = scope.identifier.0.iter().zip(&scope.given);
+        for (controller, (part, given)) in self.definition.controllers().iter().zip(parts) {
+            if *given {
+                self.start_condition();
+                self.push_equals(find(columns, controller, "the source")?, part.as_deref());
+            }
+        }
+        Ok(())
+    }
+
+    /// A row with no language has no translation, and is wanted whichever are read.
+    fn push_languages(&mut self, column: &SourceColumn, languages: &[String]) {
+        let name = self.column("t", column);
+        self.push(format!("({name} IS NULL"));
+        for language in languages {
+            self.push(format!(" OR UPPER({name}) = "));
+            self.bind(Bound::Text(language.to_uppercase()));
+        }
+        self.push(")");
+    }
+
     /// The source's columns, without reading a row.
     pub(crate) fn columns(mut self) -> Result<Vec<String>> {
-        Ok(self.describe(None)?.into_iter().map(|column| column.name).collect())
+        Ok(self.describe_source()?.into_iter().map(|column| column.name).collect())
     }
 
     /// The position and the `on` columns of the entries that `position` awaits.
@@ -171,28 +215,25 @@ impl<'a> Composer<'a> {
         on: &[(Name, String)],
         position: &JournalPosition,
     ) -> Result<Statement> {
-        let columns = self.describe(Some(&journal.table))?;
-        journal.flag.iter().try_for_each(|flag| find(&columns, flag, &journal.table).map(drop))?;
-        self.push(format!(
-            "SELECT {} AS liveset_position",
-            self.column("j", find(&columns, &journal.position, &journal.table)?)
-        ));
+        let columns = self.describe_journal(journal)?;
+        if let Some(flag) = &journal.flag {
+            find(&columns, flag, &journal.table)?;
+        }
+        let position_column = self.journal_column(journal, &columns, &journal.position)?;
+        self.push(format!("SELECT {position_column} AS liveset_position"));
         for (attribute, column) in on {
-            self.push(format!(
-                ", {} AS {}",
-                self.column("j", find(&columns, column, &journal.table)?),
-                self.dialect.quote(attribute)
-            ));
+            let column = self.journal_column(journal, &columns, column)?;
+            self.push(format!(", {column} AS {}", self.dialect.quote(attribute)));
         }
         self.push(" FROM ");
         self.push_entries(journal, &columns, position)?;
         Ok(self.statement)
     }
 
-    /// The lowest position that the journal still holds.
+    /// The lowest and the highest position that the journal holds.
     pub(crate) fn journal_span(mut self, journal: &Journal) -> Result<Statement> {
-        let columns = self.describe(Some(&journal.table))?;
-        let position = self.column("j", find(&columns, &journal.position, &journal.table)?);
+        let columns = self.describe_journal(journal)?;
+        let position = self.journal_column(journal, &columns, &journal.position)?;
         let table = self.dialect.table(&journal.table);
         self.push(format!(
             "SELECT MIN({position}) AS liveset_position FROM {table} j UNION ALL SELECT MAX({position}) FROM {table} j"
@@ -204,13 +245,20 @@ impl<'a> Composer<'a> {
         format!("{alias}.{}", self.dialect.quote(&column.name))
     }
 
+    fn journal_column(&self, journal: &Journal, columns: &[SourceColumn], name: &str) -> Result<String> {
+        Ok(self.column("j", find(columns, name, &journal.table)?))
+    }
+
+    /// The journal's table, and the condition for the entries that `position` awaits.
     fn push_entries(&mut self, journal: &Journal, columns: &[SourceColumn], position: &JournalPosition) -> Result<()> {
-        let column = self.column("j", find(columns, &journal.position, &journal.table)?);
+        let column = self.journal_column(journal, columns, &journal.position)?;
         let gaps = if position.gaps.len() > LISTED_GAPS { &[] } else { &position.gaps[..] };
         // These are Liveset's own numbers, and a literal fits a column of any width.
         let after = if gaps.is_empty() { position.settled() } else { position.highest };
         self.push(format!("{} j WHERE ({column} > {after}", self.dialect.table(&journal.table)));
-        gaps.iter().for_each(|gap| self.push(format!(" OR {column} BETWEEN {} AND {}", gap.first, gap.last)));
+        for gap in gaps {
+            self.push(format!(" OR {column} BETWEEN {} AND {}", gap.first, gap.last));
+        }
         self.push(")");
         Ok(())
     }
@@ -225,7 +273,9 @@ impl<'a> Composer<'a> {
         if self.dialect.server == Product::SqlServer {
             self.push("EXISTS (SELECT 1 FROM ");
             from(self)?;
-            ours.iter().zip(theirs).for_each(|(ours, theirs)| self.push(format!(" AND {ours} = {theirs}")));
+            for (ours, theirs) in ours.iter().zip(theirs) {
+                self.push(format!(" AND {ours} = {theirs}"));
+            }
         } else {
             self.push(format!("({}) IN (SELECT {} FROM ", ours.join(", "), theirs.join(", ")));
             from(self)?;
@@ -246,39 +296,52 @@ impl<'a> Composer<'a> {
             Some(part) if kind.is_some_and(|kind| !kind.is_text() && kind.span(part, self.zone).is_none()) => {
                 self.push("1 = 0")
             }
-            // SQLite compares a number with text only where a column's declaration says how.
-            Some(part) if self.dialect.server == Product::Sqlite => {
-                self.push(format!("({name} = "));
-                self.bind(Bound::Text(part.to_owned()));
-                let boolean = AttributeType::Boolean
-                    .read(part)
-                    .and_then(|cell| cell.number())
-                    .filter(|_| kind == Some(AttributeType::Boolean));
-                if let Some(number) = part.parse().ok().or(boolean) {
-                    self.push(format!(" OR {name} = {number}"));
-                }
-                if time::Written::iso(part).is_some() {
-                    self.push(format!(" OR julianday({name}) = julianday("));
-                    self.bind(Bound::Text(part.to_owned()));
-                    self.push(")");
-                }
-                self.push(")");
-            }
+            Some(part) if self.dialect.server == Product::Sqlite => self.push_equals_in_sqlite(&name, kind, part),
             Some(part) => {
-                let number = kind
-                    .filter(|kind| matches!(kind, AttributeType::Integer | AttributeType::Boolean))
-                    .and_then(|kind| kind.read(part)?.number());
-                let wide = self.dialect.server == Product::Postgres && kind.is_some_and(AttributeType::is_exact_number);
-                self.push(format!("{compared} = {}", if wide { "CAST(" } else { "" }));
-                self.bind(number.map_or_else(|| Bound::Text(part.to_owned()), Bound::Integer));
-                self.push(if !wide {
-                    ""
-                } else if number.is_some() {
-                    " AS bigint)"
-                } else {
-                    " AS numeric)"
-                });
+                self.push(format!("{compared} = "));
+                self.bind_part(kind, part);
             }
+        }
+    }
+
+    /// SQLite compares a number with text only where a column's declaration says how, so each form is tried.
+    fn push_equals_in_sqlite(&mut self, name: &str, kind: Option<AttributeType>, part: &str) {
+        self.push(format!("({name} = "));
+        self.bind(Bound::Text(part.to_owned()));
+        let mut number: Option<i64> = part.parse().ok();
+        if number.is_none() && kind == Some(AttributeType::Boolean) {
+            number = AttributeType::Boolean.read(part).and_then(|cell| cell.number());
+        }
+        if let Some(number) = number {
+            self.push(format!(" OR {name} = {number}"));
+        }
+        if time::Written::iso(part).is_some() {
+            self.push(format!(" OR julianday({name}) = julianday("));
+            self.bind(Bound::Text(part.to_owned()));
+            self.push(")");
+        }
+        self.push(")");
+    }
+
+    /// Binds a part of an identifier, for comparison with a column of this type.
+    fn bind_part(&mut self, kind: Option<AttributeType>, part: &str) {
+        let number = match kind {
+            Some(kind @ (AttributeType::Integer | AttributeType::Boolean)) => {
+                kind.read(part).and_then(|cell| cell.number())
+            }
+            _ => None,
+        };
+        let value = match number {
+            Some(number) => Bound::Integer(number),
+            None => Bound::Text(part.to_owned()),
+        };
+        // PostgreSQL would give the parameter the column's own type, and refuse a value that is too large for it.
+        if self.dialect.server == Product::Postgres && kind.is_some_and(AttributeType::is_exact_number) {
+            self.push("CAST(");
+            self.bind(value);
+            self.push(if number.is_some() { " AS bigint)" } else { " AS numeric)" });
+        } else {
+            self.bind(value);
         }
     }
 
@@ -287,9 +350,13 @@ impl<'a> Composer<'a> {
         if self.definition.languages.is_none() {
             return self.push_changed("t", columns, since);
         }
-        let key: Vec<_> = key.iter().map(|part| find(columns, part, "the source")).collect::<Result<_>>()?;
-        let [ours, theirs] =
-            ["t", "c"].map(|alias| key.iter().map(|part| self.column(alias, part)).collect::<Vec<_>>());
+        let mut ours = Vec::new();
+        let mut theirs = Vec::new();
+        for part in key {
+            let column = find(columns, part, "the source")?;
+            ours.push(self.column("t", column));
+            theirs.push(self.column("c", column));
+        }
         self.push_among(&ours, &theirs, |composer| {
             composer.push_source("c")?;
             composer.push(" WHERE ");
@@ -334,8 +401,8 @@ impl<'a> Composer<'a> {
 
 fn find<'c>(columns: &'c [SourceColumn], name: &str, place: &str) -> Result<&'c SourceColumn> {
     let names = columns.iter().map(|column| column.name.as_str());
-    let position = find_name(name, names.clone());
-    position
-        .map(|at| &columns[at])
-        .ok_or_else(|| fault!(SchemaChanged, "{place} has no column `{name}`{}", suggest(name, names)))
+    match find_name(name, names.clone()) {
+        Some(position) => Ok(&columns[position]),
+        None => bail!(SchemaChanged, "{place} has no column `{name}`{}", suggest(name, names)),
+    }
 }

@@ -30,32 +30,37 @@ impl Dialect {
 
     /// A table's name from config, perhaps with its schema. Parts that the user quoted stay as they are.
     pub(super) fn table(self, name: &str) -> String {
-        let is_plain = |part: &str| {
-            part.starts_with(|c: char| c.is_ascii_alphabetic())
-                && part.chars().all(|c| c.is_ascii_alphanumeric() || "_$#".contains(c))
-        };
-        let folds_case = matches!(self.server, Product::Postgres | Product::Oracle | Product::Other);
-        let part = |part: &str| match self.server {
-            // As the server would fold it, but quoted, so that `order` or `user` is no keyword.
-            Product::Postgres if is_plain(part) => self.quote(&part.to_lowercase()),
-            _ if folds_case && is_plain(part) => part.to_owned(),
-            _ => self.quote(part),
-        };
         if name.contains(['"', '`', '[']) {
-            name.to_owned()
-        } else {
-            name.split('.').map(part).collect::<Vec<_>>().join(".")
+            return name.to_owned();
+        }
+        let parts: Vec<String> = name.split('.').map(|part| self.table_part(part)).collect();
+        parts.join(".")
+    }
+
+    fn table_part(self, part: &str) -> String {
+        let is_plain = part.starts_with(|c: char| c.is_ascii_alphabetic())
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "_$#".contains(c));
+        match self.server {
+            // As the server would fold it, but quoted, so that `order` or `user` is no keyword.
+            Product::Postgres if is_plain => self.quote(&part.to_lowercase()),
+            // Left for the server to fold.
+            Product::Oracle | Product::Other if is_plain => part.to_owned(),
+            _ => self.quote(part),
         }
     }
 
     /// `number` counts from 1.
-    pub(super) fn placeholder(self, number: usize, is_time: bool) -> String {
+    pub(super) fn placeholder(self, number: usize) -> String {
+        if self.server == Product::Postgres && !self.odbc { format!("${number}") } else { "?".into() }
+    }
+
+    /// A placeholder whose value is a timestamp.
+    pub(super) fn time_placeholder(self, number: usize) -> String {
         match self.server {
-            Product::Postgres if !self.odbc => format!("${number}"),
-            Product::Postgres if is_time => "CAST(? AS timestamptz)".into(),
-            Product::Oracle if is_time => "TO_TIMESTAMP(?, 'YYYY-MM-DD HH24:MI:SS')".into(),
-            Product::SqlServer if is_time => "CAST(? AS datetime2)".into(),
-            _ => "?".into(),
+            Product::Postgres if self.odbc => "CAST(? AS timestamptz)".into(),
+            Product::Oracle => "TO_TIMESTAMP(?, 'YYYY-MM-DD HH24:MI:SS')".into(),
+            Product::SqlServer => "CAST(? AS datetime2)".into(),
+            _ => self.placeholder(number),
         }
     }
 

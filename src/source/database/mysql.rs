@@ -4,7 +4,7 @@ use std::path::Path;
 
 use futures_util::StreamExt;
 use jiff::tz::TimeZone;
-use mysql_async::consts::ColumnType;
+use mysql_async::consts::{ColumnFlags, ColumnType};
 use mysql_async::prelude::Queryable;
 use mysql_async::{Column, Conn, DriverError, Opts, OptsBuilder, Params, Row, SslOpts, Value};
 
@@ -40,7 +40,9 @@ fn driver_error(error: mysql_async::Error) -> Error {
 /// The name that a certificate is valid for, if it was refused for not being the host's.
 fn certified_name(error: &mysql_async::Error) -> Option<String> {
     let message = error.to_string();
-    let (name, _) = message.split_once("only valid for")?.1.split_once('(')?.1.split_once(')')?;
+    let (_, valid_names) = message.split_once("only valid for")?;
+    let (_, from_first_name) = valid_names.split_once('(')?;
+    let (name, _) = from_first_name.split_once(')')?;
     Some(name.trim_matches('"').replace('*', "any"))
 }
 
@@ -57,7 +59,8 @@ impl Mysql {
             .with_danger_skip_domain_validation(tls.mode < Mode::VerifyFull);
         let waiter = Waiter::new(connection, cancel)?;
         let opened = waiter.connect(async {
-            match Conn::new(plain.clone().ssl_opts((tls.mode > Mode::Disable).then(|| secure.clone()))).await {
+            let first_try = if tls.mode == Mode::Disable { None } else { Some(secure.clone()) };
+            match Conn::new(plain.clone().ssl_opts(first_try)).await {
                 Err(mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer)) if tls.mode == Mode::Prefer => {
                     Conn::new(plain).await
                 }
@@ -79,7 +82,8 @@ impl Mysql {
         })
     }
 
-    fn parts(&mut self) -> Result<(&mut Conn, &Waiter)> {
+    /// Marks the connection as busy, which the caller undoes once the server has answered in full.
+    fn start_work(&mut self) -> Result<(&mut Conn, &Waiter)> {
         self.busy = true;
         Ok((self.connection.as_mut().ok_or_else(|| failed("the connection is closed"))?, &self.waiter))
     }
@@ -91,20 +95,22 @@ impl Database for Mysql {
     }
 
     fn begin(&mut self) -> Result<Moment> {
-        let (connection, waiter) = self.parts()?;
+        let (connection, waiter) = self.start_work()?;
         let clock = waiter.answer(async {
             // TIMESTAMP columns then arrive in UTC. The server must wait while a slow build holds back the rows.
             connection.query_drop("SET NAMES utf8mb4, time_zone = '+00:00', net_write_timeout = 3600").await?;
             let clock: Option<String> = connection.query_first("SELECT CAST(UTC_TIMESTAMP(6) AS CHAR)").await?;
             connection.query_drop("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ").await?;
-            connection.query_drop("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY").await.map(|()| clock)
+            connection.query_drop("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY").await?;
+            Ok(clock)
         })?;
         self.busy = false;
-        Ok(Moment { clock: Time::try_from(clock.map_err(driver_error)?.unwrap_or_default())?, open_transactions: None })
+        let clock = clock.map_err(driver_error)?.unwrap_or_default();
+        Ok(Moment { clock: Time::try_from(clock)?, open_transactions: None })
     }
 
     fn describe(&mut self, statement: &Statement) -> Result<Vec<SourceColumn>> {
-        let (connection, waiter) = self.parts()?;
+        let (connection, waiter) = self.start_work()?;
         let prepared = waiter.answer(connection.prep(statement.sql.as_str()))?.map_err(driver_error)?;
         self.busy = false;
         Ok(prepared.columns().iter().map(source_column).collect())
@@ -119,7 +125,7 @@ impl Database for Mysql {
         };
         let values: Vec<Value> = statement.values.iter().map(value).collect();
         let values = if values.is_empty() { Params::Empty } else { Params::Positional(values) };
-        let (connection, waiter) = self.parts()?;
+        let (connection, waiter) = self.start_work()?;
         let rows = waiter
             .answer(connection.exec_stream::<Row, _, _>(statement.sql.as_str(), values))?
             .map_err(driver_error)?;
@@ -129,11 +135,11 @@ impl Database for Mysql {
         let mut line = 0;
         while let Some(chunk) = waiter.answer(rows.next())? {
             for row in chunk {
-                row.map_err(driver_error)?
-                    .unwrap()
-                    .into_iter()
-                    .zip(columns.iter())
-                    .for_each(|(value, column)| add(value, column, sink));
+                let row = row.map_err(driver_error)?;
+                // `Row::unwrap` gives the row's values. It panics only if one was taken out before.
+                for (value, column) in row.unwrap().into_iter().zip(columns.iter()) {
+                    add(value, column, sink);
+                }
                 line += 1;
                 sink.end_row(line)?;
             }
@@ -146,7 +152,8 @@ impl Database for Mysql {
 
 impl Drop for Mysql {
     fn drop(&mut self) {
-        let (Some(connection), busy) = (self.connection.take(), self.busy) else { return };
+        let Some(connection) = self.connection.take() else { return };
+        let busy = self.busy;
         self.waiter.wait_briefly(async move {
             if !busy {
                 return connection.disconnect().await;
@@ -171,7 +178,7 @@ fn source_column(column: &Column) -> SourceColumn {
         MYSQL_TYPE_DATETIME | MYSQL_TYPE_TIMESTAMP => AttributeType::Timestamp,
         _ => AttributeType::String,
     };
-    let list = column.flags().contains(mysql_async::consts::ColumnFlags::SET_FLAG);
+    let list = column.flags().contains(ColumnFlags::SET_FLAG);
     SourceColumn {
         list,
         zoned: column.column_type() == MYSQL_TYPE_TIMESTAMP,
@@ -191,7 +198,7 @@ fn add(value: Value, column: &Column, sink: &mut Sink) {
             sink.integer(bytes.iter().fold(0u64, |bits, byte| bits << 8 | u64::from(*byte)))
         }
         (Value::Bytes(bytes), MYSQL_TYPE_DECIMAL | MYSQL_TYPE_NEWDECIMAL | MYSQL_TYPE_JSON) => sink.cell(bytes),
-        (Value::Bytes(bytes), _) if column.flags().contains(mysql_async::consts::ColumnFlags::SET_FLAG) => {
+        (Value::Bytes(bytes), _) if column.flags().contains(ColumnFlags::SET_FLAG) => {
             sink.list(&String::from_utf8_lossy(&bytes).split(',').map(str::to_owned).collect::<Vec<_>>());
         }
         (Value::Bytes(bytes), _) if column.character_set() == BINARY => sink.binary(&bytes),
@@ -206,8 +213,8 @@ fn add(value: Value, column: &Column, sink: &mut Sink) {
             ));
         }
         (Value::Time(negative, days, hours, minute, second, micro), _) => {
-            let (sign, fraction) =
-                (if negative { "-" } else { "" }, if micro > 0 { format!(".{micro:06}") } else { String::new() });
+            let sign = if negative { "-" } else { "" };
+            let fraction = if micro > 0 { format!(".{micro:06}") } else { String::new() };
             sink.formatted(format_args!("{sign}{:02}:{minute:02}:{second:02}{fraction}", days * 24 + u32::from(hours)));
         }
     }

@@ -31,6 +31,30 @@ pub(super) struct Odbc {
     timeout_seconds: usize,
 }
 
+fn product_named(name: &str) -> Product {
+    const KNOWN: [(&str, Product); 6] = [
+        ("postgres", Product::Postgres),
+        ("sqlite", Product::Sqlite),
+        ("oracle", Product::Oracle),
+        ("sql server", Product::SqlServer),
+        ("mysql", Product::Mysql),
+        ("mariadb", Product::Mysql),
+    ];
+    let name = name.to_lowercase();
+    for (word, product) in KNOWN {
+        if name.contains(word) {
+            return product;
+        }
+    }
+    Product::Other
+}
+
+struct Description {
+    columns: Vec<SourceColumn>,
+    /// The bytes that each column's values need as text.
+    widths: Vec<usize>,
+}
+
 impl Odbc {
     pub(super) fn open(connection: &Connection) -> Result<Self> {
         let login_timeout_sec = Some(connection.connect_timeout.0.as_secs().clamp(1, 86_400) as u32);
@@ -39,17 +63,7 @@ impl Odbc {
         let opened = environment
             .connect_with_connection_string(&connection.url.reveal()["odbc:".len()..], options)
             .map_err(failed)?;
-        let product = opened.database_management_system_name().map_err(failed)?.to_lowercase();
-        let known = [
-            ("postgres", Product::Postgres),
-            ("sqlite", Product::Sqlite),
-            ("oracle", Product::Oracle),
-            ("sql server", Product::SqlServer),
-            ("mysql", Product::Mysql),
-            ("mariadb", Product::Mysql),
-        ];
-        let server =
-            known.into_iter().find(|(name, _)| product.contains(name)).map_or(Product::Other, |(_, server)| server);
+        let server = product_named(&opened.database_management_system_name().map_err(failed)?);
         let timeout_seconds = connection.stall_timeout.0.as_secs().clamp(1, 86_400) as usize;
         Ok(Self { connection: opened, server, zone: connection.timezone.0.clone(), timeout_seconds })
     }
@@ -63,7 +77,7 @@ impl Odbc {
             }
         };
         let values: Vec<_> = values.iter().map(parameter).collect();
-        let timeout = (self.server != Product::Sqlite).then_some(self.timeout_seconds);
+        let timeout = if self.server == Product::Sqlite { None } else { Some(self.timeout_seconds) };
         self.connection.execute(sql, &values[..], timeout).map_err(failed)
     }
 
@@ -71,16 +85,20 @@ impl Odbc {
     fn texts(&self, sql: &str) -> Result<Vec<Vec<String>>> {
         let mut rows = Vec::new();
         let Some(mut cursor) = self.execute(sql, &[])? else { return Ok(rows) };
-        let (width, mut bytes) = (cursor.num_result_cols().map_err(failed)? as u16, Vec::new());
+        let column_count = cursor.num_result_cols().map_err(failed)? as u16;
+        let mut bytes = Vec::new();
         while let Some(mut row) = cursor.next_row().map_err(failed)? {
-            let text = |column| {
-                row.get_text(column, &mut bytes).map(|_| String::from_utf8_lossy(&bytes).into_owned()).map_err(failed)
-            };
-            rows.push((1..=width).map(text).collect::<Result<_>>()?);
+            let mut texts = Vec::new();
+            for column in 1..=column_count {
+                row.get_text(column, &mut bytes).map_err(failed)?;
+                texts.push(String::from_utf8_lossy(&bytes).into_owned());
+            }
+            rows.push(texts);
         }
         Ok(rows)
     }
 
+    /// The first value of a result, or an empty text.
     fn text(&self, sql: &str) -> Result<String> {
         Ok(self.texts(sql)?.into_iter().flatten().next().unwrap_or_default())
     }
@@ -97,49 +115,73 @@ impl Odbc {
             Product::Mysql => utc("SELECT CAST(UTC_TIMESTAMP(6) AS CHAR)")?,
             Product::Sqlite | Product::Other => Time::now(),
         };
-        let open = || {
-            self.texts(postgres::OPEN_TRANSACTIONS)?
-                .iter()
-                .map(|row| Ok((row[0].clone(), micros(&row[1])?)))
-                .collect::<Result<_>>()
-        };
-        Ok(Moment { clock, open_transactions: (self.server == Product::Postgres).then(open).transpose()? })
+        if self.server != Product::Postgres {
+            return Ok(Moment { clock, open_transactions: None });
+        }
+        let mut open = Vec::new();
+        for row in self.texts(postgres::OPEN_TRANSACTIONS)? {
+            open.push((row[0].clone(), micros(&row[1])?));
+        }
+        Ok(Moment { clock, open_transactions: Some(open) })
     }
 
-    /// The columns, and the bytes that each one's values need as text.
-    fn columns(&self, result: &mut impl ResultSetMetadata) -> Result<(Vec<SourceColumn>, Vec<usize>)> {
-        let width = result.num_result_cols().map_err(failed)? as u16;
-        let describe = |column: u16| {
-            let data_type = result.col_data_type(column).map_err(failed)?;
-            let native = match data_type {
-                DataType::Bit => Native::Typed(AttributeType::Boolean),
-                DataType::TinyInt | DataType::SmallInt | DataType::Integer | DataType::BigInt => {
-                    Native::Typed(AttributeType::Integer)
-                }
-                // Drivers invent a scale for numbers that have none, so the values decide it.
-                DataType::Numeric { .. } | DataType::Decimal { .. } => Native::Typed(AttributeType::Decimal(0)),
-                // These two report numbers of no declared size as doubles, but spell them exactly.
-                DataType::Float { .. } | DataType::Double
-                    if matches!(self.server, Product::Oracle | Product::Sqlite) =>
-                {
-                    Native::Unknown
-                }
-                DataType::Float { .. } | DataType::Real | DataType::Double => Native::Typed(AttributeType::Float),
-                DataType::Date => Native::Typed(AttributeType::Date),
-                DataType::Timestamp { .. } => Native::Typed(AttributeType::Timestamp),
-                _ if self.server == Product::Sqlite => Native::Unknown,
-                // SQL Server's datetimeoffset, among others.
-                DataType::Other { .. } => Native::Quoted,
-                _ => Native::Typed(AttributeType::String),
-            };
-            let opaque = self.server == Product::Postgres;
-            let bytes = match native {
+    fn description(&self, result: &mut impl ResultSetMetadata) -> Result<Description> {
+        let column_count = result.num_result_cols().map_err(failed)? as u16;
+        let mut columns = Vec::new();
+        let mut widths = Vec::new();
+        for number in 1..=column_count {
+            let data_type = result.col_data_type(number).map_err(failed)?;
+            let native = self.native(data_type);
+            let mut column = SourceColumn::new(result.col_name(number).map_err(failed)?, native);
+            column.opaque = self.server == Product::Postgres;
+            columns.push(column);
+            widths.push(match native {
                 Native::Typed(kind) if !kind.is_text() => 128,
                 _ => data_type.utf8_len().map_or(VALUE_BYTES, usize::from).clamp(128, VALUE_BYTES),
-            };
-            Ok((SourceColumn { opaque, ..SourceColumn::new(result.col_name(column).map_err(failed)?, native) }, bytes))
-        };
-        (1..=width).map(describe).collect()
+            });
+        }
+        Ok(Description { columns, widths })
+    }
+
+    fn native(&self, data_type: DataType) -> Native {
+        match data_type {
+            DataType::Bit => Native::Typed(AttributeType::Boolean),
+            DataType::TinyInt | DataType::SmallInt | DataType::Integer | DataType::BigInt => {
+                Native::Typed(AttributeType::Integer)
+            }
+            // Drivers invent a scale for numbers that have none, so the values decide it.
+            DataType::Numeric { .. } | DataType::Decimal { .. } => Native::Typed(AttributeType::Decimal(0)),
+            // These two report numbers of no declared size as doubles, but spell them exactly.
+            DataType::Float { .. } | DataType::Double if matches!(self.server, Product::Oracle | Product::Sqlite) => {
+                Native::Unknown
+            }
+            DataType::Float { .. } | DataType::Real | DataType::Double => Native::Typed(AttributeType::Float),
+            DataType::Date => Native::Typed(AttributeType::Date),
+            DataType::Timestamp { .. } => Native::Typed(AttributeType::Timestamp),
+            _ if self.server == Product::Sqlite => Native::Unknown,
+            // SQL Server's datetimeoffset, among others.
+            DataType::Other { .. } => Native::Quoted,
+            _ => Native::Typed(AttributeType::String),
+        }
+    }
+
+    fn run(&self, sql: &str) -> Result<()> {
+        self.execute(sql, &[])?;
+        Ok(())
+    }
+
+    /// What must be set before the transaction starts.
+    fn set_up_session(&self) -> Result<()> {
+        let zone = self.zone.iana_name().unwrap_or("UTC");
+        let snapshots = "SELECT snapshot_isolation_state FROM sys.databases WHERE database_id = DB_ID()";
+        match self.server {
+            Product::Postgres => self.run(&format!("SET TimeZone = '{zone}'")),
+            Product::Oracle => {
+                self.run(&format!("ALTER SESSION SET NLS_NUMERIC_CHARACTERS = '.,' TIME_ZONE = '{zone}'"))
+            }
+            Product::SqlServer if self.text(snapshots)? == "1" => self.run("SET TRANSACTION ISOLATION LEVEL SNAPSHOT"),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -150,52 +192,32 @@ impl Database for Odbc {
 
     fn begin(&mut self) -> Result<Moment> {
         let moment = self.moment()?;
-        let zone = self.zone.iana_name().unwrap_or("UTC");
-        let snapshots = "SELECT snapshot_isolation_state FROM sys.databases WHERE database_id = DB_ID()";
-        let (session, transaction) = match self.server {
-            Product::Postgres => {
-                (format!("SET TimeZone = '{zone}'"), "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
-            }
-            Product::Oracle => (
-                format!("ALTER SESSION SET NLS_NUMERIC_CHARACTERS = '.,' TIME_ZONE = '{zone}'"),
-                "SET TRANSACTION READ ONLY",
-            ),
-            Product::SqlServer if self.text(snapshots)? == "1" => {
-                ("SET TRANSACTION ISOLATION LEVEL SNAPSHOT".to_owned(), "")
-            }
-            Product::Mysql => (String::new(), "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"),
-            _ => (String::new(), ""),
-        };
-        let run = |sql: &str| if sql.is_empty() { Ok(()) } else { self.execute(sql, &[]).map(drop) };
-        run(&session)?;
+        self.set_up_session()?;
         self.connection.set_autocommit(false).map_err(failed)?;
-        run(transaction)?;
+        match self.server {
+            Product::Postgres => self.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")?,
+            Product::Oracle => self.run("SET TRANSACTION READ ONLY")?,
+            Product::Mysql => self.run("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")?,
+            Product::Sqlite | Product::SqlServer | Product::Other => {}
+        }
         Ok(moment)
     }
 
     fn describe(&mut self, statement: &Statement) -> Result<Vec<SourceColumn>> {
         let mut cursor =
             self.execute(&statement.sql, &statement.values)?.ok_or_else(|| failed("the query gives no rows"))?;
-        Ok(self.columns(&mut cursor)?.0)
+        Ok(self.description(&mut cursor)?.columns)
     }
 
     fn query(&mut self, statement: &Statement, sink: &mut Sink) -> Result<()> {
         let mut cursor =
             self.execute(&statement.sql, &statement.values)?.ok_or_else(|| failed("the query gives no rows"))?;
-        let (columns, widths) = self.columns(&mut cursor)?;
+        let Description { columns, widths } = self.description(&mut cursor)?;
         sink.set_columns(columns)?;
-        let mut line = 0;
         if WIDE_QUERIES.lock().contains(&statement.sql) {
-            let mut bytes = Vec::new();
-            while let Some(mut row) = cursor.next_row().map_err(failed)? {
-                for column in 1..=widths.len() as u16 {
-                    if row.get_text(column, &mut bytes).map_err(failed)? { sink.cell(&bytes) } else { sink.null() }
-                }
-                line += 1;
-                sink.end_row(line)?;
-            }
-            return Ok(());
+            return read_by_value(cursor, widths.len() as u16, sink);
         }
+        let mut line = 0;
         let block_rows = (BLOCK_BYTES / widths.iter().sum::<usize>().max(1)).clamp(1, 5_000);
         let mut blocks =
             cursor.bind_buffer(TextRowSet::from_max_str_lens(block_rows, widths).map_err(failed)?).map_err(failed)?;
@@ -222,6 +244,25 @@ impl Database for Odbc {
             }
         }
     }
+}
+
+/// Slower than reading in blocks, but takes values of any width.
+fn read_by_value(mut cursor: impl Cursor, column_count: u16, sink: &mut Sink) -> Result<()> {
+    let mut bytes = Vec::new();
+    let mut line = 0;
+    while let Some(mut row) = cursor.next_row().map_err(failed)? {
+        for column in 1..=column_count {
+            let has_value = row.get_text(column, &mut bytes).map_err(failed)?;
+            if has_value {
+                sink.cell(&bytes);
+            } else {
+                sink.null();
+            }
+        }
+        line += 1;
+        sink.end_row(line)?;
+    }
+    Ok(())
 }
 
 impl Drop for Odbc {

@@ -51,7 +51,12 @@ impl Statement {
     }
 
     pub(super) fn bind(&mut self, value: Bound, dialect: Dialect) {
-        self.sql += &dialect.placeholder(self.values.len() + 1, matches!(value, Bound::Since(_)));
+        let number = self.values.len() + 1;
+        let placeholder = match value {
+            Bound::Since(_) => dialect.time_placeholder(number),
+            _ => dialect.placeholder(number),
+        };
+        self.push(&placeholder);
         self.values.push(value);
     }
 
@@ -62,12 +67,14 @@ impl Statement {
         dialect: Dialect,
         value: &dyn Fn(&str) -> Result<Bound>,
     ) -> Result<()> {
-        let (parameters, end) = scan(sql, dialect.server == Product::Mysql);
+        let syntax = if dialect.server == Product::Mysql { Syntax::Mysql } else { Syntax::Standard };
+        let Scanned { names, end } = scan(sql, syntax);
         let mut copied = 0;
-        for name in parameters {
+        for name in names {
             self.push(&sql[copied..name.start - 1]);
             copied = name.end;
-            if sql[copied..].trim_start().get(..3).is_some_and(|next| next.trim_end().eq_ignore_ascii_case("is")) {
+            let following = sql[copied..].trim_start().get(..3).unwrap_or("");
+            if following.trim_end().eq_ignore_ascii_case("is") {
                 self.untyped.push(self.values.len());
             }
             self.bind(value(&sql[name])?, dialect);
@@ -78,62 +85,109 @@ impl Statement {
 }
 
 pub(crate) fn parameter_names(sql: &str) -> impl Iterator<Item = &str> {
-    // Both readings of a backslash, since the server is not known yet.
-    [false, true].into_iter().flat_map(|backslashes| scan(sql, backslashes).0).map(|name| &sql[name])
+    // Under both syntaxes, since the server is not known yet.
+    let mut names = scan(sql, Syntax::Standard).names;
+    names.extend(scan(sql, Syntax::Mysql).names);
+    names.into_iter().map(|name| &sql[name])
 }
 
-/// Where the parameters' names are, and where the statement ends. Strings, quoted names, comments and
-/// `::casts` hold none.
-fn scan(sql: &str, mysql: bool) -> (Vec<Range<usize>>, usize) {
-    let bytes = sql.as_bytes();
-    let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_' || *byte >= 0x80;
-    let word_end = |from: usize| from + bytes[from..].iter().take_while(|byte| is_word(byte)).count();
-    let past = |from: usize, closer: &str| {
-        sql.get(from..).and_then(|rest| rest.find(closer)).map_or(sql.len(), |at| from + at + closer.len())
-    };
-    let (mut names, mut at, mut end) = (Vec::new(), 0, 0);
-    while at < bytes.len() {
-        let mut is_code = true;
-        at = match bytes[at..] {
-            [b'-', b'-', ..] | [b'/', b'*', ..] => {
-                is_code = false;
-                past(at + 2, if bytes[at] == b'-' { "\n" } else { "*/" })
+#[derive(Clone, Copy, PartialEq)]
+enum Syntax {
+    Standard,
+    /// `#` starts a comment, and a backslash escapes in every string.
+    Mysql,
+}
+
+struct Scanned {
+    /// Where the parameters' names are, without their colons.
+    names: Vec<Range<usize>>,
+    /// Where the statement ends, before any last semicolons, comments and white space.
+    end: usize,
+}
+
+enum Token {
+    Parameter,
+    Code,
+    /// A comment, white space or a semicolon.
+    Filler,
+}
+
+/// Finds the parameters. Strings, quoted names, comments and `::casts` hold none.
+fn scan(sql: &str, syntax: Syntax) -> Scanned {
+    let mut scanned = Scanned { names: Vec::new(), end: 0 };
+    let mut at = 0;
+    while at < sql.len() {
+        let (token, end) = token_at(sql, at, syntax);
+        match token {
+            Token::Parameter => {
+                scanned.names.push(at + 1..end);
+                scanned.end = end;
             }
-            [b'#', ..] if mysql => {
-                is_code = false;
-                past(at, "\n")
-            }
-            [quote @ (b'\'' | b'"' | b'`'), ..] => {
-                let escapes = quote != b'`'
-                    && (mysql
-                        || (at > 0
-                            && bytes[at - 1].eq_ignore_ascii_case(&b'e')
-                            && (at < 2 || !is_word(&bytes[at - 2]))));
-                let mut inside = at + 1;
-                while inside < bytes.len() && bytes[inside] != quote {
-                    inside += 1 + usize::from(escapes && bytes[inside] == b'\\');
-                }
-                (inside + 1).min(bytes.len())
-            }
-            [b'$', ..] if bytes.get(word_end(at + 1)) == Some(&b'$') && (at == 0 || !is_word(&bytes[at - 1])) => {
-                past(word_end(at + 1) + 1, &sql[at..=word_end(at + 1)])
-            }
-            [b':', b':', ..] => at + 2,
-            [b':', first, ..]
-                if is_word(&first) && !first.is_ascii_digit() && (at == 0 || !is_word(&bytes[at - 1])) =>
-            {
-                names.push(at + 1..word_end(at + 1));
-                word_end(at + 1)
-            }
-            [byte, ..] => {
-                is_code = !byte.is_ascii_whitespace() && byte != b';';
-                word_end(at).max(at + 1)
-            }
-            [] => break,
-        };
-        end = if is_code { at } else { end };
+            Token::Code => scanned.end = end,
+            Token::Filler => {}
+        }
+        at = end;
     }
-    (names, end)
+    scanned
+}
+
+/// The token that starts at `at`, and where it ends.
+fn token_at(sql: &str, at: usize, syntax: Syntax) -> (Token, usize) {
+    let bytes = sql.as_bytes();
+    match bytes[at..] {
+        [b'-', b'-', ..] => (Token::Filler, past(sql, at + 2, "\n")),
+        [b'/', b'*', ..] => (Token::Filler, past(sql, at + 2, "*/")),
+        [b'#', ..] if syntax == Syntax::Mysql => (Token::Filler, past(sql, at, "\n")),
+        [b'\'' | b'"' | b'`', ..] => (Token::Code, quoted_end(bytes, at, syntax)),
+        // PostgreSQL's `$tag$text$tag$`.
+        [b'$', ..] if bytes.get(word_end(bytes, at + 1)) == Some(&b'$') && !follows_word(bytes, at) => {
+            let tag_end = word_end(bytes, at + 1) + 1;
+            (Token::Code, past(sql, tag_end, &sql[at..tag_end]))
+        }
+        [b':', b':', ..] => (Token::Code, at + 2),
+        [b':', first, ..] if is_word(first) && !first.is_ascii_digit() && !follows_word(bytes, at) => {
+            (Token::Parameter, word_end(bytes, at + 1))
+        }
+        [byte, ..] if byte.is_ascii_whitespace() || byte == b';' => (Token::Filler, at + 1),
+        _ => (Token::Code, word_end(bytes, at).max(at + 1)),
+    }
+}
+
+fn is_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || byte >= 0x80
+}
+
+fn follows_word(bytes: &[u8], at: usize) -> bool {
+    at > 0 && is_word(bytes[at - 1])
+}
+
+fn word_end(bytes: &[u8], from: usize) -> usize {
+    from + bytes[from..].iter().take_while(|byte| is_word(**byte)).count()
+}
+
+/// The place after the next `closer`, or the end of the text.
+fn past(sql: &str, from: usize, closer: &str) -> usize {
+    match sql.get(from..).and_then(|rest| rest.find(closer)) {
+        Some(distance) => from + distance + closer.len(),
+        None => sql.len(),
+    }
+}
+
+/// The place after the quote that closes the one at `start`, or the end of the text.
+fn quoted_end(bytes: &[u8], start: usize, syntax: Syntax) -> usize {
+    let quote = bytes[start];
+    // PostgreSQL's `E'text'`.
+    let has_escape_prefix =
+        start > 0 && bytes[start - 1].eq_ignore_ascii_case(&b'e') && !follows_word(bytes, start - 1);
+    let backslash_escapes = quote != b'`' && (syntax == Syntax::Mysql || has_escape_prefix);
+    let mut at = start + 1;
+    while at < bytes.len() && bytes[at] != quote {
+        if backslash_escapes && bytes[at] == b'\\' {
+            at += 1;
+        }
+        at += 1;
+    }
+    (at + 1).min(bytes.len())
 }
 
 #[cfg(test)]

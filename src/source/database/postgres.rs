@@ -46,11 +46,10 @@ pub(super) struct Postgres {
 
 fn driver_error(error: tokio_postgres::Error) -> Error {
     match (error.as_db_error(), error.source()) {
-        (Some(server), _) => failed(format_args!(
-            "{}{}",
-            server.message(),
-            server.hint().map_or(String::new(), |hint| format!(" ({hint})"))
-        )),
+        (Some(server), _) => match server.hint() {
+            Some(hint) => failed(format_args!("{} ({hint})", server.message())),
+            None => failed(server.message()),
+        },
         (None, Some(cause)) => failed(format_args!("{error}: {cause}")),
         (None, None) => failed(error),
     }
@@ -69,19 +68,22 @@ impl Postgres {
         if config.get_application_name().is_none() {
             config.application_name("liveset");
         }
-        let (waiter, tls) = (Waiter::new(connection, cancel)?, MakeRustlsConnect::new(tls.client_config()?));
+        let waiter = Waiter::new(connection, cancel)?;
+        let tls = MakeRustlsConnect::new(tls.client_config()?);
         let (client, socket) = waiter.connect(config.connect(tls.clone()))?.map_err(driver_error)?;
         waiter.runtime.spawn(socket);
         Ok(Self { client, tls, zone: connection.timezone.0.clone(), busy: false, waiter })
     }
 
     fn prepare(&self, sql: &str, statement: &Statement) -> Result<tokio_postgres::Statement> {
-        let kind = |(at, value): (usize, &Bound)| match value {
-            Bound::Since(_) => Type::TIMESTAMPTZ,
-            _ if statement.untyped.contains(&at) => Type::TEXT,
-            _ => Type::UNKNOWN,
-        };
-        let kinds: Vec<Type> = statement.values.iter().enumerate().map(kind).collect();
+        let mut kinds = Vec::new();
+        for (at, value) in statement.values.iter().enumerate() {
+            kinds.push(match value {
+                Bound::Since(_) => Type::TIMESTAMPTZ,
+                _ if statement.untyped.contains(&at) => Type::TEXT,
+                _ => Type::UNKNOWN,
+            });
+        }
         self.waiter.answer(self.client.prepare_typed(sql, &kinds))?.map_err(driver_error)
     }
 }
@@ -94,8 +96,10 @@ impl Database for Postgres {
     fn begin(&mut self) -> Result<Moment> {
         let moment = async {
             let clock = Time(self.client.query_one(CLOCK, &[]).await?.try_get(0)?);
-            let open = self.client.query(OPEN_TRANSACTIONS, &[]).await?;
-            let open = open.iter().map(|row| Ok((row.try_get(0)?, Time(row.try_get(1)?)))).collect::<Result<_, _>>()?;
+            let mut open = Vec::new();
+            for row in self.client.query(OPEN_TRANSACTIONS, &[]).await? {
+                open.push((row.try_get(0)?, Time(row.try_get(1)?)));
+            }
             self.client
                 .batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL DateStyle = ISO")
                 .await?;
@@ -118,14 +122,9 @@ impl Database for Postgres {
         self.busy = true;
         let mut prepared = self.prepare(&statement.sql, statement)?;
         sink.set_columns(prepared.columns().iter().map(source_column).collect())?;
-        let (wires, casts): (Vec<Wire>, Vec<String>) =
-            prepared.columns().iter().enumerate().map(|(at, column)| wire(column.type_(), at)).unzip();
-        if casts.iter().any(|cast| cast.contains("::")) {
-            let names: Vec<String> = (0..casts.len()).map(|at| format!("c{at}")).collect();
-            prepared = self.prepare(
-                &format!("SELECT {} FROM ({}) q({})", casts.join(", "), statement.sql, names.join(", ")),
-                statement,
-            )?;
+        let wires: Vec<Wire> = prepared.columns().iter().map(|column| Wire::of(column.type_())).collect();
+        if let Some(sql) = with_casts(&statement.sql, &wires) {
+            prepared = self.prepare(&sql, statement)?;
         }
         let values = statement.values.iter().map(|value| match value {
             Bound::Since(time) => AsText(Some(time.to_string())),
@@ -166,8 +165,11 @@ impl Drop for Postgres {
 }
 
 fn source_column(column: &Column) -> SourceColumn {
-    let (element, list) =
-        if let Kind::Array(element) = column.type_().kind() { (element, true) } else { (column.type_(), false) };
+    let list = matches!(column.type_().kind(), Kind::Array(_));
+    let element = match column.type_().kind() {
+        Kind::Array(element) => element,
+        _ => column.type_(),
+    };
     let kind = match *element {
         Type::BOOL => AttributeType::Boolean,
         Type::INT2 | Type::INT4 | Type::INT8 | Type::OID => AttributeType::Integer,
@@ -190,7 +192,7 @@ fn source_column(column: &Column) -> SourceColumn {
     }
 }
 
-/// How a column's values arrive.
+/// How a column's values arrive. The simple types come in binary, and the server spells the others as text.
 #[derive(Clone, Copy)]
 enum Wire {
     Text,
@@ -198,26 +200,55 @@ enum Wire {
     Float,
     Date,
     Timestamp { zoned: bool },
-    JsonArray,
+    Money,
+    MoneyArray,
+    Array,
+    Other,
 }
 
-/// The simple types arrive in binary. The server spells the others, so every type can be read.
-fn wire(kind: &Type, at: usize) -> (Wire, String) {
-    let (wire, expression) = match *kind {
-        Type::TEXT | Type::VARCHAR | Type::NAME => (Wire::Text, "c"),
-        Type::BOOL | Type::INT2 | Type::INT4 | Type::INT8 => (Wire::Integer, "c"),
-        Type::FLOAT4 | Type::FLOAT8 => (Wire::Float, "c"),
-        Type::DATE => (Wire::Date, "c"),
-        Type::TIMESTAMP | Type::TIMESTAMPTZ => (Wire::Timestamp { zoned: *kind == Type::TIMESTAMPTZ }, "c"),
-        Type::MONEY => (Wire::Text, "c::numeric::text"),
-        Type::MONEY_ARRAY => (Wire::JsonArray, "to_json(c::numeric[]::text[])::text"),
-        _ if matches!(kind.kind(), Kind::Array(_)) => (Wire::JsonArray, "to_json(c::text[])::text"),
-        _ => (Wire::Text, "c::text"),
-    };
-    (wire, expression.replacen('c', &format!("c{at}"), 1))
+/// Wraps a query so that the server spells the columns that need it. `None` if none does.
+fn with_casts(sql: &str, wires: &[Wire]) -> Option<String> {
+    let mut names = Vec::new();
+    let mut expressions = Vec::new();
+    for (at, wire) in wires.iter().enumerate() {
+        let name = format!("c{at}");
+        expressions.push(wire.expression(&name));
+        names.push(name);
+    }
+    if expressions == names {
+        return None;
+    }
+    Some(format!("SELECT {} FROM ({sql}) q({})", expressions.join(", "), names.join(", ")))
 }
 
 impl Wire {
+    fn of(kind: &Type) -> Self {
+        match *kind {
+            Type::TEXT | Type::VARCHAR | Type::NAME => Self::Text,
+            Type::BOOL | Type::INT2 | Type::INT4 | Type::INT8 => Self::Integer,
+            Type::FLOAT4 | Type::FLOAT8 => Self::Float,
+            Type::DATE => Self::Date,
+            Type::TIMESTAMP => Self::Timestamp { zoned: false },
+            Type::TIMESTAMPTZ => Self::Timestamp { zoned: true },
+            Type::MONEY => Self::Money,
+            Type::MONEY_ARRAY => Self::MoneyArray,
+            _ if matches!(kind.kind(), Kind::Array(_)) => Self::Array,
+            _ => Self::Other,
+        }
+    }
+
+    /// What to select for a column of this name.
+    fn expression(self, name: &str) -> String {
+        match self {
+            Self::Text | Self::Integer | Self::Float | Self::Date | Self::Timestamp { .. } => name.to_owned(),
+            Self::Money => format!("{name}::numeric::text"),
+            Self::MoneyArray => format!("to_json({name}::numeric[]::text[])::text"),
+            Self::Array => format!("to_json({name}::text[])::text"),
+            Self::Other => format!("{name}::text"),
+        }
+    }
+
+    /// Adds a value as a cell. `None` if it is malformed.
     fn add(self, bytes: &[u8], sink: &mut Sink) -> Option<()> {
         let integer = || match *bytes {
             [a] => Some(i64::from(a)),
@@ -227,7 +258,7 @@ impl Wire {
         };
         let in_range = |micros: i64| (Time::MIN..=Time::MAX).contains(&Time(micros));
         match self {
-            Self::Text => sink.cell(bytes),
+            Self::Text | Self::Money | Self::Other => sink.cell(bytes),
             Self::Integer => sink.integer(integer()?),
             Self::Float if bytes.len() == 4 => sink.formatted(format_args!("{:?}", f32::from_bits(integer()? as u32))),
             Self::Float => sink.formatted(format_args!("{:?}", f64::from_bits(integer()? as u64))),
@@ -241,7 +272,7 @@ impl Wire {
                 }
                 micros => sink.cell(if micros < 0 { "-infinity" } else { "infinity" }),
             },
-            Self::JsonArray => {
+            Self::Array | Self::MoneyArray => {
                 let mut items = Vec::new();
                 collect_strings(serde_json::from_slice(bytes).ok()?, &mut items);
                 sink.list(&items);
@@ -253,7 +284,11 @@ impl Wire {
 
 fn collect_strings(json: Json, items: &mut Vec<String>) {
     match json {
-        Json::Array(nested) => nested.into_iter().for_each(|item| collect_strings(item, items)),
+        Json::Array(nested) => {
+            for item in nested {
+                collect_strings(item, items);
+            }
+        }
         Json::String(text) => items.push(text),
         _ => {}
     }
@@ -261,6 +296,7 @@ fn collect_strings(json: Json, items: &mut Vec<String>) {
 
 type BoxedError = Box<dyn std::error::Error + Sync + Send>;
 
+/// A value of any type, as the server sent it.
 struct Bytes<'a>(&'a [u8]);
 
 impl<'a> FromSql<'a> for Bytes<'a> {
@@ -279,8 +315,9 @@ struct AsText(Option<String>);
 
 impl ToSql for AsText {
     fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Result<IsNull, BoxedError> {
-        self.0.iter().for_each(|text| out.extend_from_slice(text.as_bytes()));
-        Ok(if self.0.is_some() { IsNull::No } else { IsNull::Yes })
+        let Some(text) = &self.0 else { return Ok(IsNull::Yes) };
+        out.extend_from_slice(text.as_bytes());
+        Ok(IsNull::No)
     }
 
     fn accepts(_: &Type) -> bool {

@@ -3,19 +3,20 @@
 use std::path::Path;
 
 use super::contract::{Database, Moment};
+use super::dialect::Dialect;
 #[cfg(feature = "odbc")]
 use super::odbc;
 use super::parameters::Statement;
 use super::url::{password_in, percent_decoded};
 use super::{mysql, postgres, sqlite};
 use crate::config::{Connection, Driver};
-use crate::model::{Cancel, Error, Result};
+use crate::model::{Cancel, Code, Error, Result};
 use crate::source::Sink;
 use crate::source::raw::{SourceColumn, Spelling};
 
 /// An open snapshot of a database.
 pub(crate) struct Session {
-    pub(super) database: Box<dyn Database>,
+    database: Box<dyn Database>,
     pub moment: Moment,
     name: String,
     password: Option<String>,
@@ -24,19 +25,9 @@ pub(crate) struct Session {
 impl Session {
     pub(crate) fn open(name: &str, connection: &Connection, home: &Path, cancel: &Cancel) -> Result<Self> {
         let password = password_in(connection.url.reveal());
-        let open = || {
-            let mut database: Box<dyn Database> = match connection.driver()? {
-                Driver::Sqlite => Box::new(sqlite::Sqlite::open(connection, home, cancel)?),
-                Driver::Postgres => Box::new(postgres::Postgres::open(connection, home, cancel)?),
-                Driver::Mysql => Box::new(mysql::Mysql::open(connection, home, cancel)?),
-                #[cfg(feature = "odbc")]
-                Driver::Odbc => Box::new(odbc::Odbc::open(connection)?),
-                #[cfg(not(feature = "odbc"))]
-                Driver::Odbc => bail!(SourceFailed, "this build has no ODBC; build Liveset with `--features odbc`"),
-            };
-            Ok((database.begin()?, database))
-        };
-        let (moment, database) = open().map_err(|error| connection_error(error, name, password.as_deref()))?;
+        let described = |error| connection_error(error, name, password.as_deref());
+        let mut database = connect(connection, home, cancel).map_err(described)?;
+        let moment = database.begin().map_err(described)?;
         Ok(Self { database, moment, name: name.to_owned(), password })
     }
 
@@ -47,17 +38,35 @@ impl Session {
         read.map_err(|error| connection_error(error, &self.name, self.password.as_deref()))
     }
 
+    pub(super) fn dialect(&self) -> Dialect {
+        self.database.dialect()
+    }
+
     pub(super) fn describe(&mut self, statement: &Statement) -> Result<Vec<SourceColumn>> {
         self.database.describe(statement).map_err(|error| connection_error(error, &self.name, self.password.as_deref()))
     }
 }
 
+fn connect(connection: &Connection, home: &Path, cancel: &Cancel) -> Result<Box<dyn Database>> {
+    match connection.driver()? {
+        Driver::Sqlite => Ok(Box::new(sqlite::Sqlite::open(connection, home, cancel)?)),
+        Driver::Postgres => Ok(Box::new(postgres::Postgres::open(connection, home, cancel)?)),
+        Driver::Mysql => Ok(Box::new(mysql::Mysql::open(connection, home, cancel)?)),
+        #[cfg(feature = "odbc")]
+        Driver::Odbc => Ok(Box::new(odbc::Odbc::open(connection)?)),
+        #[cfg(not(feature = "odbc"))]
+        Driver::Odbc => bail!(SourceFailed, "this build has no ODBC; build Liveset with `--features odbc`"),
+    }
+}
+
 /// Names the connection in a source's error, and removes the password should a driver have repeated it.
 fn connection_error(mut error: Error, connection: &str, password: Option<&str>) -> Error {
-    if error.code != crate::model::Code::SourceFailed {
+    if error.code != Code::SourceFailed {
         return error;
     }
-    if let Some(password) = password.filter(|password| password.len() > 3) {
+    if let Some(password) = password
+        && password.len() > 3
+    {
         error.message = error.message.replace(password, "***").replace(&*percent_decoded(password), "***");
     }
     error.at(format_args!("connection `{connection}`"))

@@ -39,17 +39,21 @@ impl Sqlite {
 fn native(declaration: &str) -> Native {
     let declaration = declaration.to_ascii_uppercase();
     let has = |words: &[&str]| words.iter().any(|word| declaration.contains(word));
-    match () {
-        () if has(&["BOOL"]) => Native::Typed(AttributeType::Boolean),
-        () if has(&["DATETIME", "TIMESTAMP"]) => Native::Stamped,
-        () if has(&["INT"]) => Native::Typed(AttributeType::Integer),
-        () if has(&["CHAR", "CLOB", "TEXT"]) => Native::Quoted,
-        () if has(&["REAL", "FLOA", "DOUB"]) => Native::Typed(AttributeType::Float),
-        () if has(&["DEC", "NUM", "MONEY"]) => {
-            let scale = declaration.split_once(',').and_then(|(_, scale)| scale.trim_matches([' ', ')']).parse().ok());
-            Native::Typed(AttributeType::Decimal(scale.unwrap_or(0).min(18)))
-        }
-        () => Native::Unknown,
+    if has(&["BOOL"]) {
+        Native::Typed(AttributeType::Boolean)
+    } else if has(&["DATETIME", "TIMESTAMP"]) {
+        Native::Stamped
+    } else if has(&["INT"]) {
+        Native::Typed(AttributeType::Integer)
+    } else if has(&["CHAR", "CLOB", "TEXT"]) {
+        Native::Quoted
+    } else if has(&["REAL", "FLOA", "DOUB"]) {
+        Native::Typed(AttributeType::Float)
+    } else if has(&["DEC", "NUM", "MONEY"]) {
+        let scale = declaration.split_once(',').and_then(|(_, scale)| scale.trim_matches([' ', ')']).parse().ok());
+        Native::Typed(AttributeType::Decimal(scale.unwrap_or(0).min(18)))
+    } else {
+        Native::Unknown
     }
 }
 
@@ -97,7 +101,9 @@ impl Database for Sqlite {
                     }
                     ValueRef::Real(float) => sink.cell(shown_float(float)),
                     ValueRef::Text(text) => {
-                        *native = if *native == Native::Unknown && !text.is_empty() { Native::Quoted } else { *native };
+                        if *native == Native::Unknown && !text.is_empty() {
+                            *native = Native::Quoted;
+                        }
                         sink.cell(text);
                     }
                     ValueRef::Blob(bytes) => sink.binary(bytes),
@@ -117,8 +123,10 @@ pub(crate) fn tables(path: &Path) -> Option<Vec<(String, Vec<String>)>> {
         connection.prepare(sql)?.query_map(params_from_iter(values), |row| row.get(0))?.collect()
     };
     let tables = names("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sqlite_*'", &[]).ok()?;
-    let with_key = |table: String| {
-        Some((names("SELECT name FROM pragma_table_info(?) WHERE pk > 0 ORDER BY pk", &[&table]).ok()?, table))
-    };
-    tables.into_iter().map(|table| with_key(table).map(|(key, table)| (table, key))).collect()
+    let mut with_keys = Vec::new();
+    for table in tables {
+        let key = names("SELECT name FROM pragma_table_info(?) WHERE pk > 0 ORDER BY pk", &[&table]).ok()?;
+        with_keys.push((table, key));
+    }
+    Some(with_keys)
 }

@@ -35,7 +35,7 @@ impl Waiter {
         self.wait(work, self.stall_timeout, "stall_timeout")
     }
 
-    /// Gives a farewell a moment to reach the server.
+    /// Waits a few seconds for work whose result does not matter, such as closing the connection.
     pub(super) fn wait_briefly(&self, work: impl Future) {
         self.runtime.block_on(async { drop(tokio::time::timeout(Duration::from_secs(3), work).await) });
     }

@@ -24,7 +24,10 @@ pub(super) fn service_settings() -> Result<Vec<(String, String)>> {
     if let Some(own) = variable("PGSERVICEFILE").or_else(|| default_file(".pg_service.conf")) {
         files.push(own.into());
     }
-    let system_folders = variable("PGSYSCONFDIR").map_or(SYSTEM_FOLDERS.map(String::from).into(), |one| vec![one]);
+    let system_folders = match variable("PGSYSCONFDIR") {
+        Some(folder) => vec![folder],
+        None => SYSTEM_FOLDERS.map(String::from).to_vec(),
+    };
     for folder in system_folders {
         files.push(PathBuf::from(folder).join("pg_service.conf"));
     }

@@ -113,7 +113,10 @@ impl Requested {
             revocation_file: self.revocation_file.map(|name| home.join(name)),
             revocation_folder: self.revocation_folder.map(|name| home.join(name)),
         };
-        match self.authorities.filter(|_| mode > Mode::Disable) {
+        if mode == Mode::Disable {
+            return tls;
+        }
+        match self.authorities {
             // Anyone can get a certificate from a public authority, so its chain alone proves nothing.
             Some(name) if name.eq_ignore_ascii_case("system") => tls.mode = Mode::VerifyFull,
             Some(name) => {
@@ -142,8 +145,10 @@ impl Tls {
     }
 
     pub(super) fn trusted(&self) -> Result<Vec<CertificateDer<'static>>> {
+        if !self.checks_chain() {
+            return Ok(Vec::new());
+        }
         match &self.authorities {
-            _ if !self.checks_chain() => Ok(Vec::new()),
             None => Ok(rustls_native_certs::load_native_certs().certs),
             Some(path) => CertificateDer::pem_file_iter(path)
                 .and_then(Iterator::collect)
@@ -190,7 +195,8 @@ impl Tls {
     }
 
     pub(super) fn client_config(&self) -> Result<ClientConfig> {
-        let (provider, mut roots) = (Arc::new(aws_lc_rs::default_provider()), RootCertStore::empty());
+        let provider = Arc::new(aws_lc_rs::default_provider());
+        let mut roots = RootCertStore::empty();
         let trusted = self.trusted()?;
         roots.add_parsable_certificates(trusted.iter().cloned());
         let verifier = Arc::new(Verifier {
