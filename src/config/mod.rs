@@ -84,7 +84,7 @@ impl Config {
     fn misconfiguration(&self, kind: Kind, key: &str) -> Option<Error> {
         let is_its = |bad: &&BadFile| bad.kind == kind && bad.key.as_ref().is_some_and(|own| own.as_str() == key);
         let cause = &self.bad_files.iter().find(is_its)?.error;
-        Some(fault!(Misconfigured, "{key} is misconfigured: {cause}; mend the file, and run `liveset reload`"))
+        Some(fault!(Misconfigured, "{key} is misconfigured, so mend its file and run `liveset reload`: {cause}"))
     }
 
     /// Why the dataset's file is not valid, if it has one that is not.

@@ -110,10 +110,12 @@ export function datasetPage(key) {
     button([icon("upload"), "Upload rows"], () => openUploadForm(dataset), { class: !dataset.has_source && "primary" }),
     dataset.has_source && button([icon("play"), "Start a load"], () => openLoadForm(dataset), { class: "primary" }),
   ];
+  // With no definition it takes no load, and none of its toggles is known.
+  const isDefined = dataset.state !== "misconfigured";
   const kept = dataset.generations.filter(({ status }) => status === "kept").length;
   const { indexes = 0, backups = 0 } = dataset.disk ?? {};
   return [
-    pageHead(key, [badge(dataset.state), loadingStatus(dataset)], actions),
+    pageHead(key, [badge(dataset.state), loadingStatus(dataset)], isDefined ? actions : []),
     dataset.error && notice("bad", dataset.error.message),
     heldNotices(dataset),
     h(
@@ -125,7 +127,7 @@ export function datasetPage(key) {
       dataset.engine && stat("Engine", dataset.engine, dataset.engine === "embedded" ? "Built in" : "OpenSearch"),
     ),
     generationsCard(dataset),
-    h("div.pair", dataset.has_source && lastRunsCard(dataset), togglesCard(dataset)),
+    isDefined && h("div.pair", dataset.has_source && lastRunsCard(dataset), togglesCard(dataset)),
     recentJobs(key),
     attributesCard(dataset),
   ];
