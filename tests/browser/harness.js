@@ -47,9 +47,10 @@ class Server {
   }
 
   /** Listens on a free port, or on the one that it had before, and waits for the first loads. */
-  async start() {
+  async start(variables = {}) {
     const listen = this.url ? new URL(this.url).host : "127.0.0.1:0";
-    this.process = spawn(binary, ["--home", this.home, "serve", "--listen", listen]);
+    const env = { ...process.env, ...variables };
+    this.process = spawn(binary, ["--home", this.home, "serve", "--listen", listen], { env });
     this.exited = once(this.process, "exit");
     this.url = await new Promise((found, failed) => {
       let output = "";
