@@ -28,6 +28,18 @@ def _names(folder: Path) -> set[str]:
     return {path.name for path in folder.iterdir()} if folder.exists() else set()
 
 
+def _check_publications(folder: Path, datasets: int) -> None:
+    """A job that was killed twice may leave files for the next publication, which removes them."""
+    names = _names(folder) - {"records"}
+    newest = max(int(name.removesuffix(".json")) for name in names if name.endswith(".json"))
+
+    def settled(files: set[str]) -> set[str]:
+        return {name for name in files if not name.startswith(f"{newest + 1}.")}
+
+    expect("publications", settled(names), {f"{newest}.json"})
+    expect("records", len(settled(_names(folder / "records"))), datasets)
+
+
 def check_no_leftovers(liveset: LivesetServer) -> None:
     """Each listed generation has its index and its backup, and there is nothing else."""
     listed = set()
@@ -39,9 +51,7 @@ def check_no_leftovers(liveset: LivesetServer) -> None:
         listed.update(names)
     expect("indexes/", _names(liveset.home / "indexes") - OWN_FILES, listed)
     expect("staging/", _names(liveset.home / "staging"), listed | {"publications"})
-    publications = liveset.home / "staging" / "publications"
-    expect("publications", len(_names(publications) - {"records"}), 1)
-    expect("records", len(_names(publications / "records")), len(datasets))
+    _check_publications(liveset.home / "staging" / "publications", len(datasets))
     for name in _names(liveset.home / "indexes" / ".jobs"):
         job = name.partition(".")[0]
         if not (job.isdigit() and liveset.api("GET", f"/jobs/{job}")["resumable"]):
