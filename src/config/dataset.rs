@@ -12,6 +12,8 @@ use crate::model::{AttributeType, DatasetKey, Error, Form, OneOrMany, Result, Sc
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Definition {
     pub key: Option<OneOrMany>,
+    /// If false, it answers but takes no load.
+    pub enabled: bool,
     pub online: Option<bool>,
     pub keep: usize,
     pub cache: bool,
@@ -33,6 +35,7 @@ impl Default for Definition {
     fn default() -> Self {
         Self {
             key: None,
+            enabled: true,
             online: None,
             keep: 2,
             cache: true,

@@ -38,6 +38,17 @@ impl Definition {
 }
 
 impl Config {
+    pub(crate) fn is_disabled(&self, key: &DatasetKey) -> bool {
+        self.datasets.get(key).is_some_and(|definition| !definition.enabled)
+    }
+
+    pub(crate) fn check_enabled(&self, key: &DatasetKey) -> Result<()> {
+        if self.is_disabled(key) {
+            bail!(Conflict, "{key} takes no loads, since its definition has `enabled = false`");
+        }
+        Ok(())
+    }
+
     pub(crate) fn check_load(&self, key: &DatasetKey, load: &LoadRequest) -> Result<()> {
         let definition = self.definition(key)?;
         if !definition.has_source() {

@@ -96,6 +96,8 @@ struct ForAdmins {
 
 #[derive(Serialize, ToSchema)]
 struct Toggles {
+    /// Whether the dataset takes loads.
+    enabled: bool,
     global: bool,
     listed: bool,
     online: Option<bool>,
@@ -215,6 +217,7 @@ impl<'a> View<'a> {
             has_source: definition.is_some_and(|definition| definition.has_source()),
             controllers: definition.map_or(Vec::new(), |definition| definition.controllers().to_vec()),
             toggles: Toggles {
+                enabled: definition.is_some_and(|definition| definition.enabled),
                 global: config.settings.online_full_load.enabled,
                 listed: config.settings.online_full_load.datasets.contains(&self.key),
                 online: definition.and_then(|definition| definition.online),

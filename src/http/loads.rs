@@ -115,6 +115,8 @@ pub(super) async fn push(
     if reset && push.operation != PushOperation::Replace {
         bail!(InvalidRequest, "`reset` goes with `operation=replace`");
     }
+    // The scheduler would refuse it too, but only after all its rows had been sent.
+    app.service.live.config().check_enabled(&dataset)?;
     let body = Limited::new(&headers, body, app.service.live.config().settings.limits.upload_mb, "limits.upload_mb")?;
     let pass = app.uploads.enter(UPLOADS, "uploads at a time")?;
     let Received { mut path, checksum } = store(&WorkFolder::of(&app.service.live.config()).0, &suffix, body).await?;

@@ -118,9 +118,23 @@ pub(crate) struct Step {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum JobRequest {
     Load(Box<Step>),
-    Plan { plan: String, micro: bool, steps: Vec<Step> },
-    Rollback { dataset: DatasetKey, generation: Option<GenerationName> },
-    EditLastRun { dataset: DatasetKey, identifiers: Vec<Identifier>, last_run: Option<Time> },
+    Plan {
+        plan: String,
+        micro: bool,
+        steps: Vec<Step>,
+        /// The datasets whose steps were left out, since they were disabled when the job was accepted.
+        #[serde(default)]
+        skipped: Vec<DatasetKey>,
+    },
+    Rollback {
+        dataset: DatasetKey,
+        generation: Option<GenerationName>,
+    },
+    EditLastRun {
+        dataset: DatasetKey,
+        identifiers: Vec<Identifier>,
+        last_run: Option<Time>,
+    },
 }
 
 impl JobRequest {
@@ -130,6 +144,12 @@ impl JobRequest {
             Self::Plan { steps, .. } => steps,
             Self::Rollback { .. } | Self::EditLastRun { .. } => &[],
         }
+    }
+
+    /// One for each dataset that a plan left out.
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        let Self::Plan { skipped, .. } = self else { return Vec::new() };
+        skipped.iter().map(|dataset| format!("{dataset} was skipped, since it has `enabled = false`")).collect()
     }
 
     /// Whether `other` asks for the same. Uploaded rows and a plan's steps are not compared.

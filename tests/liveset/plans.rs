@@ -195,3 +195,38 @@ fn a_panic_among_the_schedules_is_logged_and_they_are_tried_again() {
     let _server = home.start(command);
     eventually("a second round", || (home.log().matches("a background duty panicked").count() >= 2).then_some(()));
 }
+
+#[test]
+fn a_disabled_dataset_answers_but_takes_no_load_and_plans_skip_it() {
+    let home = Home::with_file(&numbered(2, 1), "");
+    let define = |key: &str, enabled: bool| {
+        home.dataset(key, &format!("enabled = {enabled}\nkey = 'id'\nsource.file = 'd.csv'"))
+    };
+    define("e", true);
+    define("never", false);
+    home.write("config/plans/both.toml", "steps = [{dataset = 'd'}, {dataset = 'e'}]");
+    home.write("config/plans/one.toml", "steps = [{dataset = 'd'}]");
+    let server = home.serve();
+    assert_eq!(server.get("jobs?dataset=never").ok()["jobs"], json!([]));
+
+    define("d", false);
+    server.reload();
+    home.write("d.csv", numbered(3, 1));
+    assert_eq!(server.get("datasets/d").ok()["toggles"]["enabled"], false);
+    assert_refused!(server.post("datasets/d/loads", json!({})), 409, "enabled = false");
+    assert_refused!(
+        server.send("POST", "datasets/d/rows?operation=upsert&format=csv", "id,qty\n9,1"),
+        409,
+        "enabled = false"
+    );
+    assert_refused!(server.post("plans/one/runs", json!({})), 409, "enabled = false");
+    let job = server.job("plans/both/runs");
+    assert_job!(job, "succeeded");
+    assert_eq!(job["warnings"], json!(["d was skipped, since it has `enabled = false`"]));
+    assert_eq!((server.total("d"), server.total("e")), (2, 3));
+
+    define("d", true);
+    server.reload();
+    assert_eq!(server.job("plans/both/runs")["warnings"], json!([]));
+    assert_eq!(server.total("d"), 3);
+}

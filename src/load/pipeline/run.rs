@@ -109,7 +109,7 @@ impl Pipeline {
             }
         }
         catalog.save_job(&job)?;
-        let warnings = retention::warnings(&job.request, catalog, &config);
+        let warnings = [job.request.warnings(), retention::warnings(&job.request, catalog, &config)].concat();
         task.with(|shown| *shown = Job { cancelling: shown.cancelling, ..job });
         for warning in warnings {
             task.warn(warning);

@@ -39,8 +39,16 @@ pub(super) fn claims(request: &JobRequest, catalog: &Catalog, config: &Config) -
     claims.into_iter().collect()
 }
 
+pub(super) fn check_enabled(request: &JobRequest, config: &Config) -> Result<()> {
+    for step in request.steps() {
+        config.check_enabled(&step.dataset)?;
+    }
+    Ok(())
+}
+
 /// It has no id and no place in the queue yet.
 pub(super) fn new_job(request: JobRequest, submitted_by: &str, catalog: &Catalog, config: &Config) -> Result<Job> {
+    check_enabled(&request, config)?;
     for step in request.steps().iter().filter(|step| step.upload.is_none()) {
         config.check_load(&step.dataset, &step.load)?;
     }
@@ -48,7 +56,7 @@ pub(super) fn new_job(request: JobRequest, submitted_by: &str, catalog: &Catalog
     let is_offline = request.steps().iter().any(|step| takes_dataset_offline(step, config));
     let mut job =
         Job::new(request, claims, if is_offline { Mode::Offline } else { Mode::Online }, submitted_by.to_owned());
-    job.warnings = retention_warnings(&job.request, catalog, config);
+    job.warnings = [job.request.warnings(), retention_warnings(&job.request, catalog, config)].concat();
     // A full load that names identifiers is shown as what it is.
     for (report, step) in job.loads.iter_mut().zip(job.request.steps()) {
         let is_full_load = step.load.kind == LoadType::Full && step.upload.is_none();

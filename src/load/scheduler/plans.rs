@@ -57,8 +57,19 @@ impl Plans {
     pub(crate) fn run(&self, key: &str, submitter: &Submitter) -> Result<Job> {
         let config = self.live.config();
         let (key, plan) = config.plan(key)?;
-        let steps = plan.steps.iter().map(|step| step.0.clone()).collect();
-        let request = JobRequest::Plan { plan: key.to_string(), micro: plan.micro, steps };
+        let mut steps = Vec::new();
+        let mut skipped = Vec::new();
+        for step in plan.steps.iter().map(|step| &step.0) {
+            if !config.is_disabled(&step.dataset) {
+                steps.push(step.clone());
+            } else if !skipped.contains(&step.dataset) {
+                skipped.push(step.dataset.clone());
+            }
+        }
+        if steps.is_empty() {
+            bail!(Conflict, "the plan {key} has nothing to load, since each of its datasets has `enabled = false`");
+        }
+        let request = JobRequest::Plan { plan: key.to_string(), micro: plan.micro, steps, skipped };
         let job = self.scheduler.submit(request, submitter)?.job;
         // The job runs whether or not this is stored, so its sender must not get an error.
         if let Err(error) = self.change_state(key, |state| state.last_job = state.last_job.max(Some(job.id))) {
@@ -75,10 +86,12 @@ impl Plans {
         if let Some(earlier) = self.scheduler.active_jobs().iter().find(|job| job.plan() == Some(key.as_str())) {
             return Ok(Some(format!("its previous run, job {}, has not ended", earlier.id)));
         }
+        let config = self.live.config();
+        let would_load = |dataset: &DatasetKey| {
+            !config.is_disabled(dataset) && plan.steps.iter().any(|step| step.0.dataset == *dataset)
+        };
         for held in self.live.catalog.jobs_in(JobState::Held)? {
-            if let Some(load) =
-                held.loads.iter().find(|load| plan.steps.iter().any(|step| step.0.dataset == load.dataset))
-            {
+            if let Some(load) = held.loads.iter().find(|load| would_load(&load.dataset)) {
                 return Ok(Some(format!("job {} of {} is held; publish or cancel it", held.id, load.dataset)));
             }
         }

@@ -97,7 +97,8 @@ impl Scheduler {
         if self.check_open().is_err() {
             return Ok(());
         }
-        let mut datasets: Vec<_> = config.datasets.iter().filter(|(_, definition)| definition.has_source()).collect();
+        let mut datasets: Vec<_> =
+            config.datasets.iter().filter(|(_, definition)| definition.enabled && definition.has_source()).collect();
         datasets.sort_by_key(|(_, definition)| definition.dimension.is_none());
         for (dataset, _) in datasets {
             let latest = JobFilter { dataset: Some(dataset), limit: Some(1), ..JobFilter::default() };
@@ -170,7 +171,9 @@ impl Scheduler {
                 job.state.name()
             );
         }
-        let claims = admission::claims(&job.request, &self.live.catalog, &self.live.config());
+        let config = self.live.config();
+        admission::check_enabled(&job.request, &config)?;
+        let claims = admission::claims(&job.request, &self.live.catalog, &config);
         self.requeue(queue, Job { claims, ..job })
     }
 

@@ -24,7 +24,9 @@ pub(in crate::load) struct Watches(BTreeMap<DatasetKey, Sighting>);
 impl Watches {
     pub(in crate::load) fn tick(&mut self, live: &Live, scheduler: &Arc<Scheduler>) -> Result<()> {
         let config = live.config();
-        for (dataset, definition) in config.datasets.iter().filter(|(_, definition)| definition.source.watch) {
+        for (dataset, definition) in
+            config.datasets.iter().filter(|(_, definition)| definition.enabled && definition.source.watch)
+        {
             // A file that is missing is most likely being replaced.
             let Some(files) =
                 definition.source.file.as_ref().and_then(|pattern| Files::find(&config.home, pattern).ok())

@@ -70,6 +70,7 @@ function togglesCard({ toggles, online, controllers = [] }) {
   return card(
     "Toggles in force",
     facts([
+      ["Takes loads", toggles.enabled ? "Yes" : h("strong", "No: it is disabled")],
       ["Full loads", h("strong", online ? "Online: it answers throughout" : "Offline: it stops answering")],
       ["Online full load, globally", onOff(toggles.global)],
       ["Listed for online full load", toggles.listed ? "Yes" : "No"],
@@ -110,12 +111,12 @@ export function datasetPage(key) {
     button([icon("upload"), "Upload rows"], () => openUploadForm(dataset), { class: !dataset.has_source && "primary" }),
     dataset.has_source && button([icon("play"), "Start a load"], () => openLoadForm(dataset), { class: "primary" }),
   ];
-  // With no definition it takes no load, and none of its toggles is known.
+  // With no definition, none of its toggles is known.
   const isDefined = dataset.state !== "misconfigured";
   const kept = dataset.generations.filter(({ status }) => status === "kept").length;
   const { indexes = 0, backups = 0 } = dataset.disk ?? {};
   return [
-    pageHead(key, [badge(dataset.state), loadingStatus(dataset)], isDefined ? actions : []),
+    pageHead(key, [badge(dataset.state), loadingStatus(dataset)], dataset.toggles?.enabled ? actions : []),
     dataset.error && notice("bad", dataset.error.message),
     heldNotices(dataset),
     h(

@@ -35,6 +35,16 @@
  */
 
 /**
+ * @typedef {object} Toggles
+ * @property {boolean} enabled
+ * @property {boolean} global
+ * @property {boolean} listed
+ * @property {boolean | null} online
+ * @property {boolean} cache
+ * @property {number} keep
+ */
+
+/**
  * The optional members are for admins.
  * @typedef {object} Dataset
  * @property {string} key
@@ -54,7 +64,7 @@
  * @property {Generation[]} generations
  * @property {boolean} [has_source]
  * @property {string[]} [controllers]
- * @property {{global: boolean, listed: boolean, online: boolean | null, cache: boolean, keep: number}} [toggles]
+ * @property {Toggles} [toggles]
  * @property {{indexes: number, backups: number}} [disk]
  * @property {string} [engine]
  */
