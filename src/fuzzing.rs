@@ -11,7 +11,7 @@ use jiff::tz::TimeZone;
 pub use paging::cursors;
 pub use querying::queries;
 
-use crate::config::{Definition, FileFormat};
+use crate::config::Definition;
 use crate::model::{AttributeType, Cancel, IdentifierRequest, Value};
 use crate::source::database::parameter_names;
 use crate::source::files::{Files, Reader};
@@ -49,7 +49,7 @@ pub fn values(input: &[u8]) {
 
 /// Numbers and dates as people write them, in a file: each row is typed or rejected, and its values can be shown.
 pub fn files(input: &[u8]) {
-    let file = tempfile::NamedTempFile::new().unwrap();
+    let file = tempfile::NamedTempFile::with_suffix(".csv").unwrap();
     let definition = Arc::new(Definition::default());
     std::fs::write(&file, input).unwrap();
     let typer = Typer::new(definition.clone(), TimeZone::get("Europe/Paris").unwrap(), &[], false);
@@ -65,9 +65,8 @@ pub fn files(input: &[u8]) {
         }
         Ok(())
     };
-    let options = &definition.source;
-    let bytes_read = &AtomicU64::new(0);
-    let reader = Reader { options, format: Some(FileFormat::Csv), limit: u64::MAX, bytes_read };
+    let bytes_read = AtomicU64::new(0);
+    let reader = Reader::of_source(&definition, &bytes_read);
     let read =
         Files::one("input", file.path().into()).unwrap().read(&reader, &mut Sink::new(&Cancel::default(), &mut check));
     drop(read.and_then(|()| typer.settle()));

@@ -8,6 +8,9 @@ use super::SourceDefinition;
 use super::values::Span;
 use crate::model::{AttributeType, DatasetKey, Error, Form, OneOrMany, Result, Scalar, find_name};
 
+/// The key of a dataset that names none, if its source has this column.
+pub(crate) const USUAL_KEY: &str = "ECC_SPEC_ID";
+
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Definition {

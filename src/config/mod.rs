@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 pub(crate) use connection::{Connection, Driver};
 pub(crate) use dashboard::Dashboard;
-pub(crate) use dataset::{Definition, Journal, Operation, RuleTrigger};
+pub(crate) use dataset::{Definition, Journal, Operation, RuleTrigger, USUAL_KEY};
 pub(crate) use engine::{EMBEDDED, EngineSettings};
 pub(crate) use plan::Plan;
 pub(crate) use proxy::proxy_for;

@@ -23,6 +23,8 @@ pub(crate) struct SourceDefinition {
     pub delimiter: Option<Delimiter>,
     pub encoding: Option<Encoding>,
     pub sheet: Option<Scalar>,
+    /// The dotted path of the array in a JSON file.
+    pub rows: Option<String>,
     pub header_row: Option<std::num::NonZeroU64>,
     /// Whether the row below the header holds units. If absent, its cells decide.
     pub units_row: Option<bool>,

@@ -227,3 +227,35 @@ fn a_dash_in_a_row_of_units_means_no_unit() {
     let home = Home::with_file("id,amount,qty\n,$,-\n1,2.50,3\n2,1.00,4\n", "");
     assert_eq!(home.serve().metric("d", "sum(amount)"), exact("3.50"));
 }
+
+#[test]
+fn the_rows_of_a_json_file_are_found_at_any_depth_or_where_the_definition_says() {
+    let files = [
+        ("d.json", json!({"version": "1.0", "invoices": clean()}).to_string(), ""),
+        ("d.json", json!({"d": {"next": null, "tags": ["x"], "errors": [], "results": clean()}}).to_string(), ""),
+        ("d.json", json!({"data": [{"n": 1}], "a.b": {"Lines": clean()}}).to_string(), "rows = 'a.b.lines'"),
+        ("d.jsonl", format!("{}\n{}", json!({"page": [clean()[0]]}), json!({"page": [clean()[1]]})), "rows = 'page'"),
+    ];
+    for (name, contents, source) in files {
+        let (job, rows) = load(name, &contents, source);
+        assert_eq!(rows, clean(), "{contents}: {}", job["error"]);
+    }
+    let two = json!({"n": 1, "invoices": clean(), "more": {"errors": [{"line": 1}]}}).to_string();
+    assert_job!(load("d.json", &two, "").0, "failed", "d.json", "`invoices`", "`more.errors`", "`rows`");
+    assert_job!(load("d.json", &two, "rows = 'invoice'").0, "failed", "did you mean `invoices`");
+    assert_job!(load("d.json", &two, "rows = 'n'").0, "failed", "`n`", "not an array");
+}
+
+#[test]
+fn an_object_that_is_a_row_is_not_taken_for_a_wrapper() {
+    let order = |id: u32| json!({"id": id, "lines": [{"id": 7}, {"id": 8}]});
+    assert_eq!(each(&load("d.json", format!("{} {}", order(1), order(2)), "").1, "id"), json!([1, 2]));
+
+    let home = Home::new();
+    home.write("d.json", order(1).to_string());
+    home.dataset("d", "key = 'ID'\nsource.file = 'd.json'");
+    home.dataset("pushed", "source.rows = 'lines'");
+    let server = home.serve();
+    assert_job!(server.push("pushed", "replace", order(3)), "succeeded");
+    assert_eq!((server.select("d", "id"), server.select("pushed", "id")), (json!([1]), json!([3])));
+}

@@ -70,12 +70,12 @@ fn read(intake: &mut Intake, files: &Files, name: &str, operation: Operation) ->
     let Surroundings { plan, config, reporter, .. } = intake.step;
     let coverage = plan.coverage();
     let unit = Unit::new(plan, coverage.scopes().first().map(|scope| scope.identifier.clone()));
-    let (options, bytes_read) = (&plan.definition.source, AtomicU64::new(0));
-    let mut reader = Reader { options, format: options.format, limit: u64::MAX, bytes_read: &bytes_read };
+    let bytes_read = AtomicU64::new(0);
+    let mut reader = Reader::of_source(&plan.definition, &bytes_read);
     let mut languages = unit.options.languages.as_deref();
     if plan.push.is_some() {
-        reader.format = None;
-        reader.limit = config.settings.limits.decompressed_mb.saturating_mul(1 << 20);
+        let limit = config.settings.limits.decompressed_mb.saturating_mul(1 << 20);
+        reader = Reader::of_upload(&plan.definition, limit, &bytes_read);
         languages = None;
     }
     // A key's rows in several languages are merged together, so none of them can be left out.

@@ -18,8 +18,8 @@ fn columns_of_files(pattern: &str, definition: &Definition, config: &Config) -> 
         columns = Some(batch.columns.into_iter().map(|column| column.name).collect());
         bail!(Cancelled, "one batch is enough")
     };
-    let options = &definition.source;
-    let reader = Reader { options, format: options.format, limit: u64::MAX, bytes_read: &AtomicU64::new(0) };
+    let bytes_read = AtomicU64::new(0);
+    let reader = Reader::of_source(definition, &bytes_read);
     let read = Files::find(&config.home, pattern)?.read(&reader, &mut Sink::new(&Cancel::default(), &mut first_batch));
     match columns {
         Some(columns) => Ok(columns),

@@ -2,14 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::config::Config;
+use crate::config::{Config, USUAL_KEY};
 use crate::load::planner::StepPlan;
 use crate::model::{
     Attribute, AttributeType, Languages, Lookup, Name, Origin, PushOperation, Result, Schema, find_name, suggest,
 };
-
-/// The key of a dataset that names none, if its source has this column.
-const USUAL_KEY: &str = "ECC_SPEC_ID";
 
 /// How much of the source has been read.
 #[derive(Clone, Copy, PartialEq)]

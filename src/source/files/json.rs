@@ -11,25 +11,26 @@ use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::{Deserializer, Map, Value as Json};
 
 use super::errors::unreadable;
+use super::wrapper::{Position, Wrapping};
 use crate::model::{Error, Result, limits};
 use crate::source::Sink;
 use crate::source::raw::{LIST_SEPARATOR, Native, SourceColumn, Spelling, not_utf8};
 
 const BUFFER_BYTES: usize = 256 << 10;
 
-pub(super) fn read_json(name: &str, text: impl Read, sink: &mut Sink) -> Result<()> {
+pub(super) fn read_json(name: &str, text: impl Read, wrapping: Wrapping, sink: &mut Sink) -> Result<()> {
     let mut text = BufReader::with_capacity(BUFFER_BYTES, text);
     if first_character(name, &mut text)?.is_none() {
         bail!(SourceFailed, "{name} is empty; JSON with no rows is `[]`");
     }
-    read_documents(name, text, sink)
+    read_documents(name, text, wrapping, sink)
 }
 
-/// A file that starts with an array is read as JSON.
-pub(super) fn read_ndjson(name: &str, text: impl Read, sink: &mut Sink) -> Result<()> {
+/// A file that starts with an array, or whose lines are said to wrap their rows, is read as JSON.
+pub(super) fn read_ndjson(name: &str, text: impl Read, wrapping: Wrapping, sink: &mut Sink) -> Result<()> {
     let mut text = BufReader::with_capacity(BUFFER_BYTES, text);
-    match first_character(name, &mut text)? {
-        Some(b'[') => read_documents(name, text, sink),
+    match (first_character(name, &mut text)?, wrapping) {
+        (Some(b'['), _) | (Some(_), Wrapping::At(_)) => read_documents(name, text, wrapping, sink),
         _ => read_lines(name, text, sink),
     }
 }
@@ -41,25 +42,39 @@ fn first_character(name: &str, text: &mut impl BufRead) -> Result<Option<u8>> {
 }
 
 /// Reads arrays or objects, one after another. Invalid JSON fails the file.
-fn read_documents(name: &str, text: BufReader<impl Read>, sink: &mut Sink) -> Result<()> {
+fn read_documents(name: &str, text: BufReader<impl Read>, wrapping: Wrapping, sink: &mut Sink) -> Result<()> {
     sink.begin(name, "record", Spelling::Program)?;
     let mut writer = RowWriter::new(sink);
     let mut parser = Deserializer::from_reader(text);
     loop {
-        if let Err(cause) = (&mut writer).deserialize(&mut parser) {
-            if let Some(failure) = writer.failure {
-                return Err(failure);
+        let document = match (&mut writer).deserialize(&mut parser) {
+            Ok(document) => document,
+            Err(cause) => return Err(writer.failure.unwrap_or_else(|| invalid_json(name, &cause))),
+        };
+        let is_last = parser.end().is_ok();
+        if let Document::Object(object) = document {
+            let position = match (writer.count, is_last) {
+                (0, true) => Position::Only,
+                (0, false) => Position::First,
+                _ => Position::Later,
+            };
+            for record in wrapping.records(object, position).map_err(|error| error.at(name))? {
+                writer.count += 1;
+                writer.add(record)?;
             }
-            let message = cause.to_string();
-            if message.starts_with("invalid unicode") {
-                return Err(not_utf8(format_args!("{name} line {}", cause.line())));
-            }
-            return Err(unreadable(name, format_args!("it is not valid JSON: {message}")));
         }
-        if parser.end().is_ok() {
+        if is_last {
             return Ok(());
         }
     }
+}
+
+fn invalid_json(name: &str, cause: &serde_json::Error) -> Error {
+    let message = cause.to_string();
+    if message.starts_with("invalid unicode") {
+        return not_utf8(format_args!("{name} line {}", cause.line()));
+    }
+    unreadable(name, format_args!("it is not valid JSON: {message}"))
 }
 
 /// Reads a record from each line. Invalid JSON rejects only its line.
@@ -198,19 +213,6 @@ fn can_be_list_item(item: &Json) -> bool {
     }
 }
 
-/// The name of the member that holds the records, in an object such as `{"data": [...], "total": 2}`.
-fn wrapper_name(members: &Map<String, Json>) -> Option<String> {
-    const USUAL_NAMES: [&str; 7] = ["data", "rows", "items", "records", "results", "result", "value"];
-    for (name, value) in members {
-        let Json::Array(items) = value else { continue };
-        let is_usual = USUAL_NAMES.contains(&name.to_lowercase().as_str());
-        if (is_usual || members.len() == 1) && items.iter().all(Json::is_object) {
-            return Some(name.clone());
-        }
-    }
-    None
-}
-
 fn flatten(prefix: Option<&str>, members: Map<String, Json>, values: &mut Vec<(String, Json)>) {
     for (name, value) in members {
         let name = match prefix {
@@ -225,43 +227,40 @@ fn flatten(prefix: Option<&str>, members: Map<String, Json>, values: &mut Vec<(S
     }
 }
 
-impl<'de> DeserializeSeed<'de> for &mut RowWriter<'_, '_> {
-    type Value = ();
+/// A value at the top of a file.
+enum Document {
+    /// Its records have been written as they were parsed.
+    Array,
+    Object(Map<String, Json>),
+}
 
-    fn deserialize<D: de::Deserializer<'de>>(self, parser: D) -> Result<(), D::Error> {
+impl<'de> DeserializeSeed<'de> for &mut RowWriter<'_, '_> {
+    type Value = Document;
+
+    fn deserialize<D: de::Deserializer<'de>>(self, parser: D) -> Result<Document, D::Error> {
         parser.deserialize_any(self)
     }
 }
 
 impl<'de> Visitor<'de> for &mut RowWriter<'_, '_> {
-    type Value = ();
+    type Value = Document;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("an array of objects")
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Document, A::Error> {
         while let Some(record) = items.next_element()? {
             self.add_next(record)?;
         }
-        Ok(())
+        Ok(Document::Array)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Document, A::Error> {
         let mut members = Map::new();
         while let Some((name, value)) = entries.next_entry::<String, Json>()? {
             members.insert(name, value);
         }
-        // Only the first object of a file can be a wrapper.
-        if self.count == 0
-            && let Some(name) = wrapper_name(&members)
-            && let Some(Json::Array(records)) = members.remove(&name)
-        {
-            for record in records {
-                self.add_next::<A::Error>(record)?;
-            }
-            return Ok(());
-        }
-        self.add_next(Json::Object(members))
+        Ok(Document::Object(members))
     }
 }

@@ -9,6 +9,7 @@ mod reader;
 mod records;
 mod table;
 mod workbook;
+mod wrapper;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};

@@ -9,19 +9,22 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use super::errors::unreadable;
+use super::wrapper::Wrapping;
 use super::{delimited, json, parquet, workbook};
-use crate::config::{FileFormat, SourceDefinition};
+use crate::config::{Definition, FileFormat, SourceDefinition};
 use crate::model::{Code, Result};
 use crate::source::Sink;
 use crate::source::raw::TOO_LARGE;
 
 /// How to read files, and where to count the bytes read.
 pub(crate) struct Reader<'a> {
-    pub options: &'a SourceDefinition,
-    pub format: Option<FileFormat>,
+    options: &'a SourceDefinition,
+    /// `None` goes by each file's extension.
+    format: Option<FileFormat>,
+    wrapping: Wrapping<'a>,
     /// What a file may unpack to.
-    pub limit: u64,
-    pub bytes_read: &'a AtomicU64,
+    limit: u64,
+    bytes_read: &'a AtomicU64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,7 +42,21 @@ impl Compression {
     }
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    pub(crate) fn of_source(definition: &'a Definition, bytes_read: &'a AtomicU64) -> Self {
+        let options = &definition.source;
+        let wrapping = match &options.rows {
+            Some(path) => Wrapping::At(path),
+            None => Wrapping::Anywhere { key: definition.key_names() },
+        };
+        Self { options, format: options.format, wrapping, limit: u64::MAX, bytes_read }
+    }
+
+    /// An upload has the extension of its format, and is not wrapped as the source's files are.
+    pub(crate) fn of_upload(definition: &'a Definition, limit: u64, bytes_read: &'a AtomicU64) -> Self {
+        Self { options: &definition.source, format: None, wrapping: Wrapping::Usual, limit, bytes_read }
+    }
+
     pub(super) fn read(&self, name: &str, path: &Path, file: File, sink: &mut Sink) -> Result<()> {
         let format = match self.format {
             Some(format) => format,
@@ -49,8 +66,8 @@ impl Reader<'_> {
         match format {
             FileFormat::Csv => delimited::read(name, self.text(file, compression), self.options, b',', sink),
             FileFormat::Tsv => delimited::read(name, self.text(file, compression), self.options, b'\t', sink),
-            FileFormat::Json => json::read_json(name, self.text(file, compression), sink),
-            FileFormat::Ndjson => json::read_ndjson(name, self.text(file, compression), sink),
+            FileFormat::Json => json::read_json(name, self.text(file, compression), self.wrapping, sink),
+            FileFormat::Ndjson => json::read_ndjson(name, self.text(file, compression), self.wrapping, sink),
             FileFormat::Xlsx => {
                 let file = self.seekable(name, file, compression)?;
                 sink.limit_to(self.limit);
