@@ -259,3 +259,24 @@ fn an_object_that_is_a_row_is_not_taken_for_a_wrapper() {
     assert_job!(server.push("pushed", "replace", order(3)), "succeeded");
     assert_eq!((server.select("d", "id"), server.select("pushed", "id")), (json!([1]), json!([3])));
 }
+
+#[test]
+fn a_failed_upload_lists_all_its_bad_rows() {
+    let home = Home::with_file(&numbered(2, 1), "");
+    let server = home.serve();
+    let rows = "id,qty\n1,x\n2,5\n,5\n2,6\n3,5\n4,y\n";
+    let job = server.send("POST", "datasets/d/rows?operation=upsert&format=csv&wait=true", rows).ok();
+    assert_job!(job, "failed", "line 2", "and 3 more");
+    let mut lines: Vec<u64> = serde_json::from_value(each(&job["rejected"], "line")).unwrap();
+    lines.sort_unstable();
+    assert_eq!(lines, [2, 4, 5, 7]);
+    assert_eq!(server.select("d", "qty"), json!([1, 1]));
+}
+
+#[test]
+fn a_load_that_is_bound_to_fail_does_not_read_a_large_file_to_its_end() {
+    let home = Home::with_file(&numbered(250_000, 1).replacen("1,1\n", ",1\n", 1), "");
+    let job = home.serve().first_job();
+    assert_job!(job, "failed", "line 2");
+    assert!((100_000..150_000).contains(&job["rows"]["read"].as_u64().unwrap()), "{job}");
+}

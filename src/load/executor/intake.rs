@@ -109,12 +109,16 @@ impl<'a> Intake<'a> {
         };
         self.has_asked_for_rows |= handling.operation == Operation::Upsert;
         let mut deleted = 0;
-        let rows = typed_batches(self.typer, self.step.reporter.cancel(), purpose, produce, |mut typed| {
+        let read = typed_batches(self.typer, self.step.reporter.cancel(), purpose, produce, |mut typed| {
+            let rows = typed.batch.rows;
             self.receive(&mut typed, purpose)?;
             self.narrow(&mut typed, handling)?;
             deleted += self.apply(typed, handling, translations)?;
-            Ok(())
-        })?;
+            self.rejections.end_batch(rows)
+        });
+        // The rejected rows came before whatever else has stopped the reading.
+        self.rejections.check()?;
+        let rows = read?;
         Ok(QueryCounts { rows, matched: (handling.operation == Operation::Delete).then_some(deleted) })
     }
 
@@ -230,7 +234,7 @@ impl<'a> Intake<'a> {
         for typed in translations.combined(&schema, handling.operation) {
             self.merge_rows(typed?, handling)?;
         }
-        Ok(())
+        self.rejections.check()
     }
 
     fn check_has_key(&self, typed: &Typed) -> Result<()> {
