@@ -138,3 +138,15 @@ fn many_small_loads_leave_few_segments_and_jobs() {
     assert!(dataset["segments"].as_u64().unwrap() <= 3 && jobs["jobs"].as_array().unwrap().len() == 10, "{dataset}");
     assert_eq!(server.metric("d", "sum(qty)"), (20..40).sum::<i64>() * 100);
 }
+
+#[test]
+fn an_upsert_names_the_columns_that_it_empties() {
+    let home = Home::with_file("id,qty,name,city\n1,1,Acme,Lyon\n", "");
+    let server = home.serve();
+    let warnings = |operation, row| server.push("d", operation, json!([row]))["warnings"].take();
+    assert_eq!(warnings("update", json!({"id": 1, "qty": 2})), json!([]));
+    assert_eq!(warnings("upsert", json!({"id": 2, "qty": 2})), json!([]));
+    assert_eq!(warnings("upsert", json!({"id": 2, "qty": 2, "name": "Birch", "city": null})), json!([]));
+    let emptied = warnings("upsert", json!({"id": 1, "qty": 3}));
+    assert!(emptied[0].as_str().unwrap().contains("lacks `name`, `city`,"), "{emptied}");
+}

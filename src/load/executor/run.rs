@@ -7,7 +7,7 @@ use super::{database, files};
 use crate::load::merge::{Merge, Merged};
 use crate::load::planner::{Readings, last_runs_after};
 use crate::model::scan::Predicate;
-use crate::model::{Identifier, LastRuns, Name, Origin, Result, RowCounts, Schema, Upload, find_name};
+use crate::model::{Identifier, LastRuns, Name, Origin, PushOperation, Result, RowCounts, Schema, Upload, find_name};
 use crate::source::Typer;
 
 /// Each further reading of a source settles at least one column's type, so this is never reached in practice.
@@ -88,6 +88,9 @@ fn conclude(mut intake: Intake, mut readings: Readings) -> Result<Executed> {
     let mut merged = intake.merge.close(&compared, &intake.schema)?;
     merged.counts.rejected = intake.rejections.count;
     report_updates(step, &merged);
+    if step.plan.push == Some(PushOperation::Upsert) && merged.counts.updated > 0 {
+        warn_of_emptied_columns(step, intake.typer);
+    }
 
     let last_runs = last_runs_after(step.plan, &readings, &intake.identifiers.newest);
     let mut named = Vec::new();
@@ -103,6 +106,28 @@ fn conclude(mut intake: Intake, mut readings: Readings) -> Result<Executed> {
     Ok(Executed { merged, schema: intake.schema, vanished, last_runs, named })
 }
 
+/// The dataset's columns that the source has not shown in this load.
+fn columns_not_shown(typer: &Typer) -> Vec<Name> {
+    let mut names = Vec::new();
+    for (attribute, is_shown) in typer.attributes() {
+        if !is_shown && attribute.origin == Origin::Source {
+            names.push(attribute.name);
+        }
+    }
+    names
+}
+
+/// An upsert replaces whole rows, which its sender may not know.
+fn warn_of_emptied_columns(step: Surroundings, typer: &Typer) {
+    let names = columns_not_shown(typer);
+    if !names.is_empty() {
+        step.reporter.warn(format!(
+            "the upsert lacks `{}`, which it empties in the rows that it replaces; `update` changes only the columns sent",
+            names.join("`, `")
+        ));
+    }
+}
+
 /// Fails if the definition names one of them.
 fn vanished_columns(intake: &Intake) -> Result<Vec<Name>> {
     let (plan, attributes) = (intake.step.plan, intake.typer.attributes());
@@ -110,12 +135,7 @@ fn vanished_columns(intake: &Intake) -> Result<Vec<Name>> {
     if is_patch || !intake.has_asked_for_rows || attributes.iter().all(|(_, is_shown)| !is_shown) {
         return Ok(Vec::new());
     }
-    let mut vanished = Vec::new();
-    for (attribute, is_shown) in attributes {
-        if !is_shown && attribute.origin == Origin::Source {
-            vanished.push(attribute.name);
-        }
-    }
+    let vanished = columns_not_shown(intake.typer);
     for (setting, name) in plan.definition.required() {
         if find_name(name, vanished.iter().map(|name| &**name)).is_some() {
             bail!(SchemaChanged, "the column `{name}`, which `{setting}` names, has vanished from the source");
