@@ -181,9 +181,13 @@ pub(crate) enum RuleTrigger {
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Operation {
+    #[serde(alias = "UPSERT")]
     Upsert,
+    #[serde(alias = "UPDATE")]
     Update,
+    #[serde(alias = "DELETE")]
     Delete,
+    #[serde(alias = "DELETE_BY_QUERY")]
     DeleteByQuery,
     Keys,
 }

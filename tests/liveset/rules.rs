@@ -25,6 +25,20 @@ pub fn delete_by_query_follows_sql_like() {
 }
 
 #[test]
+fn a_like_with_no_wildcard_that_deletes_nothing_says_why() {
+    let rules = rule("INCREMENTAL_LOAD", "UPSERT", "SELECT * FROM t WHERE 0")
+        + &rule("INCREMENTAL_LOAD", "DELETE_BY_QUERY", "SELECT 'id', pattern, 'LIKE' FROM gone");
+    let tables = "CREATE TABLE t (id TEXT); INSERT INTO t VALUES ('10249-14'), ('7'), ('8');
+                  CREATE TABLE gone (pattern TEXT); INSERT INTO gone VALUES ('10249')";
+    let home = Home::with_table(tables, &rules);
+    let server = home.serve();
+    let job = server.incremental("d");
+    assert!(job["warnings"][0].as_str().unwrap().contains("LIKE `10249` has no `%`"), "{job}");
+    home.sql("UPDATE gone SET pattern = '10249-%'");
+    assert_eq!((server.incremental("d")["warnings"].take(), server.total("d")), (json!([]), 2));
+}
+
+#[test]
 pub fn rules_take_effect_in_order_and_counts_are_net() {
     let rules = [
         rule("full", "upsert", "SELECT id, org, 'first' AS origin FROM t WHERE org = :org"),

@@ -23,6 +23,21 @@ pub(super) fn named_rows(result: &[RawBatch], schema: &Schema, zone: &TimeZone) 
     Ok(Predicate::Any(any))
 }
 
+/// A warning for a result that matched no row, if one of its `LIKE` patterns may have been meant as a prefix.
+pub(super) fn missing_wildcard(result: &[RawBatch]) -> Result<Option<String>> {
+    for Criterion { attribute, comparison } in criteria(result)? {
+        if let Comparison::Like(pattern) = comparison
+            && !pattern.contains('%')
+        {
+            return Ok(Some(format!(
+                "delete_by_query matched no row: `{attribute}` LIKE `{pattern}` has no `%`, so it must match a whole \
+                 value; to match how values start, add `%` to it in the rule's SQL"
+            )));
+        }
+    }
+    Ok(None)
+}
+
 /// A column is found by its name, or else in its `usual` place.
 fn cell<'a>(batch: &'a RawBatch, row: usize, name: &str, usual: usize) -> Option<&'a str> {
     let column = find_name(name, batch.columns.iter().map(|column| column.name.as_str())).unwrap_or(usual);

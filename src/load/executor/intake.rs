@@ -264,6 +264,11 @@ impl<'a> Intake<'a> {
             let named = delete_by_query::named_rows(&result, &base.schema, self.typer.zone())?;
             let covered = coverage.predicate(&base.schema, &self.step.plan.definition);
             matched = self.merge.deletes.mark_where(Predicate::All(vec![covered, named]))?;
+            if matched == 0
+                && let Some(warning) = delete_by_query::missing_wildcard(&result)?
+            {
+                self.step.reporter.warn(warning);
+            }
         }
         Ok(QueryCounts { rows: count_rows(&result), matched: Some(matched) })
     }
