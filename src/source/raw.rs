@@ -27,6 +27,9 @@ pub(crate) struct SourceColumn {
     pub zoned: bool,
     /// Whether it is read as a string but is something else to its database, such as an enum.
     pub opaque: bool,
+    /// Whether some cells were numbers to their sheet, and are written here with a decimal point.
+    #[serde(skip)]
+    pub has_decimal_points: bool,
 }
 
 impl SourceColumn {
@@ -35,7 +38,7 @@ impl SourceColumn {
     }
 
     pub(super) fn new(name: impl Into<String>, native: Native) -> Self {
-        Self { name: name.into(), native, list: false, zoned: false, opaque: false }
+        Self { name: name.into(), native, list: false, zoned: false, opaque: false, has_decimal_points: false }
     }
 }
 

@@ -280,3 +280,25 @@ fn a_load_that_is_bound_to_fail_does_not_read_a_large_file_to_its_end() {
     assert_job!(job, "failed", "line 2");
     assert!((100_000..150_000).contains(&job["rows"]["read"].as_u64().unwrap()), "{job}");
 }
+
+#[test]
+fn a_number_in_a_workbook_is_never_taken_for_thousands() {
+    // The first with decimals comes among the rows that are searched for the header, or long after them.
+    for first_line in [1, 500] {
+        let mut book = rust_xlsxwriter::Workbook::new();
+        let sheet = book.add_worksheet();
+        sheet.write_row(0, 1, ["rate", "typed_in"]).unwrap();
+        for line in 1..first_line {
+            sheet.write(line, 1, 1).unwrap().write(line, 2, "1,5").unwrap();
+        }
+        sheet.write_column(first_line, 1, [1.234, 2.345]).unwrap().write(first_line, 2, "1,5").unwrap();
+        let home = Home::new();
+        home.write("d.xlsx", book.save_to_buffer().unwrap());
+        home.dataset("d", "source.file = 'd.xlsx'");
+        let server = home.serve();
+        assert_eq!(
+            [server.metric("d", "max(rate)"), server.metric("d", "max(typed_in)")],
+            [exact("2.345"), exact("1.5")]
+        );
+    }
+}

@@ -25,6 +25,7 @@ pub(super) enum ShortRows {
 }
 
 pub(super) struct Table {
+    header_line: u64,
     /// For each cell of a row, whether it has a column.
     kept: Vec<bool>,
     /// Whether the header was padded with spaces, so that the cells are too.
@@ -96,7 +97,15 @@ impl Table {
         // The last row may be the totals.
         let data_rows = &below[..below.len().saturating_sub(1)];
         let figures = (0..kept.len()).map(|column| holds_only_figures(data_rows, column)).collect();
-        let mut table = Self { kept, padded, short_rows, figures, total_row: options.total_row, possible_totals: None };
+        let mut table = Self {
+            header_line: header.line,
+            kept,
+            padded,
+            short_rows,
+            figures,
+            total_row: options.total_row,
+            possible_totals: None,
+        };
         for row in below {
             table.add(row.line, &row.cells, sink)?;
         }
@@ -110,6 +119,14 @@ impl Table {
             && self.possible_totals.is_none()
             && self.total_row != Some(true);
         plain.then_some(self.kept.len())
+    }
+
+    /// Notes that cell `at` of a row is a typed number with a decimal point, so that no other mark is tried on its column.
+    pub(super) fn note_decimal_point(&self, line: u64, at: usize, sink: &mut Sink) {
+        if line > self.header_line && self.kept.get(at) == Some(&true) {
+            let left_out = self.kept[..at].iter().filter(|kept| !**kept).count();
+            sink.columns()[at - left_out].has_decimal_points = true;
+        }
     }
 
     pub(super) fn add(&mut self, line: u64, cells: &[impl AsRef<[u8]>], sink: &mut Sink) -> Result<()> {

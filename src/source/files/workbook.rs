@@ -15,6 +15,14 @@ use crate::source::raw::{Spelling, TOO_LARGE, shown_float};
 
 type Workbook = Xlsx<BufReader<File>>;
 
+/// Rows gather here until there are enough to find the header, and go to the table from then on.
+#[derive(Default)]
+struct FirstRows {
+    rows: Vec<Row>,
+    /// The line and the column of each typed number that has decimals.
+    decimals: Vec<(u64, usize)>,
+}
+
 pub(super) fn read(name: &str, mut file: File, options: &SourceDefinition, limit: u64, sink: &mut Sink) -> Result<()> {
     let not_a_workbook =
         |cause: &dyn std::fmt::Display| unreadable(name, format_args!("it is not a readable XLSX workbook ({cause})"));
@@ -29,8 +37,7 @@ pub(super) fn read(name: &str, mut file: File, options: &SourceDefinition, limit
     sink.begin(name, "row", Spelling::People)?;
     let mut cells = workbook.worksheet_cells_reader(&sheet).map_err(|cause| unreadable(name, cause))?;
     let header_line = options.header_row.map_or(0, |line| line.get());
-    // Rows gather in `first_rows` until there are enough to find the header, and go to the table from then on.
-    let mut first_rows = Vec::new();
+    let mut first_rows = FirstRows::default();
     let mut table: Option<Table> = None;
     let mut row = Row { line: 0, cells: Vec::new() };
     loop {
@@ -43,11 +50,18 @@ pub(super) fn read(name: &str, mut file: File, options: &SourceDefinition, limit
             let finished = std::mem::replace(&mut row, Row { line, cells: Vec::new() });
             let is_past_header = finished.line >= header_line;
             add_row(finished, table.as_mut(), &mut first_rows, sink)?;
-            if table.is_none() && first_rows.len() >= SAMPLE_ROWS && is_past_header {
+            if table.is_none() && first_rows.rows.len() >= SAMPLE_ROWS && is_past_header {
                 table = Some(start_table(name, std::mem::take(&mut first_rows), options, sink)?);
             }
         }
-        set_cell(name, &mut row, column as usize, text_of(cell.get_value(), options))?;
+        let (column, text) = (column as usize, text_of(cell.get_value(), options));
+        if matches!(cell.get_value(), DataRef::Float(_)) && text.contains('.') {
+            match &table {
+                Some(table) => table.note_decimal_point(line, column, sink),
+                None => first_rows.decimals.push((line, column)),
+            }
+        }
+        set_cell(name, &mut row, column, text)?;
     }
     add_row(row, table.as_mut(), &mut first_rows, sink)?;
     let table = match table {
@@ -71,22 +85,27 @@ fn set_cell(name: &str, row: &mut Row, column: usize, text: String) -> Result<()
     Ok(())
 }
 
-fn add_row(row: Row, table: Option<&mut Table>, first_rows: &mut Vec<Row>, sink: &mut Sink) -> Result<()> {
+fn add_row(row: Row, table: Option<&mut Table>, first_rows: &mut FirstRows, sink: &mut Sink) -> Result<()> {
     if let Some(table) = table {
         return table.add(row.line, &row.cells, sink);
     }
     if row.filled() > 0 {
-        first_rows.push(row);
+        first_rows.rows.push(row);
     }
     Ok(())
 }
 
-fn start_table(name: &str, mut first_rows: Vec<Row>, options: &SourceDefinition, sink: &mut Sink) -> Result<Table> {
-    let width = first_rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
-    for row in &mut first_rows {
+fn start_table(name: &str, first_rows: FirstRows, options: &SourceDefinition, sink: &mut Sink) -> Result<Table> {
+    let FirstRows { mut rows, decimals } = first_rows;
+    let width = rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
+    for row in &mut rows {
         row.cells.resize(width, Vec::new());
     }
-    Table::start(name, first_rows, options, ShortRows::Fill, sink)
+    let table = Table::start(name, rows, options, ShortRows::Fill, sink)?;
+    for (line, column) in decimals {
+        table.note_decimal_point(line, column, sink);
+    }
+    Ok(table)
 }
 
 /// How many columns a sheet's first values lie in.

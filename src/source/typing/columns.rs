@@ -135,6 +135,7 @@ impl Columns {
         let ways_of_source = match (spelling, self.definition.source.decimal_comma) {
             (Spelling::Database | Spelling::Program, _) | (_, Some(false)) => ANY & !COMMA,
             (_, Some(true)) => ANY & !POINT,
+            (_, None) if source.has_decimal_points => ANY & !COMMA,
             (_, None) => ANY,
         };
         let ways_of_column = match expected.kind {
