@@ -302,3 +302,13 @@ fn a_number_in_a_workbook_is_never_taken_for_thousands() {
         );
     }
 }
+
+#[test]
+fn midnight_in_a_workbook_is_a_time_like_any_other() {
+    let mut book = rust_xlsxwriter::Workbook::new();
+    let (sheet, time) = (book.add_worksheet(), rust_xlsxwriter::Format::new().set_num_format("hh:mm"));
+    sheet.write(0, 0, "starts").unwrap();
+    sheet.write_with_format(1, 0, 0.0, &time).unwrap().write_with_format(2, 0, 0.5, &time).unwrap();
+    let (_, rows) = load("d.xlsx", book.save_to_buffer().unwrap(), "");
+    assert_eq!(each(&rows, "starts"), json!(["00:00:00", "12:00:00"]));
+}

@@ -183,7 +183,7 @@ fn text_of(value: &DataRef, options: &SourceDefinition) -> String {
         DataRef::SharedString(text) => (*text).to_owned(),
         DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text.clone(),
         DataRef::Error(error) => error.to_string(),
-        DataRef::DateTime(time) if time.is_duration() || (time.as_f64() < 1.0 && time.as_f64() != 0.0) => {
+        DataRef::DateTime(time) if time.is_duration() || time.as_f64() < 1.0 => {
             let seconds = (time.as_f64() * 86_400.0).round() as i64;
             format!("{:02}:{:02}:{:02}", seconds / 3_600, seconds.abs() / 60 % 60, seconds.abs() % 60)
         }
