@@ -194,11 +194,13 @@ fn figure(metric: &Metric, total: &Total) -> Value {
     match metric.function {
         Function::Count | Function::Distinct => Value::integer(total.count),
         Function::Min | Function::Max => Value::from_cell(kind, total.extreme),
-        _ if total.count == 0 => Value::Null,
+        // A group that has values gets its median from them afterwards.
+        Function::Median => Value::Null,
+        Function::Avg | Function::Sum if total.count == 0 => Value::Null,
         Function::Avg if kind == AttributeType::Float => Value::Float(total.float_sum() / total.count as f64),
         Function::Avg => Value::Float(total.sum as f64 / (total.count as f64 * decimal::power(kind.scale()) as f64)),
-        _ if kind == AttributeType::Float => Value::Float(total.float_sum()),
-        _ => Value::Number(Decimal { units: total.sum, scale: kind.scale() }),
+        Function::Sum if kind == AttributeType::Float => Value::Float(total.float_sum()),
+        Function::Sum => Value::Number(Decimal { units: total.sum, scale: kind.scale() }),
     }
 }
 

@@ -19,7 +19,8 @@ pub(crate) enum LoadType {
 }
 
 impl LoadType {
-    const ALL: [Self; 5] = [Self::Full, Self::Sequential, Self::Incremental, Self::Historical, Self::Deletes];
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Full, Self::Sequential, Self::Incremental, Self::Historical, Self::Deletes];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
@@ -33,7 +34,10 @@ impl LoadType {
 
     /// Whether the rows read replace all that they cover.
     pub(crate) fn replaces(self) -> bool {
-        matches!(self, Self::Full | Self::Sequential)
+        match self {
+            Self::Full | Self::Sequential => true,
+            Self::Incremental | Self::Historical | Self::Deletes => false,
+        }
     }
 }
 

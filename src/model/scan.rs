@@ -192,7 +192,8 @@ impl Metric {
         match (self.function, &self.field) {
             (Function::Avg, _) => AttributeType::Float,
             (Function::Count | Function::Distinct, _) | (_, None) => AttributeType::Integer,
-            (_, Some(field)) => field.kind,
+            // An export gives a median one more decimal, since it may lie half-way between two values.
+            (Function::Sum | Function::Min | Function::Max | Function::Median, Some(field)) => field.kind,
         }
     }
 }

@@ -106,3 +106,18 @@ impl Behaviour {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::examples::{TABLE, plan};
+    use super::*;
+
+    #[test]
+    fn a_request_is_validated_as_replacing_rows_exactly_if_its_load_replaces_them() {
+        for kind in LoadType::ALL {
+            assert_eq!(plan(TABLE, json!({"type": kind.name()}), &[]).replaces(), kind.replaces(), "{kind:?}");
+        }
+    }
+}
