@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::SourceDefinition;
 use super::values::Span;
-use crate::model::{AttributeType, DatasetKey, Error, Form, OneOrMany, Result, Scalar, find_name};
+use crate::model::{AttributeType, DatasetKey, Error, Form, OneOrMany, Result, Scalar, Schema, find_name};
 
 /// The key of a dataset that names none, if its source has this column.
 pub(crate) const USUAL_KEY: &str = "ECC_SPEC_ID";
@@ -289,6 +289,13 @@ impl Definition {
 
     pub(crate) fn controllers(&self) -> &[String] {
         self.sequential.as_ref().map_or(&[], |sequential| &sequential.controller.0)
+    }
+
+    /// The type of each controller, where it is known.
+    pub(crate) fn controller_kinds(&self, schema: Option<&Schema>) -> Vec<Option<AttributeType>> {
+        let stored =
+            |name: &String| schema?.find(name).filter(|attribute| attribute.settled).map(|attribute| attribute.kind);
+        self.controllers().iter().map(|name| self.declared(name).kind.or_else(|| stored(name))).collect()
     }
 
     pub(crate) fn soft_deletes(&self) -> bool {

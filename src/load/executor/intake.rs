@@ -11,7 +11,6 @@ use super::translations::Translations;
 use crate::catalog::Catalog;
 use crate::config::{Config, Operation};
 use crate::engine::Generation;
-use crate::load::last_runs::controller_kinds;
 use crate::load::merge::{Merge, Rank, missing_key};
 use crate::load::planner::{Coverage, StepPlan};
 use crate::model::scan::Predicate;
@@ -86,7 +85,7 @@ impl<'a> Intake<'a> {
     }
 
     pub(super) fn controller_kinds(&self) -> Vec<Option<AttributeType>> {
-        controller_kinds(&self.step.plan.definition, Some(&self.schema))
+        self.step.plan.definition.controller_kinds(Some(&self.schema))
     }
 
     pub(super) fn require_key(&self, purpose: &str) -> Result<()> {
