@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Code, DatasetKey, Error, GenerationName, JobId, JobRequest, Step, Time, Upload};
+use super::{Code, DatasetKey, Error, GenerationName, JobId, JobRequest, LoadType, Step, Time, Upload};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -288,7 +288,9 @@ impl Job {
 
     /// Whether it failed while it was loading identifiers, or still has its upload.
     pub(crate) fn can_resume(&self) -> bool {
-        let by_identifier = |load: &LoadReport| load.kind == "sequential" || !load.identifiers.is_empty();
+        // A full load that names identifiers is reported as sequential too.
+        let by_identifier =
+            |load: &LoadReport| load.kind == LoadType::Sequential.name() || !load.identifiers.is_empty();
         self.keeps_upload || (self.state == JobState::Failed && self.loads.iter().any(by_identifier))
     }
 

@@ -1,4 +1,4 @@
-//! Adds one segment's selected rows to a pass's totals, by their codes wherever that is exact.
+//! Adds one segment's selected rows to a pass's totals, facet counts among them, by their codes wherever that is exact.
 
 use super::encoded::{Code, Domain, EncodedColumn, with_codes};
 use super::group::Groups;

@@ -69,6 +69,7 @@ fn units_read(intake: &Intake, coverage: &Coverage) -> Result<Vec<Unit>> {
 fn read(intake: &mut Intake, files: &Files, name: &str, operation: Operation) -> Result<(), Stop> {
     let Surroundings { plan, config, reporter, .. } = intake.step;
     let coverage = plan.coverage();
+    // The file is read once for all that the load covers. The first identifier gives only the options and the date.
     let unit = Unit::new(plan, coverage.scopes().first().map(|scope| scope.identifier.clone()));
     let bytes_read = AtomicU64::new(0);
     let mut reader = Reader::of_source(&plan.definition, &bytes_read);
