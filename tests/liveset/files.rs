@@ -312,3 +312,16 @@ fn midnight_in_a_workbook_is_a_time_like_any_other() {
     let (_, rows) = load("d.xlsx", book.save_to_buffer().unwrap(), "");
     assert_eq!(each(&rows, "starts"), json!(["00:00:00", "12:00:00"]));
 }
+
+#[test]
+fn a_date_of_zeros_is_null_among_dates_and_text_among_texts() {
+    let (job, rows) = load(
+        "d.csv",
+        "cleared;posted;note\n00.00.0000;2024-03-25 10:00:00;00.00.0000\n25.03.2024;0000-00-00 00:00:00;x\n",
+        "",
+    );
+    assert_eq!(each(&rows, "cleared"), json!([null, "2024-03-25"]));
+    assert_eq!(each(&rows, "posted"), json!(["2024-03-25T10:00:00Z", null]));
+    assert_eq!(each(&rows, "note"), json!(["00.00.0000", "x"]));
+    assert!(job["warnings"].to_string().contains("`00.00.0000`, were stored as null"), "{job}");
+}

@@ -201,7 +201,7 @@ impl Evidence {
         let mut failures = [0usize; EACH_WAY.len()];
         for written in values {
             let text = written.trim();
-            if spelling::is_missing(text) {
+            if spelling::is_missing(text) || spelling::is_zero_date(text) {
                 evidence.missing = true;
                 continue;
             }

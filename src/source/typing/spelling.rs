@@ -20,6 +20,14 @@ pub(super) fn is_non_finite_or_zero_date(text: &str) -> bool {
     let is_date = text.len() >= 10 && text.as_bytes()[4] == b'-' && text.as_bytes()[7] == b'-';
     ["nan", "inf", "infinity"].iter().any(|word| unsigned.eq_ignore_ascii_case(word))
         || (is_date && (zero_part(0..4) || zero_part(5..7) || zero_part(8..10)))
+        || is_zero_date(text)
+}
+
+/// `00.00.0000` or `0000-00-00`, perhaps with a clock of zeros, which SAP and MySQL write for "no date".
+pub(super) fn is_zero_date(text: &str) -> bool {
+    const ZERO_DATES: [&str; 4] = ["00.00.0000", "00/00/0000", "00-00-0000", "0000-00-00"];
+    let Some((date, clock)) = text.split_at_checked(10) else { return false };
+    ZERO_DATES.contains(&date) && clock.chars().all(|character| "0:. ".contains(character))
 }
 
 const CURRENCY_SIGNS: [char; 6] = ['$', '€', '£', '¥', '₹', '₩'];
