@@ -325,3 +325,14 @@ fn a_date_of_zeros_is_null_among_dates_and_text_among_texts() {
     assert_eq!(each(&rows, "note"), json!(["00.00.0000", "x"]));
     assert!(job["warnings"].to_string().contains("`00.00.0000`, were stored as null"), "{job}");
 }
+
+#[test]
+fn an_accounting_dash_is_zero_and_a_percentage_is_a_share_where_a_number_is_declared() {
+    let file = "amount;rate;share;label\n $-   ;15%;2,5 %;15%\n $12.50 ;-7.5%;100%;7%\n";
+    let (job, rows) = load("d.csv", file, "[attributes]\nrate = 'decimal(3)'\nshare = 'float'");
+    assert_eq!(each(&rows, "amount"), exact("[0.00, 12.50]"), "{job}");
+    assert_eq!(each(&rows, "rate"), exact("[0.150, -0.075]"));
+    assert_eq!(each(&rows, "share"), exact("[0.025, 1.0]"));
+    assert_eq!(each(&rows, "label"), json!(["15%", "7%"]));
+    assert_job!(load("d.csv", file, "[attributes]\nlabel = 'integer'").0, "failed", "`15%`", "more decimals");
+}

@@ -83,7 +83,7 @@ impl Converter<'_> {
             AttributeType::Date | AttributeType::Timestamp => self.time(text),
             _ if self.expected.takes_as_code(text) => None,
             _ => {
-                let plain = spelling::plain_number(text, self.interpretation.convention.decimal_mark())?;
+                let plain = self.expected.number(text, self.interpretation.convention.decimal_mark())?;
                 if kind == AttributeType::Float { self.float(&plain) } else { self.exact_number(&plain) }
             }
         }

@@ -1,5 +1,6 @@
 //! What a column's values have shown so far, and the type and convention that follow from it.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fmt;
 
@@ -152,6 +153,17 @@ impl Expected {
         if spelling::date(text, DateOrder::MonthFirst) == Some(date) { Some(date) } else { None }
     }
 
+    /// As [`spelling::plain_number`]. A percentage is a number only where one is declared, since `15%` may also stand for 15.
+    pub(super) fn number<'t>(&self, text: &'t str, mark: DecimalMark) -> Option<Cow<'t, str>> {
+        match text.strip_suffix('%') {
+            Some(percent) if self.declared => {
+                let plain = spelling::plain_number(percent.trim_end(), mark)?;
+                Some(Cow::Owned(format!("{plain}e-2")))
+            }
+            _ => spelling::plain_number(text, mark),
+        }
+    }
+
     /// Whether a value such as `007` is a code here, and so no number.
     pub(super) fn takes_as_code(&self, text: &str) -> bool {
         !self.declared && !self.exact && spelling::looks_like_code(text)
@@ -230,8 +242,8 @@ impl Evidence {
     fn observe(&mut self, text: &str, expected: &Expected, date_spellings: DateSpellings) -> Observation {
         let mut observed = Observation { ways: 0, is_ambiguous: false };
         if self.allows(NUMBERS) && !expected.takes_as_code(text) {
-            let with_point = if self.allows(POINT) { spelling::plain_number(text, DecimalMark::Point) } else { None };
-            let with_comma = if self.allows(COMMA) { spelling::plain_number(text, DecimalMark::Comma) } else { None };
+            let with_point = if self.allows(POINT) { expected.number(text, DecimalMark::Point) } else { None };
+            let with_comma = if self.allows(COMMA) { expected.number(text, DecimalMark::Comma) } else { None };
             if let Some(plain) = &with_point {
                 observed.ways |= POINT;
                 self.size_with_point.join(Size::of(plain));

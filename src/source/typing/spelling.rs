@@ -101,6 +101,10 @@ pub(super) fn plain_number(text: &str, mark: DecimalMark) -> Option<Cow<'_, str>
 fn narrow_without_currency(text: &str) -> Option<String> {
     let narrow: String = unicode_normalization::UnicodeNormalization::nfkc(text).collect();
     let (before, after) = narrow.split_once(CURRENCY_SIGNS).unwrap_or((&narrow, ""));
+    // A spreadsheet's accounting format shows zero as a sign and a dash.
+    if matches!((before.trim(), after.trim()), ("", "-") | ("-", "")) {
+        return Some("0".to_owned());
+    }
     let has_digits = |part: &str| part.bytes().any(|byte| byte.is_ascii_digit());
     if has_digits(before) == has_digits(after) || currency_sign(after).is_some() {
         return None;
@@ -299,6 +303,8 @@ mod tests {
             ("-$1,234.50", Some("-1234.50"), None),
             ("1.234,50 €", None, Some("1234.50")),
             ("１２．５", Some("12.5"), None),
+            ("$-", Some("0"), Some("0")),
+            ("- €", Some("0"), Some("0")),
             ("1$2", None, None),
             ("1,2,3", None, None),
             ("10.0.0.1", None, None),
