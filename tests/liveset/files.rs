@@ -90,7 +90,12 @@ fn units_totals_and_currency_signs_are_set_aside_with_a_warning() {
         [true, false].map(|totals| load("d.csv", either, &format!("total_row = {totals}")).0["rows"]["read"].take()),
         [1, 2]
     );
-    for (file, cause) in [("n\n$1\n€2\n", "mixes the currencies"), ("n\n1\n#DIV/0!\n3\n", "line 3: `#DIV/0!`")] {
+    for (file, cause) in [
+        ("n\n9/24/06\n1930\n12/8/06\n", "line 3: `1930`"),
+        ("n\n5\n9/24/06\n7\n", "line 3: `9/24/06`"),
+        ("n\n$1\n€2\n", "mixes the currencies"),
+        ("n\n1\n#DIV/0!\n3\n", "line 3: `#DIV/0!`"),
+    ] {
         let (job, rows) = load("d.csv", file, "");
         assert!(rows[0]["n"].is_string() && job["warnings"][0].as_str().unwrap().contains(cause), "{job}");
     }

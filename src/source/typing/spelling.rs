@@ -38,7 +38,7 @@ pub(super) fn currency_sign(text: &str) -> Option<char> {
 
 /// If most of a string column's first values are numbers or dates, or nearly so: one that is not.
 pub(super) fn stray_among_figures<'a>(values: impl Iterator<Item = &'a str> + Clone) -> Option<&'a str> {
-    let values = values.filter(|text| !is_missing(text.trim()));
+    let values = values.filter(|text| !is_missing(text.trim()) && !is_zero_date(text.trim()));
     let sample: Vec<&str> = values.clone().take(50).collect();
     let figures = sample.iter().filter(|text| is_figure(text.trim_end_matches('%'))).count();
     if figures * 2 < sample.len()
@@ -46,16 +46,23 @@ pub(super) fn stray_among_figures<'a>(values: impl Iterator<Item = &'a str> + Cl
     {
         return None;
     }
-    values.clone().find(|text| !is_figure(text)).or(sample.first().copied())
+    let dates = sample.iter().filter(|text| is_date(text)).count();
+    let is_like_most = if dates * 2 > figures { is_date } else { is_number };
+    values.clone().find(|text| !is_like_most(text)).or(sample.first().copied())
 }
 
-/// Whether it is a number or a date under some convention.
 fn is_figure(text: &str) -> bool {
-    let text = text.trim();
-    plain_number(text, DecimalMark::Point).is_some()
-        || date(text, DateOrder::DayFirst).is_some()
-        || plain_number(text, DecimalMark::Comma).is_some()
-        || date(text, DateOrder::MonthFirst).is_some()
+    is_number(text) || is_date(text)
+}
+
+/// Under either convention.
+fn is_number(text: &str) -> bool {
+    [DecimalMark::Point, DecimalMark::Comma].into_iter().any(|mark| plain_number(text.trim(), mark).is_some())
+}
+
+/// Under either convention.
+fn is_date(text: &str) -> bool {
+    [DateOrder::DayFirst, DateOrder::MonthFirst].into_iter().any(|order| date(text.trim(), order).is_some())
 }
 
 /// A number without its currency sign and thousands separators, with a point and a leading sign. `None` if it is no number
