@@ -341,3 +341,9 @@ fn an_accounting_dash_is_zero_and_a_percentage_is_a_share_where_a_number_is_decl
     assert_eq!(each(&rows, "label"), json!(["15%", "7%"]));
     assert_job!(load("d.csv", file, "[attributes]\nlabel = 'integer'").0, "failed", "`15%`", "more decimals");
 }
+
+#[test]
+fn a_quote_escaped_by_a_backslash_is_refused_but_a_cell_may_end_in_a_backslash() {
+    assert_job!(load("d.csv", "id,name\n1,\"Pipe 12\\\" steel\"\n", "").0, "failed", "line 2", "two quotes");
+    assert_eq!(each(&load("d.csv", "id,path\n1,\"C:\\\"\n", "").1, "path"), json!(["C:\\"]));
+}

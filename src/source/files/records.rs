@@ -137,6 +137,13 @@ impl<'a, R: Read> Records<'a, R> {
         if breaks > 0 && !quotes_close_at_cell_ends(&self.written, self.delimiter) {
             return Err(open_quote());
         }
+        let has_backslash_quote = self.written.windows(2).any(|pair| pair == b"\\\"");
+        if has_backslash_quote && !quotes_close_at_cell_ends(&self.written, self.delimiter) {
+            bail!(
+                SourceFailed,
+                "{name} line {line}: a quote inside a cell is written `\\\"`; write it as two quotes, `\"\"`"
+            );
+        }
         self.text.clear();
         self.ends.clear();
         let mut start = 0;
