@@ -56,11 +56,13 @@ pub(crate) enum Spelling {
     People,
     /// The same, in a file whose semicolons hint at decimal commas.
     PeopleWithSemicolons,
+    /// The same, in a file whose commas hint at decimal points.
+    PeopleWithCommas,
 }
 
 impl Spelling {
     pub(super) fn is_by_people(self) -> bool {
-        matches!(self, Self::People | Self::PeopleWithSemicolons)
+        matches!(self, Self::People | Self::PeopleWithSemicolons | Self::PeopleWithCommas)
     }
 }
 

@@ -347,3 +347,20 @@ fn a_quote_escaped_by_a_backslash_is_refused_but_a_cell_may_end_in_a_backslash()
     assert_job!(load("d.csv", "id,name\n1,\"Pipe 12\\\" steel\"\n", "").0, "failed", "line 2", "two quotes");
     assert_eq!(each(&load("d.csv", "id,path\n1,\"C:\\\"\n", "").1, "path"), json!(["C:\\"]));
 }
+
+#[test]
+fn a_comma_in_a_comma_separated_file_marks_thousands_unless_the_attribute_has_had_decimals() {
+    let file = "id,qty\n1,\"6,718\"\n2,776\n";
+    let (job, rows) = load("d.csv", file, "");
+    assert_eq!(each(&rows, "qty"), json!([6_718, 776]));
+    assert!(
+        job["warnings"][0].as_str().unwrap().contains("line 2: `6,718` in column `qty` was read as thousands"),
+        "{job}"
+    );
+    assert_job!(load("d.tsv", "id\tqty\n1\t6,718\n", "").0, "failed", "decimal_comma");
+
+    let home = Home::with_file("id,qty\n1,\"3,5\"\n2,4\n", "");
+    let server = home.serve();
+    home.write("d.csv", file);
+    assert_job!(server.try_load("d", json!({})), "failed", "decimal_comma");
+}

@@ -29,7 +29,11 @@ pub(super) fn read(
         (None, Some(declared)) => declared,
         (None, None) => likeliest_delimiter(&sample, usual),
     };
-    let spelling = if delimiter == b';' { Spelling::PeopleWithSemicolons } else { Spelling::People };
+    let spelling = match delimiter {
+        b';' => Spelling::PeopleWithSemicolons,
+        b',' => Spelling::PeopleWithCommas,
+        _ => Spelling::People,
+    };
     sink.begin(name, "line", spelling)?;
     let mut records = Records::new(name, sample.chain(text), delimiter);
     let header_line = options.header_row.map_or(0, |line| line.get());

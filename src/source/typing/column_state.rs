@@ -47,6 +47,8 @@ pub(super) struct DecimalMarkHints {
     pub proven: u8,
     /// Whether some file might write `1.234` for a thousand and more.
     pub semicolons: bool,
+    /// Whether every file is delimited by commas, as programs that use a decimal point write it.
+    pub commas: bool,
 }
 
 pub(super) struct ColumnState {
@@ -168,7 +170,7 @@ impl ColumnState {
 
     /// Makes the last decisions, and adds what the job should mention to `notes`.
     pub(super) fn settle(&mut self, hints: DecimalMarkHints, notes: &mut Vec<String>) -> Result<()> {
-        self.settle_convention(hints)?;
+        self.settle_convention(hints, notes)?;
         self.check_currencies(notes)?;
         let name = &self.attribute.name;
         if let Some(stray) = &self.evidence.stray
@@ -193,7 +195,7 @@ impl ColumnState {
     }
 
     /// Chooses between two conventions that both read every value, or fails.
-    fn settle_convention(&mut self, hints: DecimalMarkHints) -> Result<()> {
+    fn settle_convention(&mut self, hints: DecimalMarkHints, notes: &mut Vec<String>) -> Result<()> {
         let Some(kind) = self.kind() else { return Ok(()) };
         let Some(example) = &self.evidence.ambiguous else { return Ok(()) };
         let name = &self.attribute.name;
@@ -204,9 +206,17 @@ impl ColumnState {
             );
         }
         if kind.is_number() && self.evidence.is_ambiguous(NUMBERS) {
+            // In an attribute that has decimals already, the comma may be the mark that its earlier files had.
+            let had_decimals = self.attribute.settled && self.attribute.kind != AttributeType::Integer;
             if hints.proven == POINT || hints.proven == COMMA {
                 self.evidence.ways = hints.proven;
             } else if !hints.semicolons && !example.text.contains(',') {
+                self.evidence.ways = POINT;
+            } else if hints.commas && hints.proven == 0 && !had_decimals {
+                notes.push(format!(
+                    "{example} in column `{name}` was read as thousands; set `decimal_comma` under [source] to true if \
+                     it has decimals, or to false to end this warning"
+                ));
                 self.evidence.ways = POINT;
             } else {
                 bail!(

@@ -35,6 +35,8 @@ pub(super) struct Columns {
     keeps_rows: bool,
     /// Whether some file was delimited by semicolons.
     semicolons: bool,
+    /// Whether every file was delimited by commas.
+    commas: bool,
     last_header: Option<Header>,
     notes: Vec<String>,
 }
@@ -47,11 +49,12 @@ impl Columns {
             .cloned()
             .map(ColumnState::new)
             .collect();
-        Self { definition, states, keeps_rows, semicolons: false, last_header: None, notes: Vec::new() }
+        Self { definition, states, keeps_rows, semicolons: false, commas: true, last_header: None, notes: Vec::new() }
     }
 
     pub(super) fn targets(&mut self, raw: &RawBatch, purpose: Purpose) -> Result<Vec<Target>> {
         self.semicolons |= raw.spelling == Spelling::PeopleWithSemicolons;
+        self.commas &= raw.spelling == Spelling::PeopleWithCommas;
         self.notes.extend(raw.notes.iter().cloned());
         let mut targets: Vec<Target> = Vec::new();
         for (position, source) in raw.columns.iter().enumerate() {
@@ -176,7 +179,7 @@ impl Columns {
 
     pub(super) fn settle(&mut self) -> Result<Vec<String>> {
         // A file has one decimal mark, so a column that proves it decides for the others.
-        let mut hints = DecimalMarkHints { proven: 0, semicolons: self.semicolons };
+        let mut hints = DecimalMarkHints { proven: 0, semicolons: self.semicolons, commas: self.commas };
         for state in &self.states {
             hints.proven |= state.proven_decimal_mark();
         }
