@@ -10,7 +10,7 @@ use crate::model::scan::Predicate;
 use crate::model::{Identifier, LastRuns, Name, Origin, PushOperation, Result, RowCounts, Schema, Upload, find_name};
 use crate::source::Typer;
 
-/// Each further reading of a source settles at least one column's type, so this is never reached in practice.
+/// Each further reading of a source settles at least one column's type or width, so this is never reached in practice.
 const MOST_READINGS: usize = 50;
 /// How many identifiers with no rows a job warns of.
 const LISTED_EMPTY_IDENTIFIERS: usize = 10;
@@ -43,7 +43,7 @@ pub(in crate::load) fn execute(
         match read_source(&mut intake, upload) {
             Ok(readings) => return conclude(intake, readings),
             Err(Stop::Failed(error)) => return Err(error),
-            Err(Stop::TypesOverturned) => typer.restart(),
+            Err(Stop::ReadAgain) => typer.restart(),
         }
     }
     bail!(Interrupted, "the columns' types kept changing while the source was read; declare them under [attributes]")

@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::sync_channel;
 
-use crate::model::{Cancel, Error, Result};
+use crate::model::{Cancel, Code, Error, Result};
 use crate::source::{Purpose, RawBatch, Sink, Typed, Typer};
 
 const MOST_TYPING_THREADS: usize = 8;
@@ -12,14 +12,15 @@ pub(super) type Producer<'p> = Box<dyn FnOnce(&mut Sink) -> Result<()> + Send + 
 
 /// Why a reading of the source has ended early.
 pub(super) enum Stop {
-    /// A later value has changed the type that earlier ones were given, so the source must be read again.
-    TypesOverturned,
+    /// A later value has changed the type that earlier ones were given, or the reader has to start over.
+    ReadAgain,
     Failed(Error),
 }
 
 impl From<Error> for Stop {
+    /// A reader asks to start over with the code `Interrupted`.
     fn from(error: Error) -> Self {
-        Self::Failed(error)
+        if error.code == Code::Interrupted { Self::ReadAgain } else { Self::Failed(error) }
     }
 }
 
@@ -27,7 +28,7 @@ impl Stop {
     pub(super) fn at(self, place: impl std::fmt::Display) -> Self {
         match self {
             Self::Failed(error) => Self::Failed(error.at(place)),
-            Self::TypesOverturned => Self::TypesOverturned,
+            Self::ReadAgain => Self::ReadAgain,
         }
     }
 }
@@ -35,7 +36,7 @@ impl Stop {
 /// Makes the last decisions about types, and gives the notes that go with them.
 pub(super) fn settle_types(typer: &Typer) -> Result<Vec<String>, Stop> {
     let notes = typer.settle()?;
-    if typer.is_overturned() { Err(Stop::TypesOverturned) } else { Ok(notes) }
+    if typer.is_overturned() { Err(Stop::ReadAgain) } else { Ok(notes) }
 }
 
 /// Gives the number of rows read. At most a few batches are in memory, since a slow `consume` holds the reader back.
