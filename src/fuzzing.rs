@@ -12,8 +12,8 @@ pub use paging::cursors;
 pub use querying::queries;
 
 use crate::config::Definition;
+use crate::model::sql_text::parameter_names;
 use crate::model::{AttributeType, Cancel, IdentifierRequest, Value};
-use crate::source::database::parameter_names;
 use crate::source::files::{Files, Reader};
 use crate::source::{Purpose, RawBatch, Sink, Typer};
 

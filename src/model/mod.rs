@@ -28,6 +28,7 @@ mod request;
 mod row_hashes;
 pub(crate) mod scan;
 mod schema;
+pub(crate) mod sql_text;
 pub(crate) mod time;
 mod value;
 mod value_json;

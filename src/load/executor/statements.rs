@@ -6,11 +6,12 @@ use super::intake::Intake;
 use super::reporter::QueryCounts;
 use super::stream::{count_rows, text_batches};
 use crate::load::planner::Unit;
+use crate::model::sql_text::parameter_names;
 use crate::model::{
     AttributeType, Identifier, Name, QueryReport, Result, Scalar, Scope, Time, find_name, limits, suggest,
 };
 use crate::source::RawBatch;
-use crate::source::database::{Bound, Composer, Selection, Session, Statement, parameter_names};
+use crate::source::database::{Bound, Composer, Selection, Session, Statement};
 
 /// With no last run, everything has changed since this. Every database can hold its year.
 const BEFORE_ALL_CHANGES: &str = "1753-01-02";

@@ -7,8 +7,8 @@ use super::behaviour::Effect;
 use super::journal::JournalOutcome;
 use super::step::StepPlan;
 use crate::config::{Definition, Operation, RuleTrigger};
+use crate::model::sql_text::parameter_names;
 use crate::model::{Time, find_name};
-use crate::source::database::parameter_names;
 
 /// Where a query's SQL comes from.
 #[derive(Clone, Copy, Debug, PartialEq)]

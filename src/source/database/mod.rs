@@ -15,6 +15,6 @@ mod url;
 mod waiting;
 
 pub(crate) use compose::{Composer, Selection};
-pub(crate) use parameters::{Bound, Statement, parameter_names};
+pub(crate) use parameters::{Bound, Statement};
 pub(crate) use session::Session;
 pub(crate) use sqlite::tables as sqlite_tables;
