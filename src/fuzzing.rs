@@ -50,9 +50,10 @@ pub fn values(input: &[u8]) {
 /// Numbers and dates as people write them, in a file: each row is typed or rejected, and its values can be shown.
 pub fn files(input: &[u8]) {
     let file = tempfile::NamedTempFile::with_suffix(".csv").unwrap();
-    let definition = Arc::new(Definition::default());
+    let definition: Arc<Definition> = toml::from_str("").unwrap();
+    let source = definition.sources[0].clone();
     std::fs::write(&file, input).unwrap();
-    let typer = Typer::new(definition.clone(), TimeZone::get("Europe/Paris").unwrap(), &[], false);
+    let typer = Typer::new(definition, source.clone(), TimeZone::get("Europe/Paris").unwrap(), &[], false);
     let mut check = |raw: RawBatch| {
         let rows = raw.rows() + raw.rejected.len();
         let typed = typer.read(typer.match_columns(raw, Purpose::Rows)?);
@@ -66,7 +67,7 @@ pub fn files(input: &[u8]) {
         Ok(())
     };
     let bytes_read = AtomicU64::new(0);
-    let reader = Reader::of_source(&definition, &bytes_read);
+    let reader = Reader::of_source(&source, &[], &bytes_read);
     let read =
         Files::one("input", file.path().into()).unwrap().read(&reader, &mut Sink::new(&Cancel::default(), &mut check));
     drop(read.and_then(|()| typer.settle()));

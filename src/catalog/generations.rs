@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::INDEXES;
-use crate::model::{DatasetKey, GenerationName, Job, JobId, JobState, LastRuns, Result, Schema, Time};
+use crate::config::{Definition, INDEXES, SourceDefinition};
+use crate::model::{DatasetKey, GenerationName, Job, JobId, JobState, Result, Schema, SourceState, SourceStates, Time};
 
 /// How many of a dataset's succeeded jobs its record lists.
 const REMEMBERED_JOBS: usize = 100;
@@ -26,7 +26,8 @@ pub(crate) struct GenerationRecord {
     pub name: GenerationName,
     pub status: Status,
     pub schema: Schema,
-    pub last_runs: LastRuns,
+    #[serde(alias = "last_runs")]
+    pub sources: SourceStates,
     pub rows: u64,
     pub bytes: u64,
     /// The generation that was live when this one was built.
@@ -41,6 +42,18 @@ pub(crate) struct GenerationRecord {
     pub swapped_at: Option<Time>,
     /// From the home, or absolute.
     pub backup: Option<PathBuf>,
+}
+
+impl GenerationRecord {
+    /// What it remembers of one of the definition's sources. Until its rows have `_source`, they are the first one's.
+    pub(crate) fn state_of(&self, source: &SourceDefinition, definition: &Definition) -> SourceState {
+        let takes_over = self.schema.first_source.is_none() && source.name.as_deref() == definition.first_source();
+        let name = if takes_over { None } else { source.name.clone() };
+        match self.sources.get(name.as_deref()) {
+            Some(state) => state.clone(),
+            None => SourceState { name, ..SourceState::default() },
+        }
+    }
 }
 
 /// An index or a backup that a commit has stopped naming, which is the evidence that it may be removed.
@@ -189,7 +202,7 @@ impl GenerationRecord {
             name: name.parse().unwrap(),
             status,
             schema: Schema::default(),
-            last_runs: LastRuns::default(),
+            sources: SourceStates::default(),
             rows: 0,
             bytes: 0,
             parent: None,

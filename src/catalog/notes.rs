@@ -7,7 +7,12 @@ use super::Catalog;
 use super::note_rows::{SURROGATE, get, set};
 use crate::model::{DatasetKey, Result};
 
-const WATCH: &str = "watch/";
+fn watch_note(dataset: &DatasetKey, source: Option<&str>) -> String {
+    match source {
+        Some(source) => format!("watch/{dataset}/{source}"),
+        None => format!("watch/{dataset}"),
+    }
+}
 
 impl Catalog {
     pub(crate) fn note<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
@@ -27,13 +32,18 @@ impl Catalog {
         })
     }
 
-    /// The fingerprint of the files that a watched dataset's last whole load read.
-    pub(crate) fn watched_files(&self, dataset: &DatasetKey) -> Result<Option<String>> {
-        self.note(&format!("{WATCH}{dataset}"))
+    /// The fingerprint of the files that the last whole load of a watched source read. `source` is its name.
+    pub(crate) fn watched_files(&self, dataset: &DatasetKey, source: Option<&str>) -> Result<Option<String>> {
+        self.note(&watch_note(dataset, source))
     }
 
-    pub(crate) fn note_watched_files(&self, dataset: &DatasetKey, fingerprint: &str) -> Result<()> {
-        self.write(|catalog| set(catalog, &format!("{WATCH}{dataset}"), &fingerprint))
+    pub(crate) fn note_watched_files(
+        &self,
+        dataset: &DatasetKey,
+        source: Option<&str>,
+        fingerprint: &str,
+    ) -> Result<()> {
+        self.write(|catalog| set(catalog, &watch_note(dataset, source), &fingerprint))
     }
 
     /// The highest surrogate key that the dimension has ever given out.

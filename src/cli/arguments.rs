@@ -221,6 +221,9 @@ pub(super) struct Load {
     /// full, sequential, incremental, historical or deletes
     #[arg(long = "type", value_name = "TYPE", value_parser = |text: &str| LoadType::try_from(text.to_owned()))]
     pub kind: Option<LoadType>,
+    /// Read only this one of the dataset's sources, or upload to it; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub source: Vec<String>,
     /// Load only this identifier; may be repeated
     #[arg(long, value_name = "X")]
     pub identifier: Vec<String>,
@@ -265,6 +268,9 @@ pub(super) struct Load {
 pub(super) struct LastRun {
     /// The dataset
     pub key: DatasetKey,
+    /// Only this one of the dataset's sources
+    #[arg(long, value_name = "NAME")]
+    pub source: Option<String>,
     #[arg(long, value_name = "X")]
     pub identifier: Option<String>,
     /// As it applies to this plan

@@ -12,11 +12,11 @@ use super::client::{Client, Payload, with_parameters};
 use super::jobs;
 use super::outcome::Outcome;
 use crate::config::FileFormat;
-use crate::model::{DatasetKey, Result};
+use crate::model::Result;
 
 pub(super) fn load(global: &Global, load: Load) -> Result<Outcome> {
     let must_ask = load.reset && !load.yes && std::io::stdin().is_terminal();
-    if must_ask && !confirm_reset(&load.key) {
+    if must_ask && !confirm_reset(&load) {
         bail!(Cancelled, "nothing was loaded");
     }
     let client = Client::connect(global)?;
@@ -27,9 +27,13 @@ pub(super) fn load(global: &Global, load: Load) -> Result<Outcome> {
     jobs::follow(&client, job, &load.wait)
 }
 
-fn confirm_reset(key: &DatasetKey) -> bool {
+fn confirm_reset(load: &Load) -> bool {
+    let mut what = load.key.to_string();
+    if !load.source.is_empty() {
+        what += &format!(" from {}", load.source.join(" and "));
+    }
     eprint!(
-        "A reset drops every row of {key} that this load does not read, with its history and last runs. Go on? [y/N] "
+        "A reset drops every row of {what} that this load does not read, with its history and last runs. Go on? [y/N] "
     );
     let mut answer = String::new();
     if std::io::stdin().read_line(&mut answer).is_err() {
@@ -47,6 +51,7 @@ fn request_body(load: &Load) -> Json {
     }
     json!({
         "type": load.kind.unwrap_or_default(),
+        "sources": load.source,
         "identifiers": identifiers,
         "reset": load.reset,
         "languages": load.languages,
@@ -96,6 +101,11 @@ fn upload(client: &Client, load: &Load, path: &Path) -> Result<Json> {
     let operation = load.operation.as_deref().unwrap_or("replace");
     let mut parameters =
         vec![("operation", Some(operation.to_owned())), ("format", Some(FileFormat::of(path)?.extension().to_owned()))];
+    match &load.source[..] {
+        [] => {}
+        [source] => parameters.push(("source", Some(source.clone()))),
+        _ => bail!(InvalidRequest, "a file is uploaded to one source"),
+    }
     for (flag, is_set) in [("hold", load.hold), ("force", load.force), ("reset", load.reset)] {
         if is_set {
             parameters.push((flag, Some("true".to_owned())));

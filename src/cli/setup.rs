@@ -54,7 +54,8 @@ pub(super) fn add(global: &Global, new: NewDataset) -> Result<()> {
     write_and_report(&additions, global)?;
     // Only a warning, since a source may be out of reach while its config is written.
     let config = Config::read(&global.home)?;
-    if let Err(error) = crate::load::probe(&config, config.definition(&new.dataset)?) {
+    let definition = config.definition(&new.dataset)?;
+    if let Err(error) = crate::load::probe(&config, definition, &definition.sources[0]) {
         eprintln!("warning: a load would fail now: {}", printable(&error.message));
     }
     Ok(())

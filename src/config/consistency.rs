@@ -1,13 +1,15 @@
 //! What the settings of a definition, a plan or a dashboard ask of each other, and of the rest of the config.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::connection::Connection;
 use super::dashboard::{Tile, TileType};
 use super::plan::PlanStep;
-use super::{Config, Dashboard, Definition, Operation, Plan, RuleTrigger};
+use super::{Config, Dashboard, Definition, Operation, Plan, RuleTrigger, SourceDefinition};
 use crate::model::filter::Condition;
-use crate::model::{DatasetKey, Result, Scalar, Time, suggest};
+use crate::model::{DatasetKey, Result, Scalar, Time, suggest, system};
+
+const SOURCE_NAME_CHARS: usize = 100;
 
 impl Definition {
     pub(super) fn validate(&self, key: &DatasetKey, config: &Config) -> Result<()> {
@@ -17,18 +19,15 @@ impl Definition {
             let known = suggest(name, config.settings.engines.keys().map(String::as_str));
             bail!(InvalidConfig, "liveset.toml has no [engines.{name}]{known}");
         }
-        self.validate_source(&config.settings.connections)?;
+        self.validate_sources(&config.settings.connections)?;
         if !(0.0..=1.0).contains(&self.checks.max_shrink) {
             bail!(InvalidConfig, "checks.max_shrink is a share from 0 to 1, not {}", self.checks.max_shrink);
         }
         if self.sequential.is_some() && self.controllers().is_empty() {
             bail!(InvalidConfig, "sequential.controller must name at least one attribute");
         }
-        if let Some(until) = self.deletes.archived_until.as_ref().and_then(Scalar::text) {
-            Time::try_from(until).map_err(|error| error.at("deletes.archived_until"))?;
-            if self.deletes.created.is_none() {
-                bail!(InvalidConfig, "deletes.archived_until needs deletes.created: the attribute to compare it with");
-            }
+        if self.archives() && self.deletes.created.is_none() {
+            bail!(InvalidConfig, "deletes.archived_until needs deletes.created: the attribute to compare it with");
         }
         if self.dimension.is_some() && self.key_names().is_empty() {
             bail!(InvalidConfig, "a dimension needs `key`: the attributes by which facts refer to it");
@@ -50,7 +49,7 @@ impl Definition {
             if dimension.dimension.is_none() {
                 bail!(InvalidConfig, "lookups: {} is not a dimension; give it a [dimension] section", lookup.dataset);
             }
-            lookup.attributes(dimension)?;
+            lookup.attributes(self, dimension)?;
             let name = lookup.surrogate_key(dimension);
             if added.contains(&name) {
                 bail!(InvalidConfig, "two lookups add `{name}`; give one of them another role with `as`");
@@ -60,30 +59,56 @@ impl Definition {
         Ok(())
     }
 
-    fn validate_source(&self, connections: &BTreeMap<String, Connection>) -> Result<()> {
-        let source = &self.source;
-        let has_query = source.sql.is_some() || source.table.is_some();
-        if let Some(name) = &source.connection {
-            if source.file.is_some() {
+    fn validate_sources(&self, connections: &BTreeMap<String, Connection>) -> Result<()> {
+        let mut names = BTreeSet::new();
+        for name in self.source_names() {
+            if name.is_empty() || name.trim() != name || name.chars().count() > SOURCE_NAME_CHARS {
+                bail!(
+                    InvalidConfig,
+                    "`{name}` cannot name a source: use 1 to {SOURCE_NAME_CHARS} characters, with no space around them"
+                );
+            }
+            if !names.insert(name.to_lowercase()) {
+                bail!(InvalidConfig, "two of [[sources]] have the name `{name}`");
+            }
+        }
+        if self.has_named_sources() && self.controllers().iter().any(|name| name == system::SOURCE) {
+            bail!(InvalidConfig, "`_source` cannot be a controller; a load names its sources with `--source`");
+        }
+        for source in &self.sources {
+            source.validate(connections).map_err(|error| source.blame(error))?;
+        }
+        Ok(())
+    }
+}
+
+impl SourceDefinition {
+    fn validate(&self, connections: &BTreeMap<String, Connection>) -> Result<()> {
+        if let Some(name) = &self.connection {
+            if self.file.is_some() {
                 bail!(InvalidConfig, "[source] has both `connection` and `file`; keep one");
             }
             if !connections.contains_key(name) {
                 let known = suggest(name, connections.keys().map(String::as_str));
                 bail!(InvalidConfig, "liveset.toml has no [connections.{name}]{known}");
             }
-            if source.sql.is_some() && source.table.is_some() {
+            if self.sql.is_some() && self.table.is_some() {
                 bail!(InvalidConfig, "[source] has both `sql` and `table`; keep one");
             }
             let has_full_rule =
                 self.rules.iter().any(|rule| rule.on == RuleTrigger::Full && rule.operation == Operation::Upsert);
-            if !has_query && !has_full_rule {
+            if !self.has_query() && !has_full_rule {
                 bail!(InvalidConfig, "[source] needs `sql` or `table` beside `connection`");
             }
-        } else if has_query || !self.rules.is_empty() || self.journal.is_some() {
+        } else if self.has_query() || !self.rules.is_empty() || self.journal.is_some() {
             bail!(InvalidConfig, "`sql`, `table`, [[rules]] and [journal] need a `connection` under [source]");
         }
-        if source.watch && source.file.is_none() {
+        if self.watch && self.file.is_none() {
             bail!(InvalidConfig, "source.watch needs a `file`");
+        }
+        if let Some(until) = self.archived_until.as_ref().and_then(Scalar::text) {
+            let setting = if self.is_named() { "archived_until" } else { "deletes.archived_until" };
+            Time::try_from(until).map_err(|error| error.at(setting))?;
         }
         Ok(())
     }

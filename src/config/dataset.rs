@@ -1,19 +1,20 @@
 //! `config/datasets/KEY.toml`.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use super::SourceDefinition;
 use super::rules::{Journal, Rule};
 use super::values::Span;
-use crate::model::{AttributeType, DatasetKey, Error, Form, OneOrMany, Result, Scalar, Schema, find_name};
+use crate::model::{AttributeType, DatasetKey, Error, Form, OneOrMany, Result, Scalar, Schema, find_name, system};
 
 /// The key of a dataset that names none, if its source has this column.
 pub(crate) const USUAL_KEY: &str = "ECC_SPEC_ID";
 
 #[derive(Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, remote = "Self")]
 pub(crate) struct Definition {
     pub key: Option<OneOrMany>,
     /// If false, it answers but takes no load.
@@ -22,15 +23,18 @@ pub(crate) struct Definition {
     pub keep: usize,
     pub cache: bool,
     engine: Option<String>,
-    pub source: SourceDefinition,
+    /// Never empty once the file is read: `[source]` is then the only one, whether or not it was written.
+    pub sources: Vec<Arc<SourceDefinition>>,
+    /// These three are as written, and are moved into `sources`.
+    source: Option<SourceDefinition>,
+    journal: Option<Journal>,
+    rules: Vec<Rule>,
     pub attributes: BTreeMap<String, Declaration>,
     pub checks: Checks,
     pub sequential: Option<Sequential>,
     pub languages: Option<LanguagesDefinition>,
     pub incremental: Incremental,
     pub deletes: Deletes,
-    pub journal: Option<Journal>,
-    pub rules: Vec<Rule>,
     pub dimension: Option<Dimension>,
     pub lookups: Vec<LookupDefinition>,
 }
@@ -44,7 +48,8 @@ impl Default for Definition {
             keep: 2,
             cache: true,
             engine: None,
-            source: SourceDefinition::default(),
+            sources: Vec::new(),
+            source: None,
             attributes: BTreeMap::new(),
             checks: Checks::default(),
             sequential: None,
@@ -56,6 +61,14 @@ impl Default for Definition {
             dimension: None,
             lookups: Vec::new(),
         }
+    }
+}
+
+impl<'de> Deserialize<'de> for Definition {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut definition = Self::deserialize(deserializer)?;
+        definition.gather_sources().map_err(serde::de::Error::custom)?;
+        Ok(definition)
     }
 }
 
@@ -147,7 +160,8 @@ pub(crate) struct Deletes {
     pub mode: DeleteMode,
     pub detect: bool,
     pub created: Option<String>,
-    pub archived_until: Option<Scalar>,
+    /// For each source that has none of its own.
+    archived_until: Option<Scalar>,
 }
 
 #[derive(Deserialize)]
@@ -183,17 +197,24 @@ impl LookupDefinition {
         self.role.as_deref().unwrap_or(self.dataset.as_str())
     }
 
-    /// This dataset's attributes, in the order of the dimension's key.
-    pub(crate) fn attributes(&self, dimension: &Definition) -> Result<Vec<&str>> {
+    /// The attributes of the `facts`, in the order of the dimension's key. They leave out the dimension's `_source`
+    /// if the facts have none to give, and its first source is then meant.
+    pub(crate) fn attributes(&self, facts: &Definition, dimension: &Definition) -> Result<Vec<&str>> {
         let key = dimension.key_names();
-        let attributes: Vec<&str> = key.iter().filter_map(|part| self.attribute_for(part)).collect();
-        if attributes.len() != key.len() || attributes.len() != self.on.len() {
+        let mut attributes: Vec<&str> = key.iter().filter_map(|part| self.attribute_for(part)).collect();
+        let for_source = self.attribute_for(system::SOURCE).filter(|_| dimension.has_named_sources());
+        if attributes.len() != key.len() || attributes.len() + usize::from(for_source.is_some()) != self.on.len() {
             bail!(
                 InvalidConfig,
                 "the lookup's `on` must give an attribute for each part of {}'s key: {}",
                 self.dataset,
                 key.join(", ")
             );
+        }
+        if let Some(attribute) = for_source {
+            attributes.insert(0, attribute);
+        } else if facts.has_named_sources() && dimension.has_named_sources() {
+            attributes.insert(0, system::SOURCE);
         }
         Ok(attributes)
     }
@@ -217,10 +238,77 @@ impl LookupDefinition {
 }
 
 impl Definition {
-    pub(crate) fn has_source(&self) -> bool {
-        self.source.file.is_some() || self.source.connection.is_some()
+    /// Makes one list of `[source]` or `[[sources]]`, and gives each what the definition has for all.
+    fn gather_sources(&mut self) -> Result<()> {
+        let (journal, rules) = (self.journal.take(), std::mem::take(&mut self.rules));
+        let archived_until = self.deletes.archived_until.take();
+        if self.sources.is_empty() {
+            let source = self.source.take().unwrap_or_default();
+            if source.is_named()
+                || source.journal.is_some()
+                || !source.rules.is_empty()
+                || source.archived_until.is_some()
+            {
+                bail!(
+                    InvalidConfig,
+                    "only [[sources]] take `name`, `journal`, `rules` and `archived_until`; beside [source], write \
+                     [journal], [[rules]] and `deletes.archived_until`"
+                );
+            }
+            self.sources.push(Arc::new(SourceDefinition { journal, rules, archived_until, ..source }));
+            return Ok(());
+        }
+        if self.source.is_some() {
+            bail!(InvalidConfig, "there are both [source] and [[sources]]; make [source] the first of [[sources]]");
+        }
+        if !self.sources.iter().all(|source| source.is_named()) {
+            bail!(InvalidConfig, "each of [[sources]] needs a `name`");
+        }
+        let has_database = self.sources.iter().any(|source| source.connection.is_some());
+        if !has_database && (journal.is_some() || !rules.is_empty()) {
+            bail!(InvalidConfig, "[[rules]] and [journal] need a source with a `connection`");
+        }
+        for source in self.sources.iter_mut().map(Arc::make_mut) {
+            if source.connection.is_some() && source.journal.is_none() {
+                source.journal.clone_from(&journal);
+            }
+            if source.connection.is_some() && source.rules.is_empty() {
+                source.rules.clone_from(&rules);
+            }
+            if source.archived_until.is_none() {
+                source.archived_until.clone_from(&archived_until);
+            }
+        }
+        // It is part of the key whether or not that says so.
+        if let Some(key) = &mut self.key {
+            key.0.retain(|part| part != system::SOURCE);
+        }
+        Ok(())
     }
 
+    /// Whether a load can read any of its sources.
+    pub(crate) fn has_source(&self) -> bool {
+        self.sources.iter().any(|source| source.can_be_read())
+    }
+
+    /// The name of the first of `[[sources]]`, if it has those.
+    pub(crate) fn first_source(&self) -> Option<&str> {
+        self.sources[0].name.as_deref()
+    }
+
+    pub(crate) fn has_named_sources(&self) -> bool {
+        self.first_source().is_some()
+    }
+
+    pub(crate) fn source_names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.sources.iter().filter_map(|source| source.name.as_deref())
+    }
+
+    pub(crate) fn archives(&self) -> bool {
+        self.sources.iter().any(|source| source.archived_until.is_some())
+    }
+
+    /// Without `_source`.
     pub(crate) fn key_names(&self) -> &[String] {
         self.key.as_ref().map_or(&[], |key| &key.0)
     }
@@ -285,12 +373,15 @@ impl Definition {
                 required.push(("lookups", name));
             }
         }
+        if self.has_named_sources() {
+            required.retain(|(_, name)| *name != system::SOURCE);
+        }
         required
     }
 
     /// Whether it holds rows that the source cannot give back.
     pub(crate) fn has_history(&self) -> bool {
-        self.soft_deletes() || self.dimension.is_some() || self.deletes.archived_until.is_some()
+        self.soft_deletes() || self.dimension.is_some() || self.archives()
     }
 
     /// `None` is the embedded engine.

@@ -21,6 +21,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use jiff::tz::TimeZone;
+
 pub(crate) use connection::{Connection, Driver};
 pub(crate) use dashboard::Dashboard;
 pub(crate) use dataset::{Definition, USUAL_KEY};
@@ -105,6 +107,13 @@ impl Config {
             }
         }
         keys
+    }
+
+    /// The zone of the source's timestamps that carry none.
+    pub(crate) fn zone_of(&self, source: &SourceDefinition) -> TimeZone {
+        let connection = source.connection.as_ref().and_then(|name| self.settings.connections.get(name));
+        let zone = source.timezone.as_ref().or(connection.map(|connection| &connection.timezone));
+        zone.cloned().unwrap_or_default().0
     }
 
     pub(crate) fn indexes(&self) -> PathBuf {

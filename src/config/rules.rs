@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::values::Span;
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Journal {
     pub table: String,
@@ -61,7 +61,7 @@ impl Operation {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Rule {
     pub on: RuleTrigger,

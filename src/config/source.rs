@@ -1,9 +1,10 @@
-//! A definition's `[source]`.
+//! A definition's `[source]`, or one of its `[[sources]]`.
 
 use std::path::Path;
 
 use serde::Deserialize;
 
+use super::rules::{Journal, Rule};
 use super::values::{Span, Zone};
 use crate::model::{Error, OneOrMany, Params, Result, Scalar};
 
@@ -11,6 +12,8 @@ use crate::model::{Error, OneOrMany, Params, Result, Scalar};
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct SourceDefinition {
+    /// `None` for `[source]`.
+    pub name: Option<String>,
     pub connection: Option<String>,
     pub sql: Option<String>,
     pub table: Option<String>,
@@ -34,6 +37,35 @@ pub(crate) struct SourceDefinition {
     pub decimal_comma: Option<bool>,
     pub date_format: Option<String>,
     pub timezone: Option<Zone>,
+    /// These three are the source's own, or else the definition's.
+    pub journal: Option<Journal>,
+    pub rules: Vec<Rule>,
+    pub archived_until: Option<Scalar>,
+}
+
+impl SourceDefinition {
+    /// Whether a load can read it. Otherwise it only takes pushed rows.
+    pub(crate) fn can_be_read(&self) -> bool {
+        self.file.is_some() || self.connection.is_some()
+    }
+
+    /// Whether it has a query that Liveset can filter, as opposed to rules alone.
+    pub(crate) fn has_query(&self) -> bool {
+        self.sql.is_some() || self.table.is_some()
+    }
+
+    /// Whether it is one of `[[sources]]`. A column that it lacks is then null in its rows, unless it is the key's.
+    pub(crate) fn is_named(&self) -> bool {
+        self.name.is_some()
+    }
+
+    /// Says in an error which of the `[[sources]]` it is about.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        match &self.name {
+            Some(name) => error.at(format_args!("source `{name}`")),
+            None => error,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]

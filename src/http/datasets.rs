@@ -84,6 +84,8 @@ struct Generation {
 #[derive(Serialize, ToSchema)]
 struct ForAdmins {
     has_source: bool,
+    /// Empty for a dataset with `[source]`.
+    sources: Vec<Source>,
     controllers: Vec<String>,
     toggles: Toggles,
     disk: Disk,
@@ -92,6 +94,13 @@ struct ForAdmins {
     engine: String,
     /// Why the live generation cannot be read, if it cannot.
     damage: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Source {
+    name: String,
+    /// Whether a load can read it. Otherwise it only takes pushed rows.
+    readable: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -126,6 +135,16 @@ fn attributes(schema: &Schema) -> Vec<Attribute> {
         translated: a.translated,
     };
     schema.attributes.iter().map(describe).collect()
+}
+
+fn sources(definition: &Definition) -> Vec<Source> {
+    let mut sources = Vec::new();
+    for source in &definition.sources {
+        if let Some(name) = &source.name {
+            sources.push(Source { name: name.clone(), readable: source.can_be_read() });
+        }
+    }
+    sources
 }
 
 /// One dataset, as one caller may see it in one snapshot.
@@ -215,6 +234,7 @@ impl<'a> View<'a> {
         };
         ForAdmins {
             has_source: definition.is_some_and(|definition| definition.has_source()),
+            sources: definition.map_or(Vec::new(), |definition| sources(definition)),
             controllers: definition.map_or(Vec::new(), |definition| definition.controllers().to_vec()),
             toggles: Toggles {
                 enabled: definition.is_some_and(|definition| definition.enabled),

@@ -12,25 +12,35 @@ use super::jobs::Wait;
 use super::loads::dataset;
 use super::{App, State, blocking, json};
 use crate::load::{NamedLastRuns, last_runs_of};
-use crate::model::{DatasetKey, Identifier, IdentifierRequest, JobRequest, JobState, Result, Time};
+use crate::model::{self, DatasetKey, Identifier, IdentifierRequest, JobRequest, JobState, Result, Time};
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Which {
+    source: Option<String>,
     identifier: Option<String>,
     plan: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
 struct LastRuns {
+    /// Of several sources or identifiers, that of the one which is furthest behind.
     last_run: Option<Time>,
-    /// Those that have an entry of their own. Left out when one identifier or plan is asked for.
+    /// Those that have an entry of their own. This and the following are left out when one identifier or plan is asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
     identifiers: Option<BTreeMap<String, Option<Time>>>,
+    /// The micro plans that have run, if any have, with their own last runs.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(value_type = Object, required = false)]
+    plans: BTreeMap<String, Option<Time>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     journal: Option<Journal>,
+    /// The same members for each of `[[sources]]` that can be read, unless one is asked for.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(value_type = Object, required = false)]
+    sources: BTreeMap<String, LastRuns>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -41,9 +51,43 @@ struct Journal {
     purge_through: i64,
 }
 
+/// Of all these sources together. `None` if one of them has never run.
+fn earliest(sources: &[&model::LastRuns], identifier: Option<&Identifier>, micro: Option<&str>) -> Option<Time> {
+    sources.iter().map(|runs| runs.mark(identifier, micro).map(|mark| mark.at)).min().flatten()
+}
+
+impl LastRuns {
+    fn only(last_run: Option<Time>) -> Self {
+        Self { last_run, identifiers: None, plans: BTreeMap::new(), journal: None, sources: BTreeMap::new() }
+    }
+
+    /// All that is known of these sources together.
+    fn whole(sources: &[&model::LastRuns]) -> Self {
+        let mut answer = Self::only(earliest(sources, None, None));
+        let mut identifiers = BTreeMap::new();
+        for runs in sources {
+            for identifier in runs.identifiers() {
+                identifiers.insert(identifier.to_string(), earliest(sources, Some(&identifier), None));
+            }
+            for plan in runs.micro.keys() {
+                let loaded_by_it = sources.iter().filter(|runs| runs.micro.contains_key(plan));
+                answer.plans.insert(plan.clone(), loaded_by_it.map(|runs| runs.oldest(Some(plan))).min().flatten());
+            }
+        }
+        answer.identifiers = Some(identifiers);
+        if let [only] = sources
+            && let Some(journal) = &only.journal
+        {
+            answer.journal = Some(Journal { position: journal.highest, purge_through: journal.settled() });
+        }
+        answer
+    }
+}
+
 fn describe(
     app: &App,
     dataset: &DatasetKey,
+    source: Option<&str>,
     identifier: Option<&IdentifierRequest>,
     plan: Option<&str>,
 ) -> Result<Response> {
@@ -53,17 +97,17 @@ fn describe(
         let (key, plan) = config.plan(plan)?;
         micro = plan.micro.then_some(key.as_str());
     }
-    let NamedLastRuns { last_runs, identifiers: named } =
-        blocking(|| last_runs_of(&app.service.live, dataset, identifier))?;
-    let time_of = |identifier: Option<&Identifier>| last_runs.mark(identifier, micro).map(|mark| mark.at);
-    // Of several identifiers, the one that is furthest behind.
-    let last_run = named.iter().map(|identifier| time_of(Some(identifier))).min().unwrap_or_else(|| time_of(None));
-    let mut answer = LastRuns { last_run, identifiers: None, journal: None };
-    if identifier.is_none() && plan.is_none() {
-        let own = last_runs.identifiers().into_iter();
-        answer.identifiers = Some(own.map(|identifier| (identifier.to_string(), time_of(Some(&identifier)))).collect());
-        if let Some(journal) = &last_runs.journal {
-            answer.journal = Some(Journal { position: journal.highest, purge_through: journal.settled() });
+    let NamedLastRuns { sources, identifiers } =
+        blocking(|| last_runs_of(&app.service.live, dataset, source, identifier))?;
+    let all: Vec<&model::LastRuns> = sources.iter().map(|(_, runs)| runs).collect();
+    if identifier.is_some() || plan.is_some() {
+        let of_named = identifiers.iter().map(|identifier| earliest(&all, Some(identifier), micro)).min();
+        return Ok(json(&LastRuns::only(of_named.unwrap_or_else(|| earliest(&all, None, micro)))));
+    }
+    let mut answer = LastRuns::whole(&all);
+    for (name, runs) in &sources {
+        if let (Some(name), None) = (name, source) {
+            answer.sources.insert(name.clone(), LastRuns::whole(&[runs]));
         }
     }
     Ok(json(&answer))
@@ -78,7 +122,8 @@ pub(super) async fn last_runs(
     Params(which): Params<Which>,
 ) -> Result<Response> {
     let identifier = which.identifier.map(|text| IdentifierRequest(text.into()));
-    describe(&app, &dataset(&app, &key)?, identifier.as_ref(), which.plan.as_deref().filter(|plan| !plan.is_empty()))
+    let (source, plan) = (which.source.filter(|name| !name.is_empty()), which.plan.filter(|name| !name.is_empty()));
+    describe(&app, &dataset(&app, &key)?, source.as_deref(), identifier.as_ref(), plan.as_deref())
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -91,39 +136,51 @@ pub(super) struct LastRunEdit {
     identifier: Option<IdentifierRequest>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
-pub(super) struct AlwaysWaits {
+#[into_params(parameter_in = Query)]
+pub(super) struct Edited {
+    /// Absent: every source.
+    source: Option<String>,
+    /// It always waits.
     #[serde(rename = "wait")]
+    #[param(ignore)]
     _wait: Option<bool>,
 }
 
 /// Set a last run back, or clear it. Waits for the dataset's earlier jobs.
-#[utoipa::path(put, path = "/datasets/{key}/last-runs", params(("key" = String, Path)), request_body = LastRunEdit, responses((status = 200, body = LastRuns)))]
+#[utoipa::path(put, path = "/datasets/{key}/last-runs", params(("key" = String, Path), Edited), request_body = LastRunEdit, responses((status = 200, body = LastRuns)))]
 pub(super) async fn edit_last_run(
     app: State,
     admin: Admin,
     Segment(key): Segment,
-    _: Params<AlwaysWaits>,
+    Params(edited): Params<Edited>,
     Json(edit): Json<LastRunEdit>,
 ) -> Result<Response> {
     let dataset = dataset(&app, &key)?;
+    let source = edited.source.filter(|name| !name.is_empty());
     let submitted = blocking(|| {
-        let NamedLastRuns { last_runs: runs, identifiers } =
-            last_runs_of(&app.service.live, &dataset, edit.identifier.as_ref())?;
+        let NamedLastRuns { sources, identifiers } =
+            last_runs_of(&app.service.live, &dataset, source.as_deref(), edit.identifier.as_ref())?;
         // A source's clock may be ahead of this one.
-        let latest = runs.mark(identifiers.first(), None).map_or(Time::now(), |mark| mark.at.max(Time::now()));
+        let all: Vec<&model::LastRuns> = sources.iter().map(|(_, runs)| runs).collect();
+        let latest = earliest(&all, identifiers.first(), None).map_or(Time::now(), |at| at.max(Time::now()));
         if let Some(time) = edit.last_run.filter(|time| time.minus(std::time::Duration::from_secs(60)) > latest) {
             bail!(InvalidRequest, "last_run {time} is in the future, so changes until then would never be read");
         }
         app.service.scheduler.submit(
-            JobRequest::EditLastRun { dataset: dataset.clone(), identifiers, last_run: edit.last_run },
+            JobRequest::EditLastRun {
+                dataset: dataset.clone(),
+                source: source.clone(),
+                identifiers,
+                last_run: edit.last_run,
+            },
             &admin.submitter(),
         )
     })?;
     let job = app.awaited(submitted.job, Wait { wait: Some(true), timeout: None }.limit()?).await?;
     match job.state {
-        JobState::Succeeded => describe(&app, &dataset, edit.identifier.as_ref(), None),
+        JobState::Succeeded => describe(&app, &dataset, source.as_deref(), edit.identifier.as_ref(), None),
         _ => Err(job.error.unwrap_or_else(|| {
             fault!(ShuttingDown, "the server is stopping; job {} will make the edit when it is back", job.id)
         })),

@@ -48,6 +48,8 @@ pub(super) struct Push {
     /// csv, tsv, json, ndjson, xlsx or parquet; absent: by the content type.
     #[param(value_type = Option<String>)]
     format: Option<FileFormat>,
+    /// Which of the dataset's `[[sources]]` the rows belong to.
+    source: Option<String>,
     hold: Option<bool>,
     force: Option<bool>,
     /// With `replace`: start from nothing, dropping history and the types seen so far.
@@ -115,8 +117,11 @@ pub(super) async fn push(
     if reset && push.operation != PushOperation::Replace {
         bail!(InvalidRequest, "`reset` goes with `operation=replace`");
     }
+    let sources = push.source.filter(|name| !name.is_empty()).map(|name| vec![name]);
+    let load = LoadRequest { sources, hold, force, reset, ..LoadRequest::default() };
     // The scheduler would refuse it too, but only after all its rows had been sent.
     app.service.live.config().check_enabled(&dataset)?;
+    app.service.live.config().check_push(&dataset, &load)?;
     let body = Limited::new(&headers, body, app.service.live.config().settings.limits.upload_mb, "limits.upload_mb")?;
     let pass = app.uploads.enter(UPLOADS, "uploads at a time")?;
     let Received { mut path, checksum } = store(&WorkFolder::of(&app.service.live.config()).0, &suffix, body).await?;
@@ -126,11 +131,7 @@ pub(super) async fn push(
         file: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         checksum: Some(checksum),
     });
-    let request = JobRequest::Load(Box::new(Step {
-        dataset,
-        load: LoadRequest { hold, force, reset, ..LoadRequest::default() },
-        upload,
-    }));
+    let request = JobRequest::Load(Box::new(Step { dataset, load, upload }));
     let submit = || {
         let Submitted { job, is_new } = app.service.scheduler.submit(request, &admin.submitter())?;
         path.disable_cleanup(is_new);

@@ -10,9 +10,9 @@ use super::json::encode_page;
 use super::leases::Reading;
 use super::names::Names;
 use super::pinning::Pinning;
-use crate::engine::{Generation, RowId};
+use crate::engine::{Generation, RowId, Stored};
 use crate::model::scan::{Field, Predicate};
-use crate::model::{AttributeType, Job, JobId, LoadReport, Result, system};
+use crate::model::{AttributeType, Cell, Job, JobId, LoadReport, Result, system};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -88,11 +88,10 @@ fn changed_rows(job: JobId, kind: ChangeKind, before: Option<&Generation>, after
 
 /// The served rows of `from` that match, and whose key is as `wanted` in `other`.
 fn compare(from: &Generation, matching: Predicate, other: Option<&Generation>, wanted: InOther) -> Result<Vec<RowId>> {
-    let identity = from.schema.identity();
     let mut found = Vec::new();
     for ids in from.select(&Predicate::All(vec![from.served(), matching]))?.chunks() {
         let counterparts = match other {
-            Some(other) => other.find(&identity, &from.read_columns(&ids, &identity)?)?,
+            Some(other) => counterparts(from, &ids, other)?,
             None => vec![None; ids.len()],
         };
         for (id, counterpart) in ids.into_iter().zip(counterparts) {
@@ -106,4 +105,26 @@ fn compare(from: &Generation, matching: Predicate, other: Option<&Generation>, w
         }
     }
     Ok(found)
+}
+
+/// The rows of `other` with the keys of these. Rows from before `_source` are those of the first source.
+fn counterparts(from: &Generation, ids: &[RowId], other: &Generation) -> Result<Vec<Option<Stored>>> {
+    let identity = from.schema.identity();
+    let mut rows = from.read_columns(ids, &identity)?;
+    match (&from.schema.first_source, &other.schema.first_source) {
+        (None, Some(first)) if !from.schema.key.is_empty() => {
+            rows.set_source(first);
+            other.find(&[&[system::SOURCE.into()], &identity[..]].concat(), &rows)
+        }
+        (Some(first), None) if !from.schema.key.is_empty() => {
+            let mut found = other.find(from.schema.key_in_source(), &rows)?;
+            for (row, counterpart) in found.iter_mut().enumerate() {
+                if rows.cell(system::SOURCE, row) != Cell::Text(first) {
+                    *counterpart = None;
+                }
+            }
+            Ok(found)
+        }
+        _ => other.find(&identity, &rows),
+    }
 }

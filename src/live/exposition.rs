@@ -9,9 +9,32 @@ use prometheus_client::registry::Registry;
 use super::Live;
 use super::metrics::{Labels, seconds_since};
 use crate::catalog::Status;
-use crate::model::Result;
+use crate::model::{Result, SourceStates};
 
 type Gauges = Family<Labels, Gauge<f64, AtomicU64>>;
+
+/// One series for the dataset, which is as old as its oldest source. Each named source and each micro plan has one more.
+fn set_last_run_ages(ages: &Gauges, dataset: &Labels, sources: &SourceStates) {
+    let mut oldest = None;
+    for source in &sources.0 {
+        let mut labels = dataset.clone();
+        if let Some(name) = &source.name {
+            labels.push(("source", name.clone()));
+        }
+        if let Some(at) = source.last_runs.oldest(None) {
+            ages.get_or_create(&labels).set(seconds_since(at));
+            oldest = Some(at.min(oldest.unwrap_or(at)));
+        }
+        for plan in source.last_runs.micro.keys() {
+            if let Some(at) = source.last_runs.oldest(Some(plan)) {
+                ages.get_or_create(&[&labels[..], &[("plan", plan.clone())]].concat()).set(seconds_since(at));
+            }
+        }
+    }
+    if let Some(at) = oldest {
+        ages.get_or_create(dataset).set(seconds_since(at));
+    }
+}
 
 impl Live {
     /// In the OpenMetrics text format. `waiting` counts the jobs in each state that has not ended.
@@ -27,9 +50,7 @@ impl Live {
             if let Some(swapped_at) = record.swapped_at {
                 age.get_or_create(&labels).set(seconds_since(swapped_at));
             }
-            if let Some(last_run) = record.last_runs.mark(None, None) {
-                last_run_age.get_or_create(&labels).set(seconds_since(last_run.at));
-            }
+            set_last_run_ages(&last_run_age, &labels, &record.sources);
         }
         let pending = Gauges::default();
         for (state, count) in waiting {

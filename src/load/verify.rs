@@ -62,8 +62,14 @@ pub(crate) fn verify(config: &Config) -> Report {
     for warning in config.warnings() {
         report.findings.push(Finding::warning("config", warning));
     }
-    for (key, definition) in config.datasets.iter().filter(|(_, definition)| definition.has_source()) {
-        report.findings.push(Finding::new(format!("source of {key}"), executor::probe(config, definition)));
+    for (key, definition) in &config.datasets {
+        for source in definition.sources.iter().filter(|source| source.can_be_read()) {
+            let subject = match &source.name {
+                Some(name) => format!("source {name} of {key}"),
+                None => format!("source of {key}"),
+            };
+            report.findings.push(Finding::new(subject, executor::probe(config, definition, source)));
+        }
     }
     let from_catalog = verify_idle_catalog(config, &mut report.findings).unwrap_or_else(|error| {
         report.findings.push(Finding::new("catalog", Err(error)));

@@ -8,7 +8,7 @@ use crate::catalog::{GenerationRecord, Status};
 use crate::config::Config;
 use crate::engine::{Draft, Generation};
 use crate::live::Live;
-use crate::model::{DatasetKey, Error, GenerationName, LastRuns, LoadReport, Lookup, Result};
+use crate::model::{DatasetKey, Error, GenerationName, LoadReport, Lookup, Result, SourceStates};
 
 /// A dataset's state once the job commits.
 pub(super) struct Pending {
@@ -110,7 +110,7 @@ impl<'a> Workspace<'a> {
             bytes: generation.bytes(),
             parent: parent.clone(),
             before_full_load: earlier.as_ref().and_then(|earlier| earlier.before_full_load.clone()),
-            last_runs: earlier.map_or_else(LastRuns::default, |earlier| earlier.last_runs),
+            sources: earlier.map_or_else(SourceStates::default, |earlier| earlier.sources),
             plan_members: self.task.with(|job| job.plan().map(|_| job.claims.clone())).unwrap_or_default(),
             rolled_back: false,
             swapped_at: None,
@@ -119,17 +119,17 @@ impl<'a> Workspace<'a> {
         Ok(self.stage(Arc::new(generation), record, parent))
     }
 
-    /// Changes the last runs of the dataset's generation, which need not be a new one.
-    pub(super) fn set_last_runs(&mut self, dataset: &DatasetKey, last_runs: LastRuns) -> Result<()> {
+    /// Changes what the dataset's generation remembers of its sources. It need not be a new one.
+    pub(super) fn set_source_states(&mut self, dataset: &DatasetKey, sources: SourceStates) -> Result<()> {
         if let Some(pending) = self.pending.get_mut(dataset) {
-            pending.record.last_runs = last_runs;
+            pending.record.sources = sources;
             return Ok(());
         }
         let (Some(generation), Some(live)) = (self.generation(dataset)?, self.record(dataset)) else {
             bail!(Conflict, "{dataset} has not been loaded yet, so it has no last runs");
         };
         let expected = Some(live.name.clone());
-        self.stage(generation, GenerationRecord { last_runs, ..live }, expected);
+        self.stage(generation, GenerationRecord { sources, ..live }, expected);
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Typed rows, column by column.
 
-use super::{Attribute, AttributeType, Cell, Column, Name, Result, Schema, Value};
+use super::{Attribute, AttributeType, Cell, Column, Name, Result, Schema, Value, system};
 
 /// A column that a batch lacks is null in every row.
 #[derive(Clone, Debug, Default)]
@@ -42,6 +42,11 @@ impl Batch {
     /// Gives every row the same value.
     pub(crate) fn fill(&mut self, name: &str, kind: AttributeType, number: i64) {
         self.set(name, Column::repeat(kind, Some(number), self.rows));
+    }
+
+    /// Marks every row as one from the source of this name.
+    pub(crate) fn set_source(&mut self, name: &str) {
+        self.set(system::SOURCE, Column::repeat_text(name, self.rows));
     }
 
     pub(crate) fn take(&self, rows: &[u32]) -> Self {

@@ -30,6 +30,12 @@ impl Column {
         Self { kind, numbers, present, dictionary: Arc::default(), offsets: None }
     }
 
+    pub(crate) fn repeat_text(text: &str, rows: usize) -> Self {
+        let mut interner = Interner::default();
+        let entry = interner.intern(text).into();
+        Self { dictionary: Arc::new(interner.dictionary), ..Self::repeat(AttributeType::String, Some(entry), rows) }
+    }
+
     /// The number of rows.
     pub(crate) fn len(&self) -> usize {
         match &self.offsets {

@@ -82,6 +82,9 @@ pub(crate) struct RowCounts {
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct IdentifierReport {
+    /// Which of the dataset's `[[sources]]` it was read from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     pub identifier: String,
     pub state: StepState,
     pub rows: u64,
@@ -90,6 +93,9 @@ pub(crate) struct IdentifierReport {
 /// One query sent to a source, or one file read.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub(crate) struct QueryReport {
+    /// Which of the dataset's `[[sources]]` it read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     pub operation: String,
     /// Which of the definition's rules it is, from 1.
     pub rule: Option<usize>,
@@ -119,7 +125,7 @@ pub(crate) struct Rejection {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct LoadReport {
     pub dataset: DatasetKey,
-    /// A type of load, an operation on pushed rows, `rollback`, `last_run`, `placeholders` or `rebind`.
+    /// A type of load, an operation on pushed rows, `rollback`, `last_run`, `placeholders`, `rebind` or `name_source`.
     #[serde(rename = "type")]
     pub kind: String,
     pub generation: Option<GenerationName>,

@@ -104,7 +104,7 @@ pub(crate) struct Options {
 
 type Marks = PerIdentifier<Option<Mark>>;
 
-/// Part of a generation: it goes live with the rows and rolls back with them.
+/// Those of one source.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct LastRuns {
     /// False while only named identifiers have been loaded: those are then all that is refreshed.
@@ -135,6 +135,14 @@ impl LastRuns {
         }
         // With neither, the latest run of any micro plan applies.
         self.micro.values().filter_map(|marks| *marks.get(identifier)).max_by_key(|mark| mark.at)
+    }
+
+    /// When the whole was last read; or, if only some identifiers ever were, the one that is furthest behind.
+    pub(crate) fn oldest(&self, micro: Option<&str>) -> Option<Time> {
+        if let Some(whole) = self.mark(None, micro) {
+            return Some(whole.at);
+        }
+        self.identifiers().iter().filter_map(|identifier| self.mark(Some(identifier), micro)).map(|mark| mark.at).min()
     }
 
     /// The identifiers that have an entry of their own.

@@ -64,6 +64,8 @@ pub(crate) struct LoadRequest {
     #[serde(rename = "type")]
     pub kind: LoadType,
     pub identifiers: Option<Vec<IdentifierRequest>>,
+    /// Which of the dataset's `[[sources]]` to read; absent: all that can be read.
+    pub sources: Option<Vec<String>>,
     /// Start from nothing, dropping history too.
     pub reset: bool,
     pub languages: Option<Vec<String>>,
@@ -78,6 +80,12 @@ pub(crate) struct LoadRequest {
     pub hold: bool,
     /// Swap despite failed checks.
     pub force: bool,
+}
+
+impl LoadRequest {
+    pub(crate) fn source_names(&self) -> &[String] {
+        self.sources.as_deref().unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -136,6 +144,8 @@ pub(crate) enum JobRequest {
     },
     EditLastRun {
         dataset: DatasetKey,
+        /// `None` is every source.
+        source: Option<String>,
         identifiers: Vec<Identifier>,
         last_run: Option<Time>,
     },

@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 
 use super::query::{Function, Grouping};
 use super::time::{self, DAY, HOUR};
-use super::{Attribute, AttributeType, Cell, Column, Like, Name, Time, Value, float_bits, float_from_bits};
+use super::{Attribute, AttributeType, Cell, Column, Like, Name, Time, Value, float_bits, float_from_bits, system};
 
 /// A value for each row: a stored column, or something derived from one.
 #[derive(Clone, Debug)]
@@ -159,6 +159,12 @@ impl Predicate {
     /// Rows in which a system flag is set.
     pub(crate) fn flag(name: &str) -> Self {
         Self::between(Field::stored(name, AttributeType::Boolean), 1, 1)
+    }
+
+    /// Rows from the source of this name. With no name, which is `[source]`, every row.
+    pub(crate) fn from_source(name: Option<&str>) -> Self {
+        let Some(name) = name else { return Self::ALWAYS };
+        Self::one_of(Field::stored(system::SOURCE, AttributeType::String), [Cell::Text(name)].into_iter())
     }
 
     pub(crate) fn one_of<'a>(field: Field, cells: impl Iterator<Item = Cell<'a>>) -> Self {

@@ -8,6 +8,8 @@ use super::{AttributeType, DatasetKey, Name, Result, find_name, suggest};
 
 /// Columns that Liveset adds.
 pub(crate) mod system {
+    /// Only under `[[sources]]`.
+    pub(crate) const SOURCE: &str = "_source";
     pub(crate) const JOB: &str = "_job";
     pub(crate) const UPDATED_AT: &str = "_updated_at";
     pub(crate) const DELETED: &str = "_deleted";
@@ -28,6 +30,8 @@ pub(crate) enum Origin {
     Source,
     /// Only pushed rows or placeholders have it, so a full load may drop it unasked.
     Pushed,
+    /// It is `_source`.
+    SourceName,
     /// A surrogate key or a system attribute.
     Liveset,
 }
@@ -101,6 +105,8 @@ pub(crate) struct Schema {
     /// Present on a dimension.
     pub surrogate_key: Option<Name>,
     pub lookups: Vec<Lookup>,
+    /// Present if the rows have `_source`: the source that was the first when they got it. Reordering leaves it.
+    pub first_source: Option<String>,
 }
 
 /// How many of [`SYSTEM`], from the first, every dataset has. Only a dimension has the others.
@@ -133,6 +139,30 @@ impl Schema {
 
     pub(crate) fn is_dimension(&self) -> bool {
         self.surrogate_key.is_some()
+    }
+
+    /// Adds `_source`, as the first attribute and the first part of any key.
+    pub(crate) fn add_source_name(&mut self, first_source: &str) {
+        let attribute = Attribute::new(system::SOURCE, AttributeType::String, Origin::SourceName);
+        self.attributes.retain(|known| known.name != attribute.name);
+        if !self.key.is_empty() && self.key[0] != attribute.name {
+            self.key.insert(0, attribute.name.clone());
+        }
+        self.attributes.insert(0, Attribute { search: false, ..attribute });
+        self.first_source = Some(first_source.to_owned());
+    }
+
+    /// The key as a source has it, which is without `_source`.
+    pub(crate) fn key_in_source(&self) -> &[Name] {
+        match self.key.split_first() {
+            Some((_, others)) if self.first_source.is_some() => others,
+            _ => &self.key,
+        }
+    }
+
+    /// Whether any source has shown a column. One with no rows may show none.
+    pub(crate) fn has_columns(&self) -> bool {
+        self.attributes.iter().any(|attribute| attribute.origin != Origin::SourceName)
     }
 
     /// The attributes, then the system attributes.

@@ -30,10 +30,10 @@ fn assert_same_answers(home: &Home, server: &Api) {
             assert_eq!(answer[member], recorded["answer"][member], "{}", recorded["query"]);
         }
     }
-    assert_eq!(
-        server.get("datasets/orders/last-runs").ok(),
-        exact(&fs::read_to_string(home.path("last-runs.json")).unwrap())
-    );
+    let last_runs = server.get("datasets/orders/last-runs").ok();
+    for (member, recorded) in exact(&fs::read_to_string(home.path("last-runs.json")).unwrap()).as_object().unwrap() {
+        assert_eq!(last_runs[member], *recorded);
+    }
 }
 
 fn assert_goes_on(home: &Home) {

@@ -28,4 +28,5 @@ mod queries;
 mod random_queries;
 mod recovery;
 mod rules;
+mod sources;
 mod swap;

@@ -2,20 +2,22 @@
 
 use std::sync::Arc;
 
+use super::naming::name_source;
 use crate::config::Definition;
 use crate::engine::{Generation, RowSet};
 use crate::load::merge::{Stamp, become_dimension};
-use crate::load::planner::StepPlan;
+use crate::load::planner::{Reset, StepPlan};
 use crate::load::workspace::Workspace;
+use crate::model::scan::Predicate;
 use crate::model::{Attribute, AttributeType, Name, Origin, Result, Schema};
 
 /// `None` for a first load or a reset.
 pub(super) fn prepare(workspace: &mut Workspace, plan: &StepPlan, stamp: Stamp) -> Result<Option<Arc<Generation>>> {
     let StepPlan { dataset, definition, .. } = plan;
-    if plan.resets {
+    if plan.reset == Reset::Dataset {
         return Ok(None);
     }
-    let keeps_rows = !plan.starts_empty || definition.has_history();
+    let keeps_rows = plan.keeps_rows();
     let mut base = match workspace.generation(dataset) {
         Ok(Some(base)) => base,
         Ok(None) => return Ok(None),
@@ -26,6 +28,12 @@ pub(super) fn prepare(workspace: &mut Workspace, plan: &StepPlan, stamp: Stamp) 
         }
     };
     check_can_go_on(plan, &base.schema)?;
+    if name_source(workspace, dataset)? {
+        base = workspace.pending[dataset].generation.clone();
+    }
+    if plan.reset == Reset::Sources {
+        base = without_sources(workspace, plan, base)?;
+    }
 
     // Keys and versions can only be compared in one type.
     let mut schema = with_declared_types(&base.schema, definition);
@@ -52,12 +60,30 @@ pub(super) fn prepare(workspace: &mut Workspace, plan: &StepPlan, stamp: Stamp) 
     Ok(Some(workspace.adopt(converted)?.generation.clone()))
 }
 
+/// Drops all that the step's sources have brought, history included.
+fn without_sources(workspace: &mut Workspace, plan: &StepPlan, base: Arc<Generation>) -> Result<Arc<Generation>> {
+    let of_sources = plan.sources.iter().map(|source| Predicate::from_source(source.name.as_deref()));
+    let dropped = base.select(&Predicate::Any(of_sources.collect()))?;
+    let rest = workspace.draft(&plan.dataset, Some(base.clone()))?.finish(base.schema.clone(), &dropped)?;
+    let pending = workspace.adopt(rest)?;
+    pending.may_orphan = true;
+    pending.record.sources.0.retain(|state| plan.sources.iter().all(|source| source.name != state.name));
+    Ok(pending.generation.clone())
+}
+
 fn check_can_go_on(plan: &StepPlan, stored: &Schema) -> Result<()> {
     let StepPlan { dataset, definition, .. } = plan;
     let key: Option<Vec<Name>> =
         definition.key_names().iter().map(|part| Some(stored.find(part)?.name.clone())).collect();
-    if definition.key.is_some() && key.as_ref() != Some(&stored.key) && !plan.starts_empty {
+    if definition.key.is_some() && key.as_deref() != Some(stored.key_in_source()) && !plan.starts_empty {
         bail!(SchemaChanged, "the key of {dataset} is no longer the one it was loaded with; run a full load first");
+    }
+    if stored.first_source.is_some() && !definition.has_named_sources() && plan.keeps_rows() {
+        bail!(
+            SchemaChanged,
+            "{dataset} was loaded under [[sources]], and its rows have `_source` in their key. Write its source as \
+             the only one of [[sources]], or load it with `reset`"
+        );
     }
     if stored.is_dimension() && definition.dimension.is_none() {
         bail!(

@@ -4,28 +4,25 @@ use std::collections::BTreeMap;
 
 use crate::config::Definition;
 use crate::engine::{Generation, RowSet};
-use crate::load::executor::{count_by_identifier, names_in, row_counts};
-use crate::load::planner::StepPlan;
+use crate::load::executor::{SourceOutcome, count_by_identifier, names_in, row_counts, undefined_sources};
+use crate::load::planner::{SourcePlan, StepPlan};
 use crate::model::scan::Predicate;
-use crate::model::{Error, Identifier, Name, Origin, Result, RowCounts, Schema};
+use crate::model::{Error, Identifier, Origin, Result, RowCounts, Schema};
 
 /// What a step has made of its dataset.
 pub(super) struct Change<'a> {
     pub after: &'a Generation,
     pub rows_after: u64,
-    pub schema: &'a Schema,
-    /// Columns that the source no longer has.
-    pub vanished: Vec<Name>,
     pub counts: RowCounts,
+    pub schema: &'a Schema,
     /// Rows of the base that were removed or flagged.
     pub removed: RowSet,
     /// Rows of the base that could have been, unless that is all of them.
     pub at_risk: Option<Predicate>,
-    /// The identifiers that the request named.
-    pub named: Vec<Identifier>,
+    pub sources: Vec<(&'a SourcePlan, &'a SourceOutcome)>,
 }
 
-/// The rows of a dataset or an identifier, around a step.
+/// The rows of a dataset, a source or an identifier, around a step.
 struct Shrinkage {
     before: u64,
     after: u64,
@@ -69,29 +66,58 @@ pub(super) fn objections(plan: &StepPlan, base: Option<&Generation>, change: Cha
     let Some(base) = base else { return Ok(objections) };
     objections.extend(schema_objections(&base.schema, &change, definition));
 
-    let has_keys = !base.schema.key.is_empty() && !change.schema.key.is_empty();
-    let removed = has_keys.then_some(&change.removed);
-    let before = base.served_rows()?;
-    let shrinkage = Shrinkage {
-        before,
-        after: rows,
-        removed: removed.map_or(0, RowSet::len),
-        at_risk: change.at_risk.as_ref().map_or(Ok(before), |rows| base.count(rows))?,
-    };
-    if let Some(objection) = shrinkage.objection(dataset.as_str(), definition.checks.max_shrink) {
-        objections.push(objection);
+    // An update may move a row out of an identifier.
+    let names_identifiers = !plan.scopes.is_empty();
+    if change.counts.deleted == 0 && !(names_identifiers && change.counts.updated > 0) {
+        return Ok(objections);
     }
-    if !change.named.is_empty() && change.counts.deleted + change.counts.updated > 0 {
-        objections.extend(shrunken_identifiers(plan, base, &change, removed)?);
+    let max_shrink = definition.checks.max_shrink;
+    for (source, outcome) in &change.sources {
+        let what = match source.name() {
+            Some(name) => format!("the source `{name}` of {dataset}"),
+            None => dataset.to_string(),
+        };
+        let shrinkage = shrinkage_of(Predicate::from_source(source.name()), base, &change)?;
+        objections.extend(shrinkage.objection(&what, max_shrink));
+        if !outcome.named.is_empty() {
+            objections.extend(shrunken_identifiers(source, &outcome.named, &what, base, &change)?);
+        }
+    }
+    if definition.has_named_sources() && plan.starts_empty {
+        let what = format!("the sources that {dataset} no longer defines");
+        objections.extend(shrinkage_of(undefined_sources(plan), base, &change)?.objection(&what, max_shrink));
     }
     Ok(objections)
+}
+
+/// Those of the `rows` of the base that the step removed. `None` if no key tells them from those that it read again.
+fn removed_among(rows: &Predicate, base: &Generation, change: &Change) -> Result<Option<RowSet>> {
+    if base.schema.key.is_empty() || change.schema.key.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(change.removed.clone().without(&base.select(&rows.clone().not())?)))
+}
+
+fn shrinkage_of(rows: Predicate, base: &Generation, change: &Change) -> Result<Shrinkage> {
+    let count =
+        |generation: &Generation, among: Predicate| generation.count(&Predicate::All(vec![among, rows.clone()]));
+    let before = count(base, base.served())?;
+    Ok(Shrinkage {
+        before,
+        after: count(change.after, change.after.served())?,
+        removed: removed_among(&rows, base, change)?.map_or(0, |removed| removed.len()),
+        at_risk: change.at_risk.clone().map_or(Ok(before), |at_risk| count(base, at_risk))?,
+    })
 }
 
 /// To columns that the source no longer has, or whose type changed without being declared.
 fn schema_objections(before: &Schema, change: &Change, definition: &Definition) -> Vec<Error> {
     let mut objections = Vec::new();
-    for name in &change.vanished {
-        objections.push(fault!(SchemaChanged, "the column `{name}` has vanished from the source"));
+    for (plan, outcome) in &change.sources {
+        for name in &outcome.vanished {
+            objections
+                .push(plan.source.blame(fault!(SchemaChanged, "the column `{name}` has vanished from the source")));
+        }
     }
     for old in before.attributes.iter().filter(|old| old.settled && old.origin == Origin::Source) {
         let Some(new) = change.schema.exact(&old.name) else { continue };
@@ -104,29 +130,31 @@ fn schema_objections(before: &Schema, change: &Change, definition: &Definition) 
     objections
 }
 
+/// `owner` is what messages call the source.
 fn shrunken_identifiers(
-    plan: &StepPlan,
+    plan: &SourcePlan,
+    named: &[Identifier],
+    owner: &str,
     base: &Generation,
     change: &Change,
-    removed: Option<&RowSet>,
 ) -> Result<Vec<Error>> {
-    let definition = &plan.definition;
-    let before = row_counts(base, definition)?;
-    let after = row_counts(change.after, definition)?;
+    let (definition, of_source) = (&plan.step.definition, Predicate::from_source(plan.name()));
+    let before = row_counts(base, plan)?;
+    let after = row_counts(change.after, plan)?;
     let at_risk = match &change.at_risk {
-        Some(rows) => count_by_identifier(base, rows.clone(), definition)?,
+        Some(rows) => count_by_identifier(base, Predicate::All(vec![rows.clone(), of_source.clone()]), definition)?,
         None => before.clone(),
     };
-    let removed = match removed {
-        Some(rows) => count_rows_by_identifier(base, rows, definition)?,
+    let removed = match removed_among(&of_source, base, change)? {
+        Some(rows) => count_rows_by_identifier(base, &rows, definition)?,
         None => BTreeMap::new(),
     };
     let mut objections = Vec::new();
-    for identifier in &change.named {
+    for identifier in named {
         let of = |counts: &BTreeMap<Identifier, u64>| counts.get(identifier).copied().unwrap_or(0);
         let shrinkage =
             Shrinkage { before: of(&before), after: of(&after), removed: of(&removed), at_risk: of(&at_risk) };
-        let what = format!("identifier `{identifier}` of {}", plan.dataset);
+        let what = format!("identifier `{identifier}` of {owner}");
         if let Some(objection) = shrinkage.objection(&what, definition.checks.max_shrink) {
             objections.push(objection);
         }

@@ -3,6 +3,7 @@
 mod base;
 mod binding;
 mod judge;
+mod naming;
 mod step;
 
 pub(super) use binding::first_misbound;

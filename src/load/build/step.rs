@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::judge::{self, Change};
-use super::{base, binding};
+use super::{base, binding, naming};
 use crate::engine::{Generation, crash_point};
-use crate::load::executor::{self, Executed, Reporter, Surroundings};
+use crate::load::executor::{self, Executed, Execution, Reporter};
 use crate::load::merge::{History, Merge, Merged, Stamp};
-use crate::load::planner::StepPlan;
+use crate::load::planner::{Reset, SourcePlan, StepPlan};
 use crate::load::workspace::Workspace;
-use crate::model::{LastRuns, Result, RowCounts, Step, Time};
+use crate::model::scan::Predicate;
+use crate::model::{Result, RowCounts, SourceStates, Step, Time};
 
 /// `number` is the step's place in its job. `micro` is the micro plan whose last runs the job goes by.
 pub(in crate::load) fn build_step(
@@ -21,27 +22,39 @@ pub(in crate::load) fn build_step(
     let dataset = &step.dataset;
     let reporter = Reporter::new(workspace.task, number);
     let stamp = Stamp { job: workspace.task.id, at: Time::now() };
-    let before = workspace.record(dataset);
     reporter.update(|report| {
         report.previous_generation = workspace.live.catalog.live(dataset).map(|live| live.name);
-        report.rows_before = before.as_ref().map(|record| record.rows);
+        report.rows_before = workspace.record(dataset).map(|record| record.rows);
     });
 
-    let last_runs = before.map_or_else(LastRuns::default, |record| record.last_runs);
-    let mut plan = StepPlan::new(step, workspace.config.definition(dataset)?.clone(), micro, last_runs)?;
+    let mut plan = StepPlan::new(step, workspace.config.definition(dataset)?.clone(), micro)?;
+    for lookup in &plan.definition.lookups {
+        // The facts must not be bound to a dimension whose key is about to change.
+        if naming::name_source(workspace, &lookup.dataset)? {
+            workspace.report_also(&lookup.dataset, "name_source", |_| {});
+        }
+    }
     let base = base::prepare(workspace, &plan, stamp)?;
     plan.has_base = base.is_some();
+    let plan = Arc::new(plan);
+    let states = match workspace.record(dataset) {
+        Some(record) if plan.reset != Reset::Dataset => record.sources,
+        _ => SourceStates::default(),
+    };
+    let source_plans = plan_sources(&plan, &states);
 
-    let surroundings = Surroundings {
-        plan: &plan,
+    let execution = Execution {
+        plans: &source_plans,
+        states: &states,
+        upload: step.upload.as_ref(),
         base: base.as_deref(),
         config: &workspace.config,
         catalog: &workspace.live.catalog,
         reporter,
     };
-    let executed = executor::execute(surroundings, step.upload.as_ref(), || new_merge(workspace, &plan, &base, stamp))?;
+    let executed = execution.run(|| new_merge(workspace, &plan, &source_plans, &base, stamp))?;
     crash_point("read");
-    let Executed { merged, schema, vanished, last_runs, named } = executed;
+    let Executed { merged, schema, states, outcomes } = executed;
     let Merged { output, counts, removed, at_risk, history, binder, .. } = merged;
 
     // Finish.
@@ -53,7 +66,7 @@ pub(in crate::load) fn build_step(
     if plan.replaces() || step.load.hold || output.has_changed_rows() || !has_same_schema {
         adopt(workspace, &plan, output.finish(schema.clone())?, counts)?;
     }
-    workspace.set_last_runs(dataset, last_runs)?;
+    workspace.set_source_states(dataset, states)?;
     if let Some(pending) = workspace.pending.get_mut(dataset) {
         pending.record.rolled_back = false;
     }
@@ -81,34 +94,47 @@ pub(in crate::load) fn build_step(
             after: &after,
             rows_after: record.rows,
             schema: &schema,
-            vanished,
             counts,
             removed,
             at_risk,
-            named,
+            sources: source_plans.iter().zip(&outcomes).collect(),
         };
         workspace.objections.extend(judge::objections(&plan, base.as_deref(), change)?);
     }
     Ok(())
 }
 
-fn new_merge(workspace: &Workspace, plan: &StepPlan, base: &Option<Arc<Generation>>, stamp: Stamp) -> Result<Merge> {
+fn plan_sources(plan: &Arc<StepPlan>, states: &SourceStates) -> Vec<SourcePlan> {
+    let mut plans = Vec::new();
+    for source in &plan.sources {
+        let state = states.get(source.name.as_deref()).cloned().unwrap_or_default();
+        plans.push(SourcePlan::new(plan.clone(), source.clone(), state));
+    }
+    plans
+}
+
+fn new_merge(
+    workspace: &Workspace,
+    plan: &StepPlan,
+    sources: &[SourcePlan],
+    base: &Option<Arc<Generation>>,
+    stamp: Stamp,
+) -> Result<Merge> {
     let definition = &plan.definition;
     let draft = workspace.draft(&plan.dataset, if plan.starts_empty { None } else { base.clone() })?;
     let binder = binding::binder(workspace, definition.lookups.iter().map(|lookup| &lookup.dataset))?;
     let mut history = None;
     if definition.dimension.is_some() {
         let last_key = workspace.live.catalog.last_surrogate_key(&plan.dataset)?;
-        history = Some(History::new(definition.clone(), base.clone(), plan.behaviour.versions, stamp, last_key));
+        history = Some(History::new(definition.clone(), base.clone(), plan.versions(), stamp, last_key));
     }
     let mut merge = Merge::new(plan, base.clone(), draft, stamp, binder, history)?;
     // Hand-written rules may give keys of any identifier.
-    let coverage = plan.coverage();
     if let Some(base) = base
-        && !coverage.is_whole()
-        && !definition.rules.is_empty()
+        && sources.iter().any(|plan| !plan.coverage().is_whole() && !plan.source.rules.is_empty())
     {
-        merge.deletes.confine(&coverage.predicate(&base.schema, definition))?;
+        let covered = sources.iter().map(|plan| plan.rows_within(&plan.coverage(), &base.schema));
+        merge.deletes.confine(&Predicate::Any(covered.collect()))?;
     }
     Ok(merge)
 }
@@ -127,7 +153,7 @@ fn note_history(workspace: &Workspace, plan: &StepPlan, history: &History) -> Re
 
 fn adopt(workspace: &mut Workspace, plan: &StepPlan, generation: Generation, counts: RowCounts) -> Result<()> {
     let has_lost_rows = !plan.has_base || (counts.deleted > 0 && !plan.definition.soft_deletes());
-    let may_orphan = has_lost_rows && (generation.schema.is_dimension() || plan.resets);
+    let may_orphan = has_lost_rows && (generation.schema.is_dimension() || plan.reset != Reset::Nothing);
     let pending = workspace.adopt(generation)?;
     pending.may_orphan |= may_orphan;
     if plan.starts_empty {

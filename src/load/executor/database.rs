@@ -17,24 +17,24 @@ use crate::load::planner::{
     Text, Unit,
 };
 use crate::load::store::WorkFolder;
-use crate::model::{Cancel, Identifier, IdentifierReport, Mark, Name, QueryReport, Result, Scope, StepState};
+use crate::model::{Cancel, Identifier, Mark, Name, QueryReport, Result, Scope, StepState};
 use crate::source::database::{Selection, Session, Statement};
 use crate::source::{RawBatch, Sink};
 
-pub(super) fn open_session(step: Surroundings) -> Result<Session> {
-    let name = step.plan.definition.source.connection.as_deref().unwrap_or_default();
-    let Some(connection) = step.config.settings.connections.get(name) else {
-        bail!(InvalidConfig, "{} has no source", step.plan.dataset);
+pub(super) fn open_session(around: Surroundings) -> Result<Session> {
+    let name = around.plan.source.connection.as_deref().unwrap_or_default();
+    let Some(connection) = around.config.settings.connections.get(name) else {
+        bail!(InvalidConfig, "{} has no source", around.plan.step.dataset);
     };
-    Session::open(name, connection, &step.config.home, step.reporter.cancel())
+    Session::open(name, connection, &around.config.home, around.reporter.cancel())
 }
 
 pub(super) fn read_database(intake: &mut Intake, session: &mut Session) -> Result<Readings, Stop> {
-    let plan = intake.step.plan;
+    let plan = intake.around.plan;
     let mut readings = Readings::default();
     let mut mark = Mark::at(session.moment.clock);
     if let Some(open) = session.moment.open_transactions.clone() {
-        let transactions = plan.last_runs.transactions.look(mark.at, open);
+        let transactions = plan.state.last_runs.transactions.look(mark.at, open);
         mark.oldest_transaction = transactions.oldest();
         readings.transactions = Some(transactions);
     }
@@ -43,7 +43,7 @@ pub(super) fn read_database(intake: &mut Intake, session: &mut Session) -> Resul
         Division::Whole(units) => units,
         Division::ByIdentifier(discovery) => discover_units(session, intake, &discovery)?,
     };
-    let spool = spool_of(intake.step);
+    let spool = spool_of(intake.around);
     let earlier = earlier_readings(&spool, &units);
     let journal = journal::read(session, intake, mark.at, !earlier.is_empty())?;
     let outcome = journal.as_ref().map_or(JournalOutcome::Unused, |journal| journal.outcome);
@@ -60,18 +60,18 @@ pub(super) fn read_database(intake: &mut Intake, session: &mut Session) -> Resul
 }
 
 fn discover_units(session: &mut Session, intake: &Intake, discovery: &Discovery) -> Result<Vec<Unit>> {
-    let Surroundings { plan, base, .. } = intake.step;
+    let Surroundings { plan, base, .. } = intake.around;
     let mut found = BTreeSet::new();
-    if plan.has_source_query() {
+    if plan.source.has_query() {
         for scope in &discovery.in_source {
             found.extend(discover_identifiers(session, intake, scope.as_ref())?);
         }
     }
     if let Some(base) = base.filter(|_| discovery.in_base) {
-        found.extend(row_counts(base, &plan.definition)?.into_keys());
+        found.extend(row_counts(base, plan)?.into_keys());
     }
-    if !plan.has_source_query() && found.is_empty() && !discovery.in_source.is_empty() {
-        let dataset = &plan.dataset;
+    if !plan.source.has_query() && found.is_empty() && !discovery.in_source.is_empty() {
+        let dataset = &plan.step.dataset;
         bail!(
             InvalidRequest,
             "{dataset} has no `sql` or `table` from which to find its identifiers; name them in the load"
@@ -81,10 +81,11 @@ fn discover_units(session: &mut Session, intake: &Intake, discovery: &Discovery)
 }
 
 /// What an earlier attempt kept is of use only while the live generation and its last runs are the same.
-fn spool_of(step: Surroundings) -> Spool {
-    let live = step.catalog.live(&step.plan.dataset).map(|live| live.name);
-    let context = format!("{live:?} {:?}", step.plan.last_runs.regular);
-    Spool::new(WorkFolder::of(step.config).spool(step.reporter.job()), step.reporter.step, context)
+fn spool_of(around: Surroundings) -> Spool {
+    let live = around.catalog.live(&around.plan.step.dataset).map(|live| live.name);
+    let context = format!("{live:?} {:?}", around.plan.state.last_runs.regular);
+    let folder = WorkFolder::of(around.config).spool(around.reporter.job());
+    Spool::new(folder, around.reporter.step, around.plan.name(), context)
 }
 
 fn earlier_readings(spool: &Spool, units: &[Unit]) -> BTreeMap<Identifier, EarlierReading> {
@@ -101,7 +102,7 @@ fn check_changed_columns(intake: &Intake, reads: &[Read]) -> Result<()> {
     if reads.iter().all(|read| read.unit.since.is_none()) {
         return Ok(());
     }
-    for name in &intake.step.plan.definition.incremental.changed.0 {
+    for name in &intake.around.plan.step.definition.incremental.changed.0 {
         if let Some(wrong) = intake.schema.find(name).filter(|attribute| attribute.settled && !attribute.kind.is_time())
         {
             let (name, kind) = (&wrong.name, wrong.kind.with_article());
@@ -112,12 +113,9 @@ fn check_changed_columns(intake: &Intake, reads: &[Read]) -> Result<()> {
 }
 
 /// Shows how far an identifier is, in the job's list of them.
-fn show(step: Surroundings, listed_at: Option<usize>, state: StepState, rows: u64) {
+fn show(around: Surroundings, listed_at: Option<usize>, state: StepState, rows: u64) {
     if let Some(place) = listed_at {
-        step.reporter.update(|report| {
-            report.identifiers[place].state = state;
-            report.identifiers[place].rows = rows;
-        });
+        around.reporter.show_identifier(place, state, rows);
     }
 }
 
@@ -133,16 +131,12 @@ struct DatabaseReader<'a> {
 
 impl DatabaseReader<'_> {
     fn run_all(&mut self, intake: &mut Intake, units: &[Unit], reads: &[Read]) -> Result<Vec<Finished>, Stop> {
-        let step = intake.step;
+        let around = intake.around;
         let identifiers = || units.iter().filter_map(|unit| unit.identifier.as_ref());
-        let listed =
-            |identifier: &Identifier, state, rows| IdentifierReport { identifier: identifier.to_string(), state, rows };
-        step.reporter.update(|report| {
-            report.identifiers = identifiers().map(|one| listed(one, StepState::Pending, 0)).collect()
-        });
+        around.reporter.list_identifiers(identifiers().map(|one| (one, 0)), StepState::Pending);
         for read in reads {
             if let Some(OwnRead { listed_at, spooling: Spooling::Replay(_) }) = read.own {
-                show(step, listed_at, StepState::Succeeded, 0);
+                show(around, listed_at, StepState::Succeeded, 0);
             }
         }
 
@@ -153,19 +147,19 @@ impl DatabaseReader<'_> {
                 continue;
             };
             let read_before = intake.merge.counts.read;
-            show(step, own.listed_at, StepState::Running, 0);
+            show(around, own.listed_at, StepState::Running, 0);
             let mark = self.run_own(intake, read)?;
-            show(step, own.listed_at, StepState::Succeeded, intake.merge.counts.read - read_before);
+            show(around, own.listed_at, StepState::Succeeded, intake.merge.counts.read - read_before);
             finished.push(Finished { unit: read.unit.clone(), mark });
             if units.len() > 1 {
-                step.reporter.show_progress(finished.len() as f64 / units.len() as f64);
+                around.reporter.show_progress(finished.len() as f64 / units.len() as f64);
             }
         }
 
         // A shared rule's rows can only be put down to their identifiers once they are read.
         if reads.iter().any(|read| read.own.is_none() && read.queries[0].operation == Operation::Upsert) {
-            let counted = identifiers().map(|one| listed(one, StepState::Succeeded, intake.identifiers.rows_of(one)));
-            step.reporter.update(|report| report.identifiers = counted.collect());
+            let counted = identifiers().map(|one| (one, intake.identifiers.rows_of(one)));
+            around.reporter.list_identifiers(counted, StepState::Succeeded);
         }
         Ok(finished)
     }
@@ -181,7 +175,7 @@ impl DatabaseReader<'_> {
             writer = Some(self.spool.begin(identifier, EarlierReading { attempt, mark: self.mark })?);
         }
         self.run_queries(intake, read, writer.as_mut())
-            .map_err(|stop| stop.at(format_args!("identifier `{identifier}`")))?;
+            .map_err(|stop| stop.map(|error| error.at(format_args!("identifier `{identifier}`"))))?;
         if let Some(writer) = writer {
             writer.finish()?;
             crash_point("identifier");
@@ -195,7 +189,7 @@ impl DatabaseReader<'_> {
         read: &Read,
         mut writer: Option<&mut SpoolWriter>,
     ) -> Result<(), Stop> {
-        let reporter = intake.step.reporter;
+        let reporter = intake.around.reporter;
         let attempt =
             if let Spooling::Replay(earlier) = read.spooling() { earlier.attempt } else { Rank::THIS_ATTEMPT };
         for query in &read.queries {
@@ -206,7 +200,7 @@ impl DatabaseReader<'_> {
                 changed_since: None,
                 after_each_batch: &|| {},
             };
-            let mut translations = Translations::new(intake.step.plan, read.unit.options.languages.as_deref());
+            let mut translations = Translations::new(intake.around.plan, read.unit.options.languages.as_deref());
             for language in self.languages_for(intake, query, &read.unit)? {
                 // It tells this query's batches from the others in the identifier's spool file.
                 let label = format!("{} {language:?}", query.rule);
@@ -218,8 +212,11 @@ impl DatabaseReader<'_> {
                 let statement =
                     self.statement(intake, query, Parameters { unit: &read.unit, language: language.as_deref() })?;
                 let listed = listing(query, &statement, &read.unit, language);
-                let name =
+                let mut name =
                     listed.rule.map_or_else(|| "query result".to_owned(), |rule| format!("rule {rule}'s result"));
+                if let Some(source) = intake.around.plan.name() {
+                    name += &format!(" from {source}");
+                }
                 let ask = |sink: &mut Sink| match writer.as_deref_mut() {
                     Some(writer) => spooled(writer, &label, reporter.cancel(), sink, |sink| {
                         self.session.query(&name, &statement, sink)
@@ -235,12 +232,14 @@ impl DatabaseReader<'_> {
 
     /// The languages for which the query runs, one at a time. `None` stands for all of them at once.
     fn languages_for(&mut self, intake: &Intake, query: &Query, unit: &Unit) -> Result<Vec<Option<String>>> {
-        let Surroundings { plan, config, .. } = intake.step;
-        let definition = &plan.definition;
-        let by_language = match query.rule_sql(definition) {
+        let Surroundings { plan, config, .. } = intake.around;
+        let definition = &plan.step.definition;
+        let by_language = match query.rule_sql(&plan.source) {
             Some(sql) => names_language(sql),
-            None if definition.source.sql.as_deref().is_some_and(names_language) => true,
-            None => query.text == Text::Rows && config.settings.sequential_load.by_language.contains(&plan.dataset),
+            None if plan.source.sql.as_deref().is_some_and(names_language) => true,
+            None => {
+                query.text == Text::Rows && config.settings.sequential_load.by_language.contains(&plan.step.dataset)
+            }
         };
         if !by_language || definition.languages.is_none() {
             return Ok(vec![None]);
@@ -253,8 +252,8 @@ impl DatabaseReader<'_> {
     }
 
     fn statement(&mut self, intake: &Intake, query: &Query, parameters: Parameters) -> Result<Statement> {
-        let (plan, unit) = (intake.step.plan, parameters.unit);
-        if let Some(sql) = query.rule_sql(&plan.definition) {
+        let (plan, unit) = (intake.around.plan, parameters.unit);
+        if let Some(sql) = query.rule_sql(&plan.source) {
             return parameters.compose(self.session, intake, |composer| composer.rule(sql));
         }
         let scope = unit.identifier.clone().map(Scope::from);
@@ -262,9 +261,9 @@ impl DatabaseReader<'_> {
         let languages = one_language.as_deref().or(unit.options.languages.as_deref());
         let identifying = identifying_columns(intake, unit);
         let mut selection =
-            Selection { scope: scope.as_ref(), languages, key: &intake.schema.key, ..Selection::default() };
+            Selection { scope: scope.as_ref(), languages, key: intake.schema.key_in_source(), ..Selection::default() };
         match query.text {
-            Text::Rows if plan.has_changed_columns() => selection.since = unit.since,
+            Text::Rows if plan.step.has_changed_columns() => selection.since = unit.since,
             Text::Rows | Text::Rule => {}
             Text::Journaled => selection.journal = self.journal.map(|journal| (&journal.position, &journal.on[..])),
             Text::Keys => selection.only = &identifying,
@@ -278,7 +277,7 @@ impl DatabaseReader<'_> {
 
 /// The key, and the controllers too where rows must be held to the unit.
 fn identifying_columns(intake: &Intake, unit: &Unit) -> Vec<Name> {
-    let mut columns = intake.schema.key.clone();
+    let mut columns = intake.schema.key_in_source().to_vec();
     if !unit.coverage().is_whole() {
         columns.extend(intake.controllers().into_iter().filter(|name| !intake.schema.key.contains(name)));
     }

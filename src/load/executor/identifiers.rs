@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::config::Definition;
 use crate::engine::Generation;
-use crate::load::planner::{Coverage, NewestChanges};
+use crate::load::planner::{Coverage, NewestChanges, SourcePlan};
 use crate::model::scan::{Field, Metric, Predicate};
 use crate::model::{AttributeType, Batch, Column, Identifier, Name, Result, Time, Value, time};
 use crate::source::Typed;
@@ -96,12 +96,10 @@ impl IdentifierTally {
     }
 }
 
-/// The rows that a generation serves, by identifier.
-pub(in crate::load) fn row_counts(
-    generation: &Generation,
-    definition: &Definition,
-) -> Result<BTreeMap<Identifier, u64>> {
-    count_by_identifier(generation, generation.served(), definition)
+/// The rows of the plan's source that a generation serves, by identifier.
+pub(in crate::load) fn row_counts(generation: &Generation, plan: &SourcePlan) -> Result<BTreeMap<Identifier, u64>> {
+    let rows = Predicate::All(vec![generation.served(), Predicate::from_source(plan.name())]);
+    count_by_identifier(generation, rows, &plan.step.definition)
 }
 
 pub(in crate::load) fn count_by_identifier(

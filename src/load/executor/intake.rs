@@ -12,15 +12,15 @@ use crate::catalog::Catalog;
 use crate::config::{Config, Operation};
 use crate::engine::Generation;
 use crate::load::merge::{Merge, Rank, missing_key};
-use crate::load::planner::{Coverage, StepPlan};
+use crate::load::planner::{Coverage, SourcePlan};
 use crate::model::scan::Predicate;
-use crate::model::{AttributeType, Batch, Code, Error, Key, Name, Result, Schema, Time, suggest};
+use crate::model::{Attribute, AttributeType, Batch, Code, Error, Key, Name, Result, Schema, Time, suggest, system};
 use crate::source::{Purpose, Typed, Typer};
 
-/// What a step reads from and reports to. None of it changes while the step runs.
+/// What the reading of one source goes by and reports to. None of it changes meanwhile.
 #[derive(Clone, Copy)]
 pub(in crate::load) struct Surroundings<'a> {
-    pub plan: &'a StepPlan,
+    pub plan: &'a SourcePlan,
     pub base: Option<&'a Generation>,
     pub config: &'a Config,
     pub catalog: &'a Catalog,
@@ -29,7 +29,12 @@ pub(in crate::load) struct Surroundings<'a> {
 
 impl<'a> Surroundings<'a> {
     pub(super) fn schema_rules(self) -> SchemaRules<'a> {
-        SchemaRules { plan: self.plan, config: self.config, base: self.base.map(|base| &base.schema) }
+        SchemaRules {
+            plan: &self.plan.step,
+            source: &self.plan.source,
+            config: self.config,
+            base: self.base.map(|base| &base.schema),
+        }
     }
 }
 
@@ -44,7 +49,7 @@ pub(super) struct Handling<'h> {
 }
 
 pub(super) struct Intake<'a> {
-    pub step: Surroundings<'a>,
+    pub around: Surroundings<'a>,
     pub typer: &'a Typer,
     pub merge: Merge,
     /// As far as the columns are known.
@@ -57,39 +62,51 @@ pub(super) struct Intake<'a> {
 }
 
 impl<'a> Intake<'a> {
-    pub(super) fn new(step: Surroundings<'a>, typer: &'a Typer, merge: Merge) -> Result<Self> {
-        let schema = match step.schema_rules().compose(typer.attributes(), &BTreeSet::new(), Extent::SoFar) {
+    pub(super) fn new(around: Surroundings<'a>, typer: &'a Typer, merge: Merge) -> Result<Self> {
+        let schema = match around.schema_rules().compose(typer.attributes(), &BTreeSet::new(), Extent::SoFar) {
             // The base's columns need not fit the definition, since they are about to be replaced.
-            Err(_) if step.plan.starts_empty => Schema::default(),
+            Err(_) if around.plan.step.starts_empty => Schema::default(),
             composed => composed?,
         };
         Ok(Self {
-            step,
+            around,
             typer,
             merge,
             schema,
-            rejections: Rejections::new(step.reporter, step.plan.definition.checks.max_rejected),
+            rejections: Rejections::new(around.reporter, around.plan.step.definition.checks.max_rejected),
             identifiers: IdentifierTally::default(),
             has_asked_for_rows: false,
             languages: BTreeSet::new(),
         })
     }
 
-    pub(super) fn refresh_schema(&mut self, extent: Extent) -> Result<()> {
-        self.schema = self.step.schema_rules().compose(self.typer.attributes(), &self.languages, extent)?;
+    /// Goes on with the step's next source, whose rows join those taken so far.
+    pub(super) fn turn_to(&mut self, around: Surroundings<'a>, typer: &'a Typer) {
+        self.around = around;
+        self.typer = typer;
+        self.has_asked_for_rows = false;
+    }
+
+    pub(super) fn refresh_schema(&mut self) -> Result<()> {
+        self.set_schema(self.typer.attributes(), Extent::SoFar)
+    }
+
+    /// `attributes` pairs each with whether the source has shown it.
+    pub(super) fn set_schema(&mut self, attributes: Vec<(Attribute, bool)>, extent: Extent) -> Result<()> {
+        self.schema = self.around.schema_rules().compose(attributes, &self.languages, extent)?;
         Ok(())
     }
 
     pub(super) fn controllers(&self) -> Vec<Name> {
-        names_in(&self.schema, self.step.plan.definition.controllers())
+        names_in(&self.schema, self.around.plan.step.definition.controllers())
     }
 
     pub(super) fn controller_kinds(&self) -> Vec<Option<AttributeType>> {
-        self.step.plan.definition.controller_kinds(Some(&self.schema))
+        self.around.plan.step.definition.controller_kinds(Some(&self.schema))
     }
 
     pub(super) fn require_key(&self, purpose: &str) -> Result<()> {
-        require_key(&self.schema, self.step.plan, purpose)
+        require_key(&self.schema, &self.around.plan.step, purpose)
     }
 
     /// Takes the rows of one query or file. Those of a dataset with languages wait in `translations`.
@@ -108,7 +125,7 @@ impl<'a> Intake<'a> {
         };
         self.has_asked_for_rows |= handling.operation == Operation::Upsert;
         let mut deleted = 0;
-        let read = typed_batches(self.typer, self.step.reporter.cancel(), purpose, produce, |mut typed| {
+        let read = typed_batches(self.typer, self.around.reporter.cancel(), purpose, produce, |mut typed| {
             let rows = typed.batch.rows;
             self.receive(&mut typed, purpose)?;
             self.narrow(&mut typed, handling)?;
@@ -124,7 +141,7 @@ impl<'a> Intake<'a> {
     /// The rows in the columns `names`, typed as the dataset's. None of them is merged.
     pub(super) fn read_columns(&mut self, names: &[Name], produce: Producer) -> Result<Vec<Batch>, Stop> {
         let mut batches = Vec::new();
-        typed_batches(self.typer, self.step.reporter.cancel(), Purpose::Only(names), produce, |mut typed| {
+        typed_batches(self.typer, self.around.reporter.cancel(), Purpose::Only(names), produce, |mut typed| {
             self.receive(&mut typed, Purpose::Only(names))?;
             batches.push(typed.batch);
             Ok(())
@@ -132,8 +149,11 @@ impl<'a> Intake<'a> {
         Ok(batches)
     }
 
-    /// Deals with the rows that could not be typed, and with new columns.
+    /// Names the rows' source, and deals with the rows that could not be typed, and with new columns.
     fn receive(&mut self, typed: &mut Typed, purpose: Purpose) -> Result<()> {
+        if let Some(name) = self.around.plan.name() {
+            set_source(typed, name)?;
+        }
         for rejection in std::mem::take(&mut typed.rejected) {
             // A key that cannot be read would be taken for a deleted one.
             if let Purpose::Only(_) = purpose {
@@ -142,10 +162,10 @@ impl<'a> Intake<'a> {
             self.merge.counts.read += 1;
             self.rejections.add(Code::UnreadableValue, rejection)?;
         }
-        self.refresh_schema(Extent::SoFar)?;
+        self.refresh_schema()?;
         // A load that replaces the rows leaves only what it read, unless that would put a false delete into the history.
-        let plan = self.step.plan;
-        if !plan.replaces() || plan.definition.has_history() {
+        let plan = self.around.plan;
+        if !plan.step.replaces() || plan.step.definition.has_history() {
             self.merge.deletes.note_unreadable(&typed.unreadable, &self.schema)?;
         }
         Ok(())
@@ -153,21 +173,24 @@ impl<'a> Intake<'a> {
 
     /// Drops the rows that the load is not about. Of whole rows, notes their identifiers and their newest change.
     fn narrow(&mut self, typed: &mut Typed, handling: &Handling) -> Result<()> {
-        let (plan, controllers) = (self.step.plan, self.controllers());
+        let (plan, controllers) = (self.around.plan, self.controllers());
         let are_whole_rows = handling.operation == Operation::Upsert;
-        if !are_whole_rows || !plan.replaces() {
+        if !are_whole_rows || !plan.step.replaces() {
             self.require_key(&format!("`{}` in a load that does not replace the rows", handling.operation.name()))?;
         }
         let goes_by_identifier = !handling.coverage.is_whole() || plan.behaviour.by_identifier;
         // Keys and updates need not carry their controllers.
         let has_controllers = are_whole_rows || controllers.iter().all(|name| typed.batch.column(name).is_some());
         let mut identifiers = None;
+        if plan.source.is_named() && are_whole_rows {
+            self.check_has_key(typed)?;
+        }
         if !controllers.is_empty() && goes_by_identifier && has_controllers {
             self.check_controllers(typed, &controllers)?;
             let kinds = self.controller_kinds();
             identifiers = Some(RowIdentifiers::keep_covered(typed, &controllers, &kinds, handling.coverage));
         }
-        let changed = names_in(&self.schema, &plan.definition.incremental.changed.0);
+        let changed = names_in(&self.schema, &plan.step.definition.incremental.changed.0);
         if are_whole_rows {
             self.identifiers.add(&typed.batch, &changed, identifiers)?;
         }
@@ -180,7 +203,7 @@ impl<'a> Intake<'a> {
 
     fn check_controllers(&self, typed: &Typed, controllers: &[Name]) -> Result<()> {
         match controllers.iter().find(|name| self.schema.find(name).is_none()) {
-            Some(missing) if typed.batch.rows > 0 => {
+            Some(missing) if typed.batch.rows > 0 && !self.around.plan.source.is_named() => {
                 let hint = suggest(missing, self.schema.attributes.iter().map(|attribute| &*attribute.name));
                 let source = &typed.source;
                 bail!(
@@ -200,11 +223,11 @@ impl<'a> Intake<'a> {
             return Ok(0);
         }
         self.merge.counts.read += typed.batch.rows as u64;
-        self.step.reporter.update(|report| report.rows.read = self.merge.counts.read);
+        self.around.reporter.update(|report| report.rows.read = self.merge.counts.read);
         if handling.operation == Operation::Delete {
             return self.delete_keys(&typed);
         }
-        if self.step.plan.definition.languages.is_some() {
+        if self.around.plan.step.definition.languages.is_some() {
             self.require_key("[languages]")?;
             translations.add(typed, &self.schema, &mut self.rejections)?;
         } else {
@@ -228,7 +251,7 @@ impl<'a> Intake<'a> {
             return Ok(());
         }
         self.languages.extend(translations.languages_met());
-        self.refresh_schema(Extent::SoFar)?;
+        self.refresh_schema()?;
         let schema = self.schema.clone();
         for typed in translations.combined(&schema, handling.operation) {
             self.merge_rows(typed?, handling)?;
@@ -257,18 +280,39 @@ impl<'a> Intake<'a> {
 
     /// The rows that the result names go, within the identifiers being loaded.
     fn delete_by_query(&mut self, produce: Producer, coverage: &Coverage) -> Result<QueryCounts> {
-        let result = text_batches(self.step.reporter.cancel(), produce)?;
+        let result = text_batches(self.around.reporter.cancel(), produce)?;
         let mut matched = 0;
-        if let Some(base) = self.step.base {
+        if let Some(base) = self.around.base {
             let named = delete_by_query::named_rows(&result, &base.schema, self.typer.zone())?;
-            let covered = coverage.predicate(&base.schema, &self.step.plan.definition);
+            let covered = self.around.plan.rows_within(coverage, &base.schema);
             matched = self.merge.deletes.mark_where(Predicate::All(vec![covered, named]))?;
             if matched == 0
                 && let Some(warning) = delete_by_query::missing_wildcard(&result)?
             {
-                self.step.reporter.warn(warning);
+                self.around.reporter.warn(warning);
             }
         }
         Ok(QueryCounts { rows: count_rows(&result), matched: Some(matched) })
     }
+}
+
+/// Rows may bring their `_source`, as exported ones do, if it is the right one.
+fn set_source(typed: &mut Typed, name: &str) -> Result<()> {
+    if let Some(column) = typed.batch.column(system::SOURCE) {
+        for (row, line) in typed.lines.iter().enumerate() {
+            let value = column.value(row);
+            if !value.is_null() && value.to_string() != name {
+                bail!(
+                    UnreadableValue,
+                    "{} {} {line}: `_source` is `{value}`, and these rows go to `{name}`",
+                    typed.source,
+                    typed.unit
+                );
+            }
+        }
+    }
+    typed.absent.retain(|(column, _)| &**column != system::SOURCE);
+    typed.batch.set_source(name);
+    typed.unreadable.set_source(name);
+    Ok(())
 }

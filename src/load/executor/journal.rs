@@ -5,7 +5,7 @@ use super::statements::{Parameters, first_cells};
 use super::stream::Stop;
 use crate::config::Journal;
 use crate::load::planner::{JournalOutcome, JournalPlan, Unit};
-use crate::model::{JournalPosition, Name, Result, Schema, Time};
+use crate::model::{JournalPosition, Name, Result, Schema, Time, system};
 use crate::source::database::Session;
 use crate::source::{RawBatch, Sink};
 
@@ -34,7 +34,7 @@ fn sorted_positions(batches: &[RawBatch]) -> Result<Vec<i64>> {
 /// With no `on`, a journal has the key under its own names.
 fn columns_of(journal: &Journal, schema: &Schema) -> Result<Vec<(Name, String)>> {
     if journal.on.is_empty() {
-        return Ok(schema.key.iter().map(|part| (part.clone(), part.to_string())).collect());
+        return Ok(schema.key_in_source().iter().map(|part| (part.clone(), part.to_string())).collect());
     }
     let mut on = Vec::new();
     for (attribute, column) in &journal.on {
@@ -50,7 +50,7 @@ pub(super) fn read(
     now: Time,
     is_resumed: bool,
 ) -> Result<Option<JournalReading>, Stop> {
-    let plan = intake.step.plan;
+    let plan = intake.around.plan;
     let Some(journal) = JournalPlan::journal_of(plan, is_resumed) else { return Ok(None) };
     let whole = Unit::new(plan, None);
     let parameters = Parameters::of(&whole);
@@ -60,7 +60,7 @@ pub(super) fn read(
     match planned.outcome {
         JournalOutcome::Unused => {}
         JournalOutcome::Followed => on = columns_of(journal, &intake.schema)?,
-        JournalOutcome::Lost => intake.step.reporter.warn(format!(
+        JournalOutcome::Lost => intake.around.reporter.warn(format!(
             "the journal {} may hold less than has happened since the last load, so the whole source was compared",
             journal.table
         )),
@@ -76,12 +76,15 @@ pub(super) fn read(
 
 /// They go unless the load then reads them again.
 fn mark_named_rows(intake: &mut Intake, entries: Vec<RawBatch>, on: &[(Name, String)]) -> Result<(), Stop> {
-    let (plan, Some(base)) = (intake.step.plan, intake.step.base) else { return Ok(()) };
+    let (plan, Some(base)) = (intake.around.plan, intake.around.base) else { return Ok(()) };
     intake.require_key("a journal")?;
     let mut names: Vec<Name> = on.iter().map(|(attribute, _)| attribute.clone()).collect();
+    if plan.source.is_named() {
+        names.push(system::SOURCE.into());
+    }
     names.sort_by_key(|name| intake.schema.key.iter().position(|part| part == name));
     let replay = |sink: &mut Sink| entries.into_iter().try_for_each(|batch| sink.replay(batch));
     let keys = intake.read_columns(&names, Box::new(replay))?;
-    let covered = plan.coverage().predicate(&base.schema, &plan.definition);
+    let covered = plan.rows_within(&plan.coverage(), &base.schema);
     Ok(intake.merge.deletes.mark_journaled(&keys, &names, covered)?)
 }

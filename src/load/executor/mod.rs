@@ -1,7 +1,10 @@
-//! Carries out a step's plan: reads its source into a merge.
+//! Carries out a step's plan: reads its sources into a merge.
 //!
 //! `run` is the entry. `database` and `files` are the two kinds of source, and both hand their rows to the `intake`.
+//! `closing` comes last.
 
+mod closing;
+mod columns;
 mod database;
 mod delete_by_query;
 mod files;
@@ -17,9 +20,9 @@ mod statements;
 mod stream;
 mod translations;
 
+pub(super) use closing::{Executed, SourceOutcome, undefined_sources};
 pub(super) use identifiers::{count_by_identifier, row_counts};
-pub(super) use intake::Surroundings;
 pub(crate) use probe::probe;
 pub(super) use reporter::Reporter;
-pub(super) use run::{Executed, execute};
+pub(super) use run::Execution;
 pub(super) use schema::{is_same as is_same_schema, names_in};

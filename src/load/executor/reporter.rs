@@ -3,7 +3,10 @@
 use std::time::Instant;
 
 use crate::load::task::Task;
-use crate::model::{Cancel, Code, Error, JobId, LoadReport, QueryReport, Rejection, Result, limits};
+use crate::model::{
+    Cancel, Code, Error, Identifier, IdentifierReport, JobId, LoadReport, QueryReport, Rejection, Result, StepState,
+    limits,
+};
 
 /// What a query gave.
 #[derive(Clone, Copy, Default)]
@@ -18,11 +21,20 @@ pub(in crate::load) struct Reporter<'a> {
     task: &'a Task,
     /// Which of the job's steps it is, from 0.
     pub step: usize,
+    /// The name of the source that is being read, if it has one.
+    source: Option<&'a str>,
+    sources_read: usize,
+    source_count: usize,
 }
 
 impl<'a> Reporter<'a> {
     pub(in crate::load) fn new(task: &'a Task, step: usize) -> Self {
-        Self { task, step }
+        Self { task, step, source: None, sources_read: 0, source_count: 1 }
+    }
+
+    /// For the source at this `position` among the `count` that the step reads.
+    pub(super) fn of_source(self, source: Option<&'a str>, position: usize, count: usize) -> Self {
+        Self { source, sources_read: position, source_count: count, ..self }
     }
 
     pub(super) fn job(self) -> JobId {
@@ -34,18 +46,48 @@ impl<'a> Reporter<'a> {
     }
 
     pub(in crate::load) fn warn(self, warning: String) {
-        self.task.warn(warning);
+        match self.source {
+            Some(source) => self.task.warn(format!("source `{source}`: {warning}")),
+            None => self.task.warn(warning),
+        }
     }
 
     pub(in crate::load) fn update(self, change: impl FnOnce(&mut LoadReport)) {
         self.task.progress(|job| change(&mut job.loads[self.step]));
     }
 
-    /// `done` is the share of this step that has been read.
+    /// Lists this source's identifiers with their rows, in place of those that it had listed.
+    pub(super) fn list_identifiers<'i>(
+        self,
+        identifiers: impl Iterator<Item = (&'i Identifier, u64)>,
+        state: StepState,
+    ) {
+        let source = self.source.map(str::to_owned);
+        self.update(|report| {
+            report.identifiers.retain(|listed| listed.source != source);
+            for (identifier, rows) in identifiers {
+                let identifier = identifier.to_string();
+                report.identifiers.push(IdentifierReport { source: source.clone(), identifier, state, rows });
+            }
+        });
+    }
+
+    /// Shows how far the identifier at this `place` in the source's list is.
+    pub(super) fn show_identifier(self, place: usize, state: StepState, rows: u64) {
+        self.update(|report| {
+            // The source that is being read is listed last.
+            let first = report.identifiers.partition_point(|listed| listed.source.as_deref() != self.source);
+            report.identifiers[first + place].state = state;
+            report.identifiers[first + place].rows = rows;
+        });
+    }
+
+    /// `done` is the share of this source that has been read.
     pub(super) fn show_progress(self, done: f64) {
+        let done = (self.sources_read as f64 + done.min(1.0)) / self.source_count as f64;
         self.task.progress(|job| {
             let steps = job.request.steps().len().max(1) as f64;
-            job.progress = Some(((self.step as f64 + done.min(1.0)) * 100.0 / steps) as u8);
+            job.progress = Some(((self.step as f64 + done) * 100.0 / steps) as u8);
         });
     }
 
@@ -56,7 +98,7 @@ impl<'a> Reporter<'a> {
         work: impl FnOnce() -> Result<QueryCounts, E>,
     ) -> Result<(), E> {
         let started = Instant::now();
-        self.update(|load| load.queries.push(query));
+        self.update(|load| load.queries.push(QueryReport { source: self.source.map(str::to_owned), ..query }));
         let result = work();
         let counts = result.as_ref().copied().unwrap_or_default();
         self.update(|load| {

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use crate::config::{Config, USUAL_KEY};
+use crate::config::{Config, SourceDefinition, USUAL_KEY};
 use crate::load::planner::StepPlan;
 use crate::model::{
     Attribute, AttributeType, Languages, Lookup, Name, Origin, PushOperation, Result, Schema, find_name, suggest,
+    system,
 };
 
-/// How much of the source has been read.
+/// How much is known of the columns.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Extent {
     /// More columns may come.
@@ -44,7 +45,7 @@ fn names_of(schema: &Schema) -> impl Iterator<Item = &str> + Clone {
 
 /// A source that has shown no columns yet passes.
 pub(super) fn require_key(schema: &Schema, plan: &StepPlan, purpose: &str) -> Result<()> {
-    if schema.key.is_empty() && !schema.attributes.is_empty() {
+    if schema.key.is_empty() && schema.has_columns() {
         let dataset = &plan.dataset;
         bail!(
             MissingKey,
@@ -58,6 +59,8 @@ pub(super) fn require_key(schema: &Schema, plan: &StepPlan, purpose: &str) -> Re
 #[derive(Clone, Copy)]
 pub(super) struct SchemaRules<'a> {
     pub plan: &'a StepPlan,
+    /// The one that is being read.
+    pub source: &'a SourceDefinition,
     pub config: &'a Config,
     pub base: Option<&'a Schema>,
 }
@@ -70,30 +73,43 @@ impl SchemaRules<'_> {
         languages: &BTreeSet<String>,
         extent: Extent,
     ) -> Result<Schema> {
-        let mut schema = Schema { attributes: self.attributes(attributes, extent), ..Schema::default() };
+        let mut schema = Schema { attributes: self.attributes(attributes), ..Schema::default() };
         schema.key = self.key(&schema);
         schema.lookups = self.lookups(&schema)?;
         self.check_required(&schema, extent)?;
         self.add_surrogate_keys(&mut schema)?;
         schema.languages = self.languages(languages);
+        if let Some(first_source) = self.first_source() {
+            schema.add_source_name(first_source);
+        }
         Ok(schema)
     }
 
-    /// Once a load that starts empty has read all, the attributes that it has not met are dropped.
-    fn attributes(self, known: Vec<(Attribute, bool)>, extent: Extent) -> Vec<Attribute> {
+    /// The base's, unless this load removes the rows of that source since it is no longer defined.
+    fn first_source(&self) -> Option<&str> {
         let definition = &self.plan.definition;
-        let drops_unseen = extent == Extent::All && self.plan.starts_empty && known.iter().any(|(_, shown)| *shown);
+        match self.base.and_then(|base| base.first_source.as_deref()) {
+            Some(stored) if !self.plan.starts_empty || definition.source_names().any(|name| name == stored) => {
+                Some(stored)
+            }
+            _ => definition.first_source(),
+        }
+    }
+
+    fn attributes(self, known: Vec<(Attribute, bool)>) -> Vec<Attribute> {
+        let definition = &self.plan.definition;
         let translated = definition.languages.as_ref().map_or(&[][..], |languages| &languages.translated.0);
         let mut attributes = Vec::new();
         for (mut attribute, is_shown) in known {
             let languages = definition.languages.as_ref();
             let names_the_language = languages.is_some_and(|one| one.attribute.eq_ignore_ascii_case(&attribute.name));
-            if names_the_language || (drops_unseen && !is_shown) {
+            let names_the_source = self.source.is_named() && &*attribute.name == system::SOURCE;
+            if names_the_language || names_the_source {
                 continue;
             }
             let is_new = self.base.is_none_or(|base| base.exact(&attribute.name).is_none());
             match self.plan.push {
-                Some(operation) if is_new && (definition.has_source() || operation != PushOperation::Replace) => {
+                Some(operation) if is_new && (self.source.can_be_read() || operation != PushOperation::Replace) => {
                     attribute.origin = Origin::Pushed
                 }
                 None if is_shown => attribute.origin = Origin::Source,
@@ -124,7 +140,11 @@ impl SchemaRules<'_> {
                 dataset: lookup.dataset.clone(),
                 role: lookup.role().to_owned(),
                 surrogate_key: lookup.surrogate_key(dimension).into(),
-                on: lookup.attributes(dimension)?.into_iter().map(|name| name_in(schema, name)).collect(),
+                on: lookup
+                    .attributes(&self.plan.definition, dimension)?
+                    .into_iter()
+                    .map(|name| name_in(schema, name))
+                    .collect(),
                 at: lookup.at.as_deref().map(|name| name_in(schema, name)),
             });
         }
@@ -191,10 +211,10 @@ impl SchemaRules<'_> {
     }
 
     /// About the finished schema.
-    pub(super) fn warnings(self, schema: &Schema) -> Vec<String> {
+    pub(super) fn warnings(self, schema: &Schema, extent: Extent) -> Vec<String> {
         let mut warnings = Vec::new();
         for declared in self.plan.definition.attributes.keys() {
-            if !schema.attributes.is_empty() && schema.find(declared).is_none() {
+            if extent == Extent::All && schema.has_columns() && schema.find(declared).is_none() {
                 let hint = suggest(declared, names_of(schema));
                 warnings.push(format!("[attributes] declares `{declared}`, which the source does not have{hint}"));
             }

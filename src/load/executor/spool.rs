@@ -20,10 +20,12 @@ struct Header {
     reading: EarlierReading,
 }
 
-/// One step's files: a header, then batches that are each labelled with their query.
+/// The files of one source in one step: a header, then batches that are each labelled with their query.
 pub(super) struct Spool {
     folder: PathBuf,
     step: usize,
+    /// Empty for `[source]`.
+    source: String,
     context: String,
 }
 
@@ -34,12 +36,13 @@ pub(super) struct SpoolWriter {
 }
 
 impl Spool {
-    pub(super) fn new(folder: PathBuf, step: usize, context: String) -> Self {
-        Self { folder, step, context }
+    pub(super) fn new(folder: PathBuf, step: usize, source: Option<&str>, context: String) -> Self {
+        Self { folder, step, source: source.unwrap_or_default().to_owned(), context }
     }
 
     fn path(&self, identifier: &Identifier) -> PathBuf {
-        self.folder.join(format!("{}-{:032x}", self.step, xxh3_128(identifier.to_string().as_bytes())))
+        let hash = xxh3_128(format!("{}\0{identifier}", self.source).as_bytes());
+        self.folder.join(format!("{}-{hash:032x}", self.step))
     }
 
     /// When an earlier attempt read the identifier, if its file is there and sound.

@@ -50,7 +50,7 @@ impl<'a> Parameters<'a> {
 
     /// The value of `:name`.
     fn value(self, name: &str, intake: &Intake) -> Result<Bound> {
-        let definition = &intake.step.plan.definition;
+        let (definition, source) = (&intake.around.plan.step.definition, &intake.around.plan.source);
         if let Some(at) = find_name(name, definition.controllers().iter().map(String::as_str)) {
             let Some(identifier) = &self.unit.identifier else {
                 bail!(
@@ -60,7 +60,7 @@ impl<'a> Parameters<'a> {
             };
             return Ok(bound_part(identifier.0[at].as_deref(), intake.controller_kinds()[at]));
         }
-        for params in [&self.unit.options.params, &definition.source.params] {
+        for params in [&self.unit.options.params, &source.params] {
             let place = find_name(name, params.keys().map(String::as_str));
             if let Some(value) = place.and_then(|place| params.values().nth(place)) {
                 return Ok(bound_param(value));
@@ -71,7 +71,7 @@ impl<'a> Parameters<'a> {
             "identifier" => Ok(text_or_null(self.unit.identifier.as_ref().map(Identifier::to_string))),
             "language" => Ok(text_or_null(self.language.map(str::to_owned))),
             _ => {
-                let defined = definition.source.params.keys().chain(definition.controllers()).map(String::as_str);
+                let defined = source.params.keys().chain(definition.controllers()).map(String::as_str);
                 let hint = suggest(name, defined.chain(["last_run", "identifier", "language"]));
                 bail!(InvalidConfig, "the SQL names `:{name}`, which has no value in `params`{hint}")
             }
@@ -85,7 +85,8 @@ impl<'a> Parameters<'a> {
         write: impl FnOnce(Composer) -> Result<Statement>,
     ) -> Result<Statement> {
         let value = |name: &str| self.value(name, intake);
-        write(Composer::new(session, &intake.step.plan.definition, intake.typer.zone(), &value))
+        let plan = intake.around.plan;
+        write(Composer::new(session, &plan.step.definition, &plan.source, intake.typer.zone(), &value))
     }
 
     /// Composes a query whose rows are few, lists it on the job as `operation`, and runs it.
@@ -96,7 +97,7 @@ impl<'a> Parameters<'a> {
         operation: &str,
         write: impl FnOnce(Composer) -> Result<Statement>,
     ) -> Result<Vec<RawBatch>> {
-        let (statement, reporter) = (self.compose(session, intake, write)?, intake.step.reporter);
+        let (statement, reporter) = (self.compose(session, intake, write)?, intake.around.reporter);
         let listed =
             QueryReport { operation: operation.to_owned(), sql: statement.sql.clone(), ..QueryReport::default() };
         let mut batches = Vec::new();
@@ -123,8 +124,8 @@ pub(super) fn discover_identifiers(
     intake: &Intake,
     scope: Option<&Scope>,
 ) -> Result<BTreeSet<Identifier>> {
-    let plan = intake.step.plan;
-    let controllers: Vec<Name> = plan.definition.controllers().iter().map(|name| name.as_str().into()).collect();
+    let plan = intake.around.plan;
+    let controllers: Vec<Name> = plan.step.definition.controllers().iter().map(|name| name.as_str().into()).collect();
     let selection = Selection { scope, distinct: &controllers, ..Selection::default() };
     let whole = Unit::new(plan, None);
     let mut found = BTreeSet::new();
@@ -152,11 +153,11 @@ pub(super) fn discover_identifiers(
 
 /// The languages that the source has, and the `default`. Where it cannot be asked, those that the dataset has.
 pub(super) fn discover_languages(session: &mut Session, intake: &Intake, unit: &Unit) -> Result<Vec<String>> {
-    let plan = intake.step.plan;
-    let Some(languages) = &plan.definition.languages else { return Ok(Vec::new()) };
-    let needs_a_language = plan.definition.source.sql.as_deref().is_some_and(names_language);
+    let plan = intake.around.plan;
+    let Some(languages) = &plan.step.definition.languages else { return Ok(Vec::new()) };
+    let needs_a_language = plan.source.sql.as_deref().is_some_and(names_language);
     let mut found = Vec::new();
-    if plan.has_source_query() && !needs_a_language {
+    if plan.source.has_query() && !needs_a_language {
         let selection = Selection { distinct: &[languages.attribute.as_str().into()], ..Selection::default() };
         let batches =
             Parameters::of(unit).read_text(session, intake, "languages", |composer| composer.select(&selection))?;

@@ -25,9 +25,10 @@ impl From<Error> for Stop {
 }
 
 impl Stop {
-    pub(super) fn at(self, place: impl std::fmt::Display) -> Self {
+    /// Changes the error, if it is one.
+    pub(super) fn map(self, change: impl FnOnce(Error) -> Error) -> Self {
         match self {
-            Self::Failed(error) => Self::Failed(error.at(place)),
+            Self::Failed(error) => Self::Failed(change(error)),
             Self::ReadAgain => Self::ReadAgain,
         }
     }

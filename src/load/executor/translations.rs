@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use super::reporter::Rejections;
 use crate::config::Operation;
 use crate::load::merge::{duplicate, missing_key};
-use crate::load::planner::StepPlan;
+use crate::load::planner::SourcePlan;
 use crate::model::{
     Attribute, Batch, Code, Key, KeyTable, Languages, Name, PushOperation, Result, Schema, find_name, limits,
 };
@@ -27,7 +27,7 @@ struct Row {
 }
 
 pub(super) struct Translations<'a> {
-    plan: &'a StepPlan,
+    plan: &'a SourcePlan,
     /// Only these languages, if the request names any.
     wanted: Option<&'a [String]>,
     batches: Vec<Typed>,
@@ -39,7 +39,7 @@ pub(super) struct Translations<'a> {
 }
 
 impl<'a> Translations<'a> {
-    pub(super) fn new(plan: &'a StepPlan, wanted: Option<&'a [String]>) -> Self {
+    pub(super) fn new(plan: &'a SourcePlan, wanted: Option<&'a [String]>) -> Self {
         Self { plan, wanted, batches: Vec::new(), keys: KeyTable::default(), languages: Vec::new(), rows: Vec::new() }
     }
 
@@ -69,11 +69,12 @@ impl<'a> Translations<'a> {
 
     pub(super) fn add(&mut self, typed: Typed, schema: &Schema, rejections: &mut Rejections) -> Result<()> {
         let plan = self.plan;
-        let Some(definition) = &plan.definition.languages else { return Ok(()) };
+        let Some(definition) = &plan.step.definition.languages else { return Ok(()) };
         let (attribute, columns) = (&definition.attribute, &typed.batch.columns);
         let column = find_name(attribute, columns.iter().map(|(name, _)| &**name)).map(|at| &columns[at].1);
         // Pushed rows and updates may leave it out, and are then in the default language.
-        if column.is_none() && typed.batch.rows > 0 && plan.push.is_none() && typed.absent.is_empty() {
+        let should_have_it = plan.step.push.is_none() && typed.absent.is_empty();
+        if column.is_none() && typed.batch.rows > 0 && should_have_it && !plan.source.is_named() {
             bail!(
                 SchemaChanged,
                 "`languages.attribute` names the column `{attribute}`, which {} does not have",
@@ -81,7 +82,11 @@ impl<'a> Translations<'a> {
             );
         }
         for (row, key) in Key::of_rows(&typed.batch, &schema.key).into_iter().enumerate() {
-            let written = column.map_or_else(|| definition.default.clone(), |column| column.value(row).to_string());
+            let written = match column {
+                Some(column) => column.value(row).to_string(),
+                None if should_have_it => String::new(),
+                None => definition.default.clone(),
+            };
             let language = Some(written.trim().to_uppercase()).filter(|language| !language.is_empty());
             if language.as_ref().is_some_and(|language| !self.is_wanted(language)) {
                 continue;
@@ -150,7 +155,7 @@ impl<'a> Translations<'a> {
             unreadable: Batch::default(),
         };
         // A push in one language leaves the others as they are.
-        let keeps_others = operation == Operation::Update || self.plan.push == Some(PushOperation::Upsert);
+        let keeps_others = operation == Operation::Update || self.plan.step.push == Some(PushOperation::Upsert);
         let sources: Vec<&Batch> = self.batches.iter().map(|typed| &typed.batch).collect();
         let mut add_column = |name: Name, attribute: &Attribute, places: &[Place]| -> Result<()> {
             typed.batch.set(name.clone(), Batch::gather_column(&sources, &attribute.name, places)?);

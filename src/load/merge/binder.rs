@@ -92,17 +92,31 @@ struct Target {
 
 impl Target {
     fn key_names(&self) -> Vec<Name> {
-        match &self.dimension.generation {
-            Some(generation) => generation.schema.key.clone(),
-            None => self.dimension.definition.key_names().iter().map(|name| name.as_str().into()).collect(),
+        let Dimension { definition, generation, .. } = &self.dimension;
+        if let Some(generation) = generation {
+            return generation.schema.key.clone();
         }
+        let mut names: Vec<Name> = definition.key_names().iter().map(|name| name.as_str().into()).collect();
+        if definition.has_named_sources() {
+            names.insert(0, system::SOURCE.into());
+        }
+        names
     }
 
     /// The facts' columns that the lookup is on, with the names and the types of the dimension's key.
     fn keys_of(&self, facts: &Batch, lookup: &Lookup) -> Result<Batch> {
         let Dimension { definition, generation, .. } = &self.dimension;
         let mut keys = Batch::new(facts.rows);
-        for (name, own) in self.key_names().into_iter().zip(&lookup.on) {
+        let key_names = self.key_names();
+        let first_source = match generation {
+            Some(generation) => generation.schema.first_source.as_deref(),
+            None => definition.first_source(),
+        };
+        if let Some(first_source) = first_source.filter(|_| lookup.on.len() < key_names.len()) {
+            keys.set_source(first_source);
+        }
+        // From the end, since only one side may have `_source`.
+        for (name, own) in key_names.into_iter().rev().zip(lookup.on.iter().rev()) {
             let Some(column) = facts.column(own) else { continue };
             let stored = generation.as_ref().and_then(|generation| generation.schema.exact(&name));
             let settled = stored.filter(|attribute| attribute.settled).map(|attribute| attribute.kind);
@@ -113,6 +127,7 @@ impl Target {
             let cast = column.cast(kind).map_err(|error| error.at(format_args!("column `{own}`")))?;
             keys.set(name, cast.into_owned());
         }
+        keys.columns.reverse();
         Ok(keys)
     }
 

@@ -51,14 +51,23 @@ impl Deletes {
         self.may_touch(row) && !self.marked.contains(row.id)
     }
 
-    /// Rows created since the source last archived.
+    /// Rows created since their source last archived.
     fn unarchived(&self, base: &Generation) -> Result<Predicate> {
-        let settings = &self.definition.deletes;
-        let until = settings.archived_until.as_ref().and_then(Scalar::text);
-        let (Some(created), Some(until)) = (&settings.created, until) else { return Ok(Predicate::ALWAYS) };
+        let mut conditions = Vec::new();
+        for source in &self.definition.sources {
+            if let Some(until) = source.archived_until.as_ref().and_then(Scalar::text) {
+                let of_others = Predicate::from_source(source.name.as_deref()).not();
+                conditions.push(Predicate::Any(vec![of_others, self.created_after(until, base)?]));
+            }
+        }
+        Ok(Predicate::All(conditions))
+    }
+
+    fn created_after(&self, time: String, base: &Generation) -> Result<Predicate> {
+        let created = self.definition.deletes.created.as_ref().and_then(|name| base.schema.find(name));
         // Before the column was ever loaded, no row can be shown to be newer.
-        let Some(attribute) = base.schema.find(created) else { return Ok(Predicate::NEVER) };
-        let test = Comparison::Within(vec![Limit::new("gt", until)]).test(attribute.kind, &jiff::tz::TimeZone::UTC);
+        let Some(attribute) = created else { return Ok(Predicate::NEVER) };
+        let test = Comparison::Within(vec![Limit::new("gt", time)]).test(attribute.kind, &jiff::tz::TimeZone::UTC);
         Ok(Predicate::Test(Field::of(attribute), test.map_err(|error| error.at("deletes.archived_until"))?))
     }
 
@@ -69,7 +78,7 @@ impl Deletes {
 
     /// The rows of the base that can vanish, unless that is all that it serves.
     pub(super) fn at_risk(&self) -> Result<Option<Predicate>> {
-        let some_stay = self.definition.dimension.is_some() || self.definition.deletes.archived_until.is_some();
+        let some_stay = self.definition.dimension.is_some() || self.definition.archives();
         match &self.base.0 {
             Some(base) if some_stay => self.can_vanish(base).map(Some),
             _ => Ok(None),

@@ -284,7 +284,8 @@ impl Merge {
         Ok(())
     }
 
-    /// Copies what the source cannot give back: flagged and archived rows, closed versions and placeholders.
+    /// Copies what the source cannot give back: flagged and archived rows, closed versions, placeholders, and the rows
+    /// of sources that only take pushes.
     fn carry_over(&mut self, base: &Generation, schema: &Schema) -> Result<()> {
         for ids in base.select(&Predicate::ALWAYS)?.without(&self.output.superseded).chunks() {
             self.output.write(base.read(&ids, |_| true)?.conformed(schema)?, schema)?;

@@ -92,6 +92,9 @@ impl Placeholders {
         let surrogate_key = Name::from(dimension.surrogate_key(dataset));
         schema.set(Attribute::new(surrogate_key.clone(), AttributeType::Integer, Origin::Liveset));
         schema.surrogate_key = Some(surrogate_key);
+        if let Some(first_source) = self.definition.first_source() {
+            schema.add_source_name(first_source);
+        }
         Ok(schema)
     }
 }

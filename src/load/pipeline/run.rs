@@ -9,12 +9,12 @@ use crate::live::Live;
 use crate::load::build::{build_step, first_misbound};
 use crate::load::events::Events;
 use crate::load::home::Process;
+use crate::load::last_runs::edit_last_runs;
 use crate::load::store::GenerationStore;
 use crate::load::task::Task;
 use crate::load::workspace::Workspace;
 use crate::model::{
-    Code, DatasetKey, Error, Identifier, Job, JobRequest, JobState, LoadType, Mode, Result, Step, StepName, StepState,
-    Time,
+    Code, DatasetKey, Error, Job, JobRequest, JobState, LoadType, Mode, Result, Step, StepName, StepState, Time,
 };
 
 /// The highest nice value that Linux has.
@@ -36,7 +36,7 @@ pub(in crate::load) enum Outcome {
 /// Whether the step is a full load of all of its dataset, with that dataset's toggles off.
 pub(in crate::load) fn takes_dataset_offline(step: &Step, config: &Config) -> bool {
     let scopes = config.definition(&step.dataset).and_then(|definition| definition.scopes(&step.load));
-    let is_whole = scopes.is_ok_and(|scopes| scopes.is_empty());
+    let is_whole = scopes.is_ok_and(|scopes| scopes.is_empty()) && step.load.source_names().is_empty();
     step.upload.is_none() && step.load.kind == LoadType::Full && is_whole && !config.is_online(&step.dataset)
 }
 
@@ -54,8 +54,8 @@ impl Pipeline {
                 rollback::stage(&mut workspace, &self.store, dataset, generation.as_ref())?;
                 self.warm(&workspace)
             })?,
-            JobRequest::EditLastRun { dataset, identifiers, last_run } => {
-                edit_last_runs(&mut workspace, dataset, identifiers, *last_run)?
+            JobRequest::EditLastRun { dataset, source, identifiers, last_run } => {
+                edit_last_runs(&mut workspace, dataset, source.as_deref(), identifiers, *last_run)?
             }
             _ if job.publishing => self.stage_held(&mut workspace, &job)?,
             _ => {
@@ -146,7 +146,9 @@ impl Pipeline {
                 pending.generation.warm(live)?;
             }
             let definition = workspace.config.definition(dataset)?;
-            if definition.journal.is_some() || !definition.incremental.changed.0.is_empty() {
+            if definition.sources.iter().any(|source| source.journal.is_some())
+                || !definition.incremental.changed.0.is_empty()
+            {
                 pending.generation.warm_keys()?;
             }
         }
@@ -192,21 +194,4 @@ impl Pipeline {
             Ok(())
         })
     }
-}
-
-/// With no identifiers, it edits the last run of them all.
-fn edit_last_runs(
-    workspace: &mut Workspace,
-    dataset: &DatasetKey,
-    identifiers: &[Identifier],
-    last_run: Option<Time>,
-) -> Result<()> {
-    let mut last_runs = workspace.record(dataset).map(|record| record.last_runs).unwrap_or_default();
-    if identifiers.is_empty() {
-        last_runs.edit(None, last_run);
-    }
-    for identifier in identifiers {
-        last_runs.edit(Some(identifier), last_run);
-    }
-    workspace.set_last_runs(dataset, last_runs)
 }

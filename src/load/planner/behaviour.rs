@@ -117,7 +117,7 @@ mod tests {
     #[test]
     fn a_request_is_validated_as_replacing_rows_exactly_if_its_load_replaces_them() {
         for kind in LoadType::ALL {
-            assert_eq!(plan(TABLE, json!({"type": kind.name()}), &[]).replaces(), kind.replaces(), "{kind:?}");
+            assert_eq!(plan(TABLE, json!({"type": kind.name()}), &[]).step.replaces(), kind.replaces(), "{kind:?}");
         }
     }
 }

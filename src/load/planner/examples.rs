@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use serde_json::Value as Json;
 
+use super::source::SourcePlan;
 use super::step::StepPlan;
 use crate::model::time::SECOND;
-use crate::model::{Identifier, LastRuns, Mark, Step, Time};
+use crate::model::{Identifier, LastRuns, Mark, SourceState, Step, Time};
 
 /// A table with the controller `org`, read again from the very second of its last run.
 pub(super) const TABLE: &str = "
@@ -35,8 +36,10 @@ pub(super) fn last_runs(runs: &[(&str, i64)]) -> LastRuns {
 }
 
 /// It has a base if it has any last run.
-pub(super) fn plan(definition: &str, load: Json, runs: &[(&str, i64)]) -> StepPlan {
+pub(super) fn plan(definition: &str, load: Json, runs: &[(&str, i64)]) -> SourcePlan {
     let step = Step { dataset: "d".parse().unwrap(), load: serde_json::from_value(load).unwrap(), upload: None };
-    let plan = StepPlan::new(&step, Arc::new(toml::from_str(definition).unwrap()), None, last_runs(runs)).unwrap();
-    StepPlan { has_base: !runs.is_empty() && !plan.resets, ..plan }
+    let step = StepPlan::new(&step, toml::from_str(definition).unwrap(), None).unwrap();
+    let source = step.sources[0].clone();
+    let state = SourceState { last_runs: last_runs(runs), ..SourceState::default() };
+    SourcePlan::new(Arc::new(StepPlan { has_base: !runs.is_empty(), ..step }), source, state)
 }

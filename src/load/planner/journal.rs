@@ -1,7 +1,7 @@
 //! How far a change table can be trusted, and where its position goes.
 
 use super::behaviour::JournalUse;
-use super::step::StepPlan;
+use super::source::SourcePlan;
 use crate::config::Journal;
 use crate::model::{JournalPosition, Time};
 
@@ -25,32 +25,32 @@ pub(in crate::load) struct JournalPlan {
 }
 
 /// The position is the whole dataset's, so a load of a part, or from several snapshots, cannot move it.
-fn moves_position(plan: &StepPlan, is_resumed: bool) -> bool {
-    !is_resumed && (plan.scopes.is_empty() || !plan.has_base)
+fn moves_position(plan: &SourcePlan, is_resumed: bool) -> bool {
+    !is_resumed && (plan.step.scopes.is_empty() || !plan.step.has_base)
 }
 
 impl JournalPlan {
     /// The dataset's journal, if this load has to read it.
-    pub(in crate::load) fn journal_of(plan: &StepPlan, is_resumed: bool) -> Option<&Journal> {
+    pub(in crate::load) fn journal_of(plan: &SourcePlan, is_resumed: bool) -> Option<&Journal> {
         let is_needed = match plan.behaviour.journal {
             JournalUse::Ignore => false,
             JournalUse::CatchUp => moves_position(plan, is_resumed),
             JournalUse::Follow => true,
         };
-        plan.definition.journal.as_ref().filter(|_| is_needed)
+        plan.source.journal.as_ref().filter(|_| is_needed)
     }
 
     /// `span` has the journal's lowest and highest positions, and is empty if the journal is.
-    pub(in crate::load) fn new(plan: &StepPlan, is_resumed: bool, span: &[i64]) -> Self {
+    pub(in crate::load) fn new(plan: &SourcePlan, is_resumed: bool, span: &[i64]) -> Self {
         let first = span.first().copied();
-        let mut known = plan.last_runs.journal.clone().filter(|_| plan.has_base);
+        let mut known = plan.state.last_runs.journal.clone().filter(|_| plan.step.has_base);
         if let (Some(position), [first, last]) = (&known, span)
             && position.has_restarted(*first, *last)
         {
             known = None;
         }
         let was_purged = |known: &JournalPosition| first.is_some_and(|first| first > known.highest.saturating_add(1));
-        let outcome = if plan.behaviour.journal != JournalUse::Follow || !plan.has_base {
+        let outcome = if plan.behaviour.journal != JournalUse::Follow || !plan.step.has_base {
             JournalOutcome::Unused
         } else if known.as_ref().is_none_or(was_purged) {
             JournalOutcome::Lost
@@ -101,7 +101,8 @@ mod tests {
             (&json!({}), Some(5), &[3, 7], Unused, Some(7)),
         ] {
             let mut plan = plan(&definition, load.clone(), &[("*", 1)]);
-            plan.last_runs.journal = known.map(|highest| JournalPosition { highest, ..JournalPosition::default() });
+            plan.state.last_runs.journal =
+                known.map(|highest| JournalPosition { highest, ..JournalPosition::default() });
             let journal = JournalPlan::journal_of(&plan, false).unwrap();
             let planned = JournalPlan::new(&plan, false, span);
             let entries: Vec<i64> = if let [first, last] = span { (*first..=*last).collect() } else { Vec::new() };

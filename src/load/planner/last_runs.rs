@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::behaviour::LastRunEffect;
 use super::coverage::Coverage;
-use super::step::StepPlan;
+use super::source::SourcePlan;
 use super::units::Unit;
 use crate::model::{Identifier, JournalPosition, LastRuns, Mark, OpenTransactions, Time};
 
@@ -36,8 +36,8 @@ pub(in crate::load) struct NewestChanges {
     pub own: BTreeMap<Identifier, Time>,
 }
 
-pub(in crate::load) fn last_runs_after(plan: &StepPlan, readings: &Readings, newest: &NewestChanges) -> LastRuns {
-    let mut last_runs = plan.last_runs.clone();
+pub(in crate::load) fn last_runs_after(plan: &SourcePlan, readings: &Readings, newest: &NewestChanges) -> LastRuns {
+    let mut last_runs = plan.state.last_runs.clone();
     if let Some(position) = &readings.journal {
         last_runs.journal = Some(position.clone());
     }
@@ -52,7 +52,7 @@ pub(in crate::load) fn last_runs_after(plan: &StepPlan, readings: &Readings, new
     last_runs
 }
 
-fn move_marks(last_runs: &mut LastRuns, plan: &StepPlan, readings: &Readings, newest: &NewestChanges) {
+fn move_marks(last_runs: &mut LastRuns, plan: &SourcePlan, readings: &Readings, newest: &NewestChanges) {
     // One source has one clock, so a change seen anywhere shows how far it has come. That does not hold after a
     // resume, when the units come from several snapshots.
     let is_one_snapshot = readings.finished.windows(2).all(|pair| pair[0].mark.at == pair[1].mark.at);
@@ -63,7 +63,7 @@ fn move_marks(last_runs: &mut LastRuns, plan: &StepPlan, readings: &Readings, ne
             own_marks.push(Finished { unit: unit.clone(), mark: with_newest_change(*mark, seen, unit, plan) });
         }
     }
-    let micro = plan.micro.as_deref();
+    let micro = plan.step.micro.as_deref();
     if let Some(snapshot) = readings.whole {
         let unit = Unit::new(plan, None);
         let mut mark = with_newest_change(snapshot, newest.whole, &unit, plan);
@@ -71,7 +71,7 @@ fn move_marks(last_runs: &mut LastRuns, plan: &StepPlan, readings: &Readings, ne
         for resumed in own_marks.iter().filter(|own| own.mark.at < snapshot.at) {
             mark = mark.earliest(resumed.mark);
         }
-        if plan.replaces() {
+        if plan.step.replaces() {
             last_runs.options.set(None, unit.options);
         }
         last_runs.record(None, micro, mark);
@@ -87,11 +87,11 @@ fn move_marks(last_runs: &mut LastRuns, plan: &StepPlan, readings: &Readings, ne
 }
 
 /// A unit that read only changes, and saw none newer, has come as far as its last run had.
-fn with_newest_change(mark: Mark, seen: Option<Time>, unit: &Unit, plan: &StepPlan) -> Mark {
+fn with_newest_change(mark: Mark, seen: Option<Time>, unit: &Unit, plan: &SourcePlan) -> Mark {
     let mut newest_change = seen;
     if unit.since.is_some()
-        && plan.has_changed_columns()
-        && let Some(earlier) = plan.last_runs.mark(unit.identifier.as_ref(), plan.micro.as_deref())
+        && plan.step.has_changed_columns()
+        && let Some(earlier) = plan.state.last_runs.mark(unit.identifier.as_ref(), plan.step.micro.as_deref())
     {
         newest_change = seen.max(Some(earlier.newest_change.unwrap_or(earlier.at)));
     }
@@ -107,7 +107,7 @@ mod tests {
     use crate::model::time::SECOND;
 
     /// The seconds from which the whole dataset, `a` and `b` are read next. The snapshot is at second 100.
-    fn next_reads(plan: &StepPlan, finished: &[(&str, i64)], newest: &[(&str, i64)]) -> [Option<i64>; 3] {
+    fn next_reads(plan: &SourcePlan, finished: &[(&str, i64)], newest: &[(&str, i64)]) -> [Option<i64>; 3] {
         let unit =
             |(name, at): &(&str, i64)| Finished { unit: Unit::new(plan, Some(org(name))), mark: Mark::at(second(*at)) };
         let readings = Readings {

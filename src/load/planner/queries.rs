@@ -5,15 +5,15 @@
 
 use super::behaviour::Effect;
 use super::journal::JournalOutcome;
-use super::step::StepPlan;
-use crate::config::{Definition, Operation, RuleTrigger};
+use super::source::SourcePlan;
+use crate::config::{Operation, RuleTrigger, SourceDefinition};
 use crate::model::sql_text::parameter_names;
 use crate::model::{Time, find_name};
 
 /// Where a query's SQL comes from.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::load) enum Text {
-    /// The definition's rule of that number.
+    /// The source's rule of that number.
     Rule,
     /// Composed: the unit's rows, or those changed since its date.
     Rows,
@@ -37,22 +37,23 @@ const KEYS: Query = Query { operation: Operation::Keys, rule: 0, text: Text::Key
 
 impl Query {
     /// `None` for one that Liveset composes.
-    pub(in crate::load) fn rule_sql<'a>(&self, definition: &'a Definition) -> Option<&'a str> {
-        (self.text == Text::Rule).then(|| definition.rules[self.rule - 1].sql.as_str())
+    pub(in crate::load) fn rule_sql<'a>(&self, source: &'a SourceDefinition) -> Option<&'a str> {
+        (self.text == Text::Rule).then(|| source.rules[self.rule - 1].sql.as_str())
     }
 
     /// Whether it is a rule that names a controller or `:identifier`, and so runs once for each identifier.
-    pub(super) fn is_rule_per_identifier(&self, definition: &Definition) -> bool {
-        let Some(sql) = self.rule_sql(definition) else { return false };
+    pub(super) fn is_rule_per_identifier(&self, plan: &SourcePlan) -> bool {
+        let Some(sql) = self.rule_sql(&plan.source) else { return false };
+        let definition = &plan.step.definition;
         let names = || definition.controllers().iter().map(String::as_str).chain(["identifier"]);
         !definition.controllers().is_empty() && parameter_names(sql).any(|name| find_name(name, names()).is_some())
     }
 }
 
-/// The definition's rules of one operation, in their order. With no `trigger`, those of either.
-fn rules(definition: &Definition, operation: Operation, trigger: Option<RuleTrigger>) -> Vec<Query> {
+/// The source's rules of one operation, in their order. With no `trigger`, those of either.
+fn rules(source: &SourceDefinition, operation: Operation, trigger: Option<RuleTrigger>) -> Vec<Query> {
     let mut queries = Vec::new();
-    for (number, rule) in (1..).zip(&definition.rules) {
+    for (number, rule) in (1..).zip(&source.rules) {
         if rule.operation == operation && trigger.is_none_or(|trigger| rule.on == trigger) {
             queries.push(Query { operation, rule: number, text: Text::Rule });
         }
@@ -61,23 +62,23 @@ fn rules(definition: &Definition, operation: Operation, trigger: Option<RuleTrig
 }
 
 /// The queries of a unit that is read from `since`, in the order in which they are read.
-pub(super) fn queries_of(plan: &StepPlan, since: Option<Time>, journal: JournalOutcome) -> Vec<Query> {
-    let definition = &plan.definition;
+pub(super) fn queries_of(plan: &SourcePlan, since: Option<Time>, journal: JournalOutcome) -> Vec<Query> {
+    let source = &plan.source;
     let compares_keys = plan.behaviour.compares_keys || journal == JournalOutcome::Lost;
     if plan.behaviour.effect == Effect::CompareKeys {
-        return key_queries(definition);
+        return key_queries(source);
     }
     let trigger = Some(if since.is_some() { RuleTrigger::Incremental } else { RuleTrigger::Full });
     let mut queries = Vec::new();
     if plan.behaviour.runs_delete_rules {
-        queries.extend(rules(definition, Operation::Delete, trigger));
-        queries.extend(rules(definition, Operation::DeleteByQuery, trigger));
+        queries.extend(rules(source, Operation::Delete, trigger));
+        queries.extend(rules(source, Operation::DeleteByQuery, trigger));
     }
-    queries.extend(rules(definition, Operation::Update, trigger));
+    queries.extend(rules(source, Operation::Update, trigger));
 
     let follows_journal = journal == JournalOutcome::Followed && since.is_some();
-    let reads_by_date = since.is_some() && plan.has_changed_columns();
-    let mut upserts = rules(definition, Operation::Upsert, trigger);
+    let reads_by_date = since.is_some() && plan.step.has_changed_columns();
+    let mut upserts = rules(source, Operation::Upsert, trigger);
     let mut reads_every_row = since.is_none();
     if upserts.is_empty() && (reads_by_date || !follows_journal) {
         upserts = default_upserts(plan);
@@ -88,24 +89,24 @@ pub(super) fn queries_of(plan: &StepPlan, since: Option<Time>, journal: JournalO
     }
     queries.extend(upserts.into_iter().rev());
 
-    if plan.replaces() {
-        queries.extend(rules(definition, Operation::Keys, trigger));
+    if plan.step.replaces() {
+        queries.extend(rules(source, Operation::Keys, trigger));
     } else if compares_keys && !reads_every_row {
-        queries.extend(key_queries(definition));
+        queries.extend(key_queries(source));
     }
     queries
 }
 
 /// For a load that no upsert rule is meant for: the source's own query or, lacking one, every upsert rule.
-fn default_upserts(plan: &StepPlan) -> Vec<Query> {
-    let any_rules = rules(&plan.definition, Operation::Upsert, None);
-    if plan.has_source_query() || any_rules.is_empty() { vec![ROWS] } else { any_rules }
+fn default_upserts(plan: &SourcePlan) -> Vec<Query> {
+    let any_rules = rules(&plan.source, Operation::Upsert, None);
+    if plan.source.has_query() || any_rules.is_empty() { vec![ROWS] } else { any_rules }
 }
 
 /// The rules of keys for incremental loads, else any rules of keys, else a composed query.
-fn key_queries(definition: &Definition) -> Vec<Query> {
+fn key_queries(source: &SourceDefinition) -> Vec<Query> {
     for trigger in [Some(RuleTrigger::Incremental), None] {
-        let queries = rules(definition, Operation::Keys, trigger);
+        let queries = rules(source, Operation::Keys, trigger);
         if !queries.is_empty() {
             return queries;
         }

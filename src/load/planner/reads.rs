@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::coverage::Coverage;
 use super::journal::JournalOutcome;
 use super::queries::{Query, Text, queries_of};
-use super::step::StepPlan;
+use super::source::SourcePlan;
 use super::units::Unit;
 use crate::config::Operation;
 use crate::model::{Identifier, Mark};
@@ -60,7 +60,7 @@ impl Read {
 
 /// `earlier` has the identifiers that earlier attempts of the job have finished.
 pub(in crate::load) fn plan_reads(
-    plan: &StepPlan,
+    plan: &SourcePlan,
     units: &[Unit],
     journal: JournalOutcome,
     earlier: &BTreeMap<Identifier, EarlierReading>,
@@ -76,7 +76,7 @@ pub(in crate::load) fn plan_reads(
         }
         let mut queries = Vec::new();
         for query in queries_of(plan, unit.since, journal) {
-            if can_share && query.text == Text::Rule && !query.is_rule_per_identifier(&plan.definition) {
+            if can_share && query.text == Text::Rule && !query.is_rule_per_identifier(plan) {
                 share(&mut shared, query, &unit);
             } else {
                 queries.push(query);
@@ -84,7 +84,7 @@ pub(in crate::load) fn plan_reads(
         }
         let spooling = match unit.identifier.as_ref().map(|identifier| earlier.get(identifier)) {
             Some(Some(reading)) => Spooling::Replay(*reading),
-            Some(None) if units.len() > 1 && plan.replaces() => Spooling::Write { attempt: this_attempt },
+            Some(None) if units.len() > 1 && plan.step.replaces() => Spooling::Write { attempt: this_attempt },
             _ => Spooling::Off,
         };
         let listed_at = if unit.identifier.is_some() { listed.next() } else { None };
@@ -136,7 +136,7 @@ mod tests {
     use crate::load::planner::examples::{TABLE, org, plan, second};
     use crate::load::planner::units::identifier_units;
 
-    fn reads_of(plan: &StepPlan, journal: JournalOutcome, earlier: &[(&str, u32, i64)]) -> Vec<Read> {
+    fn reads_of(plan: &SourcePlan, journal: JournalOutcome, earlier: &[(&str, u32, i64)]) -> Vec<Read> {
         let units = identifier_units(plan, [org("a"), org("b"), org("c")].into(), &[None]);
         let reading = |attempt, at| EarlierReading { attempt, mark: Mark::at(second(at)) };
         let earlier = earlier.iter().map(|(name, attempt, at)| (org(name), reading(*attempt, *at))).collect();

@@ -6,7 +6,7 @@ use super::behaviour::Since;
 use super::coverage::Coverage;
 use super::journal::JournalOutcome;
 use super::queries::queries_of;
-use super::step::StepPlan;
+use super::source::SourcePlan;
 use crate::model::{AttributeType, Identifier, Options, Scope, Time};
 
 #[derive(Clone, Debug)]
@@ -20,16 +20,19 @@ pub(in crate::load) struct Unit {
 }
 
 impl Unit {
-    pub(in crate::load) fn new(plan: &StepPlan, identifier: Option<Identifier>) -> Self {
-        let options =
-            if plan.replaces() { &plan.requested_options } else { plan.last_runs.options.get(identifier.as_ref()) };
+    pub(in crate::load) fn new(plan: &SourcePlan, identifier: Option<Identifier>) -> Self {
+        let options = if plan.step.replaces() {
+            &plan.step.requested_options
+        } else {
+            plan.state.last_runs.options.get(identifier.as_ref())
+        };
         let since = match plan.behaviour.since {
-            Since::LastRun if plan.has_base => {
-                let last_run = plan.last_runs.mark(identifier.as_ref(), plan.micro.as_deref());
-                last_run.map(|mark| mark.read_from(plan.definition.incremental.overlap.0))
+            Since::LastRun if plan.step.has_base => {
+                let last_run = plan.state.last_runs.mark(identifier.as_ref(), plan.step.micro.as_deref());
+                last_run.map(|mark| mark.read_from(plan.step.definition.incremental.overlap.0))
             }
             Since::LastRun | Since::Beginning => None,
-            Since::Requested => plan.requested_since,
+            Since::Requested => plan.step.requested_since,
         };
         Self { identifier, except: Vec::new(), since, options: options.clone() }
     }
@@ -56,11 +59,11 @@ pub(in crate::load) struct Discovery {
 }
 
 /// For a database, which is asked for each unit apart.
-pub(in crate::load) fn divide(plan: &StepPlan) -> Division {
+pub(in crate::load) fn divide(plan: &SourcePlan) -> Division {
     let coverage = plan.coverage();
     let units = whole_units(plan);
     let mut queries = units.iter().flat_map(|unit| queries_of(plan, unit.since, JournalOutcome::Unused));
-    let has_rule_per_identifier = queries.any(|query| query.is_rule_per_identifier(&plan.definition));
+    let has_rule_per_identifier = queries.any(|query| query.is_rule_per_identifier(plan));
     if coverage.is_whole() && !has_rule_per_identifier && !plan.behaviour.by_identifier {
         return Division::Whole(units);
     }
@@ -69,15 +72,15 @@ pub(in crate::load) fn divide(plan: &StepPlan) -> Division {
         None => vec![None],
     };
     // A load that starts empty removes the identifiers that are left over without asking for them.
-    let drops_leftovers = plan.starts_empty && plan.has_source_query();
+    let drops_leftovers = plan.step.starts_empty && plan.source.has_query();
     Division::ByIdentifier(Discovery { in_base: !in_source.is_empty() && !drops_leftovers, in_source })
 }
 
-fn whole_units(plan: &StepPlan) -> Vec<Unit> {
+fn whole_units(plan: &SourcePlan) -> Vec<Unit> {
     let mut whole = Unit::new(plan, None);
     let mut others = Vec::new();
-    if !plan.replaces() {
-        for identifier in plan.last_runs.identifiers() {
+    if !plan.step.replaces() {
+        for identifier in plan.state.last_runs.identifiers() {
             let own = Unit::new(plan, Some(identifier.clone()));
             if own.options != whole.options || own.since < whole.since {
                 whole.except.push(identifier);
@@ -91,7 +94,7 @@ fn whole_units(plan: &StepPlan) -> Vec<Unit> {
 
 /// One unit for each identifier: those named exactly, in their order, then those `found` that the load covers.
 pub(in crate::load) fn identifier_units(
-    plan: &StepPlan,
+    plan: &SourcePlan,
     found: BTreeSet<Identifier>,
     controller_kinds: &[Option<AttributeType>],
 ) -> Vec<Unit> {
@@ -118,7 +121,7 @@ mod tests {
     use crate::model::time::SECOND;
 
     /// Such as `*-a@10 a@5`: all but `a` from second 10, and `a` from second 5. The source has `a` and `b`.
-    fn units_of(plan: &StepPlan) -> String {
+    fn units_of(plan: &SourcePlan) -> String {
         let units = match divide(plan) {
             Division::Whole(units) => units,
             Division::ByIdentifier(discovery) => {

@@ -49,8 +49,11 @@ pub(super) fn check_enabled(request: &JobRequest, config: &Config) -> Result<()>
 /// It has no id and no place in the queue yet.
 pub(super) fn new_job(request: JobRequest, submitted_by: &str, catalog: &Catalog, config: &Config) -> Result<Job> {
     check_enabled(&request, config)?;
-    for step in request.steps().iter().filter(|step| step.upload.is_none()) {
-        config.check_load(&step.dataset, &step.load)?;
+    for step in request.steps() {
+        match step.upload {
+            Some(_) => config.check_push(&step.dataset, &step.load)?,
+            None => config.check_load(&step.dataset, &step.load)?,
+        }
     }
     let claims = claims(&request, catalog, config);
     let is_offline = request.steps().iter().any(|step| takes_dataset_offline(step, config));

@@ -103,8 +103,12 @@ impl Endings {
         }
         // A watched file is loaded again if its job failed through no fault of the file's.
         if job.had_passing_failure() {
+            let config = self.live.config();
             for step in job.request.steps() {
-                warn_of_leftovers(self.live.catalog.note_watched_files(&step.dataset, ""));
+                let sources = config.datasets.get(&step.dataset).map_or(&[][..], |definition| &definition.sources);
+                for source in sources.iter().filter(|source| source.watch) {
+                    warn_of_leftovers(self.live.catalog.note_watched_files(&step.dataset, source.name.as_deref(), ""));
+                }
             }
         }
         if let Err(error) = self.store(job) {

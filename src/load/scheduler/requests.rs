@@ -86,8 +86,15 @@ impl Scheduler {
         stored
     }
 
-    pub(super) fn submit_full_load(self: &Arc<Self>, dataset: &DatasetKey, by: &str) -> Result<Job> {
-        let step = Step { dataset: dataset.clone(), load: LoadRequest::default(), upload: None };
+    /// Of the `source` named, or else of all.
+    pub(super) fn submit_full_load(
+        self: &Arc<Self>,
+        dataset: &DatasetKey,
+        source: Option<&str>,
+        by: &str,
+    ) -> Result<Job> {
+        let load = LoadRequest { sources: source.map(|name| vec![name.to_owned()]), ..LoadRequest::default() };
+        let step = Step { dataset: dataset.clone(), load, upload: None };
         Ok(self.submit(JobRequest::Load(Box::new(step)), &Submitter { name: by, idempotency_key: None })?.job)
     }
 
@@ -103,7 +110,7 @@ impl Scheduler {
         for (dataset, _) in datasets {
             let latest = JobFilter { dataset: Some(dataset), limit: Some(1), ..JobFilter::default() };
             if catalog.live(dataset).is_none() && catalog.jobs(&latest)?.is_empty() {
-                self.submit_full_load(dataset, "first start")?;
+                self.submit_full_load(dataset, None, "first start")?;
             }
         }
         Ok(())
@@ -212,13 +219,13 @@ mod tests {
 
         // As a migration leaves a job that was queued while the clock was far ahead.
         let service = open();
-        let mut first = service.scheduler.submit_full_load(&dataset, "test").unwrap();
+        let mut first = service.scheduler.submit_full_load(&dataset, None, "test").unwrap();
         first.queue_place = crate::model::Time::now().0 * 2;
         service.live.catalog.save_job(&first).unwrap();
         drop(service);
 
-        let second = open().scheduler.submit_full_load(&dataset, "test").unwrap();
-        let third = open().scheduler.submit_full_load(&dataset, "test").unwrap();
+        let second = open().scheduler.submit_full_load(&dataset, None, "test").unwrap();
+        let third = open().scheduler.submit_full_load(&dataset, None, "test").unwrap();
         let waiting: Vec<JobId> = open().scheduler.active_jobs().iter().map(|job| job.id).collect();
         assert_eq!(waiting, [first.id, second.id, third.id]);
     }

@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use super::dialect::{Dialect, Product};
 use super::parameters::{Bound, Statement, clock_text};
 use super::session::Session;
-use crate::config::{Definition, Journal};
+use crate::config::{Definition, Journal, SourceDefinition};
 use crate::model::time::{self, DAY};
 use crate::model::{AttributeType, JournalPosition, Name, Result, Scope, Time, find_name, suggest};
 use crate::source::raw::{Native, SourceColumn};
@@ -19,7 +19,7 @@ pub(crate) struct Selection<'a> {
     pub since: Option<Time>,
     /// Rows that the journal names past this position, by these `(attribute, journal column)` pairs.
     pub journal: Option<(&'a JournalPosition, &'a [(Name, String)])>,
-    /// The dataset's key.
+    /// The dataset's key, without `_source`.
     pub key: &'a [Name],
     /// Only these columns, each combination once.
     pub distinct: &'a [Name],
@@ -45,6 +45,7 @@ const LISTED_GAPS: usize = 200;
 pub(crate) struct Composer<'a> {
     session: &'a mut Session,
     definition: &'a Definition,
+    source: &'a SourceDefinition,
     zone: &'a TimeZone,
     value: &'a dyn Fn(&str) -> Result<Bound>,
     dialect: Dialect,
@@ -58,6 +59,7 @@ impl<'a> Composer<'a> {
     pub(crate) fn new(
         session: &'a mut Session,
         definition: &'a Definition,
+        source: &'a SourceDefinition,
         zone: &'a TimeZone,
         value: &'a dyn Fn(&str) -> Result<Bound>,
     ) -> Self {
@@ -65,6 +67,7 @@ impl<'a> Composer<'a> {
             dialect: session.dialect(),
             session,
             definition,
+            source,
             zone,
             value,
             statement: Statement::default(),
@@ -87,7 +90,7 @@ impl<'a> Composer<'a> {
 
     /// The dataset's own query or table, under an alias.
     fn push_source(&mut self, alias: &str) -> Result<()> {
-        match (&self.definition.source.sql, &self.definition.source.table) {
+        match (&self.source.sql, &self.source.table) {
             (Some(sql), _) => {
                 self.push("(");
                 self.statement.push_written(sql, self.dialect, self.value)?;
@@ -113,9 +116,9 @@ impl<'a> Composer<'a> {
     }
 
     pub(crate) fn select(mut self, selection: &Selection) -> Result<Statement> {
-        let definition = self.definition;
+        let (definition, source) = (self.definition, self.source);
         if selection.is_everything() {
-            if let Some(sql) = &definition.source.sql {
+            if let Some(sql) = &source.sql {
                 return self.rule(sql);
             }
             self.push("SELECT * FROM ");
@@ -124,7 +127,7 @@ impl<'a> Composer<'a> {
         }
         // Describing uses the statement, so it comes before anything is written.
         let columns = self.describe_source()?;
-        let journal_columns = match &definition.journal {
+        let journal_columns = match &source.journal {
             Some(journal) if selection.journal.is_some() => self.describe_journal(journal)?,
             _ => Vec::new(),
         };
@@ -134,15 +137,16 @@ impl<'a> Composer<'a> {
         if let Some(scope) = selection.scope {
             self.push_scope(&columns, scope)?;
         }
-        if let (Some(wanted), Some(languages)) = (selection.languages, &definition.languages) {
+        if let (Some(wanted), Some(languages)) = (selection.languages, &definition.languages)
+            && let Some(column) = self.find_if_there(&columns, &languages.attribute)?
+        {
             self.start_condition();
-            self.push_languages(find(&columns, &languages.attribute, "the source")?, wanted);
+            self.push_languages(column, wanted);
         }
         if let Some(since) = selection.since {
-            self.start_condition();
             self.push_changed_keys(&columns, since, selection.key)?;
         }
-        if let (Some((position, on)), Some(journal)) = (selection.journal, &definition.journal) {
+        if let (Some((position, on)), Some(journal)) = (selection.journal, &source.journal) {
             self.start_condition();
             let mut ours = Vec::new();
             let mut theirs = Vec::new();
@@ -157,13 +161,25 @@ impl<'a> Composer<'a> {
 
     fn push_select_list(&mut self, columns: &[SourceColumn], selection: &Selection) -> Result<()> {
         let mut listed = Vec::new();
-        for name in selection.distinct.iter().chain(selection.only) {
-            listed.push(self.column("t", find(columns, name, "the source")?));
-        }
         // Without these, `DISTINCT` would merge values that differ only in what the collation ignores.
-        for at in 0..selection.distinct.len() {
-            if let Some(exact) = self.dialect.exact_form(&listed[at]) {
-                listed.push(format!("{exact} AS liveset_{at}"));
+        let mut exact_forms = Vec::new();
+        for (at, name) in selection.distinct.iter().enumerate() {
+            let Some(column) = self.find_if_there(columns, name)? else {
+                listed.push(format!("NULL AS liveset_{at}"));
+                continue;
+            };
+            let column = self.column("t", column);
+            if let Some(exact) = self.dialect.exact_form(&column) {
+                exact_forms.push(format!("{exact} AS liveset_{at}"));
+            }
+            listed.push(column);
+        }
+        listed.append(&mut exact_forms);
+        for name in selection.only {
+            if selection.key.contains(name) {
+                listed.push(self.column("t", find(columns, name, "the source")?));
+            } else if let Some(column) = self.find_if_there(columns, name)? {
+                listed.push(self.column("t", column));
             }
         }
         self.push(if selection.distinct.is_empty() { "SELECT " } else { "SELECT DISTINCT " });
@@ -175,6 +191,14 @@ impl<'a> Composer<'a> {
         Ok(())
     }
 
+    /// For a column that the definition names. `None` if one of several sources lacks it, so that it is null.
+    fn find_if_there<'c>(&self, columns: &'c [SourceColumn], name: &str) -> Result<Option<&'c SourceColumn>> {
+        match find(columns, name, "the source") {
+            Err(_) if self.source.is_named() => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
     fn start_condition(&mut self) {
         self.push(if self.has_condition { " AND " } else { " WHERE " });
         self.has_condition = true;
@@ -184,9 +208,13 @@ impl<'a> Composer<'a> {
     fn push_scope(&mut self, columns: &[SourceColumn], scope: &Scope) -> Result<()> {
         let parts = scope.identifier.0.iter().zip(&scope.given);
         for (controller, (part, given)) in self.definition.controllers().iter().zip(parts) {
-            if *given {
-                self.start_condition();
-                self.push_equals(find(columns, controller, "the source")?, part.as_deref());
+            if !given {
+                continue;
+            }
+            self.start_condition();
+            match self.find_if_there(columns, controller)? {
+                Some(column) => self.push_equals(column, part.as_deref()),
+                None => self.push(if part.is_none() { "1 = 1" } else { "1 = 0" }),
             }
         }
         Ok(())
@@ -347,8 +375,16 @@ impl<'a> Composer<'a> {
 
     /// With languages, a key is read in all of them when any one has changed.
     fn push_changed_keys(&mut self, columns: &[SourceColumn], since: Time, key: &[Name]) -> Result<()> {
+        let mut changed = Vec::new();
+        for name in &self.definition.incremental.changed.0 {
+            changed.extend(self.find_if_there(columns, name)?);
+        }
+        if changed.is_empty() {
+            return Ok(());
+        }
+        self.start_condition();
         if self.definition.languages.is_none() {
-            return self.push_changed("t", columns, since);
+            return self.push_changed("t", &changed, since);
         }
         let mut ours = Vec::new();
         let mut theirs = Vec::new();
@@ -360,17 +396,16 @@ impl<'a> Composer<'a> {
         self.push_among(&ours, &theirs, |composer| {
             composer.push_source("c")?;
             composer.push(" WHERE ");
-            composer.push_changed("c", columns, since)
+            composer.push_changed("c", &changed, since)
         })
     }
 
-    fn push_changed(&mut self, alias: &str, columns: &[SourceColumn], since: Time) -> Result<()> {
+    fn push_changed(&mut self, alias: &str, changed: &[&SourceColumn], since: Time) -> Result<()> {
         let local = since.lowest_local_from(self.zone);
         let day = |micros: i64| Bound::Text(clock_text(micros)[..10].to_owned());
         let mut all_null = Vec::new();
         self.push("(");
-        for changed in &self.definition.incremental.changed.0 {
-            let column = find(columns, changed, "the source")?;
+        for column in changed {
             let name = self.column(alias, column);
             all_null.push(format!("{name} IS NULL"));
             self.push(format!("({name} >= "));

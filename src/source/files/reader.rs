@@ -11,7 +11,7 @@ use flate2::read::MultiGzDecoder;
 use super::errors::unreadable;
 use super::wrapper::Wrapping;
 use super::{delimited, json, parquet, workbook};
-use crate::config::{Definition, FileFormat, SourceDefinition};
+use crate::config::{FileFormat, SourceDefinition};
 use crate::model::{Code, Result};
 use crate::source::Sink;
 use crate::source::raw::TOO_LARGE;
@@ -43,18 +43,17 @@ impl Compression {
 }
 
 impl<'a> Reader<'a> {
-    pub(crate) fn of_source(definition: &'a Definition, bytes_read: &'a AtomicU64) -> Self {
-        let options = &definition.source;
+    pub(crate) fn of_source(options: &'a SourceDefinition, key: &'a [String], bytes_read: &'a AtomicU64) -> Self {
         let wrapping = match &options.rows {
             Some(path) => Wrapping::At(path),
-            None => Wrapping::Anywhere { key: definition.key_names() },
+            None => Wrapping::Anywhere { key },
         };
         Self { options, format: options.format, wrapping, limit: u64::MAX, bytes_read }
     }
 
     /// An upload has the extension of its format, and is not wrapped as the source's files are.
-    pub(crate) fn of_upload(definition: &'a Definition, limit: u64, bytes_read: &'a AtomicU64) -> Self {
-        Self { options: &definition.source, format: None, wrapping: Wrapping::Usual, limit, bytes_read }
+    pub(crate) fn of_upload(options: &'a SourceDefinition, limit: u64, bytes_read: &'a AtomicU64) -> Self {
+        Self { options, format: None, wrapping: Wrapping::Usual, limit, bytes_read }
     }
 
     pub(super) fn read(&self, name: &str, path: &Path, file: File, sink: &mut Sink) -> Result<()> {

@@ -6,7 +6,7 @@ use super::evidence::{Evidence, Expected, Interpretation, Size};
 use super::purpose::Purpose;
 use super::spelling::strftime_format;
 use super::ways::{ANY, COMMA, DATES, NUMBERS, POINT};
-use crate::config::Definition;
+use crate::config::{Definition, SourceDefinition};
 use crate::model::{Attribute, AttributeType, Result};
 use crate::source::raw::{Native, SourceColumn};
 
@@ -77,6 +77,7 @@ impl ColumnState {
         &mut self,
         source: &SourceColumn,
         definition: &Definition,
+        options: &SourceDefinition,
         purpose: Purpose,
         keeps_rows: bool,
     ) {
@@ -92,7 +93,7 @@ impl ColumnState {
         let whole = if keeps_rows && live_kind.is_some() { attribute.whole_digits } else { 0 };
         self.evidence.set_size(Size { whole, scale, ..Size::default() });
         self.evidence.clock = source.native == Native::Stamped;
-        let date_format = declared.date_format.as_ref().or(definition.source.date_format.as_ref());
+        let date_format = declared.date_format.as_ref().or(options.date_format.as_ref());
         self.expected = Some(Expected {
             kind: declared.kind.or(live_kind).or(source_kind),
             declared: declared.kind.is_some(),

@@ -6,7 +6,7 @@ use super::column_state::{ColumnState, DecimalMarkHints};
 use super::evidence::{Evidence, Expected, Interpretation};
 use super::purpose::Purpose;
 use super::ways::{ANY, COMMA, DATES, NUMBERS, POINT};
-use crate::config::Definition;
+use crate::config::{Definition, SourceDefinition};
 use crate::model::{Attribute, AttributeType, Name, Origin, Result, find_name, limits};
 use crate::source::raw::{Native, RawBatch, SourceColumn, Spelling};
 
@@ -31,6 +31,7 @@ struct Header {
 
 pub(super) struct Columns {
     definition: Arc<Definition>,
+    options: Arc<SourceDefinition>,
     states: Vec<ColumnState>,
     keeps_rows: bool,
     /// Whether some file was delimited by semicolons.
@@ -42,14 +43,28 @@ pub(super) struct Columns {
 }
 
 impl Columns {
-    pub(super) fn new(definition: Arc<Definition>, live: &[Attribute], keeps_rows: bool) -> Self {
+    pub(super) fn new(
+        definition: Arc<Definition>,
+        options: Arc<SourceDefinition>,
+        live: &[Attribute],
+        keeps_rows: bool,
+    ) -> Self {
         let states = live
             .iter()
-            .filter(|attribute| attribute.origin != Origin::Liveset)
+            .filter(|attribute| matches!(attribute.origin, Origin::Source | Origin::Pushed))
             .cloned()
             .map(ColumnState::new)
             .collect();
-        Self { definition, states, keeps_rows, semicolons: false, commas: true, last_header: None, notes: Vec::new() }
+        Self {
+            definition,
+            options,
+            states,
+            keeps_rows,
+            semicolons: false,
+            commas: true,
+            last_header: None,
+            notes: Vec::new(),
+        }
     }
 
     pub(super) fn targets(&mut self, raw: &RawBatch, purpose: Purpose) -> Result<Vec<Target>> {
@@ -127,15 +142,18 @@ impl Columns {
     ) -> Target {
         let state = &mut self.states[column];
         if state.expected.is_none() {
-            state.expect(source, &self.definition, purpose, self.keeps_rows);
+            state.expect(source, &self.definition, &self.options, purpose, self.keeps_rows);
         }
         let expected = state.expected.clone().unwrap_or_default();
         let declared = self.definition.declared(&state.attribute.name);
-        if purpose == Purpose::Rows && source.kind().is_some() {
+        // Several sources may each have another type for it, so none of them changes the attribute's.
+        if self.options.is_named() {
+            state.attribute.source_type = None;
+        } else if purpose == Purpose::Rows && source.kind().is_some() {
             state.attribute.source_type = source.kind();
         }
         state.attribute.multi |= source.list || declared.split.is_some();
-        let ways_of_source = match (spelling, self.definition.source.decimal_comma) {
+        let ways_of_source = match (spelling, self.options.decimal_comma) {
             (Spelling::Database | Spelling::Program, _) | (_, Some(false)) => ANY & !COMMA,
             (_, Some(true)) => ANY & !POINT,
             (_, None) if source.has_decimal_points => ANY & !COMMA,

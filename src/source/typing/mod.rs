@@ -29,14 +29,14 @@ pub(super) use self::spelling::is_missing;
 pub(crate) use self::typed::Typed;
 use self::ways::NUMBERS;
 use super::raw::{LIST_SEPARATOR, Native, RawBatch, Spelling};
-use crate::config::Definition;
+use crate::config::{Definition, SourceDefinition};
 use crate::model::{Attribute, AttributeType, Batch, Column, Rejection, Result};
 
 /// Rows whose text is small enough to stay in the processor's cache while all their columns are scanned.
 const BLOCK_ROWS: usize = 512;
 
 pub(crate) struct Typer {
-    definition: Arc<Definition>,
+    source: Arc<SourceDefinition>,
     zone: TimeZone,
     columns: Mutex<Columns>,
 }
@@ -56,8 +56,14 @@ enum Scanner<'a> {
 
 impl Typer {
     /// `live` are the attributes whose names and types carry on. Unless `keeps_rows`, their old values do not.
-    pub(crate) fn new(definition: Arc<Definition>, zone: TimeZone, live: &[Attribute], keeps_rows: bool) -> Self {
-        Self { columns: Mutex::new(Columns::new(definition.clone(), live, keeps_rows)), definition, zone }
+    pub(crate) fn new(
+        definition: Arc<Definition>,
+        source: Arc<SourceDefinition>,
+        zone: TimeZone,
+        live: &[Attribute],
+        keeps_rows: bool,
+    ) -> Self {
+        Self { columns: Mutex::new(Columns::new(definition, source.clone(), live, keeps_rows)), source, zone }
     }
 
     /// The zone of timestamps that carry none.
@@ -121,8 +127,7 @@ impl Typer {
     }
 
     fn scanner<'a>(&'a self, raw: &RawBatch, target: &'a Target) -> Scanner<'a> {
-        let plain =
-            target.split.is_none() && !raw.columns[target.position].list && self.definition.source.nulls.0.is_empty();
+        let plain = target.split.is_none() && !raw.columns[target.position].list && self.source.nulls.0.is_empty();
         if plain && target.ways & NUMBERS != 0 {
             Scanner::Numbers(Numbers::default())
         } else {
@@ -133,7 +138,7 @@ impl Typer {
     /// The column's first `rows` cells as text.
     fn texts<'a>(&'a self, raw: &RawBatch, target: &'a Target, rows: usize) -> Texts<'a> {
         let split = if raw.columns[target.position].list { Some(LIST_SEPARATOR) } else { target.split.as_deref() };
-        let mut texts = Texts::new(split, &self.definition.source.nulls.0);
+        let mut texts = Texts::new(split, &self.source.nulls.0);
         texts.scan(raw, target.position, 0..rows);
         texts
     }
