@@ -31,6 +31,9 @@ fn status_row(client: &Client, dataset: &Json) -> Vec<Json> {
     if let Some(message) = dataset["error"]["message"].as_str() {
         notes.push(message.to_owned());
     }
+    if let Some(reason) = dataset["outdated"].as_str() {
+        notes.push(format!("outdated: {reason}"));
+    }
     if let Some(held) = items(&dataset["generations"]).iter().find(|generation| generation["status"] == "held") {
         notes.push(format!("job {} is held", held["job"]));
     }

@@ -11,6 +11,7 @@ mod loads;
 mod plan;
 mod proxy;
 mod reading;
+mod recipe;
 mod rules;
 mod settings;
 mod source;

@@ -14,6 +14,7 @@ use crate::config::{Definition, EMBEDDED};
 use crate::engine;
 use crate::engine::folder::bytes_in;
 use crate::live::{Caller, Live, Snapshot};
+use crate::load::outdated;
 use crate::model::query::Query;
 use crate::model::{self, Code, DatasetKey, Error, GenerationName, JobId, JobState, Result, Schema, Time};
 
@@ -24,6 +25,8 @@ struct Dataset {
     state: &'static str,
     /// Why it is damaged or misconfigured, or why its folders cannot be listed.
     error: Option<Error>,
+    /// Why its rows no longer follow its definition, if they do not.
+    outdated: Option<String>,
     online: bool,
     generation: Option<GenerationName>,
     rows: u64,
@@ -213,6 +216,10 @@ impl<'a> View<'a> {
         }
     }
 
+    fn outdated(&self) -> Option<String> {
+        outdated(self.served_record()?, self.definition.as_ref().ok()?, &self.snapshot.config)
+    }
+
     fn lookup(&self, lookup: &model::Lookup) -> Lookup {
         let dimension = self.snapshot.generations.get(&lookup.dataset);
         let attributes = dimension.map_or(Vec::new(), |dimension| attributes(&dimension.schema));
@@ -284,6 +291,7 @@ fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> 
         key: view.key.clone(),
         state: view.state(rows),
         error,
+        outdated: view.outdated(),
         online: snapshot.config.is_online(&view.key),
         generation: view.served().map(|generation| generation.name.clone()),
         rows: rows.unwrap_or(0),

@@ -71,6 +71,7 @@ pub(super) fn edit_last_runs(
                 None => continue,
             }
         }
+        state.forget_identifiers_unless_of(definition.controllers());
         if identifiers.is_empty() {
             state.last_runs.edit(None, last_run);
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::config_store::ConfigStore;
 use super::events::Events;
 use super::home::{self, HomeLock, Process};
+use super::outdated::record_missing_recipes;
 use super::pipeline::Pipeline;
 use super::scheduler::{Plans, Scheduler};
 use super::store::GenerationStore;
@@ -70,6 +71,7 @@ impl Service {
     fn recover(&self) -> Result<()> {
         self.live.catalog.catch_up(&self.live.config())?;
         self.store.follow_moved_backups()?;
+        record_missing_recipes(&self.live.catalog, &self.live.config())?;
         self.store.open_live_generations();
         self.store.remove_leftovers()?;
         self.scheduler.recover_jobs()

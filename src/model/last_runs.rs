@@ -145,6 +145,11 @@ impl LastRuns {
         self.identifiers().iter().filter_map(|identifier| self.mark(Some(identifier), micro)).map(|mark| mark.at).min()
     }
 
+    /// Whether any identifier has an entry of its own.
+    pub(crate) fn goes_by_identifier(&self) -> bool {
+        !self.identifiers().is_empty()
+    }
+
     /// The identifiers that have an entry of their own.
     pub(crate) fn identifiers(&self) -> Vec<Identifier> {
         let mut all: Vec<Identifier> = self.regular.identifiers().cloned().collect();

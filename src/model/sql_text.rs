@@ -107,3 +107,20 @@ fn quoted_end(bytes: &[u8], start: usize, syntax: Syntax) -> usize {
     }
     (at + 1).min(bytes.len())
 }
+
+/// The text with no comments, one space between its tokens, and its bare words in lower case. Edits of layout leave it the same.
+pub(crate) fn without_layout(sql: &str, syntax: Syntax) -> Vec<u8> {
+    let mut plain = Vec::new();
+    let mut at = 0;
+    while at < sql.len() {
+        let (token, end) = token_at(sql, at, syntax);
+        let bytes = &sql.as_bytes()[at..end];
+        // MySQL runs what is in such a comment.
+        if !matches!(token, Token::Filler) || bytes.starts_with(b"/*!") {
+            plain.extend(if is_word(bytes[0]) { bytes.to_ascii_lowercase() } else { bytes.to_vec() });
+            plain.push(b' ');
+        }
+        at = end;
+    }
+    plain
+}

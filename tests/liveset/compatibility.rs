@@ -54,6 +54,17 @@ fn a_home_of_every_format_opens_and_goes_on() {
     stored_homes("format").iter().for_each(assert_goes_on);
 }
 
+#[test]
+fn an_upgrade_outdates_nothing_and_an_edit_after_it_is_noticed() {
+    let home = format_1();
+    let server = home.serve();
+    assert!(each(&server.get("datasets").ok()["datasets"], "outdated").as_array().unwrap().iter().all(Value::is_null));
+    let definition = fs::read_to_string(home.path("config/datasets/orders.toml")).unwrap();
+    home.write("config/datasets/orders.toml", definition.replace("above = 0", "above = 9"));
+    server.reload();
+    assert_eq!(server.get("datasets/orders").ok()["outdated"], "`source.params` changed");
+}
+
 fn format_1() -> Home {
     stored_homes("format").swap_remove(0)
 }

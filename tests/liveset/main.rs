@@ -22,6 +22,7 @@ mod limits;
 mod mending;
 mod model;
 mod opensearch;
+mod outdated;
 mod plans;
 mod publications;
 mod queries;

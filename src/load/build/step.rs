@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::judge::{self, Change};
 use super::{base, binding, naming};
+use crate::config::Config;
 use crate::engine::{Generation, crash_point};
 use crate::load::executor::{self, Executed, Execution, Reporter};
 use crate::load::merge::{History, Merge, Merged, Stamp};
@@ -41,7 +42,7 @@ pub(in crate::load) fn build_step(
         Some(record) if plan.reset != Reset::Dataset => record.sources,
         _ => SourceStates::default(),
     };
-    let source_plans = plan_sources(&plan, &states);
+    let source_plans = plan_sources(&plan, &states, &workspace.config);
 
     let execution = Execution {
         plans: &source_plans,
@@ -104,11 +105,11 @@ pub(in crate::load) fn build_step(
     Ok(())
 }
 
-fn plan_sources(plan: &Arc<StepPlan>, states: &SourceStates) -> Vec<SourcePlan> {
+fn plan_sources(plan: &Arc<StepPlan>, states: &SourceStates, config: &Config) -> Vec<SourcePlan> {
     let mut plans = Vec::new();
     for source in &plan.sources {
         let state = states.get(source.name.as_deref()).cloned().unwrap_or_default();
-        plans.push(SourcePlan::new(plan.clone(), source.clone(), state));
+        plans.push(SourcePlan::new(plan.clone(), source.clone(), state, config.recipe(&plan.definition, source)));
     }
     plans
 }
@@ -126,7 +127,7 @@ fn new_merge(
     let mut history = None;
     if definition.dimension.is_some() {
         let last_key = workspace.live.catalog.last_surrogate_key(&plan.dataset)?;
-        history = Some(History::new(definition.clone(), base.clone(), plan.versions(), stamp, last_key));
+        history = Some(History::new(definition.clone(), base.clone(), plan.behaviour.versions, stamp, last_key));
     }
     let mut merge = Merge::new(plan, base.clone(), draft, stamp, binder, history)?;
     // Hand-written rules may give keys of any identifier.

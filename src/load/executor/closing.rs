@@ -3,6 +3,7 @@
 use super::columns::SourceColumns;
 use super::identifiers::IdentifierTally;
 use super::intake::{Intake, Surroundings};
+use super::recipes::recipes_after;
 use super::reporter::Reporter;
 use super::schema::Extent;
 use crate::load::merge::Merged;
@@ -69,7 +70,7 @@ pub(super) fn close(
 
     let mut outcomes = Vec::new();
     for source in sources {
-        states.set(state_after(&source, &intake.schema));
+        states.set(state_after(&source, &merged, &intake.schema)?);
         outcomes.push(outcome_of(source));
     }
     Ok(Executed { merged, schema: intake.schema, states, outcomes })
@@ -122,14 +123,25 @@ fn complete_schema(
     Ok(())
 }
 
-fn state_after(source: &SourceReading, schema: &Schema) -> SourceState {
+fn state_after(source: &SourceReading, merged: &Merged, schema: &Schema) -> Result<SourceState> {
     let plan = source.around.plan;
     let mut columns = Vec::new();
     if plan.source.is_named() {
         columns.extend(source.columns.kept.iter().filter(|name| schema.exact(name).is_some()).cloned());
     }
-    let last_runs = last_runs_after(plan, &source.readings, &source.identifiers.newest);
-    SourceState { name: plan.source.name.clone(), last_runs, columns }
+    if plan.has_lost_identifiers && !plan.step.starts_empty {
+        let warning =
+            "`sequential.controller` has changed, so the last runs were cleared and its earlier identifiers forgotten";
+        source.around.reporter.warn(warning.to_owned());
+    }
+    Ok(SourceState {
+        name: plan.source.name.clone(),
+        last_runs: last_runs_after(plan, &source.readings, &source.identifiers.newest),
+        controllers: plan.state.controllers.clone(),
+        recipes: recipes_after(source.around, &source.readings, merged, schema)?,
+        columns,
+        is_of_format_1: false,
+    })
 }
 
 fn outcome_of(source: SourceReading) -> SourceOutcome {

@@ -54,7 +54,7 @@ pub(super) fn read_database(intake: &mut Intake, session: &mut Session) -> Resul
     readings.finished = reader.run_all(intake, &units, &reads)?;
     let coverage = plan.coverage();
     readings.whole = coverage.is_whole().then_some(mark);
-    readings.compared = (plan.behaviour.compares_keys || outcome == JournalOutcome::Lost).then_some(coverage);
+    readings.compared = (plan.step.behaviour.compares_keys || outcome == JournalOutcome::Lost).then_some(coverage);
     readings.journal = journal.and_then(|journal| journal.next_position);
     Ok(readings)
 }
@@ -80,10 +80,10 @@ fn discover_units(session: &mut Session, intake: &Intake, discovery: &Discovery)
     Ok(planner::identifier_units(plan, found, &intake.controller_kinds()))
 }
 
-/// What an earlier attempt kept is of use only while the live generation and its last runs are the same.
+/// What an earlier attempt kept is of use only while the live generation, its last runs and the recipe are the same.
 fn spool_of(around: Surroundings) -> Spool {
     let live = around.catalog.live(&around.plan.step.dataset).map(|live| live.name);
-    let context = format!("{live:?} {:?}", around.plan.state.last_runs.regular);
+    let context = format!("{live:?} {:?} {:?}", around.plan.state.last_runs.regular, around.plan.recipe);
     let folder = WorkFolder::of(around.config).spool(around.reporter.job());
     Spool::new(folder, around.reporter.step, around.plan.name(), context)
 }
@@ -193,6 +193,7 @@ impl DatabaseReader<'_> {
         let attempt =
             if let Spooling::Replay(earlier) = read.spooling() { earlier.attempt } else { Rank::THIS_ATTEMPT };
         for query in &read.queries {
+            let unit = &Unit { since: read.unit.since.filter(|_| !query.ignores_date), ..read.unit.clone() };
             let handling = Handling {
                 operation: query.operation,
                 rank: Rank { attempt, rule: query.rule },
@@ -201,7 +202,7 @@ impl DatabaseReader<'_> {
                 after_each_batch: &|| {},
             };
             let mut translations = Translations::new(intake.around.plan, read.unit.options.languages.as_deref());
-            for language in self.languages_for(intake, query, &read.unit)? {
+            for language in self.languages_for(intake, query, unit)? {
                 // It tells this query's batches from the others in the identifier's spool file.
                 let label = format!("{} {language:?}", query.rule);
                 if let (Spooling::Replay(_), Some(identifier)) = (read.spooling(), &read.unit.identifier) {
@@ -209,9 +210,8 @@ impl DatabaseReader<'_> {
                     intake.take(&handling, Box::new(replay), &mut translations)?;
                     continue;
                 }
-                let statement =
-                    self.statement(intake, query, Parameters { unit: &read.unit, language: language.as_deref() })?;
-                let listed = listing(query, &statement, &read.unit, language);
+                let statement = self.statement(intake, query, Parameters { unit, language: language.as_deref() })?;
+                let listed = listing(query, &statement, unit, language);
                 let mut name =
                     listed.rule.map_or_else(|| "query result".to_owned(), |rule| format!("rule {rule}'s result"));
                 if let Some(source) = intake.around.plan.name() {

@@ -26,7 +26,7 @@ pub(super) fn read_upload(intake: &mut Intake, upload: &Upload) -> Result<Readin
         return Err(fault!(Conflict, "{} has no rows yet to {}", plan.step.dataset, upload.operation).into());
     }
     read(intake, &files, "the upload", operation)?;
-    Ok(Readings { compared: plan.behaviour.compares_keys.then(Coverage::default), ..Readings::default() })
+    Ok(Readings { compared: plan.step.behaviour.compares_keys.then(Coverage::default), ..Readings::default() })
 }
 
 pub(super) fn read_files(intake: &mut Intake, pattern: &str) -> Result<Readings, Stop> {
@@ -37,14 +37,14 @@ pub(super) fn read_files(intake: &mut Intake, pattern: &str) -> Result<Readings,
     if plan.source.watch && plan.step.replaces() && coverage.is_whole() {
         catalog.note_watched_files(&plan.step.dataset, plan.name(), &files.fingerprint())?;
     }
-    let operation = if plan.behaviour.effect == Effect::CompareKeys { Operation::Keys } else { Operation::Upsert };
+    let operation = if plan.step.behaviour.effect == Effect::CompareKeys { Operation::Keys } else { Operation::Upsert };
     read(intake, &files, pattern, operation)?;
 
     let mut readings = Readings { whole: coverage.is_whole().then_some(mark), ..Readings::default() };
-    if !coverage.is_whole() || plan.behaviour.by_identifier {
+    if !coverage.is_whole() || plan.step.behaviour.by_identifier {
         readings.finished = units_read(intake, &coverage)?.into_iter().map(|unit| Finished { unit, mark }).collect();
     }
-    readings.compared = plan.behaviour.compares_keys.then_some(coverage);
+    readings.compared = plan.step.behaviour.compares_keys.then_some(coverage);
     Ok(readings)
 }
 
@@ -76,7 +76,7 @@ fn read(intake: &mut Intake, files: &Files, name: &str, operation: Operation) ->
         languages = None;
     }
     // A key's rows in several languages are merged together, so none of them can be left out.
-    let filters_by_date = plan.behaviour.since == Since::Requested && plan.step.definition.languages.is_none();
+    let filters_by_date = plan.step.behaviour.since == Since::Requested && plan.step.definition.languages.is_none();
     let handling = Handling {
         operation,
         rank: Rank { attempt: Rank::THIS_ATTEMPT, rule: 1 },

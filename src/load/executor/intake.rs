@@ -178,7 +178,7 @@ impl<'a> Intake<'a> {
         if !are_whole_rows || !plan.step.replaces() {
             self.require_key(&format!("`{}` in a load that does not replace the rows", handling.operation.name()))?;
         }
-        let goes_by_identifier = !handling.coverage.is_whole() || plan.behaviour.by_identifier;
+        let goes_by_identifier = !handling.coverage.is_whole() || plan.step.behaviour.by_identifier;
         // Keys and updates need not carry their controllers.
         let has_controllers = are_whole_rows || controllers.iter().all(|name| typed.batch.column(name).is_some());
         let mut identifiers = None;

@@ -12,6 +12,7 @@ mod identifiers;
 mod intake;
 mod journal;
 mod probe;
+mod recipes;
 mod reporter;
 mod run;
 mod schema;

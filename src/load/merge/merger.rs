@@ -48,6 +48,8 @@ pub(in crate::load) struct Merged {
     pub updates: Vec<UpdateCounts>,
     /// The rows of the base that it removes or flags.
     pub removed: RowSet,
+    /// The rows of the base that the load has read again.
+    pub read_again: RowSet,
     /// The rows of the base that could have vanished, unless that is all that it serves.
     pub at_risk: Option<Predicate>,
     pub history: Option<History>,
@@ -240,6 +242,7 @@ impl Merge {
             counts: self.counts,
             updates: self.patches.counts(),
             removed,
+            read_again: self.read_again,
             at_risk: self.deletes.at_risk()?,
             history: self.history,
             binder: self.binder,

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use super::source::SourcePlan;
 use super::step::StepPlan;
 use crate::model::time::SECOND;
-use crate::model::{Identifier, LastRuns, Mark, SourceState, Step, Time};
+use crate::model::{Identifier, LastRuns, Mark, Recipe, SourceState, Step, Time};
 
 /// A table with the controller `org`, read again from the very second of its last run.
 pub(super) const TABLE: &str = "
@@ -40,6 +40,10 @@ pub(super) fn plan(definition: &str, load: Json, runs: &[(&str, i64)]) -> Source
     let step = Step { dataset: "d".parse().unwrap(), load: serde_json::from_value(load).unwrap(), upload: None };
     let step = StepPlan::new(&step, toml::from_str(definition).unwrap(), None).unwrap();
     let source = step.sources[0].clone();
-    let state = SourceState { last_runs: last_runs(runs), ..SourceState::default() };
-    SourcePlan::new(Arc::new(StepPlan { has_base: !runs.is_empty(), ..step }), source, state)
+    let state = SourceState {
+        last_runs: last_runs(runs),
+        controllers: step.definition.controllers().to_vec(),
+        ..SourceState::default()
+    };
+    SourcePlan::new(Arc::new(StepPlan { has_base: !runs.is_empty(), ..step }), source, state, Recipe::default())
 }

@@ -32,7 +32,7 @@ fn moves_position(plan: &SourcePlan, is_resumed: bool) -> bool {
 impl JournalPlan {
     /// The dataset's journal, if this load has to read it.
     pub(in crate::load) fn journal_of(plan: &SourcePlan, is_resumed: bool) -> Option<&Journal> {
-        let is_needed = match plan.behaviour.journal {
+        let is_needed = match plan.step.behaviour.journal {
             JournalUse::Ignore => false,
             JournalUse::CatchUp => moves_position(plan, is_resumed),
             JournalUse::Follow => true,
@@ -50,7 +50,7 @@ impl JournalPlan {
             known = None;
         }
         let was_purged = |known: &JournalPosition| first.is_some_and(|first| first > known.highest.saturating_add(1));
-        let outcome = if plan.behaviour.journal != JournalUse::Follow || !plan.step.has_base {
+        let outcome = if plan.step.behaviour.journal != JournalUse::Follow || !plan.step.has_base {
             JournalOutcome::Unused
         } else if known.as_ref().is_none_or(was_purged) {
             JournalOutcome::Lost

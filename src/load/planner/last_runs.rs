@@ -44,7 +44,7 @@ pub(in crate::load) fn last_runs_after(plan: &SourcePlan, readings: &Readings, n
     if let Some(transactions) = &readings.transactions {
         last_runs.transactions = transactions.clone();
     }
-    match plan.behaviour.last_runs {
+    match plan.step.behaviour.last_runs {
         LastRunEffect::Move => move_marks(&mut last_runs, plan, readings, newest),
         LastRunEffect::Stay => {}
         LastRunEffect::Clear => last_runs = LastRuns::default(),

@@ -29,11 +29,13 @@ pub(in crate::load) struct Query {
     /// Its rank among the load's queries. For a rule it is the rule's number, from 1.
     pub rule: usize,
     pub text: Text,
+    /// Whether it reads from the beginning although its unit has a date.
+    pub ignores_date: bool,
 }
 
-const ROWS: Query = Query { operation: Operation::Upsert, rule: 0, text: Text::Rows };
-const JOURNALED: Query = Query { operation: Operation::Upsert, rule: usize::MAX, text: Text::Journaled };
-const KEYS: Query = Query { operation: Operation::Keys, rule: 0, text: Text::Keys };
+const ROWS: Query = Query { operation: Operation::Upsert, rule: 0, text: Text::Rows, ignores_date: false };
+const JOURNALED: Query = Query { rule: usize::MAX, text: Text::Journaled, ..ROWS };
+const KEYS: Query = Query { operation: Operation::Keys, text: Text::Keys, ..ROWS };
 
 impl Query {
     /// `None` for one that Liveset composes.
@@ -55,7 +57,7 @@ fn rules(source: &SourceDefinition, operation: Operation, trigger: Option<RuleTr
     let mut queries = Vec::new();
     for (number, rule) in (1..).zip(&source.rules) {
         if rule.operation == operation && trigger.is_none_or(|trigger| rule.on == trigger) {
-            queries.push(Query { operation, rule: number, text: Text::Rule });
+            queries.push(Query { operation, rule: number, text: Text::Rule, ignores_date: false });
         }
     }
     queries
@@ -64,15 +66,20 @@ fn rules(source: &SourceDefinition, operation: Operation, trigger: Option<RuleTr
 /// The queries of a unit that is read from `since`, in the order in which they are read.
 pub(super) fn queries_of(plan: &SourcePlan, since: Option<Time>, journal: JournalOutcome) -> Vec<Query> {
     let source = &plan.source;
-    let compares_keys = plan.behaviour.compares_keys || journal == JournalOutcome::Lost;
-    if plan.behaviour.effect == Effect::CompareKeys {
+    let compares_keys = plan.step.behaviour.compares_keys || journal == JournalOutcome::Lost;
+    if plan.step.behaviour.effect == Effect::CompareKeys {
         return key_queries(source);
     }
     let trigger = Some(if since.is_some() { RuleTrigger::Incremental } else { RuleTrigger::Full });
     let mut queries = Vec::new();
-    if plan.behaviour.runs_delete_rules {
+    if plan.step.behaviour.runs_delete_rules {
         queries.extend(rules(source, Operation::Delete, trigger));
         queries.extend(rules(source, Operation::DeleteByQuery, trigger));
+    }
+    // The rows are read as a full load reads them. What was deleted since the date must still go.
+    if plan.rereads && since.is_some() {
+        queries.extend(queries_of(plan, None, journal).into_iter().map(|query| Query { ignores_date: true, ..query }));
+        return queries;
     }
     queries.extend(rules(source, Operation::Update, trigger));
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::behaviour::{Behaviour, Effect, Versions};
+use super::behaviour::{Behaviour, Effect};
 use crate::config::{Definition, SourceDefinition};
 use crate::model::{Code, DatasetKey, Options, PushOperation, Result, Scalar, Scope, Step, Time};
 
@@ -31,7 +31,7 @@ pub(in crate::load) struct StepPlan {
     pub starts_empty: bool,
     /// Whether there is a generation to compare with, as there is not for a first load or a reset.
     pub has_base: bool,
-    pub(super) behaviour: Behaviour,
+    pub behaviour: Behaviour,
     pub(super) requested_options: Options,
     pub(super) requested_since: Option<Time>,
 }
@@ -75,10 +75,6 @@ impl StepPlan {
     /// Whether the rows read replace all that they cover.
     pub(in crate::load) fn replaces(&self) -> bool {
         self.behaviour.effect == Effect::Replace
-    }
-
-    pub(in crate::load) fn versions(&self) -> Versions {
-        self.behaviour.versions
     }
 
     /// Whether rows of the base may stay without being read again.

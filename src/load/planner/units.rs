@@ -26,7 +26,7 @@ impl Unit {
         } else {
             plan.state.last_runs.options.get(identifier.as_ref())
         };
-        let since = match plan.behaviour.since {
+        let since = match plan.step.behaviour.since {
             Since::LastRun if plan.step.has_base => {
                 let last_run = plan.state.last_runs.mark(identifier.as_ref(), plan.step.micro.as_deref());
                 last_run.map(|mark| mark.read_from(plan.step.definition.incremental.overlap.0))
@@ -64,7 +64,7 @@ pub(in crate::load) fn divide(plan: &SourcePlan) -> Division {
     let units = whole_units(plan);
     let mut queries = units.iter().flat_map(|unit| queries_of(plan, unit.since, JournalOutcome::Unused));
     let has_rule_per_identifier = queries.any(|query| query.is_rule_per_identifier(plan));
-    if coverage.is_whole() && !has_rule_per_identifier && !plan.behaviour.by_identifier {
+    if coverage.is_whole() && !has_rule_per_identifier && !plan.step.behaviour.by_identifier {
         return Division::Whole(units);
     }
     let in_source: Vec<Option<Scope>> = match coverage.only {

@@ -440,3 +440,8 @@ pub fn changes(job: &Value) -> [u64; 4] {
 pub fn each(list: &Value, member: &str) -> Value {
     list.as_array().unwrap().iter().map(|item| item[member].clone()).collect()
 }
+
+/// Whether one of a job's warnings has these words.
+pub fn warns(job: &Value, words: &str) -> bool {
+    job["warnings"].as_array().unwrap().iter().any(|warning| warning.as_str().unwrap().contains(words))
+}
