@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::open_transactions::OpenTransactions;
-use super::{Identifier, JournalPosition, Scalar, Time};
+use super::{Identifier, JournalPosition, Scalar, Scope, Time};
 
 pub(crate) type Params = BTreeMap<String, Scalar>;
 
@@ -102,6 +102,13 @@ pub(crate) struct Options {
     pub languages: Option<Vec<String>>,
 }
 
+/// Identifiers that were loaded by some of their controllers. Those that appear among them later are refreshed too.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Followed {
+    pub scope: Scope,
+    pub options: Options,
+}
+
 type Marks = PerIdentifier<Option<Mark>>;
 
 /// Those of one source.
@@ -109,6 +116,9 @@ type Marks = PerIdentifier<Option<Mark>>;
 pub(crate) struct LastRuns {
     /// False while only named identifiers have been loaded: those are then all that is refreshed.
     pub whole_loaded: bool,
+    /// Only while the whole has not been loaded. The latest comes last.
+    #[serde(default)]
+    pub followed: Vec<Followed>,
     pub regular: Marks,
     /// By the micro plan's key.
     pub micro: BTreeMap<String, Marks>,
@@ -145,9 +155,30 @@ impl LastRuns {
         self.identifiers().iter().filter_map(|identifier| self.mark(Some(identifier), micro)).map(|mark| mark.at).min()
     }
 
+    /// What the identifier was last loaded with; or, if it is new, those that it is followed with.
+    pub(crate) fn options_of(&self, identifier: Option<&Identifier>) -> &Options {
+        if let Some(identifier) = identifier
+            && self.options.position(identifier).is_err()
+            && let Some(followed) = self.followed.iter().rfind(|followed| followed.scope.covers(identifier))
+        {
+            return &followed.options;
+        }
+        self.options.get(identifier)
+    }
+
+    /// Has later loads look for new identifiers within the scope. Those that are known keep their options.
+    pub(crate) fn follow(&mut self, scope: Scope, options: Options) {
+        for identifier in self.identifiers().iter().filter(|identifier| scope.covers(identifier)) {
+            let own = self.options_of(Some(identifier)).clone();
+            self.options.set(Some(identifier), own);
+        }
+        self.followed.retain(|followed| followed.scope != scope);
+        self.followed.push(Followed { scope, options });
+    }
+
     /// Whether any identifier has an entry of its own.
     pub(crate) fn goes_by_identifier(&self) -> bool {
-        !self.identifiers().is_empty()
+        !self.identifiers().is_empty() || !self.followed.is_empty()
     }
 
     /// The identifiers that have an entry of their own.

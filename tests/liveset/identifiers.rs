@@ -146,3 +146,24 @@ pub fn languages_fold_into_one_row_however_they_are_read() {
         assert_eq!(in_french(json!("")), json!(["Bolt", "Nut"]));
     }
 }
+
+fn by_org_and_year() -> Home {
+    let home = Home::new();
+    home.sql("CREATE TABLE t (id INTEGER, org TEXT, year INTEGER, at DATETIME); INSERT INTO t VALUES (1, 'A', 2026, '2020-01-02'), (2, 'B', 2026, '2020-01-02')");
+    let source = "source = {connection = 'db', sql = 'SELECT *, :tag AS tag FROM t', params.tag = 'usual'}";
+    home.dataset(
+        "d",
+        &format!("key = 'id'\nsequential.controller = ['org', 'year']\nincremental.changed = 'at'\n{source}"),
+    );
+    home
+}
+
+#[test]
+fn a_new_identifier_arrives_where_its_like_were_loaded_by_one_controller() {
+    let home = by_org_and_year();
+    home.ok(&["load", "d", "--where", "org=A", "--param", "tag=own"]);
+    home.sql("INSERT INTO t VALUES (3, 'A', 2027, '2020-01-01'), (4, 'B', 2027, '2020-01-03')");
+    let server = home.serve();
+    assert_eq!(changes(&server.incremental("d"))[0], 1);
+    assert_eq!(server.select("d", "id,tag"), json!([[1, "own"], [3, "own"]]));
+}

@@ -9,7 +9,7 @@ use super::schema::Extent;
 use crate::load::merge::Merged;
 use crate::load::planner::{Readings, StepPlan, last_runs_after};
 use crate::model::scan::Predicate;
-use crate::model::{Identifier, Name, Result, Schema, SourceState, SourceStates};
+use crate::model::{Identifier, Name, Result, Schema, Scope, SourceState, SourceStates};
 
 /// How many identifiers with no rows a job warns of.
 const LISTED_EMPTY_IDENTIFIERS: usize = 10;
@@ -58,6 +58,9 @@ pub(super) fn close(
     for SourceReading { around, readings, .. } in &mut sources {
         for identifier in readings.finished.iter_mut().filter_map(|finished| finished.unit.identifier.as_mut()) {
             *identifier = identifier.canonical(&kinds);
+        }
+        for scope in step.scopes.iter().filter(|scope| !scope.is_exact()) {
+            readings.named_in_part.push(Scope { identifier: scope.identifier.canonical(&kinds), ..scope.clone() });
         }
         if let (Some(base), Some(coverage)) = (base, &readings.compared) {
             compared.push(around.plan.rows_within(coverage, &base.schema));

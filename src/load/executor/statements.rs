@@ -127,7 +127,11 @@ pub(super) fn discover_identifiers(
     let plan = intake.around.plan;
     let controllers: Vec<Name> = plan.step.definition.controllers().iter().map(|name| name.as_str().into()).collect();
     let selection = Selection { scope, distinct: &controllers, ..Selection::default() };
-    let whole = Unit::new(plan, None);
+    let mut whole = Unit::new(plan, None);
+    let followed = plan.state.last_runs.followed.iter().find(|followed| Some(&followed.scope) == scope);
+    if let Some(followed) = followed.filter(|_| !plan.step.replaces()) {
+        whole.options = followed.options.clone();
+    }
     let mut found = BTreeSet::new();
     for batch in
         Parameters::of(&whole).read_text(session, intake, "identifiers", |composer| composer.select(&selection))?

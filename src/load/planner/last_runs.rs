@@ -6,7 +6,7 @@ use super::behaviour::LastRunEffect;
 use super::coverage::Coverage;
 use super::source::SourcePlan;
 use super::units::Unit;
-use crate::model::{Identifier, JournalPosition, LastRuns, Mark, OpenTransactions, Time};
+use crate::model::{Identifier, JournalPosition, LastRuns, Mark, OpenTransactions, Scope, Time};
 
 /// A unit that has been read.
 pub(in crate::load) struct Finished {
@@ -19,6 +19,8 @@ pub(in crate::load) struct Finished {
 #[derive(Default)]
 pub(in crate::load) struct Readings {
     pub finished: Vec<Finished>,
+    /// The request's scopes that leave out a controller, spelt as identifiers are.
+    pub named_in_part: Vec<Scope>,
     /// This attempt's snapshot, if the load covers the whole dataset.
     pub whole: Option<Mark>,
     /// The rows whose keys have all been read, so that those not read are gone.
@@ -76,11 +78,18 @@ fn move_marks(last_runs: &mut LastRuns, plan: &SourcePlan, readings: &Readings, 
         }
         last_runs.record(None, micro, mark);
         last_runs.whole_loaded = true;
+        last_runs.followed.clear();
+    }
+    for scope in readings.named_in_part.iter().filter(|_| !plan.state.last_runs.whole_loaded) {
+        let is_followed = last_runs.followed.iter().any(|followed| followed.scope == *scope);
+        if plan.step.replaces() || !is_followed {
+            last_runs.follow(scope.clone(), Unit::new(plan, None).options);
+        }
     }
     for Finished { unit, mark } in own_marks {
         let identifier = unit.identifier.as_ref();
         last_runs.record(identifier, micro, mark);
-        if *last_runs.options.get(identifier) != unit.options {
+        if *last_runs.options_of(identifier) != unit.options {
             last_runs.options.set(identifier, unit.options);
         }
     }

@@ -61,8 +61,10 @@ impl SourcePlan {
         if self.step.replaces() || self.step.push.is_some() || self.state.last_runs.whole_loaded {
             return Coverage::default();
         }
-        let loaded = self.state.last_runs.identifiers();
-        if loaded.is_empty() { Coverage::default() } else { Coverage::of(loaded.into_iter().map(Scope::from)) }
+        let last_runs = &self.state.last_runs;
+        let mut loaded: Vec<Scope> = last_runs.identifiers().into_iter().map(Scope::from).collect();
+        loaded.extend(last_runs.followed.iter().map(|followed| followed.scope.clone()));
+        if loaded.is_empty() { Coverage::default() } else { Coverage::of(loaded) }
     }
 
     /// This source's rows within `coverage`, in a generation with this schema.

@@ -24,7 +24,7 @@ impl Unit {
         let options = if plan.step.replaces() {
             &plan.step.requested_options
         } else {
-            plan.state.last_runs.options.get(identifier.as_ref())
+            plan.state.last_runs.options_of(identifier.as_ref())
         };
         let since = match plan.step.behaviour.since {
             Since::LastRun if plan.step.has_base => {
