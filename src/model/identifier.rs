@@ -117,6 +117,19 @@ impl Scope {
         !self.given.contains(&false)
     }
 
+    /// Refuses a part that its controller cannot hold. `kinds` has each controller's type, where it is known.
+    pub(crate) fn check_types(&self, controllers: &[String], kinds: &[Option<AttributeType>]) -> Result<()> {
+        for ((controller, kind), part) in controllers.iter().zip(kinds).zip(&self.identifier.0) {
+            if let (Some(kind), Some(part)) = (kind, part)
+                && kind.read(part).is_none()
+            {
+                let (identifier, kind) = (&self.identifier, kind.with_article());
+                bail!(InvalidIdentifier, "identifier `{identifier}`: `{controller}` is {kind}, and `{part}` is not");
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn covers(&self, other: &Identifier) -> bool {
         let parts = self.identifier.0.iter().zip(&other.0);
         for (is_given, (own_part, other_part)) in self.given.iter().zip(parts) {

@@ -43,8 +43,8 @@ fn contract(database: &Database) {
         (changes(&job), each(&job["identifiers"], "identifier")),
         ([0, 0, 4, 0], json!(["007|2023", "A|", "A|2024", "a|2024"]))
     );
-    let job = server.load("d", json!({"identifiers": ["A|2024", "x' OR '1'='1|2024", "A|x' OR '1'='1"]}));
-    assert_eq!(each(&job["identifiers"], "rows"), json!([1, 0, 0]));
+    let job = server.load("d", json!({"identifiers": ["A|2024", "x' OR '1'='1|2024"]}));
+    assert_eq!(each(&job["identifiers"], "rows"), json!([1, 0]));
 
     server.load("d", json!({}));
     database.sql(&format!("UPDATE liveset_contract SET amount = 6, changed = '2020-01-04 10:01:00' WHERE id = 3; DELETE FROM liveset_contract WHERE id = 2; {}", insert("5, 'A', 2024, 1, 'x', NULL")));

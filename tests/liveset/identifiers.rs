@@ -53,8 +53,8 @@ pub fn composite_identifiers_are_named_matched_or_discovered_in_tables_and_files
         assert_eq!(loaded(json!([])), (json!(["A|2023", "A|2024", "B|", "B|2024"]), json!([1, 2, 3, 4, 5])));
         assert_eq!(loaded(json!([{"year": 2024}])), (json!(["A|2024", "B|2024"]), json!([2, 3, 4])));
         assert_eq!(
-            loaded(json!(["B|", " A | 2023 ", "x' OR '1'='1|y"])),
-            (json!(["B|", "A|2023", "x' OR '1'='1|y"]), json!([1, 5]))
+            loaded(json!(["B|", " A | 2023 ", "x' OR '1'='1|1"])),
+            (json!(["B|", "A|2023", "x' OR '1'='1|1"]), json!([1, 5]))
         );
         assert!(server.last_run("d", "A|02023").is_string() && server.last_run("d", "A|2024").is_null());
         assert_refused!(server.post("datasets/d/loads", json!({"identifiers": ["A"]})), 400, "org|year");
@@ -166,4 +166,19 @@ fn a_new_identifier_arrives_where_its_like_were_loaded_by_one_controller() {
     let server = home.serve();
     assert_eq!(changes(&server.incremental("d"))[0], 1);
     assert_eq!(server.select("d", "id,tag"), json!([[1, "own"], [3, "own"]]));
+}
+
+#[test]
+fn an_identifier_that_cannot_exist_is_refused_and_one_that_does_not_is_warned_of() {
+    let home = by_org_and_year();
+    assert!(
+        home.fails(&["load", "d", "--identifier", "A|2026", "--identifier", "A|abc"]).contains("`year` is an integer")
+    );
+    let server = home.serve();
+    server.load("d", json!({}));
+    assert_refused!(server.post("datasets/d/loads", json!({"identifiers": [{"year": "abc"}]})), 400, "`abc` is not");
+    for kind in ["full", "incremental", "historical", "deletes"] {
+        let job = server.load("d", json!({"type": kind, "identifiers": ["A|2026", "A|2099", {"org": "Z"}]}));
+        assert!(warns(&job, "`A|2099`") && warns(&job, "`Z|`") && !warns(&job, "`A|2026`"), "{job}");
+    }
 }

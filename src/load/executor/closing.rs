@@ -1,7 +1,9 @@
 //! Ends a step's reading: completes the schema, closes the merge, and works out each source's new state.
 
+use std::collections::BTreeMap;
+
 use super::columns::SourceColumns;
-use super::identifiers::IdentifierTally;
+use super::identifiers::{IdentifierTally, row_counts};
 use super::intake::{Intake, Surroundings};
 use super::recipes::recipes_after;
 use super::reporter::Reporter;
@@ -9,7 +11,7 @@ use super::schema::Extent;
 use crate::load::merge::Merged;
 use crate::load::planner::{Readings, StepPlan, last_runs_after};
 use crate::model::scan::Predicate;
-use crate::model::{Identifier, Name, Result, Schema, Scope, SourceState, SourceStates};
+use crate::model::{AttributeType, Identifier, Name, Result, Schema, Scope, SourceState, SourceStates};
 
 /// How many identifiers with no rows a job warns of.
 const LISTED_EMPTY_IDENTIFIERS: usize = 10;
@@ -54,6 +56,9 @@ pub(super) fn close(
 
     // Only now are the controllers' types known, and so how their values are spelt.
     let kinds = intake.controller_kinds();
+    for scope in &step.scopes {
+        scope.check_types(step.definition.controllers(), &kinds)?;
+    }
     let mut compared = vec![undefined_sources(step)];
     for SourceReading { around, readings, .. } in &mut sources {
         for identifier in readings.finished.iter_mut().filter_map(|finished| finished.unit.identifier.as_mut()) {
@@ -74,6 +79,7 @@ pub(super) fn close(
     let mut outcomes = Vec::new();
     for source in sources {
         states.set(state_after(&source, &merged, &intake.schema)?);
+        warn_of_empty_identifiers(&source, &kinds)?;
         outcomes.push(outcome_of(source));
     }
     Ok(Executed { merged, schema: intake.schema, states, outcomes })
@@ -147,17 +153,39 @@ fn state_after(source: &SourceReading, merged: &Merged, schema: &Schema) -> Resu
     })
 }
 
+/// An identifier that the request names, and that has no row, is most likely misspelt.
+fn warn_of_empty_identifiers(source: &SourceReading, kinds: &[Option<AttributeType>]) -> Result<()> {
+    let Surroundings { plan, base, reporter, .. } = source.around;
+    let has_none_in = |scope: &Scope, counts: &BTreeMap<Identifier, u64>| {
+        if scope.is_exact() {
+            !counts.contains_key(&scope.identifier)
+        } else {
+            !counts.keys().any(|identifier| scope.covers(identifier))
+        }
+    };
+    let named =
+        plan.step.scopes.iter().map(|scope| Scope { identifier: scope.identifier.canonical(kinds), ..scope.clone() });
+    let mut empty: Vec<Scope> = named.filter(|scope| has_none_in(scope, &source.identifiers.rows)).collect();
+    // Other loads read only what has changed.
+    if let Some(base) = base.filter(|_| !plan.step.replaces() && !empty.is_empty()) {
+        let stored = row_counts(base, plan)?;
+        empty.retain(|scope| has_none_in(scope, &stored));
+    }
+    for Scope { identifier, .. } in empty.iter().take(LISTED_EMPTY_IDENTIFIERS) {
+        if plan.step.replaces() {
+            reporter.warn(format!("the source has no row for identifier `{identifier}`"));
+        } else {
+            reporter.warn(format!("no row was read for identifier `{identifier}`, and the dataset has none either"));
+        }
+    }
+    Ok(())
+}
+
 fn outcome_of(source: SourceReading) -> SourceOutcome {
-    let Surroundings { plan, reporter, .. } = source.around;
+    let plan = source.around.plan;
     let mut named = Vec::new();
     if !plan.step.scopes.is_empty() {
         named.extend(source.readings.finished.into_iter().filter_map(|finished| finished.unit.identifier));
-    }
-    if plan.step.replaces() {
-        let empty = named.iter().filter(|identifier| source.identifiers.rows_of(identifier) == 0);
-        for identifier in empty.take(LISTED_EMPTY_IDENTIFIERS) {
-            reporter.warn(format!("the source has no row for identifier `{identifier}`"));
-        }
     }
     SourceOutcome { vanished: source.columns.vanished, named }
 }

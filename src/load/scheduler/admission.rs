@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::catalog::Catalog;
 use crate::config::Config;
 use crate::load::pipeline::{retention_warnings, rollback_companions, takes_dataset_offline};
-use crate::model::{DatasetKey, Job, JobRequest, LoadType, Mode, Result};
+use crate::model::{DatasetKey, Job, JobRequest, LoadType, Mode, Result, Step};
 
 /// The datasets that a load of `dataset` may write: its dimensions get placeholders, and facts that follow
 /// it by date are bound again. Since facts claim their dimensions, a dimension's job sees no facts change.
@@ -46,6 +46,18 @@ pub(super) fn check_enabled(request: &JobRequest, config: &Config) -> Result<()>
     Ok(())
 }
 
+/// Against the types that are known now. The job checks them again, against those that it finds.
+fn check_identifiers(step: &Step, catalog: &Catalog, config: &Config) -> Result<()> {
+    let definition = config.definition(&step.dataset)?;
+    let scopes = definition.scopes(&step.load)?;
+    if scopes.is_empty() {
+        return Ok(());
+    }
+    let live = catalog.live(&step.dataset).filter(|_| !step.load.reset);
+    let kinds = definition.controller_kinds(live.as_ref().map(|live| &live.schema));
+    scopes.iter().try_for_each(|scope| scope.check_types(definition.controllers(), &kinds))
+}
+
 /// It has no id and no place in the queue yet.
 pub(super) fn new_job(request: JobRequest, submitted_by: &str, catalog: &Catalog, config: &Config) -> Result<Job> {
     check_enabled(&request, config)?;
@@ -54,6 +66,7 @@ pub(super) fn new_job(request: JobRequest, submitted_by: &str, catalog: &Catalog
             Some(_) => config.check_push(&step.dataset, &step.load)?,
             None => config.check_load(&step.dataset, &step.load)?,
         }
+        check_identifiers(step, catalog, config)?;
     }
     let claims = claims(&request, catalog, config);
     let is_offline = request.steps().iter().any(|step| takes_dataset_offline(step, config));
