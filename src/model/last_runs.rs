@@ -26,12 +26,24 @@ impl Mark {
         Self { at, newest_change: None, oldest_transaction: None }
     }
 
+    /// The lowest reading of any local clock at `at`. With no stamp to go by, the source's could be in any zone.
+    pub(crate) fn westernmost(self) -> Time {
+        self.at.minus(Duration::from_secs(12 * 3_600))
+    }
+
+    /// How far the source's stamps had come.
+    pub(crate) fn reached(self) -> Time {
+        match self.newest_change {
+            // Format 1 counted stamps in the future too.
+            Some(newest_change) if newest_change > self.at => self.westernmost(),
+            Some(newest_change) => newest_change,
+            None => self.at,
+        }
+    }
+
     /// Every change that the run did not see is stamped at or after this.
     pub(crate) fn read_from(self, overlap: Duration) -> Time {
-        let mut earliest = self.at;
-        if let Some(newest_change) = self.newest_change {
-            earliest = earliest.min(newest_change);
-        }
+        let mut earliest = self.reached();
         if let Some(oldest_transaction) = self.oldest_transaction {
             earliest = earliest.min(oldest_transaction);
         }

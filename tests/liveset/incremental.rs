@@ -150,3 +150,19 @@ fn an_upsert_names_the_columns_that_it_empties() {
     let emptied = warnings("upsert", json!({"id": 1, "qty": 3}));
     assert!(emptied[0].as_str().unwrap().contains("lacks `name`, `city`,"), "{emptied}");
 }
+
+#[test]
+fn local_stamps_west_of_utc_arrive_beside_a_stamp_in_the_future_or_none() {
+    for rows in
+        ["(1, datetime('now', '-11 hours')), (2, '2099-01-01 00:00:00')", "(1, '2099-01-01 00:00:00')", "(1, NULL)"]
+    {
+        let home = Home::with_table(
+            &format!("CREATE TABLE t (id INTEGER, at DATETIME); INSERT INTO t VALUES {rows}"),
+            "incremental.changed = 'at'",
+        );
+        let server = home.serve();
+        server.incremental("d");
+        home.sql("INSERT INTO t VALUES (3, datetime('now', '-11 hours'))");
+        assert_eq!(changes(&server.incremental("d"))[0], 1, "{rows}");
+    }
+}

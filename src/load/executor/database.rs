@@ -198,6 +198,7 @@ impl DatabaseReader<'_> {
                 operation: query.operation,
                 rank: Rank { attempt, rule: query.rule },
                 coverage: &read.coverage,
+                clock: self.mark.at,
                 changed_since: None,
                 after_each_batch: &|| {},
             };

@@ -81,6 +81,7 @@ fn read(intake: &mut Intake, files: &Files, name: &str, operation: Operation) ->
         operation,
         rank: Rank { attempt: Rank::THIS_ATTEMPT, rule: 1 },
         coverage: &coverage,
+        clock: Time::now(),
         changed_since: unit.since.filter(|_| filters_by_date),
         after_each_batch: &|| {
             reporter.show_progress(bytes_read.load(Ordering::Relaxed) as f64 / files.bytes().max(1) as f64);

@@ -39,13 +39,18 @@ fn time_columns<'a>(batch: &'a Batch, names: &[Name]) -> Vec<&'a Column> {
     names.iter().filter_map(|name| batch.column(name)).filter(|column| column.kind.is_time()).collect()
 }
 
-/// For each row, the newest of its `changed` values. `instant_of_day` says which instant a date stands for.
-fn newest_changes(batch: &Batch, changed: &[Name], instant_of_day: impl Fn(i64) -> i64) -> Vec<Option<Time>> {
+/// For each row, the newest of its `changed` values up to `latest`. `instant_of_day` says which instant a date stands for.
+fn newest_changes(
+    batch: &Batch,
+    changed: &[Name],
+    latest: Time,
+    instant_of_day: impl Fn(i64) -> i64,
+) -> Vec<Option<Time>> {
     let mut newest = vec![None; batch.rows];
     for column in time_columns(batch, changed) {
         let instant = |number| Time(if column.kind == AttributeType::Date { instant_of_day(number) } else { number });
         for (row, newest) in newest.iter_mut().enumerate() {
-            *newest = column.cell(row).number().map(instant).max(*newest);
+            *newest = column.cell(row).number().map(instant).filter(|time| *time <= latest).max(*newest);
         }
     }
     newest
@@ -54,7 +59,7 @@ fn newest_changes(batch: &Batch, changed: &[Name], instant_of_day: impl Fn(i64) 
 /// Keeps the rows with a `changed` value at or after `since`, or with none.
 pub(super) fn keep_changed_since(typed: &mut Typed, changed: &[Name], since: Time) {
     let last_instant = |day: i64| (day + 1) * time::DAY - 1;
-    let newest = newest_changes(&typed.batch, changed, last_instant);
+    let newest = newest_changes(&typed.batch, changed, Time(i64::MAX), last_instant);
     let is_wanted = |row: &u32| newest[*row as usize].is_none_or(|newest| newest >= since);
     typed.keep(&(0..typed.batch.rows as u32).filter(is_wanted).collect::<Vec<_>>());
 }
@@ -71,10 +76,17 @@ impl IdentifierTally {
         self.rows.get(identifier).copied().unwrap_or(0)
     }
 
-    /// `identifiers` is `None` for a load that does not go by them.
-    pub(super) fn add(&mut self, batch: &Batch, changed: &[Name], identifiers: Option<RowIdentifiers>) -> Result<()> {
+    /// `identifiers` is `None` for a load that does not go by them. `now` is the source's clock.
+    pub(super) fn add(
+        &mut self,
+        batch: &Batch,
+        changed: &[Name],
+        now: Time,
+        identifiers: Option<RowIdentifiers>,
+    ) -> Result<()> {
         // A date may be any zone's, and the earliest such day starts fourteen hours before UTC's.
-        let changes = newest_changes(batch, changed, |day| day * time::DAY - 14 * time::HOUR);
+        // A stamp in the future says nothing of how far the source has come.
+        let changes = newest_changes(batch, changed, now, |day| day * time::DAY - 14 * time::HOUR);
         self.newest.whole = changes.iter().copied().flatten().max().max(self.newest.whole);
         let Some(RowIdentifiers { distinct, of_row }) = identifiers else { return Ok(()) };
 

@@ -43,6 +43,8 @@ pub(super) struct Handling<'h> {
     pub operation: Operation,
     pub rank: Rank,
     pub coverage: &'h Coverage,
+    /// The source's clock at its snapshot.
+    pub clock: Time,
     /// For a file, which cannot be asked for only its changes.
     pub changed_since: Option<Time>,
     pub after_each_batch: &'h dyn Fn(),
@@ -192,7 +194,7 @@ impl<'a> Intake<'a> {
         }
         let changed = names_in(&self.schema, &plan.step.definition.incremental.changed.0);
         if are_whole_rows {
-            self.identifiers.add(&typed.batch, &changed, identifiers)?;
+            self.identifiers.add(&typed.batch, &changed, handling.clock, identifiers)?;
         }
         if let Some(since) = handling.changed_since {
             keep_changed_since(typed, &changed, since);

@@ -97,14 +97,16 @@ fn move_marks(last_runs: &mut LastRuns, plan: &SourcePlan, readings: &Readings, 
 
 /// A unit that read only changes, and saw none newer, has come as far as its last run had.
 fn with_newest_change(mark: Mark, seen: Option<Time>, unit: &Unit, plan: &SourcePlan) -> Mark {
+    if !plan.step.has_changed_columns() {
+        return mark;
+    }
     let mut newest_change = seen;
     if unit.since.is_some()
-        && plan.step.has_changed_columns()
         && let Some(earlier) = plan.state.last_runs.mark(unit.identifier.as_ref(), plan.step.micro.as_deref())
     {
-        newest_change = seen.max(Some(earlier.newest_change.unwrap_or(earlier.at)));
+        newest_change = seen.max(Some(earlier.reached()));
     }
-    Mark { newest_change, ..mark }
+    Mark { newest_change: Some(newest_change.unwrap_or(mark.westernmost())), ..mark }
 }
 
 #[cfg(test)]
@@ -114,6 +116,9 @@ mod tests {
     use super::*;
     use crate::load::planner::examples::{TABLE, org, plan, second};
     use crate::model::time::SECOND;
+
+    /// With no stamp seen.
+    const WESTERNMOST: i64 = 100 - 12 * 3_600;
 
     /// The seconds from which the whole dataset, `a` and `b` are read next. The snapshot is at second 100.
     fn next_reads(plan: &SourcePlan, finished: &[(&str, i64)], newest: &[(&str, i64)]) -> [Option<i64>; 3] {
@@ -135,12 +140,12 @@ mod tests {
         type Seconds<'a> = &'a [(&'a str, i64)];
         let (incremental, sequential) = (json!({"type": "incremental"}), json!({"type": "sequential"}));
         let cases: [(_, Seconds, Seconds, Seconds, _); 9] = [
-            (json!({}), &[("*", 10), ("a", 5)], &[], &[], [Some(100); 3]),
+            (json!({}), &[("*", 10), ("a", 5)], &[], &[], [Some(WESTERNMOST); 3]),
             (json!({}), &[], &[], &[("a", 70)], [Some(70); 3]),
             (incremental.clone(), &[("*", 10)], &[], &[("a", 70)], [Some(70); 3]),
             (incremental, &[("*", 10)], &[], &[], [Some(10); 3]),
-            (json!({"identifiers": ["a"]}), &[("*", 10)], &[("a", 100)], &[], [Some(10), Some(100), Some(10)]),
-            (json!({"identifiers": ["a"]}), &[], &[("a", 100)], &[], [None, Some(100), None]),
+            (json!({"identifiers": ["a"]}), &[("*", 10)], &[("a", 100)], &[], [Some(10), Some(WESTERNMOST), Some(10)]),
+            (json!({"identifiers": ["a"]}), &[], &[("a", 100)], &[], [None, Some(WESTERNMOST), None]),
             (sequential.clone(), &[], &[("a", 100), ("b", 100)], &[("a", 70), ("b", 30)], [Some(70); 3]),
             (sequential, &[], &[("a", 100), ("b", 50)], &[("a", 70), ("b", 30)], [Some(30), Some(70), Some(30)]),
             (json!({"type": "historical"}), &[("*", 10)], &[], &[("a", 70)], [Some(10); 3]),
