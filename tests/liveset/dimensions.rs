@@ -72,7 +72,7 @@ pub fn tracked_changes_open_versions_and_others_change_them_all() {
     server.load("customers", json!({"type": "historical"}));
     assert_eq!(
         server.select_where("customers", "city,phone", json!({"versions": "all", "filter": {"id": 1}})),
-        json!([["A", null], ["B", null], ["Z", "x"]])
+        json!([["A", "x"], ["B", "x"], ["Z", "x"]])
     );
     home.sql("ALTER TABLE customers DROP city");
     assert_job!(server.try_load("customers", json!({"force": true})), "failed", "`city`");
@@ -190,4 +190,21 @@ fn facts_whose_definition_is_away_still_protect_their_dimension() {
     server.reload();
     server.load("customers", json!({}));
     assert_eq!(server.select("orders", "customers.city"), json!(["B", null, null, null]));
+}
+
+#[test]
+fn a_historical_load_gives_closed_versions_what_all_versions_share() {
+    let home = Home::with_table(
+        "CREATE TABLE t (id INTEGER, name TEXT, city TEXT); INSERT INTO t VALUES (1, 'Old', 'Oslo')",
+        "dimension.history = 'city'",
+    );
+    let server = home.serve();
+    home.sql("UPDATE t SET city = 'Rome'");
+    server.load("d", json!({}));
+    home.sql("ALTER TABLE t ADD COLUMN tier TEXT; UPDATE t SET name = 'New', tier = 'gold', city = 'Roma'");
+    for kind in ["historical", "full"] {
+        server.load("d", json!({"type": kind}));
+        let versions = server.select_where("d", "name,tier,city", json!({"versions": "all", "sort": ["d_sk"]}));
+        assert_eq!(versions, json!([["New", "gold", "Oslo"], ["New", "gold", "Roma"]]), "{kind}");
+    }
 }

@@ -47,7 +47,7 @@ struct Decisions {
     versions: Vec<Version>,
     /// The rows that close their stored version.
     closing: Vec<u32>,
-    /// The closed versions of changed rows, and for each of them the row.
+    /// The closed versions of the rows, and for each of them the row.
     closed_ids: Vec<RowId>,
     closed_rows: Vec<u32>,
 }
@@ -104,15 +104,9 @@ impl History {
         !is_listed(column, self.tracked(), schema) && !is_effective && schema.is_from_source(column)
     }
 
-    /// Gives the rows their surrogate keys and dates. `old` has their stored versions, and `changed` says which differ.
-    pub(super) fn add_versions(
-        &mut self,
-        batch: &mut Batch,
-        old: &Batch,
-        changed: &[bool],
-        schema: &Schema,
-    ) -> Result<EarlierVersions> {
-        let decisions = self.decide(batch, old, changed, schema)?;
+    /// Gives the rows their surrogate keys and dates. `old` has their stored versions.
+    pub(super) fn add_versions(&mut self, batch: &mut Batch, old: &Batch, schema: &Schema) -> Result<EarlierVersions> {
+        let decisions = self.decide(batch, old, schema)?;
         set_versions(batch, schema, &decisions.versions);
         let mut earlier = EarlierVersions::default();
 
@@ -137,7 +131,7 @@ impl History {
         Ok(earlier)
     }
 
-    fn decide(&mut self, batch: &Batch, old: &Batch, changed: &[bool], schema: &Schema) -> Result<Decisions> {
+    fn decide(&mut self, batch: &Batch, old: &Batch, schema: &Schema) -> Result<Decisions> {
         let closed = match (self.closed.take(), &self.base) {
             (Some(closed), _) => closed,
             (None, Some(base)) => closed_versions(base, &schema.key)?,
@@ -170,11 +164,9 @@ impl History {
                 }
             };
             decisions.versions.push(version);
-            if changed[row] && self.versions == Versions::Open {
-                for closed in its_closed {
-                    decisions.closed_ids.push(closed.id);
-                    decisions.closed_rows.push(row as u32);
-                }
+            for closed in its_closed {
+                decisions.closed_ids.push(closed.id);
+                decisions.closed_rows.push(row as u32);
             }
         }
         self.closed = Some(closed);

@@ -204,7 +204,7 @@ impl Merge {
         }
         if let Some(history) = &mut self.history {
             let old = self.base.read(&stored, schema, |_| true)?;
-            let earlier = history.add_versions(&mut batch, &old, &changed, schema)?;
+            let earlier = history.add_versions(&mut batch, &old, schema)?;
             for id in earlier.superseded {
                 self.output.superseded.insert(id);
             }

@@ -44,7 +44,7 @@ pub(in crate::load) enum JournalUse {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::load) enum Versions {
     Open,
-    /// The current version is rewritten, and closed ones are left alone.
+    /// The current version is rewritten, and closed ones keep their tracked values.
     Rewrite,
 }
 
