@@ -45,6 +45,7 @@ mod again {
         incremental::a_dataset_loaded_for_some_identifiers_keeps_to_them,
         incremental::a_historical_load_fills_a_new_column_and_removes_nothing,
         incremental::a_changed_definition_converts_the_rows_already_loaded,
+        incremental::a_key_that_changes_its_letter_case_is_warned_of,
         incremental::an_update_keeps_what_it_leaves_out,
         incremental::rows_without_a_key_keep_their_order_and_can_only_be_replaced,
         model::the_dataset_equals_the_model_after_every_step,

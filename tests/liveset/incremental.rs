@@ -166,3 +166,16 @@ fn local_stamps_west_of_utc_arrive_beside_a_stamp_in_the_future_or_none() {
         assert_eq!(changes(&server.incremental("d"))[0], 1, "{rows}");
     }
 }
+
+#[test]
+pub fn a_key_that_changes_its_letter_case_is_warned_of() {
+    let table = "CREATE TABLE t (id TEXT COLLATE NOCASE PRIMARY KEY, at DATETIME); INSERT INTO t VALUES ('acme', '2020-01-01'), ('McÖl 1', '2020-01-01')";
+    let home = Home::with_table(table, "incremental.changed = 'at'");
+    let server = home.serve();
+    home.sql("INSERT INTO t VALUES ('Acmes', '2020-02-01')");
+    assert_eq!(server.incremental("d")["warnings"], json!([]));
+    home.sql("UPDATE t SET id = 'ACME', at = '2020-03-01' WHERE id = 'acme'; UPDATE t SET id = 'Mcöl 1', at = '2020-03-01' WHERE id LIKE 'M%'");
+    assert!(warns(&server.incremental("d"), "2 new key(s) differ from stored ones only in letter case"));
+    server.load("d", json!({"type": "deletes"}));
+    assert_eq!(server.select("d", "id"), json!(["ACME", "Acmes", "Mcöl 1"]));
+}

@@ -76,6 +76,10 @@ pub(super) fn close(
     let is_whole = sources.iter().all(|source| source.around.plan.coverage().is_whole());
     report_updates(reporter, step, &merged, is_whole);
 
+    if let Some(warning) = merged.warning.take() {
+        reporter.warn(warning);
+    }
+
     let mut outcomes = Vec::new();
     for source in sources {
         states.set(state_after(&source, &merged, &intake.schema)?);

@@ -10,6 +10,7 @@ use super::binder::Binder;
 use super::deletes::Deletes;
 use super::history::History;
 use super::patches::{Patches, UpdateCounts};
+use super::respelt::NewKeys;
 use super::seen::{Rank, Reject, Seen};
 use super::stamp::Stamp;
 use crate::engine::{Draft, Generation, RowSet, Stored};
@@ -52,6 +53,7 @@ pub(in crate::load) struct Merged {
     pub read_again: RowSet,
     /// The rows of the base that could have vanished, unless that is all that it serves.
     pub at_risk: Option<Predicate>,
+    pub warning: Option<String>,
     pub history: Option<History>,
     pub binder: Binder,
 }
@@ -70,6 +72,8 @@ pub(in crate::load) struct Merge {
     binder: Binder,
     seen: Seen,
     patches: Patches,
+    /// Only where a row that the source no longer has may stay.
+    new_keys: Option<NewKeys>,
     /// Rows of the base that were read again, changed or not.
     read_again: RowSet,
     /// In a dataset with no key, the next row's position.
@@ -102,6 +106,7 @@ impl Merge {
             binder,
             seen: Seen::with_capacity(expected_keys as usize),
             patches: Patches::default(),
+            new_keys: (plan.has_base && plan.push.is_none() && !plan.behaviour.compares_keys).then(NewKeys::default),
             read_again: base.none(),
             next_position: base.next_position()?,
             base,
@@ -121,6 +126,9 @@ impl Merge {
         }
         let keys = self.seen.admit(&mut typed, rank, schema, reject)?;
         let stored = self.base.find(&typed.batch, schema)?;
+        if let Some(new_keys) = &mut self.new_keys {
+            new_keys.add(&typed.batch, &stored, schema);
+        }
         let mut batch = self.completed(typed, &stored, schema)?;
         self.patches.apply(&mut batch, &keys, rank.rule)?;
         self.take(batch, stored, schema)
@@ -230,9 +238,15 @@ impl Merge {
         // The keys are the largest thing that a merge holds, and are needed no more.
         self.seen = Seen::default();
         let mut removed = self.base.none();
+        let mut warning = None;
         if let Some(base) = self.base.0.clone() {
             removed = self.deletes.gone(&base, compared, &self.read_again)?;
             self.remove(&base, &removed, schema)?;
+            if let Some(new_keys) = &self.new_keys {
+                let mut accounted_for = removed.clone();
+                accounted_for.add(&self.read_again);
+                warning = new_keys.warning(&base, &accounted_for)?;
+            }
             if self.starts_empty {
                 self.carry_over(&base, schema)?;
             }
@@ -244,6 +258,7 @@ impl Merge {
             removed,
             read_again: self.read_again,
             at_risk: self.deletes.at_risk()?,
+            warning,
             history: self.history,
             binder: self.binder,
         })

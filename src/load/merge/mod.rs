@@ -7,6 +7,7 @@ mod history;
 mod merger;
 mod patches;
 mod placeholders;
+mod respelt;
 mod seen;
 mod stamp;
 mod versions;
