@@ -72,6 +72,14 @@ pub(super) fn details(job: &Json) -> String {
     }
     let submitted_at = time_to_the_second(&job["submitted_at"]);
     sections.push(format!("Submitted by {} at {}", text(&job["submitted_by"]), text(&submitted_at)));
+    if job["state"] != "held" && !job["hold"].is_null() {
+        let hold = &job["hold"];
+        sections.push(format!("It was held: {}", text(&hold["reason"]["message"])));
+        if !hold["decided_by"].is_null() {
+            let decided_at = time_to_the_second(&hold["decided_at"]);
+            sections.push(format!("Decided by {} at {}", text(&hold["decided_by"]), text(&decided_at)));
+        }
+    }
     sections.push(table_of_objects(items(&job["steps"])));
     for load in loads(job) {
         for member in ["identifiers", "queries"] {

@@ -175,24 +175,24 @@ pub(super) async fn changes(
 #[utoipa::path(post, path = "/jobs/{id}/cancel", params(("id" = i64, Path), Wait), responses((status = 200, body = JobView), (status = 202, body = JobView)))]
 pub(super) async fn cancel(
     app: State,
-    _: Admin,
+    admin: Admin,
     Segment(id): Segment,
     Params(wait): Params<Wait>,
     _: Json<Nothing>,
 ) -> Result<Response> {
-    app.accept(wait, || app.service.scheduler.cancel(job_id(&id)?)).await
+    app.accept(wait, || app.service.scheduler.cancel(job_id(&id)?, admin.submitter().name)).await
 }
 
 /// Swap a held job in.
 #[utoipa::path(post, path = "/jobs/{id}/publish", params(("id" = i64, Path), Wait), responses((status = 200, body = JobView), (status = 202, body = JobView)))]
 pub(super) async fn publish(
     app: State,
-    _: Admin,
+    admin: Admin,
     Segment(id): Segment,
     Params(wait): Params<Wait>,
     _: Json<Nothing>,
 ) -> Result<Response> {
-    app.accept(wait, || app.service.scheduler.publish(job_id(&id)?)).await
+    app.accept(wait, || app.service.scheduler.publish(job_id(&id)?, admin.submitter().name)).await
 }
 
 /// Go on with a failed job from the identifier that failed, or load its kept upload.

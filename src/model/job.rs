@@ -164,6 +164,15 @@ impl LoadReport {
     }
 }
 
+/// Why a job was held, and what became of that.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub(crate) struct Hold {
+    pub reason: Error,
+    /// Who published or discarded it. Null while it waits, or if a later job replaced it.
+    pub decided_by: Option<String>,
+    pub decided_at: Option<Time>,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Job {
     pub id: JobId,
@@ -174,6 +183,7 @@ pub(crate) struct Job {
     pub mode: Mode,
     /// Whether the job was held and is now to be swapped in as it was built.
     pub publishing: bool,
+    pub hold: Option<Hold>,
     /// Whether someone has cancelled it while it ran, as opposed to the server stopping.
     #[serde(skip)]
     pub cancelling: bool,
@@ -219,6 +229,8 @@ pub(crate) struct JobView<'a> {
     resumable: bool,
     /// Whether its pushed rows wait for it to be resumed or cancelled.
     keeps_upload: bool,
+    /// Null unless it is or was held.
+    hold: Option<&'a Hold>,
     warnings: &'a [String],
     submitted_by: &'a str,
     submitted_at: Time,
@@ -241,6 +253,7 @@ impl Job {
             state: JobState::Queued,
             mode,
             publishing: false,
+            hold: None,
             cancelling: false,
             queue_place: 0,
             keeps_upload: false,
@@ -283,6 +296,7 @@ impl Job {
             steps: &self.steps,
             resumable: self.can_resume(),
             keeps_upload: self.keeps_upload,
+            hold: self.hold.as_ref(),
             warnings: &self.warnings,
             submitted_by: &self.submitted_by,
             submitted_at: self.submitted_at,
@@ -331,8 +345,28 @@ impl Job {
         if let JobRequest::Plan { plan, .. } = &self.request { Some(plan) } else { None }
     }
 
+    /// Notes who has decided on a job that is held.
+    pub(crate) fn note_decision(&mut self, by: &str) {
+        self.note_hold();
+        if let Some(hold) = &mut self.hold {
+            hold.decided_by = Some(by.to_owned());
+            hold.decided_at = Some(Time::now());
+        }
+    }
+
+    /// Keeps the first reason for which it was held, since its error is cleared or replaced when it ends.
+    fn note_hold(&mut self) {
+        if let (JobState::Held, None, Some(reason)) = (self.state, &self.hold, &self.error) {
+            if reason.code != Code::Held {
+                self.steps[StepName::Check as usize].state = StepState::Failed;
+            }
+            self.hold = Some(Hold { reason: reason.clone(), decided_by: None, decided_at: None });
+        }
+    }
+
     /// Leaves the running state. Whatever was under way has failed, and the rest will not run.
     pub(crate) fn end(&mut self, state: JobState, error: Option<Error>) {
+        self.note_hold();
         let identifiers = self.loads.iter_mut().flat_map(|load| &mut load.identifiers).map(|report| &mut report.state);
         for part in self.steps.iter_mut().map(|step| &mut step.state).chain(identifiers) {
             *part = match (*part, state) {
@@ -347,6 +381,7 @@ impl Job {
         self.state = state;
         self.error = error;
         self.progress = None;
+        self.note_hold();
         let is_about_the_server = matches!(
             self.error_code(),
             Some(Code::Misconfigured | Code::InvalidConfig | Code::UnknownDataset | Code::Conflict | Code::Internal)

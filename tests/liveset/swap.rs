@@ -263,3 +263,17 @@ fn an_idempotency_key_belongs_to_one_request() {
     server.with("idempotency-key", "k").load("d", json!({}));
     assert_refused!(server.with("idempotency-key", "k").post("datasets/d/loads", json!({"reset": true})), 409, "job 2");
 }
+
+#[test]
+fn a_job_that_was_held_keeps_the_reason_and_who_decided() {
+    let home = Home::with_file(&numbered(10, 1), "");
+    let server = home.serve();
+    home.write("d.csv", numbered(1, 1));
+    for decision in ["cancel", "publish"] {
+        let held = server.try_load("d", json!({}));
+        let job = server.job(&format!("jobs/{}/{decision}", held["id"]));
+        assert_eq!((&job["hold"]["reason"], &job["hold"]["decided_by"]), (&held["error"], &job["submitted_by"]));
+        assert_eq!(job["steps"][1], json!({"name": "check", "state": "failed", "ms": job["steps"][1]["ms"]}));
+        assert!(home.ok(&["jobs", &job["id"].to_string()]).contains("It was held: d would go from 10 rows to 1"));
+    }
+}

@@ -126,7 +126,7 @@ impl Scheduler {
 
     /// Stops a job, or discards the generations or the upload that it holds. A running job that reaches its swap
     /// first still succeeds.
-    pub(crate) fn cancel(self: &Arc<Self>, id: JobId) -> Result<Job> {
+    pub(crate) fn cancel(self: &Arc<Self>, id: JobId, by: &str) -> Result<Job> {
         let mut queue = self.queue.lock();
         if let Some(task) = queue.running.get(&id) {
             task.with(|job| job.cancelling = true);
@@ -137,6 +137,7 @@ impl Scheduler {
         if !matches!(job.state, JobState::Queued | JobState::Held) && !job.keeps_upload {
             bail!(Conflict, "job {id} has already ended ({}), so there is nothing to cancel", job.state.name());
         }
+        job.note_decision(by);
         // An unknown outcome stays on record, since it is why the job's folders are left alone.
         if job.may_have_committed() {
             job.keeps_upload = false;
@@ -154,12 +155,13 @@ impl Scheduler {
     }
 
     /// Queues the swap of a held job.
-    pub(crate) fn publish(self: &Arc<Self>, id: JobId) -> Result<Job> {
+    pub(crate) fn publish(self: &Arc<Self>, id: JobId, by: &str) -> Result<Job> {
         let mut queue = self.queue.lock();
-        let job = self.idle_job(&queue, id)?;
+        let mut job = self.idle_job(&queue, id)?;
         if job.state != JobState::Held {
             bail!(Conflict, "job {id}'s state is `{}`, and only a held job can be published", job.state.name());
         }
+        job.note_decision(by);
         self.requeue(&mut queue, Job { publishing: true, ..job })
     }
 
