@@ -54,7 +54,9 @@ fn load_line(job: &Json, load: &Json) -> String {
     if let Some(generation) = load["generation"].as_str() {
         results.push(format!("{generation} has {} rows", load["rows_after"]));
     }
-    if load["generation"].is_null() && job["state"] == "succeeded" {
+    if load.get("failure").is_some() {
+        results.push("failed".to_owned());
+    } else if load["generation"].is_null() && job["state"] == "succeeded" {
         results.push("no row changed".to_owned());
     }
     let mut line = format!("  {} ({})", text(&load["dataset"]), text(&load["type"]));

@@ -18,7 +18,7 @@ pub(crate) struct Plan {
     pub steps: Vec<PlanStep>,
 }
 
-/// A load's members, and `dataset`.
+/// A load's members, `dataset` and `optional`.
 #[derive(Deserialize)]
 #[serde(try_from = "Map<String, Json>")]
 pub(crate) struct PlanStep(pub Step);
@@ -30,7 +30,12 @@ impl TryFrom<Map<String, Json>> for PlanStep {
         let Some(Json::String(dataset)) = members.remove("dataset") else {
             bail!(InvalidConfig, "a step needs `dataset`");
         };
-        Ok(Self(Step { dataset: dataset.parse()?, load: from_json(members.into())?, upload: None }))
+        let optional = match members.remove("optional") {
+            None => false,
+            Some(Json::Bool(optional)) => optional,
+            Some(other) => bail!(InvalidConfig, "`optional` is true or false, not {other}"),
+        };
+        Ok(Self(Step { dataset: dataset.parse()?, load: from_json(members.into())?, upload: None, optional }))
     }
 }
 

@@ -35,7 +35,8 @@ pub(super) async fn load(
     Params(wait): Params<Wait>,
     Json(load): Json<LoadRequest>,
 ) -> Result<Response> {
-    let request = JobRequest::Load(Box::new(Step { dataset: dataset(&app, &key)?, load, upload: None }));
+    let request =
+        JobRequest::Load(Box::new(Step { dataset: dataset(&app, &key)?, load, upload: None, optional: false }));
     app.accept(wait, || Ok(app.service.scheduler.submit(request, &admin.submitter())?.job)).await
 }
 
@@ -131,7 +132,7 @@ pub(super) async fn push(
         file: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         checksum: Some(checksum),
     });
-    let request = JobRequest::Load(Box::new(Step { dataset, load, upload }));
+    let request = JobRequest::Load(Box::new(Step { dataset, load, upload, optional: false }));
     let submit = || {
         let Submitted { job, is_new } = app.service.scheduler.submit(request, &admin.submitter())?;
         path.disable_cleanup(is_new);

@@ -28,6 +28,7 @@ struct Plan {
 #[derive(Serialize, ToSchema)]
 struct PlanStep {
     dataset: DatasetKey,
+    optional: bool,
     #[serde(flatten)]
     #[schema(value_type = Object)]
     load: LoadRequest,
@@ -54,7 +55,11 @@ fn describe(app: &App, key: &str) -> Result<Plan> {
         steps: plan
             .steps
             .iter()
-            .map(|step| PlanStep { dataset: step.0.dataset.clone(), load: step.0.load.clone() })
+            .map(|step| PlanStep {
+                dataset: step.0.dataset.clone(),
+                optional: step.0.optional,
+                load: step.0.load.clone(),
+            })
             .collect(),
     })
 }

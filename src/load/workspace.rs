@@ -11,6 +11,7 @@ use crate::live::Live;
 use crate::model::{DatasetKey, Error, GenerationName, LoadReport, Lookup, Result, SourceStates};
 
 /// A dataset's state once the job commits.
+#[derive(Clone)]
 pub(super) struct Pending {
     pub generation: Arc<Generation>,
     pub record: GenerationRecord,

@@ -138,6 +138,9 @@ pub(crate) struct LoadReport {
     pub identifiers: Vec<IdentifierReport>,
     pub queries: Vec<QueryReport>,
     pub rejected: Vec<Rejection>,
+    /// Only on an optional step of a plan, which failed while the others went on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Error>,
 }
 
 impl LoadReport {
@@ -160,6 +163,7 @@ impl LoadReport {
             identifiers: Vec::new(),
             queries: Vec::new(),
             rejected: Vec::new(),
+            failure: None,
         }
     }
 }

@@ -124,6 +124,9 @@ pub(crate) struct Step {
     pub dataset: DatasetKey,
     pub load: LoadRequest,
     pub upload: Option<Upload>,
+    /// Whether the rest of its plan goes on if it fails.
+    #[serde(default)]
+    pub optional: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -50,6 +50,7 @@ mod again {
         incremental::rows_without_a_key_keep_their_order_and_can_only_be_replaced,
         model::the_dataset_equals_the_model_after_every_step,
         plans::a_plan_swaps_and_rolls_back_as_one_unless_a_member_has_moved_on,
+        plans::an_optional_step_that_fails_or_would_be_held_changes_nothing_and_the_others_swap,
         plans::a_plan_can_reset_a_dimension_with_its_facts,
         queries::values_come_back_exactly,
         queries::a_repeated_or_null_key_fails_naming_the_rows,

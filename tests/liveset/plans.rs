@@ -230,3 +230,30 @@ fn a_disabled_dataset_answers_but_takes_no_load_and_plans_skip_it() {
     assert_eq!(server.job("plans/both/runs")["warnings"], json!([]));
     assert_eq!(server.total("d"), 3);
 }
+
+#[test]
+pub fn an_optional_step_that_fails_or_would_be_held_changes_nothing_and_the_others_swap() {
+    let home = Home::new();
+    home.sql("CREATE TABLE a (id INTEGER); CREATE TABLE b (id INTEGER, a INTEGER); INSERT INTO a VALUES (1); INSERT INTO b VALUES (1, 1)");
+    home.table("a", "a", "[dimension]");
+    home.table("b", "b", "lookups = [{dataset = 'a', on = {a = 'id'}}]");
+    home.table("c", "a", "");
+    home.write("config/plans/p.toml", "steps = [{dataset = 'a'}, {dataset = 'b', optional = true}, {dataset = 'c'}]");
+    home.write("config/plans/alone.toml", "steps = [{dataset = 'b', optional = true}]");
+    let server = home.serve();
+    // The first makes a placeholder in what the step before it has built.
+    for (id, harm, words) in [(2, "UPDATE b SET id = 2, a = 99", "max_shrink"), (3, "DROP TABLE b", "no such table")] {
+        home.sql(&format!("INSERT INTO a VALUES ({id}); {harm}"));
+        let job = server.job("plans/p/runs");
+        assert_job!(job, "succeeded");
+        assert!(warns(&job, "optional step 2") && warns(&job, words) && !job["loads"][1]["failure"].is_null(), "{job}");
+        assert_eq!(
+            (each(&job["loads"], "dataset"), server.total("a"), server.total("c")),
+            (json!(["a", "b", "c"]), id, id)
+        );
+        assert_eq!(server.select("b", "id,a.id"), json!([[1, 1]]));
+    }
+    assert_job!(server.job("plans/alone/runs"), "failed", "no such table");
+    home.sql("CREATE TABLE b (id INTEGER, a INTEGER)");
+    assert!(!home.ok(&["check"]).contains("warning"));
+}

@@ -6,7 +6,7 @@ use super::judge::{self, Change};
 use super::{base, binding, naming};
 use crate::config::Config;
 use crate::engine::{Generation, crash_point};
-use crate::load::executor::{self, Executed, Execution, Reporter};
+use crate::load::executor::{self, Executed, Execution, Reporter, Sessions};
 use crate::load::merge::{History, Merge, Merged, Stamp};
 use crate::load::planner::{Reset, SourcePlan, StepPlan};
 use crate::load::workspace::Workspace;
@@ -16,6 +16,7 @@ use crate::model::{Result, RowCounts, SourceStates, Step, Time};
 /// `number` is the step's place in its job. `micro` is the micro plan whose last runs the job goes by.
 pub(in crate::load) fn build_step(
     workspace: &mut Workspace,
+    sessions: &mut Sessions,
     number: usize,
     step: &Step,
     micro: Option<&str>,
@@ -53,7 +54,8 @@ pub(in crate::load) fn build_step(
         catalog: &workspace.live.catalog,
         reporter,
     };
-    let executed = execution.run(|| new_merge(workspace, &plan, &source_plans, &base, stamp))?;
+    let executed = execution.run(sessions, || new_merge(workspace, &plan, &source_plans, &base, stamp))?;
+    sessions.close_unread_from(number + 1);
     crash_point("read");
     let Executed { merged, schema, states, outcomes } = executed;
     let Merged { output, counts, removed, at_risk, history, binder, .. } = merged;

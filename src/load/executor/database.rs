@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::identifiers::row_counts;
 use super::intake::{Handling, Intake, Surroundings};
 use super::journal::{self, JournalReading};
+use super::sessions::Sessions;
 use super::spool::{Spool, SpoolWriter};
 use super::statements::{Parameters, discover_identifiers, discover_languages, names_language};
 use super::stream::Stop;
@@ -21,16 +22,16 @@ use crate::model::{Cancel, Identifier, Mark, Name, QueryReport, Result, Scope, S
 use crate::source::database::{Selection, Session, Statement};
 use crate::source::{RawBatch, Sink};
 
-pub(super) fn open_session(around: Surroundings) -> Result<Session> {
-    let name = around.plan.source.connection.as_deref().unwrap_or_default();
-    let Some(connection) = around.config.settings.connections.get(name) else {
-        bail!(InvalidConfig, "{} has no source", around.plan.step.dataset);
-    };
-    Session::open(name, connection, &around.config.home, around.reporter.cancel())
-}
-
-pub(super) fn read_database(intake: &mut Intake, session: &mut Session) -> Result<Readings, Stop> {
-    let plan = intake.around.plan;
+pub(super) fn read_database(intake: &mut Intake, sessions: &mut Sessions) -> Result<Readings, Stop> {
+    let Surroundings { plan, reporter, .. } = intake.around;
+    let is_shared = sessions.is_shared(intake.around);
+    let session = sessions.of(intake.around)?;
+    if is_shared && let Some(reason) = session.snapshot_gap(&plan.source)? {
+        reporter.warn(format!(
+            "{} may not be read at the same instant as the job's other rows: {reason}",
+            plan.step.dataset
+        ));
+    }
     let mut readings = Readings::default();
     let mut mark = Mark::at(session.moment.clock);
     if let Some(open) = session.moment.open_transactions.clone() {
@@ -45,6 +46,10 @@ pub(super) fn read_database(intake: &mut Intake, session: &mut Session) -> Resul
     };
     let spool = spool_of(intake.around);
     let earlier = earlier_readings(&spool, &units);
+    if is_shared && !earlier.is_empty() {
+        let dataset = &plan.step.dataset;
+        reporter.warn(format!("part of {dataset} was read by an earlier attempt, and so before the job's other rows"));
+    }
     let journal = journal::read(session, intake, mark.at, !earlier.is_empty())?;
     let outcome = journal.as_ref().map_or(JournalOutcome::Unused, |journal| journal.outcome);
     let reads = planner::plan_reads(plan, &units, outcome, &earlier);

@@ -6,6 +6,7 @@ use super::closing::{Executed, SourceReading, close};
 use super::columns::compare_columns;
 use super::intake::{Intake, Surroundings};
 use super::reporter::Reporter;
+use super::sessions::Sessions;
 use super::stream::{Stop, settle_types};
 use super::{database, files};
 use crate::catalog::Catalog;
@@ -34,7 +35,11 @@ pub(in crate::load) struct Execution<'a> {
 
 impl Execution<'_> {
     /// `new_merge` is called once for each reading of the sources.
-    pub(in crate::load) fn run(&self, new_merge: impl Fn() -> Result<Merge>) -> Result<Executed> {
+    pub(in crate::load) fn run(
+        &self,
+        sessions: &mut Sessions,
+        new_merge: impl Fn() -> Result<Merge>,
+    ) -> Result<Executed> {
         // Each source has its own, since each may spell its values in its own way.
         let typers: Vec<OnceCell<Typer>> = self.plans.iter().map(|_| OnceCell::new()).collect();
         for _ in 0..MOST_READINGS {
@@ -44,7 +49,7 @@ impl Execution<'_> {
                 report.rejected.clear();
                 report.identifiers.clear();
             });
-            match self.read_sources(&typers, new_merge()?) {
+            match self.read_sources(sessions, &typers, new_merge()?) {
                 Ok(executed) => return Ok(executed),
                 Err(Stop::Failed(error)) => return Err(error),
                 Err(Stop::ReadAgain) => {}
@@ -59,7 +64,12 @@ impl Execution<'_> {
         )
     }
 
-    fn read_sources(&self, typers: &[OnceCell<Typer>], merge: Merge) -> Result<Executed, Stop> {
+    fn read_sources(
+        &self,
+        sessions: &mut Sessions,
+        typers: &[OnceCell<Typer>],
+        merge: Merge,
+    ) -> Result<Executed, Stop> {
         let stored_attributes = self.base.map_or(&[][..], |base| &base.schema.attributes);
         let first_typer = typers[0].get_or_init(|| self.typer(0, stored_attributes));
         let mut intake = Intake::new(self.surroundings(0), first_typer, merge)?;
@@ -67,7 +77,9 @@ impl Execution<'_> {
         for (position, plan) in self.plans.iter().enumerate() {
             let typer = typers[position].get_or_init(|| self.typer(position, &intake.schema.attributes));
             intake.turn_to(self.surroundings(position), typer);
-            readings.push(self.read_source(&mut intake).map_err(|stop| stop.map(|error| plan.source.blame(error)))?);
+            readings.push(
+                self.read_source(sessions, &mut intake).map_err(|stop| stop.map(|error| plan.source.blame(error)))?,
+            );
         }
         Ok(close(intake, readings, self.states.clone(), self.reporter)?)
     }
@@ -85,12 +97,12 @@ impl Execution<'_> {
         Typer::new(step.definition.clone(), source.clone(), self.config.zone_of(source), known, keeps_rows)
     }
 
-    fn read_source<'a>(&self, intake: &mut Intake<'a>) -> Result<SourceReading<'a>, Stop> {
+    fn read_source<'a>(&self, sessions: &mut Sessions, intake: &mut Intake<'a>) -> Result<SourceReading<'a>, Stop> {
         let around = intake.around;
         let readings = match (self.upload, &around.plan.source.file) {
             (Some(upload), _) => files::read_upload(intake, upload)?,
             (None, Some(pattern)) => files::read_files(intake, pattern)?,
-            (None, None) => database::read_database(intake, &mut database::open_session(around)?)?,
+            (None, None) => database::read_database(intake, sessions)?,
         };
         for note in settle_types(intake.typer)? {
             around.reporter.warn(note);

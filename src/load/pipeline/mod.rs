@@ -7,6 +7,7 @@ mod commits;
 mod retention;
 mod rollback;
 mod run;
+mod steps;
 
 pub(super) use checks::{refuse_orphans_of, surrogate_keys};
 pub(super) use retention::warnings as retention_warnings;

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{checks, commits, retention, rollback};
+use super::{checks, commits, retention, rollback, steps};
 use crate::config::Config;
 use crate::engine::crash_point;
 use crate::live::Live;
-use crate::load::build::{build_step, first_misbound};
+use crate::load::build::first_misbound;
 use crate::load::events::Events;
 use crate::load::home::Process;
 use crate::load::last_runs::edit_last_runs;
@@ -127,9 +127,7 @@ impl Pipeline {
             if cfg!(target_os = "linux") && yields_to_queries && nice > 0 {
                 let _ = rustix::process::nice(nice.into());
             }
-            for (number, step) in job.request.steps().iter().enumerate() {
-                build_step(workspace, number, step, job.request.micro())?;
-            }
+            steps::build_steps(workspace, &job.request)?;
             self.warm(workspace)
         };
         std::thread::scope(|scope| scope.spawn(build).join().map_err(Error::from_panic))?

@@ -37,7 +37,12 @@ pub(super) fn last_runs(runs: &[(&str, i64)]) -> LastRuns {
 
 /// It has a base if it has any last run.
 pub(super) fn plan(definition: &str, load: Json, runs: &[(&str, i64)]) -> SourcePlan {
-    let step = Step { dataset: "d".parse().unwrap(), load: serde_json::from_value(load).unwrap(), upload: None };
+    let step = Step {
+        dataset: "d".parse().unwrap(),
+        load: serde_json::from_value(load).unwrap(),
+        upload: None,
+        optional: false,
+    };
     let step = StepPlan::new(&step, toml::from_str(definition).unwrap(), None).unwrap();
     let source = step.sources[0].clone();
     let state = SourceState {

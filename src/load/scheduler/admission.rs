@@ -61,7 +61,8 @@ fn check_identifiers(step: &Step, catalog: &Catalog, config: &Config) -> Result<
 /// It has no id and no place in the queue yet.
 pub(super) fn new_job(request: JobRequest, submitted_by: &str, catalog: &Catalog, config: &Config) -> Result<Job> {
     check_enabled(&request, config)?;
-    for step in request.steps() {
+    // An optional step that makes no sense fails when its turn comes.
+    for step in request.steps().iter().filter(|step| !step.optional) {
         match step.upload {
             Some(_) => config.check_push(&step.dataset, &step.load)?,
             None => config.check_load(&step.dataset, &step.load)?,
@@ -76,7 +77,8 @@ pub(super) fn new_job(request: JobRequest, submitted_by: &str, catalog: &Catalog
     // A full load that names identifiers is shown as what it is.
     for (report, step) in job.loads.iter_mut().zip(job.request.steps()) {
         let is_full_load = step.load.kind == LoadType::Full && step.upload.is_none();
-        if is_full_load && !config.definition(&step.dataset)?.scopes(&step.load)?.is_empty() {
+        let scopes = config.definition(&step.dataset).and_then(|definition| definition.scopes(&step.load));
+        if is_full_load && scopes.is_ok_and(|scopes| !scopes.is_empty()) {
             report.kind = LoadType::Sequential.name().to_owned();
         }
     }

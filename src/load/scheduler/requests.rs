@@ -94,7 +94,7 @@ impl Scheduler {
         by: &str,
     ) -> Result<Job> {
         let load = LoadRequest { sources: source.map(|name| vec![name.to_owned()]), ..LoadRequest::default() };
-        let step = Step { dataset: dataset.clone(), load, upload: None };
+        let step = Step { dataset: dataset.clone(), load, upload: None, optional: false };
         Ok(self.submit(JobRequest::Load(Box::new(step)), &Submitter { name: by, idempotency_key: None })?.job)
     }
 

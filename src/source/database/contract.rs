@@ -19,6 +19,12 @@ pub(super) trait Database: Send {
     fn dialect(&self) -> Dialect;
     /// Starts the read-only snapshot in which every later query runs.
     fn begin(&mut self) -> Result<Moment>;
+    /// Makes the snapshot usable again after a query that failed or was abandoned, or fails.
+    fn recover(&mut self) -> Result<()>;
+    /// Why some of the tables that this SQL names may be read outside the snapshot, if they may.
+    fn snapshot_gap(&mut self, _sql: &str) -> Result<Option<String>> {
+        Ok(None)
+    }
     fn describe(&mut self, statement: &Statement) -> Result<Vec<SourceColumn>>;
     /// Sets the sink's columns, then gives it every row, or fails.
     fn query(&mut self, statement: &Statement, sink: &mut Sink) -> Result<()>;

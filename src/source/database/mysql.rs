@@ -21,6 +21,19 @@ use crate::source::raw::{Native, SourceColumn};
 /// The character set of bytes that are not text.
 const BINARY: u16 = 63;
 
+/// The tables whose engines keep no snapshot, each with its engine.
+pub(super) const WITHOUT_TRANSACTIONS: &str = "
+    SELECT t.table_name, t.engine FROM information_schema.tables t JOIN information_schema.engines e ON e.engine = t.engine
+    WHERE e.transactions <> 'YES' AND t.table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')";
+
+/// Names one of those `tables` that is a word of `sql`.
+pub(super) fn first_outside_snapshot(tables: Vec<(String, String)>, sql: &str) -> Option<String> {
+    let words: Vec<&str> = sql.split(|letter: char| !letter.is_alphanumeric() && !"_$".contains(letter)).collect();
+    let (table, engine) =
+        tables.into_iter().find(|(table, _)| words.iter().any(|word| word.eq_ignore_ascii_case(table)))?;
+    Some(format!("the table {table} is kept by {engine}, which has no snapshots"))
+}
+
 pub(super) struct Mysql {
     /// Only `None` while it is being dropped.
     connection: Option<Conn>,
@@ -102,11 +115,26 @@ impl Database for Mysql {
             let clock: Option<String> = connection.query_first("SELECT CAST(UTC_TIMESTAMP(6) AS CHAR)").await?;
             connection.query_drop("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ").await?;
             connection.query_drop("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY").await?;
+            connection.query_drop("SAVEPOINT opened").await?;
             Ok(clock)
         })?;
         self.busy = false;
         let clock = clock.map_err(driver_error)?.unwrap_or_default();
         Ok(Moment { clock: Time::try_from(clock)?, open_transactions: None })
+    }
+
+    fn recover(&mut self) -> Result<()> {
+        let (connection, waiter) = self.start_work()?;
+        waiter.answer(connection.query_drop("ROLLBACK TO SAVEPOINT opened"))?.map_err(driver_error)?;
+        self.busy = false;
+        Ok(())
+    }
+
+    fn snapshot_gap(&mut self, sql: &str) -> Result<Option<String>> {
+        let (connection, waiter) = self.start_work()?;
+        let tables = waiter.answer(connection.query(WITHOUT_TRANSACTIONS))?.map_err(driver_error)?;
+        self.busy = false;
+        Ok(first_outside_snapshot(tables, sql))
     }
 
     fn describe(&mut self, statement: &Statement) -> Result<Vec<SourceColumn>> {

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::contract::{Database, Moment, failed};
 use super::dialect::{Dialect, Product};
 use super::parameters::{Bound, Statement};
-use super::postgres;
+use super::{mysql, postgres};
 use crate::config::Connection;
 use crate::model::{AttributeType, Result, Time};
 use crate::source::Sink;
@@ -170,16 +170,20 @@ impl Odbc {
         Ok(())
     }
 
+    /// On SQL Server.
+    fn allows_snapshots(&self) -> Result<bool> {
+        Ok(self.text("SELECT snapshot_isolation_state FROM sys.databases WHERE database_id = DB_ID()")? == "1")
+    }
+
     /// What must be set before the transaction starts.
     fn set_up_session(&self) -> Result<()> {
         let zone = self.zone.iana_name().unwrap_or("UTC");
-        let snapshots = "SELECT snapshot_isolation_state FROM sys.databases WHERE database_id = DB_ID()";
         match self.server {
             Product::Postgres => self.run(&format!("SET TimeZone = '{zone}'")),
             Product::Oracle => {
                 self.run(&format!("ALTER SESSION SET NLS_NUMERIC_CHARACTERS = '.,' TIME_ZONE = '{zone}'"))
             }
-            Product::SqlServer if self.text(snapshots)? == "1" => self.run("SET TRANSACTION ISOLATION LEVEL SNAPSHOT"),
+            Product::SqlServer if self.allows_snapshots()? => self.run("SET TRANSACTION ISOLATION LEVEL SNAPSHOT"),
             _ => Ok(()),
         }
     }
@@ -197,10 +201,32 @@ impl Database for Odbc {
         match self.server {
             Product::Postgres => self.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")?,
             Product::Oracle => self.run("SET TRANSACTION READ ONLY")?,
-            Product::Mysql => self.run("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")?,
+            Product::Mysql => self
+                .run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+                .and_then(|()| self.run("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"))?,
             Product::Sqlite | Product::SqlServer | Product::Other => {}
         }
         Ok(moment)
+    }
+
+    /// Whether a failure has ended the transaction cannot be told for every driver.
+    fn recover(&mut self) -> Result<()> {
+        Err(failed("the snapshot may have ended"))
+    }
+
+    fn snapshot_gap(&mut self, sql: &str) -> Result<Option<String>> {
+        Ok(match self.server {
+            Product::SqlServer if !self.allows_snapshots()? => {
+                Some("its database has ALLOW_SNAPSHOT_ISOLATION off".to_owned())
+            }
+            Product::Mysql => {
+                let tables =
+                    self.texts(mysql::WITHOUT_TRANSACTIONS)?.into_iter().map(|row| (row[0].clone(), row[1].clone()));
+                mysql::first_outside_snapshot(tables.collect(), sql)
+            }
+            Product::Other => Some("Liveset does not know how to ask this database for a snapshot".to_owned()),
+            Product::SqlServer | Product::Postgres | Product::Oracle | Product::Sqlite => None,
+        })
     }
 
     fn describe(&mut self, statement: &Statement) -> Result<Vec<SourceColumn>> {

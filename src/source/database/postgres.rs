@@ -106,9 +106,17 @@ impl Database for Postgres {
             self.client
                 .execute("SELECT set_config('TimeZone', $1, true)", &[&self.zone.iana_name().unwrap_or("UTC")])
                 .await?;
+            self.client.batch_execute("SAVEPOINT opened").await?;
             Ok(Moment { clock, open_transactions: Some(open) })
         };
         self.waiter.answer(moment)?.map_err(driver_error)
+    }
+
+    /// The rows of an abandoned query are read to their end first. A cancellation might hit the next one instead.
+    fn recover(&mut self) -> Result<()> {
+        self.waiter.answer(self.client.batch_execute("ROLLBACK TO SAVEPOINT opened"))?.map_err(driver_error)?;
+        self.busy = false;
+        Ok(())
     }
 
     fn describe(&mut self, statement: &Statement) -> Result<Vec<SourceColumn>> {

@@ -9,7 +9,7 @@ use super::odbc;
 use super::parameters::Statement;
 use super::url::{password_in, percent_decoded};
 use super::{mysql, postgres, sqlite};
-use crate::config::{Connection, Driver};
+use crate::config::{Connection, Driver, SourceDefinition};
 use crate::model::{Cancel, Code, Error, Result};
 use crate::source::Sink;
 use crate::source::raw::{SourceColumn, Spelling};
@@ -36,6 +36,19 @@ impl Session {
         sink.begin(source, "row", Spelling::Database)?;
         let read = self.database.query(statement, sink).and_then(|()| sink.flush());
         read.map_err(|error| connection_error(error, &self.name, self.password.as_deref()))
+    }
+
+    /// Fails if a query that failed has taken the snapshot with it.
+    pub(crate) fn recover(&mut self) -> Result<()> {
+        self.database.recover()
+    }
+
+    /// Why the source's rows may change while the snapshot is open, if they may.
+    pub(crate) fn snapshot_gap(&mut self, source: &SourceDefinition) -> Result<Option<String>> {
+        let mut texts: Vec<&str> = source.sql.iter().chain(&source.table).map(String::as_str).collect();
+        texts.extend(source.rules.iter().map(|rule| rule.sql.as_str()));
+        let gap = self.database.snapshot_gap(&texts.join("\n"));
+        gap.map_err(|error| connection_error(error, &self.name, self.password.as_deref()))
     }
 
     pub(super) fn dialect(&self) -> Dialect {

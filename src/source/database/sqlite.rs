@@ -77,6 +77,10 @@ impl Database for Sqlite {
         Ok(Moment { clock, open_transactions: None })
     }
 
+    fn recover(&mut self) -> Result<()> {
+        if self.connection.is_autocommit() { Err(failed("the transaction has ended")) } else { Ok(()) }
+    }
+
     fn describe(&mut self, statement: &Statement) -> Result<Vec<SourceColumn>> {
         Ok(columns(&self.connection.prepare(&statement.sql).map_err(failed)?))
     }
