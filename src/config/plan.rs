@@ -4,7 +4,7 @@ use croner::Cron;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
-use super::values::Zone;
+use super::values::{Span, Zone};
 use crate::model::{Error, Result, Step, Time, from_json, time};
 
 #[derive(Deserialize)]
@@ -15,6 +15,11 @@ pub(crate) struct Plan {
     pub timezone: Zone,
     #[serde(default)]
     pub micro: bool,
+    /// How often a run that fails is tried again.
+    #[serde(default)]
+    pub retries: u8,
+    #[serde(default = "Plan::default_retry_after")]
+    pub retry_after: Span,
     pub steps: Vec<PlanStep>,
 }
 
@@ -55,6 +60,10 @@ impl TryFrom<String> for Schedule {
 }
 
 impl Plan {
+    fn default_retry_after() -> Span {
+        Span::seconds(60)
+    }
+
     /// The first scheduled time after `after`. A fixed time of day runs once on the days that clocks change.
     pub(crate) fn next_run(&self, after: Time) -> Option<Time> {
         let whole_second = Time(after.0 - after.0.rem_euclid(time::SECOND));

@@ -17,6 +17,7 @@ struct Plan {
     schedule: Option<String>,
     timezone: String,
     micro: bool,
+    retries: u8,
     paused: bool,
     next_run: Option<Time>,
     /// Why the latest scheduled run did not start, if it did not.
@@ -48,6 +49,7 @@ fn describe(app: &App, key: &str) -> Result<Plan> {
         schedule: plan.schedule.as_ref().map(|schedule| schedule.0.as_str().to_owned()),
         timezone: plan.timezone.0.iana_name().unwrap_or("UTC").to_owned(),
         micro: plan.micro,
+        retries: plan.retries,
         paused: state.paused,
         next_run: plan.next_run(Time::now()).filter(|_| !state.paused),
         skipped: state.skipped,

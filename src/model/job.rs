@@ -1,5 +1,7 @@
 //! A job's record: what it was asked, how far it is and what it did.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -196,6 +198,9 @@ pub(crate) struct Job {
     /// Whether it failed for a reason other than its rows, so that its upload waits to be resumed or discarded.
     #[serde(default)]
     pub keeps_upload: bool,
+    /// What went wrong in each attempt of a plan that was then tried again.
+    #[serde(default)]
+    pub failed_attempts: Vec<String>,
     /// How often a crash has cut it short.
     pub interruptions: u8,
     pub steps: Vec<StepReport>,
@@ -261,6 +266,7 @@ impl Job {
             cancelling: false,
             queue_place: 0,
             keeps_upload: false,
+            failed_attempts: Vec::new(),
             interruptions: 0,
             steps: Vec::new(),
             loads,
@@ -279,7 +285,7 @@ impl Job {
     /// Forgets what an earlier attempt did.
     pub(crate) fn clear_reports(&mut self) {
         self.steps = StepName::ALL.map(|name| StepReport { name, state: StepState::Pending, ms: 0 }).into();
-        self.warnings.clear();
+        self.warnings.clone_from(&self.failed_attempts);
         self.loads.truncate(self.request.steps().len().max(1));
         for load in &mut self.loads {
             *load = LoadReport::new(load.dataset.clone(), load.kind.clone());
@@ -347,6 +353,23 @@ impl Job {
 
     pub(crate) fn plan(&self) -> Option<&str> {
         if let JobRequest::Plan { plan, .. } = &self.request { Some(plan) } else { None }
+    }
+
+    /// Puts a plan that has just failed back in the queue, if it has a retry left. Gives how long it is to wait.
+    pub(crate) fn queue_for_retry(&mut self) -> Option<Duration> {
+        let JobRequest::Plan { retries, retry_after, .. } = self.request else { return None };
+        let attempt = self.failed_attempts.len() + 1;
+        if self.state != JobState::Failed || attempt > usize::from(retries) {
+            return None;
+        }
+        let (error, attempts) = (self.error.take()?, usize::from(retries) + 1);
+        self.failed_attempts.push(format!(
+            "attempt {attempt} of {attempts} failed, and the next was due {retry_after:?} later: {error}"
+        ));
+        self.clear_reports();
+        self.state = JobState::Queued;
+        self.finished_at = None;
+        Some(retry_after)
     }
 
     /// Notes who has decided on a job that is held.

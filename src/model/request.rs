@@ -1,6 +1,7 @@
 //! What a job is asked to do.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -140,6 +141,10 @@ pub(crate) enum JobRequest {
         /// The datasets whose steps were left out, since they were disabled when the job was accepted.
         #[serde(default)]
         skipped: Vec<DatasetKey>,
+        #[serde(default)]
+        retries: u8,
+        #[serde(default)]
+        retry_after: Duration,
     },
     Rollback {
         dataset: DatasetKey,

@@ -257,3 +257,29 @@ pub fn an_optional_step_that_fails_or_would_be_held_changes_nothing_and_the_othe
     home.sql("CREATE TABLE b (id INTEGER, a INTEGER)");
     assert!(!home.ok(&["check"]).contains("warning"));
 }
+
+#[test]
+fn a_plan_that_fails_is_tried_again_and_keeps_no_other_job_waiting() {
+    let home = Home::with_file(&numbered(1, 1), "");
+    for (plan, wait) in [("quick", "10ms"), ("slow", "1h")] {
+        home.write(
+            &format!("config/plans/{plan}.toml"),
+            format!("retries = 2\nretry_after = '{wait}'\nsteps = [{{dataset = 'd'}}]"),
+        );
+    }
+    let server = home.serve();
+    std::fs::remove_file(home.path("d.csv")).unwrap();
+    let job = server.job("plans/quick/runs");
+    assert_job!(job, "failed", "d.csv");
+    assert!(warns(&job, "attempt 2 of 3 failed") && !warns(&job, "attempt 3"), "{job}");
+
+    let job = server.post("plans/slow/runs", json!({})).ok();
+    assert_job!(server.push("d", "upsert", json!([{"id": 5, "qty": 1}])), "succeeded");
+    assert_job!(server.get(&format!("jobs/{}", job["id"])).ok(), "queued");
+    drop(server);
+    home.write("d.csv", numbered(3, 1));
+    let server = home.serve();
+    let job = server.wait(&job);
+    assert_job!(job, "succeeded");
+    assert!(warns(&job, "attempt 1 of 3 failed") && server.total("d") == 3, "{job}");
+}

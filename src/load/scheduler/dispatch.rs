@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-use super::endings::{self, Endings};
+use super::endings::{self, Ending, Endings};
 use super::queue::{Phase, Queue};
 use super::webhook;
 use crate::catalog::JobFilter;
@@ -95,6 +95,21 @@ impl Scheduler {
         self.dispatch(queue);
     }
 
+    fn enqueue_after(self: &Arc<Self>, queue: &mut Queue, job: Job, delay: Duration) {
+        let id = job.id;
+        queue.resting.insert(id);
+        queue.waiting.push(Task::new(job, &self.events));
+        let scheduler = Arc::downgrade(self);
+        std::thread::spawn(move || {
+            std::thread::sleep(delay);
+            if let Some(scheduler) = scheduler.upgrade() {
+                let mut queue = scheduler.queue.lock();
+                queue.resting.remove(&id);
+                scheduler.dispatch(&mut queue);
+            }
+        });
+    }
+
     pub(super) fn dispatch(self: &Arc<Self>, queue: &mut Queue) {
         for task in queue.take_due(self.live.config().settings.limits.concurrent_loads) {
             let scheduler = self.clone();
@@ -108,15 +123,19 @@ impl Scheduler {
         let result = ran.unwrap_or_else(|panic| Err(Error::from_panic(panic)));
         let mut job = task.job();
         endings::end(&mut job, result, task.cancel.is_requested(), &self.live.catalog);
-        let is_stored = self.endings.store_and_tidy(&mut job);
+        let ending = self.endings.store_and_tidy(&mut job);
         if self.live.snapshot().offline.iter().any(|dataset| job.claims.contains(dataset)) {
             self.live.change(|snapshot| snapshot.offline.retain(|dataset| !job.claims.contains(dataset)));
         }
-        self.tell_of_end(&job);
+        if !matches!(ending, Ending::RetryAfter(_)) {
+            self.tell_of_end(&job);
+        }
 
         let mut queue = self.queue.lock();
-        if !is_stored {
-            queue.unstored.insert(job.id, job.clone());
+        match ending {
+            Ending::Stored => {}
+            Ending::Unstored => drop(queue.unstored.insert(job.id, job.clone())),
+            Ending::RetryAfter(delay) => self.enqueue_after(&mut queue, job.clone(), delay),
         }
         task.with(|shown| *shown = job);
         queue.running.remove(&task.id);

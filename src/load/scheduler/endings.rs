@@ -1,6 +1,7 @@
 //! Decides and stores how a job ended, and takes up the jobs that a crash left without an end.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::end_marks::{self, End};
 use crate::catalog::{Catalog, Commit};
@@ -52,6 +53,13 @@ pub(super) fn end(job: &mut Job, result: Result<Outcome>, was_stopped: bool, cat
     }
 }
 
+pub(super) enum Ending {
+    Stored,
+    Unstored,
+    /// The job has failed, and is queued again.
+    RetryAfter(Duration),
+}
+
 pub(super) struct Endings {
     pub live: Arc<Live>,
     pub store: Arc<GenerationStore>,
@@ -90,10 +98,10 @@ impl Endings {
         Ok(queued)
     }
 
-    /// For a job that has just run. Tells whether its end is stored; one whose outcome is unknown stays running there.
-    pub(super) fn store_and_tidy(&self, job: &mut Job) -> bool {
+    /// For a job that has just run. One whose outcome is unknown stays running in the catalog.
+    pub(super) fn store_and_tidy(&self, job: &mut Job) -> Ending {
         match job.error_code() {
-            Some(Code::OutcomeUnknown) => return false,
+            Some(Code::OutcomeUnknown) => return Ending::Unstored,
             Some(Code::Damaged | Code::StorageFailed) => self.store.suspect(&job.claims),
             _ => {}
         }
@@ -111,15 +119,25 @@ impl Endings {
                 }
             }
         }
+        if let Some(delay) = job.queue_for_retry() {
+            tracing::warn!("{}", job.failed_attempts.last().map_or("", String::as_str));
+            // The next attempt reads all its rows in one snapshot of its own.
+            warn_of_leftovers(self.store.remove_work(job));
+            // Until this is stored, a start finds the job interrupted, and runs it again all the same.
+            if let Err(error) = self.store(job) {
+                tracing::warn!(%error, "the failed attempt could not be stored");
+            }
+            return Ending::RetryAfter(delay);
+        }
         if let Err(error) = self.store(job) {
             tracing::error!(%error, "the job's end could not be stored yet");
             if let Err(error) = end_marks::set(&self.live.config().indexes(), job.id, End::As(job.state)) {
                 job.warnings.push(format!("its end is not stored ({error}), so a restart may run it again"));
             }
-            return false;
+            return Ending::Unstored;
         }
         self.tidy_after(job);
-        true
+        Ending::Stored
     }
 
     /// If the job has ended while it held generations, this retires them.

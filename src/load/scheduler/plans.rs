@@ -69,7 +69,14 @@ impl Plans {
         if steps.is_empty() {
             bail!(Conflict, "the plan {key} has nothing to load, since each of its datasets has `enabled = false`");
         }
-        let request = JobRequest::Plan { plan: key.to_string(), micro: plan.micro, steps, skipped };
+        let request = JobRequest::Plan {
+            plan: key.to_string(),
+            micro: plan.micro,
+            steps,
+            skipped,
+            retries: plan.retries,
+            retry_after: plan.retry_after.0,
+        };
         let job = self.scheduler.submit(request, submitter)?.job;
         // The job runs whether or not this is stored, so its sender must not get an error.
         if let Err(error) = self.change_state(key, |state| state.last_job = state.last_job.max(Some(job.id))) {

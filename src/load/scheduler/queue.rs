@@ -18,6 +18,8 @@ pub(super) enum Phase {
 #[derive(Default)]
 pub(super) struct Queue {
     pub waiting: Vec<Arc<Task>>,
+    /// Those among them that wait for a retry. They keep no later job waiting.
+    pub resting: BTreeSet<JobId>,
     pub running: BTreeMap<JobId, Arc<Task>>,
     /// Jobs whose end the catalog could not store yet, as on a full disk.
     pub unstored: BTreeMap<JobId, Job>,
@@ -69,6 +71,10 @@ impl Queue {
         }
         let mut due = Vec::new();
         for task in std::mem::take(&mut self.waiting) {
+            if self.resting.contains(&task.id) {
+                self.waiting.push(task);
+                continue;
+            }
             let claims = task.with(|job| job.claims.clone());
             let is_free = claims.iter().all(|dataset| !claimed.contains(dataset));
             // A job that must wait keeps later ones off its datasets too.
