@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::config::FileFormat;
-use crate::model::{DatasetKey, LoadType};
+use crate::model::{DatasetKey, LoadType, LogLevel};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -260,6 +260,9 @@ pub(super) struct Load {
     /// Swap despite failed checks
     #[arg(long)]
     pub force: bool,
+    /// error, warn, info, debug or trace, for this load alone; debug shows each statement
+    #[arg(long, value_name = "LEVEL", value_parser = |text: &str| LogLevel::try_from(text.to_owned()))]
+    pub log_level: Option<LogLevel>,
     #[command(flatten)]
     pub wait: Wait,
 }

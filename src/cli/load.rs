@@ -60,6 +60,7 @@ fn request_body(load: &Load) -> Json {
         "detect": load.detect,
         "hold": load.hold,
         "force": load.force,
+        "log_level": load.log_level,
     })
 }
 
@@ -101,6 +102,7 @@ fn upload(client: &Client, load: &Load, path: &Path) -> Result<Json> {
     let operation = load.operation.as_deref().unwrap_or("replace");
     let mut parameters =
         vec![("operation", Some(operation.to_owned())), ("format", Some(FileFormat::of(path)?.extension().to_owned()))];
+    parameters.push(("log_level", json!(load.log_level).as_str().map(str::to_owned)));
     match &load.source[..] {
         [] => {}
         [source] => parameters.push(("source", Some(source.clone()))),

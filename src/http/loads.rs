@@ -17,7 +17,7 @@ use crate::config::FileFormat;
 use crate::engine::folder;
 use crate::load::{RECEIVED_PREFIX, Submitted, WorkFolder};
 use crate::model::{
-    AtPath, DatasetKey, GenerationName, JobRequest, JobView, LoadRequest, PushOperation, Result, Step, Upload,
+    AtPath, DatasetKey, GenerationName, JobRequest, JobView, LoadRequest, LogLevel, PushOperation, Result, Step, Upload,
 };
 
 const UPLOADS: usize = 32;
@@ -55,6 +55,8 @@ pub(super) struct Push {
     force: Option<bool>,
     /// With `replace`: start from nothing, dropping history and the types seen so far.
     reset: Option<bool>,
+    #[param(inline)]
+    log_level: Option<LogLevel>,
     wait: Option<bool>,
     timeout: Option<f64>,
 }
@@ -119,7 +121,7 @@ pub(super) async fn push(
         bail!(InvalidRequest, "`reset` goes with `operation=replace`");
     }
     let sources = push.source.filter(|name| !name.is_empty()).map(|name| vec![name]);
-    let load = LoadRequest { sources, hold, force, reset, ..LoadRequest::default() };
+    let load = LoadRequest { sources, hold, force, reset, log_level: push.log_level, ..LoadRequest::default() };
     // The scheduler would refuse it too, but only after all its rows had been sent.
     app.service.live.config().check_enabled(&dataset)?;
     app.service.live.config().check_push(&dataset, &load)?;

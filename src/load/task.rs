@@ -68,6 +68,7 @@ impl Task {
         crash_point(name.name());
         let started = Instant::now();
         let result = work();
+        tracing::debug!(ok = result.is_ok(), ms = started.elapsed().as_millis() as u64, "{} ended", name.name());
         self.with(|job| {
             let step = &mut job.steps[name as usize];
             step.state = if result.is_ok() { StepState::Succeeded } else { StepState::Failed };

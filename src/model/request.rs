@@ -6,7 +6,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{DatasetKey, Error, GenerationName, Identifier, IdentifierRequest, Params, Result, Time, suggest};
+use super::{
+    DatasetKey, Error, GenerationName, Identifier, IdentifierRequest, LogLevel, Params, Result, Time, suggest,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(try_from = "String", rename_all = "snake_case")]
@@ -81,6 +83,8 @@ pub(crate) struct LoadRequest {
     pub hold: bool,
     /// Swap despite failed checks.
     pub force: bool,
+    /// For this load's lines in the log, in place of the server's level.
+    pub log_level: Option<LogLevel>,
 }
 
 impl LoadRequest {
@@ -188,6 +192,11 @@ impl JobRequest {
             Self::Plan { plan, .. } => serde_json::json!(plan),
             Self::Rollback { .. } | Self::EditLastRun { .. } => serde_json::json!(self),
         }
+    }
+
+    /// That of a single load. In a plan, each step has its own.
+    pub(crate) fn log_level(&self) -> Option<LogLevel> {
+        if let Self::Load(step) = self { step.load.log_level } else { None }
     }
 
     /// The micro plan whose last runs this job keeps.

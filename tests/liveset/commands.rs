@@ -58,3 +58,22 @@ fn identifiers_and_last_runs_from_the_command_line() {
         json!({"last_run": null, "identifiers": {"B|1": "2000-01-01T00:00:00Z"}})
     );
 }
+
+#[test]
+fn a_load_logs_at_its_own_level() {
+    let home = Home::new();
+    home.sql("CREATE TABLE t (id INTEGER, org TEXT)");
+    let source = "connection = 'db', sql = 'SELECT * FROM t WHERE :api_token <> 0', params.api_token = 'hush-hush'";
+    home.dataset("d", &format!("key = 'id'\nsequential.controller = 'org'\nsource = {{{source}}}"));
+    let alone = home.run(&["load", "d", "--identifier", "First", "--log-level", "debug"]);
+    assert!(String::from_utf8(alone.stderr).unwrap().contains("***, 'First'"));
+    let server = home.serve();
+    server.load("d", json!({"identifiers": ["Traced"], "log_level": "FINE"}));
+    server.load("d", json!({"identifiers": ["Usual"]}));
+    server.load("d", json!({"identifiers": ["Quiet"], "log_level": "error"}));
+    let log = home.log();
+    let statements: Vec<&str> = log.lines().filter(|line| line.contains("SELECT")).collect();
+    assert!(statements.iter().all(|line| line.contains("job=2")) && statements.concat().contains("'Traced'"), "{log}");
+    assert!(log.contains("`Usual`") && !log.contains("Quiet") && !log.contains("hush"), "{log}");
+    assert_refused!(server.post("datasets/d/loads", json!({"log_level": "loud"})), 400, "not a log level");
+}

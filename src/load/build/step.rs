@@ -11,7 +11,7 @@ use crate::load::merge::{History, Merge, Merged, Stamp};
 use crate::load::planner::{Reset, SourcePlan, StepPlan};
 use crate::load::workspace::Workspace;
 use crate::model::scan::Predicate;
-use crate::model::{Result, RowCounts, SourceStates, Step, Time};
+use crate::model::{LogLevel, Result, RowCounts, SourceStates, Step, Time};
 
 /// `number` is the step's place in its job. `micro` is the micro plan whose last runs the job goes by.
 pub(in crate::load) fn build_step(
@@ -22,6 +22,8 @@ pub(in crate::load) fn build_step(
     micro: Option<&str>,
 ) -> Result<()> {
     let dataset = &step.dataset;
+    LogLevel::set_for_thread(step.load.log_level);
+    let _in_step = tracing::info_span!("job", job = workspace.task.id.0, %dataset).entered();
     let reporter = Reporter::new(workspace.task, number);
     let stamp = Stamp { job: workspace.task.id, at: Time::now() };
     reporter.update(|report| {
@@ -59,6 +61,8 @@ pub(in crate::load) fn build_step(
     crash_point("read");
     let Executed { merged, schema, states, outcomes } = executed;
     let Merged { output, counts, removed, at_risk, history, binder, .. } = merged;
+
+    tracing::debug!(?counts, "merged");
 
     // Finish.
     let was_rolled_back = workspace.record(dataset).is_some_and(|record| record.rolled_back);

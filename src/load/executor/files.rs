@@ -87,6 +87,7 @@ fn read(intake: &mut Intake, files: &Files, name: &str, operation: Operation) ->
             reporter.show_progress(bytes_read.load(Ordering::Relaxed) as f64 / files.bytes().max(1) as f64);
         },
     };
+    tracing::debug!(files = name, bytes = files.bytes(), "reading");
     let mut translations = Translations::new(plan, languages);
     let listed = QueryReport { operation: operation.name().to_owned(), sql: name.to_owned(), ..QueryReport::default() };
     reporter

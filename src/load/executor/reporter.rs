@@ -101,6 +101,7 @@ impl<'a> Reporter<'a> {
         self.update(|load| load.queries.push(QueryReport { source: self.source.map(str::to_owned), ..query }));
         let result = work();
         let counts = result.as_ref().copied().unwrap_or_default();
+        tracing::debug!(source = self.source, rows = counts.rows, ms = started.elapsed().as_millis() as u64, "read");
         self.update(|load| {
             if let Some(query) = load.queries.last_mut() {
                 query.ms = started.elapsed().as_millis() as u64;

@@ -86,7 +86,10 @@ impl<'a> Parameters<'a> {
     ) -> Result<Statement> {
         let value = |name: &str| self.value(name, intake);
         let plan = intake.around.plan;
-        write(Composer::new(session, &plan.step.definition, &plan.source, intake.typer.zone(), &value))
+        let statement =
+            write(Composer::new(session, &plan.step.definition, &plan.source, intake.typer.zone(), &value))?;
+        session.log(&statement);
+        Ok(statement)
     }
 
     /// Composes a query whose rows are few, lists it on the job as `operation`, and runs it.

@@ -15,7 +15,7 @@ use crate::load::events::{Event, Events};
 use crate::load::home::Process;
 use crate::load::pipeline::Pipeline;
 use crate::load::task::Task;
-use crate::model::{DatasetKey, Error, Job, JobId, JobState, Result};
+use crate::model::{DatasetKey, Error, Job, JobId, JobState, LogLevel, Result};
 
 /// How long a stop waits for the running jobs to notice it.
 const STOP_PATIENCE: Duration = Duration::from_secs(8);
@@ -118,6 +118,7 @@ impl Scheduler {
     }
 
     fn run(self: &Arc<Self>, task: &Task) {
+        LogLevel::set_for_thread(task.with(|job| job.request.log_level()));
         let _in_job = tracing::info_span!("job", job = task.id.0).entered();
         let ran = catch_unwind(AssertUnwindSafe(|| self.pipeline.run(task)));
         let result = ran.unwrap_or_else(|panic| Err(Error::from_panic(panic)));

@@ -7,6 +7,8 @@ use crate::model::sql_text::{Scanned, Syntax, scan};
 use crate::model::time::civil_time;
 use crate::model::{Result, Time};
 
+const SECRET_NAMES: [&str; 5] = ["password", "passwd", "pwd", "secret", "token"];
+
 /// A value bound to a placeholder.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Bound {
@@ -25,6 +27,8 @@ pub(crate) struct Statement {
     pub(super) values: Vec<Bound>,
     /// The values that are only asked `IS NULL`, from which no type can be inferred.
     pub(super) untyped: Vec<usize>,
+    /// The values whose names say that they are not for a log.
+    secret: Vec<usize>,
 }
 
 /// A clock's reading to the second, as every database reads it.
@@ -59,6 +63,21 @@ impl Statement {
         self.values.push(value);
     }
 
+    /// The bound values, for a log.
+    pub(super) fn shown_values(&self) -> Vec<String> {
+        let mut shown = Vec::new();
+        for (at, value) in self.values.iter().enumerate() {
+            shown.push(match value {
+                _ if self.secret.contains(&at) => "***".to_owned(),
+                Bound::Null => "NULL".to_owned(),
+                Bound::Text(text) => format!("'{text}'"),
+                Bound::Integer(number) => number.to_string(),
+                Bound::Since(time) => time.to_string(),
+            });
+        }
+        shown
+    }
+
     /// Adds hand-written SQL, without its closing semicolon.
     pub(super) fn push_written(
         &mut self,
@@ -75,6 +94,10 @@ impl Statement {
             let following = sql[copied..].trim_start().get(..3).unwrap_or("");
             if following.trim_end().eq_ignore_ascii_case("is") {
                 self.untyped.push(self.values.len());
+            }
+            let lowercase = sql[name.clone()].to_lowercase();
+            if SECRET_NAMES.iter().any(|word| lowercase.contains(word)) {
+                self.secret.push(self.values.len());
             }
             self.bind(value(&sql[name])?, dialect);
         }

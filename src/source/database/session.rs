@@ -38,6 +38,17 @@ impl Session {
         read.map_err(|error| connection_error(error, &self.name, self.password.as_deref()))
     }
 
+    /// At the level `debug`, on the caller's thread, whose level may be its job's.
+    pub(crate) fn log(&self, statement: &Statement) {
+        let password = self.password.as_deref();
+        tracing::debug!(
+            connection = self.name,
+            sql = without(password, &statement.sql),
+            values = without(password, &statement.shown_values().join(", ")),
+            "statement"
+        );
+    }
+
     /// Fails if a query that failed has taken the snapshot with it.
     pub(crate) fn recover(&mut self) -> Result<()> {
         self.database.recover()
@@ -56,6 +67,7 @@ impl Session {
     }
 
     pub(super) fn describe(&mut self, statement: &Statement) -> Result<Vec<SourceColumn>> {
+        self.log(statement);
         self.database.describe(statement).map_err(|error| connection_error(error, &self.name, self.password.as_deref()))
     }
 }
@@ -72,15 +84,21 @@ fn connect(connection: &Connection, home: &Path, cancel: &Cancel) -> Result<Box<
     }
 }
 
+/// A password of a few letters is left, since replacing it would garble the text and so give it away.
+fn without(password: Option<&str>, text: &str) -> String {
+    match password {
+        Some(password) if password.len() > 3 => {
+            text.replace(password, "***").replace(&*percent_decoded(password), "***")
+        }
+        _ => text.to_owned(),
+    }
+}
+
 /// Names the connection in a source's error, and removes the password should a driver have repeated it.
 fn connection_error(mut error: Error, connection: &str, password: Option<&str>) -> Error {
     if error.code != Code::SourceFailed {
         return error;
     }
-    if let Some(password) = password
-        && password.len() > 3
-    {
-        error.message = error.message.replace(password, "***").replace(&*percent_decoded(password), "***");
-    }
+    error.message = without(password, &error.message);
     error.at(format_args!("connection `{connection}`"))
 }
