@@ -37,12 +37,9 @@ pub(super) fn serve(config: Config, listen: Option<String>) -> Result<()> {
     for bad in &config.bad_files {
         tracing::error!("this file is left out until it is mended and the config is reloaded: {}", bad.error);
     }
-    for warning in config.warnings() {
-        tracing::warn!("{warning}");
-    }
     let address = listen.unwrap_or_else(|| config.settings.server.listen.clone());
     let service = Service::open(config, Process::Server)?;
-    for warning in service.store.undefined_datasets() {
+    for warning in [service.config.warnings(), service.store.undefined_datasets()].concat() {
         tracing::warn!("{warning}");
     }
     let listener = tokio::net::TcpListener::from_std(bind(&service.live.config(), &address)?).map_err(failed)?;

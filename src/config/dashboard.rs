@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::model::query::{By, Filter, Metric, Sort};
+use crate::model::query::{By, Filter, Group, Metric, Query, Sort};
 use crate::model::{DatasetKey, Form};
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
@@ -53,4 +53,30 @@ pub(crate) struct Tile {
     pub limit: Option<usize>,
     /// Columns of a grid of twelve.
     pub width: Option<u8>,
+}
+
+impl Tile {
+    /// A query that names all that the tile does.
+    pub(crate) fn query(&self) -> Query {
+        let metrics = self.metric.clone().map(|metric| vec![metric]);
+        let mut query = Query { filter: self.filter.clone(), ..Query::default() };
+        match self.kind {
+            TileType::Figure => query.metrics = metrics,
+            TileType::Chart => {
+                let group = Group {
+                    by: self.by.iter().cloned().collect(),
+                    metrics,
+                    sort: self.sort.clone(),
+                    ..Group::default()
+                };
+                query.groups = Some([("chart".to_owned(), group)].into());
+            }
+            TileType::Facet => query.facets = self.attribute.clone().map(|name| vec![Form::Short(name)]),
+            TileType::Table => {
+                query.select = self.select.clone();
+                query.sort = self.sort.clone();
+            }
+        }
+        query
+    }
 }

@@ -17,6 +17,7 @@ mod settings;
 mod source;
 mod trust;
 mod values;
+mod warnings;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -36,7 +37,7 @@ pub(crate) use source::{FileFormat, SourceDefinition};
 pub(crate) use trust::https_trust;
 
 use self::bad_file::{BadFile, Kind};
-use crate::model::{Code, DatasetKey, Error, GenerationName, Result, suggest};
+use crate::model::{DatasetKey, Error, GenerationName, Result, suggest};
 
 /// The folder in a home that holds the catalog and the indexes.
 pub(crate) const INDEXES: &str = "indexes";
@@ -148,39 +149,5 @@ impl Config {
             Some(definition) if self.is_online(key) => definition.keep,
             _ => 0,
         }
-    }
-
-    /// Names in liveset.toml that match no dataset, and backups that would hold no rows.
-    pub(crate) fn warnings(&self) -> Vec<String> {
-        let lists = [
-            ("online_full_load.datasets", &self.settings.online_full_load.datasets),
-            ("sequential_load.by_language", &self.settings.sequential_load.by_language),
-        ];
-        let mut warnings = Vec::new();
-        for (setting, list) in lists {
-            for key in list.named() {
-                if let Err(error) = self.dataset(key)
-                    && error.code == Code::UnknownDataset
-                {
-                    warnings.push(format!("{setting}: {error}"));
-                }
-            }
-        }
-        for key in self.datasets.keys() {
-            if let Some(warning) = self.missing_repository(key) {
-                warnings.push(warning);
-            }
-        }
-        warnings
-    }
-
-    /// A warning, if the dataset has backups and its cluster has nowhere to put their rows.
-    pub(crate) fn missing_repository(&self, key: &DatasetKey) -> Option<String> {
-        let engine = self.datasets.get(key)?.engine()?;
-        let has_repository = self.settings.engines.get(engine)?.snapshot_repository.is_some();
-        if has_repository || !self.is_online(key) {
-            return None;
-        }
-        Some(format!("engines.{engine} has no snapshot_repository, so the rows of {key} are not backed up"))
     }
 }

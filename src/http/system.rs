@@ -126,7 +126,7 @@ pub(super) async fn reload(app: State, _: Admin, _: Params<Nothing>, _: Json<Not
     Ok(json(&Reloaded {
         datasets: config.datasets.keys().cloned().collect(),
         plans: config.plans.keys().cloned().collect(),
-        warnings: [config.warnings(), blocking(|| app.service.store.undefined_datasets())].concat(),
+        warnings: blocking(|| [app.service.config.warnings(), app.service.store.undefined_datasets()].concat()),
     }))
 }
 

@@ -9,6 +9,7 @@ mod answer;
 mod answering;
 mod changes;
 mod cursor;
+mod dashboards;
 mod export;
 mod exposition;
 mod json;
@@ -32,6 +33,7 @@ pub(crate) use answering::CacheLookup;
 pub(crate) use changes::ChangeKind;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) use cursor::{decrypt as decrypt_cursor, encrypt as encrypt_cursor};
+pub(crate) use dashboards::dashboard_mistakes;
 pub(crate) use metrics::Metrics;
 use parking_lot::RwLock;
 pub(crate) use prepared::Prepared;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::config::Config;
-use crate::live::Live;
+use crate::live::{Live, dashboard_mistakes};
 use crate::model::Result;
 
 pub(crate) struct ConfigStore {
@@ -33,10 +33,17 @@ impl ConfigStore {
         }
         self.live.engines.configure(&config);
         self.live.change(|snapshot| snapshot.config = config.clone());
-        for warning in config.warnings() {
+        for warning in self.warnings() {
             tracing::warn!("{warning}");
         }
         tracing::info!("config reloaded");
         Ok(config)
+    }
+
+    /// All that is doubtful or mistaken in the config that is in force.
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        let snapshot = self.live.snapshot();
+        let of_dashboards = dashboard_mistakes(&snapshot.config, |dataset| snapshot.generations.get(dataset).cloned());
+        [snapshot.config.warnings(), snapshot.config.mistakes(), of_dashboards].concat()
     }
 }

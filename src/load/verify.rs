@@ -13,6 +13,7 @@ use crate::catalog::{self, Catalog, JobFilter, PublicationStatus, State};
 use crate::config::Config;
 use crate::engine::folder::Owner;
 use crate::engine::{Engines, SoundFiles};
+use crate::live::dashboard_mistakes;
 use crate::model::{AtPath, Code, DatasetKey, Result};
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -29,6 +30,10 @@ impl Finding {
 
     pub(crate) fn warning(subject: impl Into<String>, warning: impl std::fmt::Display) -> Self {
         Self::new(subject, Ok(format!("warning: {warning}")))
+    }
+
+    fn of_mistake(message: String) -> Self {
+        Self { subject: "config".to_owned(), ok: false, message }
     }
 
     /// For something that a running server verifies, and mends if it is damaged.
@@ -59,6 +64,7 @@ pub(crate) fn verify(config: &Config) -> Report {
     for bad in &config.bad_files {
         report.findings.push(Finding::new("config", Err(bad.error.clone())));
     }
+    report.findings.extend(config.mistakes().into_iter().map(Finding::of_mistake));
     for warning in config.warnings() {
         report.findings.push(Finding::warning("config", warning));
     }
@@ -138,6 +144,11 @@ fn verify_generations(config: &Config, state: &State, report: &mut Report) {
             report.findings.push(Finding::new(shown, result.map(|()| "checksums match".into())));
         }
     }
+    let open_live = |dataset: &DatasetKey| {
+        let record = state.dataset(dataset)?.live()?;
+        engines.open(record.name.clone(), record.schema.clone()).ok().map(Arc::new)
+    };
+    report.findings.extend(dashboard_mistakes(config, open_live).into_iter().map(Finding::of_mistake));
 }
 
 /// The uploads that wait, and whatever nothing accounts for.

@@ -77,3 +77,22 @@ fn a_load_logs_at_its_own_level() {
     assert!(log.contains("`Usual`") && !log.contains("Quiet") && !log.contains("hush"), "{log}");
     assert_refused!(server.post("datasets/d/loads", json!({"log_level": "loud"})), 400, "not a log level");
 }
+
+#[test]
+fn settings_that_cannot_work_fail_a_check_and_are_warned_of_on_a_reload() {
+    let home = Home::with_file("id,revenue\n1,2\n", "source.params.site = '${SITE}'");
+    home.write("config/plans/p.toml", "schedule = '0 2 31 2 *'\nsteps = [{dataset = 'd'}]");
+    let tiles = "{type = 'figure', metric = 'sum(revenue)'}, {type = 'figure', metric = 'sum(revenu)'}, {type = 'chart', by = 'month(id)'}";
+    home.write("config/dashboards/b.toml", format!("dataset = 'd'\ntiles = [{tiles}]"));
+    let server = home.serve();
+    for said in [home.ok(&["reload"]), home.fails(&["check"]), {
+        drop(server);
+        home.fails(&["check"])
+    }] {
+        for words in
+            ["`site` is sent as the text `${SITE}`", "`0 2 31 2 *` is never due", "tile 2", "`revenu`", "tile 3"]
+        {
+            assert!(said.contains(words) && !said.contains("tile 1"), "{words}: {said}");
+        }
+    }
+}
