@@ -1,14 +1,11 @@
-//! Writes the queries that wrap a dataset's own.
+//! Selects a source's rows, and a journal's entries.
 
-use jiff::tz::TimeZone;
-
-use super::dialect::{Dialect, Product};
-use super::parameters::{Bound, Statement, clock_text};
-use super::session::Session;
-use crate::config::{Definition, Journal, SourceDefinition};
-use crate::model::time::{self, DAY};
-use crate::model::{AttributeType, JournalPosition, Name, Result, Scope, Time, find_name, suggest};
-use crate::source::raw::{Native, SourceColumn};
+use super::composer::{Composer, find};
+use crate::config::Journal;
+use crate::model::{JournalPosition, Name, Result, Scope, Time};
+use crate::source::database::dialect::Product;
+use crate::source::database::parameters::{Bound, Statement};
+use crate::source::raw::SourceColumn;
 
 /// Which of the source's rows and columns to read. It may give more rows than asked, never fewer.
 #[derive(Clone, Default)]
@@ -41,80 +38,7 @@ impl Selection<'_> {
 /// A journal with more gaps than this is read from its first gap on.
 const LISTED_GAPS: usize = 200;
 
-/// Writes one statement. The dataset's rows have the alias `t`, a second copy of them `c`, and the journal `j`.
-pub(crate) struct Composer<'a> {
-    session: &'a mut Session,
-    definition: &'a Definition,
-    source: &'a SourceDefinition,
-    zone: &'a TimeZone,
-    value: &'a dyn Fn(&str) -> Result<Bound>,
-    dialect: Dialect,
-    statement: Statement,
-    /// Whether the outer query has its `WHERE` yet.
-    has_condition: bool,
-}
-
-impl<'a> Composer<'a> {
-    /// `value` gives the parameters of hand-written SQL.
-    pub(crate) fn new(
-        session: &'a mut Session,
-        definition: &'a Definition,
-        source: &'a SourceDefinition,
-        zone: &'a TimeZone,
-        value: &'a dyn Fn(&str) -> Result<Bound>,
-    ) -> Self {
-        Self {
-            dialect: session.dialect(),
-            session,
-            definition,
-            source,
-            zone,
-            value,
-            statement: Statement::default(),
-            has_condition: false,
-        }
-    }
-
-    pub(crate) fn rule(mut self, sql: &str) -> Result<Statement> {
-        self.statement.push_written(sql, self.dialect, self.value)?;
-        Ok(self.statement)
-    }
-
-    fn push(&mut self, sql: impl AsRef<str>) {
-        self.statement.push(sql.as_ref());
-    }
-
-    fn bind(&mut self, value: Bound) {
-        self.statement.bind(value, self.dialect);
-    }
-
-    /// The dataset's own query or table, under an alias.
-    fn push_source(&mut self, alias: &str) -> Result<()> {
-        match (&self.source.sql, &self.source.table) {
-            (Some(sql), _) => {
-                self.push("(");
-                self.statement.push_written(sql, self.dialect, self.value)?;
-                self.push(")");
-            }
-            (_, Some(table)) => self.push(self.dialect.table(table)),
-            _ => bail!(InvalidConfig, "this load needs `sql` or `table` under [source], or a rule of its own"),
-        }
-        self.push(format!(" {alias}"));
-        Ok(())
-    }
-
-    fn describe_source(&mut self) -> Result<Vec<SourceColumn>> {
-        self.push("SELECT * FROM ");
-        self.push_source("t")?;
-        self.push(" WHERE 1 = 0");
-        self.session.describe(&std::mem::take(&mut self.statement))
-    }
-
-    fn describe_journal(&mut self, journal: &Journal) -> Result<Vec<SourceColumn>> {
-        self.push(format!("SELECT * FROM {} WHERE 1 = 0", self.dialect.table(&journal.table)));
-        self.session.describe(&std::mem::take(&mut self.statement))
-    }
-
+impl Composer<'_> {
     pub(crate) fn select(mut self, selection: &Selection) -> Result<Statement> {
         let (definition, source) = (self.definition, self.source);
         if selection.is_everything() {
@@ -269,10 +193,6 @@ impl<'a> Composer<'a> {
         Ok(self.statement)
     }
 
-    fn column(&self, alias: &str, column: &SourceColumn) -> String {
-        format!("{alias}.{}", self.dialect.quote(&column.name))
-    }
-
     fn journal_column(&self, journal: &Journal, columns: &[SourceColumn], name: &str) -> Result<String> {
         Ok(self.column("j", find(columns, name, &journal.table)?))
     }
@@ -312,67 +232,6 @@ impl<'a> Composer<'a> {
         Ok(())
     }
 
-    fn push_equals(&mut self, column: &SourceColumn, part: Option<&str>) {
-        let name = self.column("t", column);
-        let kind = column.kind();
-        let is_text = kind.is_none_or(AttributeType::is_text);
-        // An enum or a UUID would refuse a value that is not one of its own.
-        let compared = if is_text && column.opaque { format!("CAST({name} AS text)") } else { name.clone() };
-        match part {
-            None if is_text => self.push(format!("({name} IS NULL OR {compared} = '')")),
-            None => self.push(format!("{name} IS NULL")),
-            Some(part) if kind.is_some_and(|kind| !kind.is_text() && kind.span(part, self.zone).is_none()) => {
-                self.push("1 = 0")
-            }
-            Some(part) if self.dialect.server == Product::Sqlite => self.push_equals_in_sqlite(&name, kind, part),
-            Some(part) => {
-                self.push(format!("{compared} = "));
-                self.bind_part(kind, part);
-            }
-        }
-    }
-
-    /// SQLite compares a number with text only where a column's declaration says how, so each form is tried.
-    fn push_equals_in_sqlite(&mut self, name: &str, kind: Option<AttributeType>, part: &str) {
-        self.push(format!("({name} = "));
-        self.bind(Bound::Text(part.to_owned()));
-        let mut number: Option<i64> = part.parse().ok();
-        if number.is_none() && kind == Some(AttributeType::Boolean) {
-            number = AttributeType::Boolean.read(part).and_then(|cell| cell.number());
-        }
-        if let Some(number) = number {
-            self.push(format!(" OR {name} = {number}"));
-        }
-        if time::Written::iso(part).is_some() {
-            self.push(format!(" OR julianday({name}) = julianday("));
-            self.bind(Bound::Text(part.to_owned()));
-            self.push(")");
-        }
-        self.push(")");
-    }
-
-    /// Binds a part of an identifier, for comparison with a column of this type.
-    fn bind_part(&mut self, kind: Option<AttributeType>, part: &str) {
-        let number = match kind {
-            Some(kind @ (AttributeType::Integer | AttributeType::Boolean)) => {
-                kind.read(part).and_then(|cell| cell.number())
-            }
-            _ => None,
-        };
-        let value = match number {
-            Some(number) => Bound::Integer(number),
-            None => Bound::Text(part.to_owned()),
-        };
-        // PostgreSQL would give the parameter the column's own type, and refuse a value that is too large for it.
-        if self.dialect.server == Product::Postgres && kind.is_some_and(AttributeType::is_exact_number) {
-            self.push("CAST(");
-            self.bind(value);
-            self.push(if number.is_some() { " AS bigint)" } else { " AS numeric)" });
-        } else {
-            self.bind(value);
-        }
-    }
-
     /// With languages, a key is read in all of them when any one has changed.
     fn push_changed_keys(&mut self, columns: &[SourceColumn], since: Time, key: &[Name]) -> Result<()> {
         let mut changed = Vec::new();
@@ -398,46 +257,5 @@ impl<'a> Composer<'a> {
             composer.push(" WHERE ");
             composer.push_changed("c", &changed, since)
         })
-    }
-
-    fn push_changed(&mut self, alias: &str, changed: &[&SourceColumn], since: Time) -> Result<()> {
-        let local = since.lowest_local_from(self.zone);
-        let day = |micros: i64| Bound::Text(clock_text(micros)[..10].to_owned());
-        let mut all_null = Vec::new();
-        self.push("(");
-        for column in changed {
-            let name = self.column(alias, column);
-            all_null.push(format!("{name} IS NULL"));
-            self.push(format!("({name} >= "));
-            match (self.dialect.server, column.native) {
-                // Text in many spellings: the first test can use an index, and the second is exact.
-                (Product::Sqlite, _) => {
-                    self.bind(day(local - DAY));
-                    self.push(format!(" AND COALESCE(julianday({name}) + (length({name}) <= 10) >= julianday(CASE WHEN substr({name}, 11) GLOB '*[Z+-]*' THEN "));
-                    self.bind(Bound::Text(clock_text(since.0)));
-                    self.push(" ELSE ");
-                    self.bind(Bound::Text(clock_text(local)));
-                    self.push(" END), 1)");
-                }
-                (Product::Oracle | Product::SqlServer, Native::Typed(AttributeType::Date)) => {
-                    self.bind(Bound::Since(since.minus(std::time::Duration::from_secs(86_400))))
-                }
-                (_, Native::Typed(AttributeType::Date)) => self.bind(day(local)),
-                (Product::Oracle | Product::SqlServer, _) => self.bind(Bound::Since(since)),
-                (Product::Postgres, _) if column.zoned => self.bind(Bound::Since(since)),
-                _ => self.bind(Bound::Text(clock_text(if column.zoned { since.0 } else { local }))),
-            }
-            self.push(") OR ");
-        }
-        self.push(format!("({}))", all_null.join(" AND ")));
-        Ok(())
-    }
-}
-
-fn find<'c>(columns: &'c [SourceColumn], name: &str, place: &str) -> Result<&'c SourceColumn> {
-    let names = columns.iter().map(|column| column.name.as_str());
-    match find_name(name, names.clone()) {
-        Some(position) => Ok(&columns[position]),
-        None => bail!(SchemaChanged, "{place} has no column `{name}`{}", suggest(name, names)),
     }
 }

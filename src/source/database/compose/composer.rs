@@ -1,0 +1,97 @@
+//! One statement as it is written, and the source that it wraps.
+
+use jiff::tz::TimeZone;
+
+use crate::config::{Definition, Journal, SourceDefinition};
+use crate::model::{Result, find_name, suggest};
+use crate::source::database::dialect::Dialect;
+use crate::source::database::parameters::{Bound, Statement};
+use crate::source::database::session::Session;
+use crate::source::raw::SourceColumn;
+
+/// Writes one statement. The dataset's rows have the alias `t`, a second copy of them `c`, and the journal `j`.
+pub(crate) struct Composer<'a> {
+    pub(super) session: &'a mut Session,
+    pub(super) definition: &'a Definition,
+    pub(super) source: &'a SourceDefinition,
+    pub(super) zone: &'a TimeZone,
+    pub(super) value: &'a dyn Fn(&str) -> Result<Bound>,
+    pub(super) dialect: Dialect,
+    pub(super) statement: Statement,
+    /// Whether the outer query has its `WHERE` yet.
+    pub(super) has_condition: bool,
+}
+
+impl<'a> Composer<'a> {
+    /// `value` gives the parameters of hand-written SQL.
+    pub(crate) fn new(
+        session: &'a mut Session,
+        definition: &'a Definition,
+        source: &'a SourceDefinition,
+        zone: &'a TimeZone,
+        value: &'a dyn Fn(&str) -> Result<Bound>,
+    ) -> Self {
+        Self {
+            dialect: session.dialect(),
+            session,
+            definition,
+            source,
+            zone,
+            value,
+            statement: Statement::default(),
+            has_condition: false,
+        }
+    }
+
+    pub(crate) fn rule(mut self, sql: &str) -> Result<Statement> {
+        self.statement.push_written(sql, self.dialect, self.value)?;
+        Ok(self.statement)
+    }
+
+    pub(super) fn push(&mut self, sql: impl AsRef<str>) {
+        self.statement.push(sql.as_ref());
+    }
+
+    pub(super) fn bind(&mut self, value: Bound) {
+        self.statement.bind(value, self.dialect);
+    }
+
+    /// The dataset's own query or table, under an alias.
+    pub(super) fn push_source(&mut self, alias: &str) -> Result<()> {
+        match (&self.source.sql, &self.source.table) {
+            (Some(sql), _) => {
+                self.push("(");
+                self.statement.push_written(sql, self.dialect, self.value)?;
+                self.push(")");
+            }
+            (_, Some(table)) => self.push(self.dialect.table(table)),
+            _ => bail!(InvalidConfig, "this load needs `sql` or `table` under [source], or a rule of its own"),
+        }
+        self.push(format!(" {alias}"));
+        Ok(())
+    }
+
+    pub(super) fn describe_source(&mut self) -> Result<Vec<SourceColumn>> {
+        self.push("SELECT * FROM ");
+        self.push_source("t")?;
+        self.push(" WHERE 1 = 0");
+        self.session.describe(&std::mem::take(&mut self.statement))
+    }
+
+    pub(super) fn describe_journal(&mut self, journal: &Journal) -> Result<Vec<SourceColumn>> {
+        self.push(format!("SELECT * FROM {} WHERE 1 = 0", self.dialect.table(&journal.table)));
+        self.session.describe(&std::mem::take(&mut self.statement))
+    }
+
+    pub(super) fn column(&self, alias: &str, column: &SourceColumn) -> String {
+        format!("{alias}.{}", self.dialect.quote(&column.name))
+    }
+}
+
+pub(super) fn find<'c>(columns: &'c [SourceColumn], name: &str, place: &str) -> Result<&'c SourceColumn> {
+    let names = columns.iter().map(|column| column.name.as_str());
+    match find_name(name, names.clone()) {
+        Some(position) => Ok(&columns[position]),
+        None => bail!(SchemaChanged, "{place} has no column `{name}`{}", suggest(name, names)),
+    }
+}
