@@ -14,6 +14,8 @@ pub(crate) enum Syntax {
     Standard,
     /// `#` starts a comment, and a backslash escapes in every string.
     Mysql,
+    /// Brackets quote a name.
+    SqlServer,
 }
 
 pub(crate) struct Scanned {
@@ -57,6 +59,7 @@ fn token_at(sql: &str, at: usize, syntax: Syntax) -> (Token, usize) {
         [b'/', b'*', ..] => (Token::Filler, past(sql, at + 2, "*/")),
         [b'#', ..] if syntax == Syntax::Mysql => (Token::Filler, past(sql, at, "\n")),
         [b'\'' | b'"' | b'`', ..] => (Token::Code, quoted_end(bytes, at, syntax)),
+        [b'[', ..] if syntax == Syntax::SqlServer => (Token::Code, past(sql, at, "]")),
         // PostgreSQL's `$tag$text$tag$`.
         [b'$', ..] if bytes.get(word_end(bytes, at + 1)) == Some(&b'$') && !follows_word(bytes, at) => {
             let tag_end = word_end(bytes, at + 1) + 1;
@@ -123,4 +126,37 @@ pub(crate) fn without_layout(sql: &str, syntax: Syntax) -> Vec<u8> {
         at = end;
     }
     plain
+}
+
+/// The words of a statement that are within no parentheses.
+pub(crate) struct OuterWords<'a> {
+    sql: &'a str,
+    words: Vec<Range<usize>>,
+}
+
+impl<'a> OuterWords<'a> {
+    pub(crate) fn of(sql: &'a str, syntax: Syntax) -> Self {
+        let mut words = Vec::new();
+        let (mut at, mut depth) = (0, 0);
+        while at < sql.len() {
+            let (token, end) = token_at(sql, at, syntax);
+            let follows_dot = at > 0 && sql.as_bytes()[at - 1] == b'.';
+            match (token, sql.as_bytes()[at]) {
+                (Token::Code, b'(') => depth += 1,
+                (Token::Code, b')') => depth -= 1,
+                (Token::Code, first) if depth == 0 && is_word(first) && !follows_dot => words.push(at..end),
+                _ => {}
+            }
+            at = end;
+        }
+        Self { sql, words }
+    }
+
+    /// Where the first of these keywords starts.
+    pub(crate) fn find(&self, keywords: &[&str]) -> Option<usize> {
+        let is_keyword = |word: &&Range<usize>| {
+            keywords.iter().any(|keyword| self.sql[(*word).clone()].eq_ignore_ascii_case(keyword))
+        };
+        self.words.iter().find(is_keyword).map(|word| word.start)
+    }
 }

@@ -1,5 +1,6 @@
 //! One contract for every database, and what is particular to each.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
@@ -12,8 +13,10 @@ fn contract(database: &Database) {
     let other = |variable: &str, usual: &str| {
         std::env::var(variable).ok().filter(|_| database.kind == Kind::Foreign).unwrap_or(usual.to_owned())
     };
-    let stamp =
-        other("LIVESET_TEST_TIMESTAMP", if database.kind == Kind::Mariadb { "DATETIME(6)" } else { "TIMESTAMP" });
+    let stamp = other(
+        "LIVESET_TEST_TIMESTAMP",
+        if matches!(database.kind, Kind::Mariadb | Kind::Mysql) { "DATETIME(6)" } else { "TIMESTAMP" },
+    );
     let (long_text, wide) = (other("LIVESET_TEST_TEXT", "TEXT"), "é".repeat(15_000));
     if database.kind == Kind::Foreign {
         database.sql("DROP TABLE liveset_contract");
@@ -48,14 +51,138 @@ fn contract(database: &Database) {
 
     server.load("d", json!({}));
     database.sql(&format!("UPDATE liveset_contract SET amount = 6, changed = '2020-01-04 10:01:00' WHERE id = 3; DELETE FROM liveset_contract WHERE id = 2; {}", insert("5, 'A', 2024, 1, 'x', NULL")));
-    assert_eq!(changes(&server.incremental("d")), [1, 1, 1, 1]);
+    let job = server.incremental("d");
+    assert_eq!((changes(&job), warns(&job, "standby")), ([1, 1, 1, 1], database.is_standby()));
     assert_eq!(changes(&server.incremental("ruled")), [0, 1, 1, 0]);
+
+    home.table("stamped", "liveset_contract", "sequential.controller = ['changed', 'org']");
+    database.sql(&insert("6, '東京', 2024, 1, '𝄞', '2020-01-04 10:00:00'"));
+    server.reload();
+    for load in [
+        json!({"type": "sequential"}),
+        json!({"type": "sequential"}),
+        json!({"identifiers": ["2020-01-04T15:00:00Z|東京"]}),
+    ] {
+        let job = server.load("stamped", load);
+        assert!(each(&job["identifiers"], "rows").as_array().unwrap().iter().all(|rows| rows == 1), "{job}");
+        assert_eq!((server.total("stamped"), &job["warnings"]), (5, &json!([])));
+    }
+    assert_eq!(server.select_where("stamped", "org,note", json!({"filter": {"id": 6}})), json!([["東京", "𝄞"]]));
 
     let before = server.last_run("d", "");
     database.sql("DROP TABLE liveset_contract");
     assert_job!(server.try_load("d", json!({})), "failed", "connection `db`");
     assert_eq!((server.total("d"), server.last_run("d", "")), (4, before));
     assert!(!home.log().contains(PASSWORD) && !server.get("jobs").text().contains(PASSWORD));
+}
+
+/// Stamps that are text, in spellings that sort as their times do and in one that does not.
+fn stamps_as_text(database: &Database) {
+    let home = database.home("");
+    let spellings = [
+        ("us", "12/26/2025 23:41:46", "01/13/2026 08:00:00"),
+        ("offsets", "2026-01-02T09:00:00+09:00", "2026-01-01T20:00:00-05:00"),
+    ];
+    for (table, first, _) in spellings {
+        database.sql(&format!(
+            "CREATE TABLE {table} (id INTEGER, changed VARCHAR(40)); INSERT INTO {table} VALUES (1, '{first}');"
+        ));
+        home.table(
+            table,
+            table,
+            "attributes.changed = 'timestamp'\nincremental.changed = 'changed'\nsequential.controller = 'changed'",
+        );
+    }
+    let server = home.serve();
+    for (table, _, later) in spellings {
+        database.sql(&format!("INSERT INTO {table} VALUES (2, '{later}');"));
+        let job = server.incremental(table);
+        assert_eq!((changes(&job)[0], warns(&job, "cannot compare `changed`")), (1, table == "us"), "{job}");
+        assert_eq!(changes(&server.load(table, json!({"type": "sequential"}))), [0, 0, 2, 0]);
+    }
+}
+
+/// `instant` is the server's type for one. The connection names no zone.
+fn stamps_in_the_servers_zone(database: &Database, instant: &str, local: &str) {
+    let in_its_zone = if database.kind == Kind::Postgres { "RESET TimeZone;" } else { "SET time_zone = DEFAULT;" };
+    database.sql(&format!("CREATE TABLE zoned (id INTEGER, at {instant} NULL, created {local});
+        INSERT INTO zoned VALUES (1, '2024-11-03 08:30:00.25', '2020-01-01'), (2, '2024-11-03 09:30:00', '2020-01-01');"));
+    let home = database.home("");
+    home.table("instants", "zoned", "incremental.changed = 'at'\nsequential.controller = 'at'");
+    let source = |sql: &str| format!("key = 'id'\nsource = {{connection = 'db', sql = '{sql}'}}\n");
+    home.dataset("ruled", &(source("SELECT * FROM zoned WHERE at >= :last_run") + "incremental.changed = 'at'"));
+    home.dataset(
+        "mixed",
+        &(source("SELECT id, COALESCE(at, created) AS changed FROM zoned") + "incremental.changed = 'changed'"),
+    );
+    home.dataset("ordered", "source = {connection = 'db', sql = 'SELECT * FROM zoned ORDER BY id DESC'}");
+    let server = home.serve();
+    // In Los Angeles both are 01:30.
+    assert_eq!(server.select("ordered", "at"), json!(["2024-11-03T09:30:00Z", "2024-11-03T08:30:00.25Z"]));
+    assert_eq!(changes(&server.load("instants", json!({"type": "sequential"}))), [0, 0, 2, 0]);
+    for id in [3, 4] {
+        database.sql(&format!("{in_its_zone} INSERT INTO zoned VALUES ({id}, CURRENT_TIMESTAMP, LOCALTIMESTAMP);"));
+        for dataset in ["instants", "ruled", "mixed"] {
+            assert_eq!(changes(&server.incremental(dataset))[0], 1, "{dataset}");
+        }
+    }
+    if database.kind != Kind::Postgres {
+        home.dataset(
+            "until_now",
+            &source("SELECT id FROM zoned WHERE created <= NOW() AND created > NOW() - INTERVAL 1 HOUR"),
+        );
+        server.reload();
+        assert_eq!(server.load("until_now", json!({}))["rows_after"], 2);
+    }
+}
+
+/// While orders are committed, a plan of headers and lines never shows unequal totals. Between its steps, one fails.
+fn one_snapshot(database: &Database, runs: usize) {
+    database.sql(
+        "CREATE TABLE headers (id INTEGER, total INTEGER); CREATE TABLE line (id INTEGER, amount INTEGER);
+        INSERT INTO headers VALUES (1, 0); INSERT INTO line VALUES (1, 0), (2, 0);",
+    );
+    let home = database.home("");
+    home.table("headers", "headers", "online = false");
+    home.table("lines", "line", "online = false");
+    home.table("absent", "absent", "");
+    home.write(
+        "config/plans/p.toml",
+        "steps = [{dataset = 'headers'}, {dataset = 'absent', optional = true}, {dataset = 'lines'}]",
+    );
+    let (server, done) = (home.serve(), AtomicBool::new(false));
+    let order = "BEGIN; UPDATE headers SET total = total + 2; UPDATE line SET amount = amount + 1; COMMIT;";
+    let totals = std::thread::scope(|scope| {
+        for _ in 0..2 {
+            scope.spawn(|| {
+                if database.kind == Kind::Sqlite {
+                    while !done.load(SeqCst) {
+                        database.sql(order);
+                    }
+                    return;
+                }
+                let mut client = database.client();
+                while !done.load(SeqCst) {
+                    writeln!(client.stdin.as_mut().unwrap(), "{order} SELECT 1;").unwrap();
+                    std::io::Read::read_exact(client.stdout.as_mut().unwrap(), &mut [0; 2]).unwrap();
+                }
+                drop(client.stdin.take());
+                assert!(client.wait().unwrap().success());
+            });
+        }
+        let run = |_| {
+            let job = server.job("plans/p/runs");
+            assert_job!(job, "succeeded");
+            assert_eq!(job["warnings"].as_array().unwrap().len(), 1, "{job}");
+            assert_eq!(server.metric("headers", "sum(total)"), server.metric("lines", "sum(amount)"));
+            server.metric("headers", "sum(total)").to_string()
+        };
+        let totals =
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| (0..runs).map(run).collect::<BTreeSet<_>>()));
+        done.store(true, SeqCst);
+        totals.unwrap()
+    });
+    assert!(totals.len() > runs / 2, "the writers hardly ran");
 }
 
 /// With the very triggers that the manual gives.
@@ -187,6 +314,87 @@ fn sqlite_keeps_the_contract() {
     let database = Database::sqlite();
     contract(&database);
     journal(&database, "SQLite");
+    stamps_as_text(&database);
+    one_snapshot(&database, 20);
+}
+
+#[test]
+fn a_sqlite_table_that_a_query_made_keeps_its_dates_and_numbers() {
+    let tables = "CREATE TABLE a (id INTEGER, day DATE, at DATETIME, amount DECIMAL(9, 2));
+        INSERT INTO a VALUES (1, '2024-02-29', '2024-02-29 10:00:00', 1.25); CREATE TABLE t AS SELECT * FROM a";
+    let home = Home::with_table(tables, "");
+    assert_eq!(home.serve().types("d"), json!(["integer", "date", "timestamp", "decimal(2)"]));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL 17 or later"]
+fn postgres_keeps_the_contract_in_the_west() {
+    let database = Database::newer_postgres_in("America/Los_Angeles");
+    contract(&database);
+    stamps_in_the_servers_zone(&database, "timestamptz", "timestamp");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and PgBouncer"]
+fn postgres_keeps_the_contract_through_pgbouncer() {
+    let database = Database::postgres().behind_pgbouncer();
+    contract(&database);
+    journal(&database, "PostgreSQL");
+    one_snapshot(&database, 20);
+    // Each command is a new process, whose statements have the names that the last one's had.
+    database.sql("CREATE TYPE mood AS ENUM ('ok');");
+    let home = database.home("");
+    home.dataset("d", "source = {connection = 'db', sql = \"SELECT 'ok'::mood AS mood\"}");
+    for _ in 0..4 {
+        home.ok(&["load", "d"]);
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_postgres_standby_keeps_the_contract() {
+    let database = Database::postgres().with_standby();
+    contract(&database);
+    journal(&database, "PostgreSQL");
+    one_snapshot(&database, 20);
+}
+
+#[test]
+#[ignore = "needs MySQL"]
+fn mysql_keeps_the_contract_east_and_west() {
+    for zone in ["Asia/Kolkata", "America/Los_Angeles"] {
+        let database = Database::mysql_in(zone);
+        contract(&database);
+        journal(&database, "MySQL and MariaDB");
+        stamps_as_text(&database);
+        stamps_in_the_servers_zone(&database, "TIMESTAMP(6)", "DATETIME");
+    }
+}
+
+#[test]
+#[ignore = "needs MariaDB"]
+fn mariadb_keeps_the_contract_in_the_west() {
+    let database = Database::mariadb_in("America/Los_Angeles");
+    contract(&database);
+    stamps_in_the_servers_zone(&database, "TIMESTAMP(6)", "DATETIME");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL, MySQL and MariaDB"]
+fn headers_and_lines_agree_in_every_run_of_their_plan() {
+    one_snapshot(&Database::postgres(), 200);
+    one_snapshot(&Database::mysql_in("UTC"), 200);
+    let database = Database::mariadb();
+    one_snapshot(&database, 200);
+
+    database.sql("ALTER TABLE line ENGINE = MyISAM;");
+    let home = database.home("");
+    home.table("headers", "headers", "");
+    home.table("lines", "line", "");
+    home.write("config/plans/p.toml", "steps = [{dataset = 'headers'}, {dataset = 'lines'}]");
+    assert!(home.ok(&["run", "p"]).contains(
+        "lines may not be read at the same instant as the job's other rows: the table line is kept by MyISAM"
+    ));
 }
 
 #[test]
@@ -212,6 +420,8 @@ fn postgres_keeps_the_contract() {
     let database = Database::postgres();
     contract(&database);
     journal(&database, "PostgreSQL");
+    stamps_as_text(&database);
+    stamps_in_the_servers_zone(&database, "timestamptz", "timestamp");
     tls(&database);
     let slow = "SELECT n, pg_sleep(CASE WHEN n = 4000 THEN :seconds ELSE 0 END)::text AS slept FROM generate_series(1, 5000) n";
     interruptions(
@@ -242,6 +452,8 @@ fn mariadb_keeps_the_contract() {
     let database = Database::mariadb();
     contract(&database);
     journal(&database, "MySQL and MariaDB");
+    stamps_as_text(&database);
+    stamps_in_the_servers_zone(&database, "TIMESTAMP(6)", "DATETIME");
     tls(&database);
     let slow = "SELECT seq, SLEEP(IF(seq = 4000, :seconds, 0)) AS slept FROM seq_1_to_5000";
     interruptions(

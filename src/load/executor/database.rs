@@ -2,20 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::discovery::{discover_identifiers, discover_languages};
 use super::identifiers::row_counts;
 use super::intake::{Handling, Intake, Surroundings};
 use super::journal::{self, JournalReading};
 use super::sessions::Sessions;
 use super::spool::{Spool, SpoolWriter};
-use super::statements::{Parameters, discover_identifiers, discover_languages, names_language};
+use super::statements::{Parameters, names_language};
 use super::stream::Stop;
 use super::translations::Translations;
 use crate::config::Operation;
 use crate::engine::crash_point;
 use crate::load::merge::Rank;
 use crate::load::planner::{
-    self, Discovery, Division, EarlierReading, Finished, JournalOutcome, OwnRead, Query, Read, Readings, Spooling,
-    Text, Unit,
+    self, Discovery, Division, EarlierReading, Finished, JournalOutcome, OwnRead, Query, Read, Readings, Since,
+    Spooling, Text, Unit,
 };
 use crate::load::store::WorkFolder;
 use crate::model::{Cancel, Identifier, Mark, Name, QueryReport, Result, Scope, StepState};
@@ -40,9 +41,10 @@ pub(super) fn read_database(intake: &mut Intake, sessions: &mut Sessions) -> Res
         readings.transactions = Some(transactions);
     }
 
+    let mut in_source = BTreeSet::new();
     let units = match planner::divide(plan) {
         Division::Whole(units) => units,
-        Division::ByIdentifier(discovery) => discover_units(session, intake, &discovery)?,
+        Division::ByIdentifier(discovery) => discover_units(session, intake, &discovery, &mut in_source)?,
     };
     let spool = spool_of(intake.around);
     let earlier = earlier_readings(&spool, &units);
@@ -54,9 +56,19 @@ pub(super) fn read_database(intake: &mut Intake, sessions: &mut Sessions) -> Res
     let outcome = journal.as_ref().map_or(JournalOutcome::Unused, |journal| journal.outcome);
     let reads = planner::plan_reads(plan, &units, outcome, &earlier);
     check_changed_columns(intake, &reads)?;
+    let goes_by_date = plan.step.has_changed_columns() || !plan.source.rules.is_empty();
+    let reads_changes = plan.step.behaviour.since == Since::LastRun && units.iter().any(|unit| unit.since.is_some());
+    if session.moment.is_standby && goes_by_date && reads_changes {
+        reporter.warn(format!(
+            "{} is read from a standby, which does not show the primary's open transactions, so the rows of one that \
+             outlasts `incremental.overlap` might not arrive; read the primary, or use a journal",
+            plan.step.dataset
+        ));
+    }
 
     let mut reader = DatabaseReader { session, spool, mark, journal: journal.as_ref(), languages: None };
     readings.finished = reader.run_all(intake, &units, &reads)?;
+    check_listed_identifiers(intake, &readings.finished, &in_source);
     let coverage = plan.coverage();
     readings.whole = coverage.is_whole().then_some(mark);
     readings.compared = (plan.step.behaviour.compares_keys || outcome == JournalOutcome::Lost).then_some(coverage);
@@ -64,14 +76,20 @@ pub(super) fn read_database(intake: &mut Intake, sessions: &mut Sessions) -> Res
     Ok(readings)
 }
 
-fn discover_units(session: &mut Session, intake: &Intake, discovery: &Discovery) -> Result<Vec<Unit>> {
+/// `in_source` gets the identifiers that the source itself has listed.
+fn discover_units(
+    session: &mut Session,
+    intake: &Intake,
+    discovery: &Discovery,
+    in_source: &mut BTreeSet<Identifier>,
+) -> Result<Vec<Unit>> {
     let Surroundings { plan, base, .. } = intake.around;
-    let mut found = BTreeSet::new();
     if plan.source.has_query() {
         for scope in &discovery.in_source {
-            found.extend(discover_identifiers(session, intake, scope.as_ref())?);
+            in_source.extend(discover_identifiers(session, intake, scope.as_ref())?);
         }
     }
+    let mut found = in_source.clone();
     if let Some(base) = base.filter(|_| discovery.in_base) {
         found.extend(row_counts(base, plan)?.into_keys());
     }
@@ -101,6 +119,24 @@ fn earlier_readings(spool: &Spool, units: &[Unit]) -> BTreeMap<Identifier, Earli
         }
     }
     earlier
+}
+
+/// An identifier that the source lists has rows, unless the query for them spells it otherwise than the source does.
+fn check_listed_identifiers(intake: &Intake, finished: &[Finished], in_source: &BTreeSet<Identifier>) {
+    let Surroundings { plan, reporter, .. } = intake.around;
+    if !plan.step.replaces() || !plan.source.rules.is_empty() || plan.step.definition.languages.is_some() {
+        return;
+    }
+    let read = finished.iter().filter_map(|finished| finished.unit.identifier.as_ref());
+    let mut missed =
+        read.filter(|identifier| in_source.contains(identifier) && intake.identifiers.rows_of(identifier) == 0);
+    if let Some(first) = missed.next() {
+        reporter.warn(format!(
+            "the source lists {} identifier(s) for which no row was loaded, such as `{first}`; if it spells them \
+             otherwise, cast the controller to its attribute's type in the SQL",
+            missed.count() + 1
+        ));
+    }
 }
 
 fn check_changed_columns(intake: &Intake, reads: &[Read]) -> Result<()> {

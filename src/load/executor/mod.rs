@@ -7,6 +7,7 @@ mod closing;
 mod columns;
 mod database;
 mod delete_by_query;
+mod discovery;
 mod files;
 mod identifiers;
 mod intake;

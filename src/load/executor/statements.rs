@@ -1,17 +1,16 @@
 //! Writes a load's statements with their parameters bound, and runs those whose few rows are read as text.
 
-use std::collections::BTreeSet;
+use jiff::tz::TimeZone;
 
 use super::intake::Intake;
 use super::reporter::QueryCounts;
 use super::stream::{count_rows, text_batches};
 use crate::load::planner::Unit;
 use crate::model::sql_text::parameter_names;
-use crate::model::{
-    AttributeType, Identifier, Name, QueryReport, Result, Scalar, Scope, Time, find_name, limits, suggest,
-};
+use crate::model::time::civil_time;
+use crate::model::{AttributeType, Identifier, QueryReport, Result, Scalar, Time, find_name, suggest};
 use crate::source::RawBatch;
-use crate::source::database::{Bound, Composer, Selection, Session, Statement};
+use crate::source::database::{Bound, Composer, Session, Statement};
 
 /// With no last run, everything has changed since this. Every database can hold its year.
 const BEFORE_ALL_CHANGES: &str = "1753-01-02";
@@ -28,9 +27,14 @@ fn text_or_null(text: Option<String>) -> Bound {
 }
 
 /// A value that the controller's column cannot hold matches no row.
-fn bound_part(part: Option<&str>, kind: Option<AttributeType>) -> Bound {
+fn bound_part(part: Option<&str>, kind: Option<AttributeType>, zone: &TimeZone) -> Bound {
     match (part, kind) {
         (Some(part), Some(kind)) if kind.read(part).is_none() => Bound::Null,
+        // As the source's clock shows it. A server reads that in the same zone where its column has one.
+        (Some(part), Some(AttributeType::Timestamp)) => {
+            let local = Time::parse(part, &TimeZone::UTC).map(|instant| civil_time(instant.local(zone)));
+            text_or_null(local.ok().map(|local| local.to_string().replace('T', " ")))
+        }
         (Some(part), Some(AttributeType::Integer)) => part.parse().map_or(Bound::Null, Bound::Integer),
         (part, _) => text_or_null(part.map(str::to_owned)),
     }
@@ -58,7 +62,7 @@ impl<'a> Parameters<'a> {
                     "`:{name}` is a controller, which only a rule may name; [source]'s query is filtered by Liveset"
                 );
             };
-            return Ok(bound_part(identifier.0[at].as_deref(), intake.controller_kinds()[at]));
+            return Ok(bound_part(identifier.0[at].as_deref(), intake.controller_kinds()[at], intake.typer.zone()));
         }
         for params in [&self.unit.options.params, &source.params] {
             let place = find_name(name, params.keys().map(String::as_str));
@@ -67,7 +71,10 @@ impl<'a> Parameters<'a> {
             }
         }
         match name.to_lowercase().as_str() {
-            "last_run" => Ok(Bound::Since(self.unit.since.unwrap_or(Time::try_from(BEFORE_ALL_CHANGES.to_owned())?))),
+            "last_run" => {
+                let since = self.unit.since.unwrap_or(Time::try_from(BEFORE_ALL_CHANGES.to_owned())?);
+                Ok(Bound::since(since, intake.typer.zone()))
+            }
             "identifier" => Ok(text_or_null(self.unit.identifier.as_ref().map(Identifier::to_string))),
             "language" => Ok(text_or_null(self.language.map(str::to_owned))),
             _ => {
@@ -89,6 +96,9 @@ impl<'a> Parameters<'a> {
         let statement =
             write(Composer::new(session, &plan.step.definition, &plan.source, intake.typer.zone(), &value))?;
         session.log(&statement);
+        for note in &statement.notes {
+            intake.around.reporter.warn(note.clone());
+        }
         Ok(statement)
     }
 
@@ -119,64 +129,4 @@ pub(super) fn names_language(sql: &str) -> bool {
 /// The first cell of each row, where it is not null.
 pub(super) fn first_cells(batches: &[RawBatch]) -> impl Iterator<Item = &str> {
     batches.iter().flat_map(|batch| (0..batch.rows()).filter_map(|row| batch.cell(row, 0)))
-}
-
-/// The identifiers that the source has within `scope`, or all of them.
-pub(super) fn discover_identifiers(
-    session: &mut Session,
-    intake: &Intake,
-    scope: Option<&Scope>,
-) -> Result<BTreeSet<Identifier>> {
-    let plan = intake.around.plan;
-    let controllers: Vec<Name> = plan.step.definition.controllers().iter().map(|name| name.as_str().into()).collect();
-    let selection = Selection { scope, distinct: &controllers, ..Selection::default() };
-    let mut whole = Unit::new(plan, None);
-    let followed = plan.state.last_runs.followed.iter().find(|followed| Some(&followed.scope) == scope);
-    if let Some(followed) = followed.filter(|_| !plan.step.replaces()) {
-        whole.options = followed.options.clone();
-    }
-    let mut found = BTreeSet::new();
-    for batch in
-        Parameters::of(&whole).read_text(session, intake, "identifiers", |composer| composer.select(&selection))?
-    {
-        let known_kinds = intake.controller_kinds().into_iter().zip(&batch.columns);
-        let kinds: Vec<_> = known_kinds.map(|(known, column)| known.or(column.kind())).collect();
-        for row in 0..batch.rows() {
-            let part = |column| batch.cell(row, column).filter(|part| !part.is_empty()).map(str::to_owned);
-            let identifier = Identifier((0..controllers.len()).map(part).collect()).canonical(&kinds);
-            identifier.check_length()?;
-            found.insert(identifier);
-        }
-        if found.len() > limits::IDENTIFIERS {
-            let limit = limits::IDENTIFIERS;
-            bail!(
-                LimitExceeded,
-                "the source has more than the limit of {limit} identifiers; choose coarser controllers"
-            );
-        }
-    }
-    Ok(found)
-}
-
-/// The languages that the source has, and the `default`. Where it cannot be asked, those that the dataset has.
-pub(super) fn discover_languages(session: &mut Session, intake: &Intake, unit: &Unit) -> Result<Vec<String>> {
-    let plan = intake.around.plan;
-    let Some(languages) = &plan.step.definition.languages else { return Ok(Vec::new()) };
-    let needs_a_language = plan.source.sql.as_deref().is_some_and(names_language);
-    let mut found = Vec::new();
-    if plan.source.has_query() && !needs_a_language {
-        let selection = Selection { distinct: &[languages.attribute.as_str().into()], ..Selection::default() };
-        let batches =
-            Parameters::of(unit).read_text(session, intake, "languages", |composer| composer.select(&selection))?;
-        found.extend(first_cells(&batches).map(str::to_owned));
-        found.push(languages.default.clone());
-    } else {
-        found.push(languages.default.clone());
-        if let Some(known) = &intake.schema.languages {
-            found.extend_from_slice(&known.all);
-        }
-    }
-    let mut listed = BTreeSet::new();
-    found.retain(|language| listed.insert(language.to_uppercase()));
-    Ok(found)
 }

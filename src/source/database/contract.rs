@@ -12,6 +12,14 @@ pub(crate) struct Moment {
     pub clock: Time,
     /// Other connections' open transactions, each with a time at or before its start. `None` if unknown.
     pub open_transactions: Option<Vec<(String, Time)>>,
+    /// Whether it only replays another server's commits, and so cannot tell what is open there.
+    pub is_standby: bool,
+}
+
+impl Moment {
+    pub(super) fn at(clock: Time) -> Self {
+        Self { clock, open_transactions: None, is_standby: false }
+    }
 }
 
 /// What each kind of database must do. The source contract tests hold them all to it.

@@ -1,5 +1,7 @@
 //! The few places where the SQL that Liveset writes differs between databases.
 
+use crate::model::sql_text::Syntax;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(not(feature = "odbc"), allow(dead_code))]
 pub(super) enum Product {
@@ -19,6 +21,14 @@ pub(super) struct Dialect {
 }
 
 impl Dialect {
+    pub(super) fn syntax(self) -> Syntax {
+        match self.server {
+            Product::Mysql => Syntax::Mysql,
+            Product::SqlServer => Syntax::SqlServer,
+            _ => Syntax::Standard,
+        }
+    }
+
     pub(super) fn quote(self, name: &str) -> String {
         match self.server {
             // SQLite reads an unknown name in double quotes as a string.
@@ -54,11 +64,19 @@ impl Dialect {
         if self.server == Product::Postgres && !self.odbc { format!("${number}") } else { "?".into() }
     }
 
-    /// A placeholder whose value is a timestamp.
+    /// A placeholder for a `Bound::Since`.
     pub(super) fn time_placeholder(self, number: usize) -> String {
         match self.server {
             Product::Postgres if self.odbc => "CAST(? AS timestamptz)".into(),
-            Product::Oracle => "TO_TIMESTAMP(?, 'YYYY-MM-DD HH24:MI:SS')".into(),
+            _ => self.clock_placeholder(number),
+        }
+    }
+
+    /// A placeholder for a clock's reading to the second, which no session's date format may then misread.
+    pub(super) fn clock_placeholder(self, number: usize) -> String {
+        match self.server {
+            // Beside a timestamp, a DATE column would be converted, and its index could not serve.
+            Product::Oracle => "TO_DATE(?, 'YYYY-MM-DD HH24:MI:SS')".into(),
             Product::SqlServer => "CAST(? AS datetime2)".into(),
             _ => self.placeholder(number),
         }

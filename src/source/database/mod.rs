@@ -6,6 +6,8 @@ mod dialect;
 mod mysql;
 #[cfg(feature = "odbc")]
 mod odbc;
+#[cfg(any(test, feature = "odbc"))]
+mod odbc_binding;
 mod parameters;
 mod postgres;
 mod session;

@@ -14,10 +14,15 @@ use super::parameters::{Bound, Statement, clock_text};
 use super::tls::{Mode, Requested};
 use super::waiting::Waiter;
 use crate::config::Connection;
+use crate::model::sql_text::{OuterWords, Syntax};
+use crate::model::time::{DAY, SECOND};
 use crate::model::{AttributeType, Cancel, Error, Result, Time};
 use crate::source::Sink;
 use crate::source::raw::{Native, SourceColumn};
 
+const DIALECT: Dialect = Dialect { server: Product::Mysql, odbc: false };
+const CLOCK_AND_ZONE: &str =
+    "SELECT CAST(UTC_TIMESTAMP(6) AS CHAR), IF(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone)";
 /// The character set of bytes that are not text.
 const BINARY: u16 = 63;
 
@@ -37,7 +42,8 @@ pub(super) fn first_outside_snapshot(tables: Vec<(String, String)>, sql: &str) -
 pub(super) struct Mysql {
     /// Only `None` while it is being dropped.
     connection: Option<Conn>,
-    zone: TimeZone,
+    /// Whether the session shows a TIMESTAMP as it is in UTC.
+    is_in_utc: bool,
     /// Whether the server may still be working on a query.
     busy: bool,
     waiter: Waiter,
@@ -87,12 +93,25 @@ impl Mysql {
                 result => result,
             }
         });
-        Ok(Self {
-            connection: Some(opened?.map_err(driver_error)?),
-            zone: connection.timezone.0.clone(),
-            busy: false,
-            waiter,
-        })
+        Ok(Self { connection: Some(opened?.map_err(driver_error)?), is_in_utc: false, busy: false, waiter })
+    }
+
+    fn value_of(&mut self, value: &Bound) -> Result<Value> {
+        let (instant, local) = match value {
+            Bound::Integer(number) => return Ok(Value::Int(*number)),
+            Bound::Since { instant, local } if !self.is_in_utc => (instant, local),
+            other => return Ok(other.text(&TimeZone::UTC).into()),
+        };
+        // Only the server knows the session's zone. Its clock may go back within the next hour.
+        let seconds = instant.0.div_euclid(SECOND).max(0);
+        let lowest = format!(
+            "SELECT CAST(LEAST(FROM_UNIXTIME({seconds}), FROM_UNIXTIME({seconds} + 3600) - INTERVAL 1 HOUR) AS CHAR)"
+        );
+        let (connection, waiter) = self.start_work()?;
+        let in_session: Option<Option<String>> =
+            waiter.answer(connection.query_first(lowest))?.map_err(driver_error)?;
+        let in_session = in_session.flatten().unwrap_or_else(|| clock_text(instant.0 - DAY));
+        Ok(in_session.min(clock_text(*local)).into())
     }
 
     /// Marks the connection as busy, which the caller undoes once the server has answered in full.
@@ -104,23 +123,24 @@ impl Mysql {
 
 impl Database for Mysql {
     fn dialect(&self) -> Dialect {
-        Dialect { server: Product::Mysql, odbc: false }
+        DIALECT
     }
 
     fn begin(&mut self) -> Result<Moment> {
         let (connection, waiter) = self.start_work()?;
-        let clock = waiter.answer(async {
-            // TIMESTAMP columns then arrive in UTC. The server must wait while a slow build holds back the rows.
-            connection.query_drop("SET NAMES utf8mb4, time_zone = '+00:00', net_write_timeout = 3600").await?;
-            let clock: Option<String> = connection.query_first("SELECT CAST(UTC_TIMESTAMP(6) AS CHAR)").await?;
+        let began = waiter.answer(async {
+            // The server must wait while a slow build holds back the rows. Its time zone stays, as in its own client.
+            connection.query_drop("SET NAMES utf8mb4, net_write_timeout = 3600").await?;
+            let moment: Option<(String, String)> = connection.query_first(CLOCK_AND_ZONE).await?;
             connection.query_drop("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ").await?;
             connection.query_drop("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY").await?;
             connection.query_drop("SAVEPOINT opened").await?;
-            Ok(clock)
+            Ok(moment)
         })?;
         self.busy = false;
-        let clock = clock.map_err(driver_error)?.unwrap_or_default();
-        Ok(Moment { clock: Time::try_from(clock)?, open_transactions: None })
+        let (clock, zone) = began.map_err(driver_error)?.unwrap_or_default();
+        self.is_in_utc = ["UTC", "+00:00", "Etc/UTC"].contains(&zone.as_str());
+        Ok(Moment::at(Time::try_from(clock)?))
     }
 
     fn recover(&mut self) -> Result<()> {
@@ -145,19 +165,28 @@ impl Database for Mysql {
     }
 
     fn query(&mut self, statement: &Statement, sink: &mut Sink) -> Result<()> {
-        let value = |value: &Bound| match value {
-            Bound::Integer(number) => Value::Int(*number),
-            // It may be compared with a DATETIME in the source's zone, or with a TIMESTAMP in UTC.
-            Bound::Since(time) => clock_text(time.lowest_local_from(&self.zone).min(time.0)).into(),
-            other => other.text(&self.zone).into(),
-        };
-        let values: Vec<Value> = statement.values.iter().map(value).collect();
+        let mut values = Vec::new();
+        for value in &statement.values {
+            values.push(self.value_of(value)?);
+        }
         let values = if values.is_empty() { Params::Empty } else { Params::Positional(values) };
+        let is_in_utc = self.is_in_utc;
         let (connection, waiter) = self.start_work()?;
-        let rows = waiter
-            .answer(connection.exec_stream::<Row, _, _>(statement.sql.as_str(), values))?
-            .map_err(driver_error)?;
-        let columns = rows.columns();
+        let described =
+            waiter.answer(connection.prep(statement.sql.as_str()))?.map_err(driver_error)?.columns().to_vec();
+        let wrapped = if is_in_utc { None } else { with_timestamps_in_utc(&statement.sql, &described) };
+        let sql = wrapped.as_deref().unwrap_or(&statement.sql);
+        let rows = waiter.answer(connection.exec_stream::<Row, _, _>(sql, values))?.map_err(driver_error)?;
+        let mut columns = rows.columns().to_vec();
+        for (column, original) in columns.iter_mut().zip(described).filter(|(_, original)| is_instant(original)) {
+            *column = original;
+        }
+        if let Some(column) = columns.iter().find(|column| is_instant(column) && !is_in_utc && wrapped.is_none()) {
+            let name = column.name_str();
+            return Err(failed(format_args!(
+                "the zone of the TIMESTAMP `{name}` cannot be told from a procedure; cast it to DATETIME"
+            )));
+        }
         sink.set_columns(columns.iter().map(source_column).collect())?;
         let mut rows = rows.ready_chunks(1_024);
         let mut line = 0;
@@ -194,6 +223,33 @@ impl Drop for Mysql {
     }
 }
 
+fn is_instant(column: &Column) -> bool {
+    column.column_type() == ColumnType::MYSQL_TYPE_TIMESTAMP
+}
+
+/// Wraps a query so that it gives each TIMESTAMP in UTC, since a local time is ambiguous when clocks go back.
+/// `None` if it has no such column.
+fn with_timestamps_in_utc(sql: &str, columns: &[Column]) -> Option<String> {
+    if !columns.iter().any(is_instant) {
+        return None;
+    }
+    let mut expressions = Vec::new();
+    for column in columns {
+        let name = DIALECT.quote(&column.name_str());
+        if is_instant(column) {
+            expressions
+                .push(format!("CAST('1970-01-01' AS DATETIME(6)) + INTERVAL UNIX_TIMESTAMP({name}) SECOND AS {name}"));
+        } else {
+            expressions.push(name);
+        }
+    }
+    // A derived table keeps its order only if it has a limit.
+    let words = OuterWords::of(sql, Syntax::Mysql);
+    let needs_limit = words.find(&["ORDER"]).is_some() && words.find(&["LIMIT", "FETCH", "FOR", "LOCK"]).is_none();
+    let limit = if needs_limit { format!(" LIMIT {}", i64::MAX) } else { String::new() };
+    Some(format!("SELECT {} FROM ({sql}{limit}) q", expressions.join(", ")))
+}
+
 fn source_column(column: &Column) -> SourceColumn {
     use ColumnType::*;
     let kind = match column.column_type() {
@@ -207,11 +263,7 @@ fn source_column(column: &Column) -> SourceColumn {
         _ => AttributeType::String,
     };
     let list = column.flags().contains(ColumnFlags::SET_FLAG);
-    SourceColumn {
-        list,
-        zoned: column.column_type() == MYSQL_TYPE_TIMESTAMP,
-        ..SourceColumn::new(column.name_str(), Native::Typed(kind))
-    }
+    SourceColumn { list, zoned: is_instant(column), ..SourceColumn::new(column.name_str(), Native::Typed(kind)) }
 }
 
 fn add(value: Value, column: &Column, sink: &mut Sink) {
@@ -234,6 +286,8 @@ fn add(value: Value, column: &Column, sink: &mut Sink) {
         (Value::Date(year, month, day, ..), MYSQL_TYPE_DATE | MYSQL_TYPE_NEWDATE) => {
             sink.formatted(format_args!("{year:04}-{month:02}-{day:02}"))
         }
+        // No TIMESTAMP is this early, but its zero has this Unix time.
+        (Value::Date(1970, 1, 1, 0, 0, 0, 0), MYSQL_TYPE_TIMESTAMP) => sink.cell("0000-00-00 00:00:00"),
         (Value::Date(year, month, day, hour, minute, second, micro), kind) => {
             let zone = if kind == MYSQL_TYPE_TIMESTAMP { "Z" } else { "" };
             sink.formatted(format_args!(

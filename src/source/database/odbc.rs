@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use jiff::tz::TimeZone;
-use odbc_api::buffers::TextRowSet;
-use odbc_api::parameter::InputParameter;
-use odbc_api::{ConnectionOptions, Cursor, DataType, IntoParameter, ResultSetMetadata};
+use odbc_api::buffers::{ColumnarBuffer, WCharColumn};
+use odbc_api::parameter::{InputParameter, VarCharBox, VarWCharBox};
+use odbc_api::{ConnectionOptions, Cursor, DataType, ResultSetMetadata};
 use parking_lot::Mutex;
 
 use super::contract::{Database, Moment, failed};
 use super::dialect::{Dialect, Product};
+use super::odbc_binding::Binding;
 use super::parameters::{Bound, Statement};
 use super::{mysql, postgres};
 use crate::config::Connection;
@@ -17,9 +18,12 @@ use crate::model::{AttributeType, Result, Time};
 use crate::source::Sink;
 use crate::source::raw::{Native, SourceColumn};
 
-/// The most that a block holds for one value, and for all of them.
-const VALUE_BYTES: usize = 16 << 10;
-const BLOCK_BYTES: usize = 16 << 20;
+/// The most UTF-16 units that a block holds for one value, and for all of them. Text is fetched wide, since narrow
+/// text is in whatever character set the driver is set to.
+const VALUE_UNITS: usize = 8 << 10;
+const BLOCK_UNITS: usize = 8 << 20;
+/// The code by which SQL Server's driver describes a `datetimeoffset`.
+const SQL_SS_TIMESTAMPOFFSET: i16 = -155;
 
 /// Queries that have given a value too wide for a block. They are read a value at a time from then on.
 static WIDE_QUERIES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
@@ -51,7 +55,7 @@ fn product_named(name: &str) -> Product {
 
 struct Description {
     columns: Vec<SourceColumn>,
-    /// The bytes that each column's values need as text.
+    /// The UTF-16 units that each column's values need as text.
     widths: Vec<usize>,
 }
 
@@ -70,10 +74,11 @@ impl Odbc {
 
     fn execute(&self, sql: &str, values: &[Bound]) -> Result<Option<impl Cursor + '_>> {
         let parameter = |value: &Bound| -> Box<dyn InputParameter> {
-            match value {
-                Bound::Integer(number) if self.server != Product::Postgres => Box::new(*number),
-                Bound::Since(time) if self.server == Product::Postgres => Box::new(time.to_string().into_parameter()),
-                other => Box::new(other.text(&self.zone).into_parameter()),
+            match Binding::of(value, self.server, &self.zone) {
+                Binding::Null => Box::new(VarCharBox::null()),
+                Binding::Integer(number) => Box::new(number),
+                Binding::Narrow(text) => Box::new(VarCharBox::from_string(text)),
+                Binding::Wide(text) => Box::new(VarWCharBox::from_str_slice(&text)),
             }
         };
         let values: Vec<_> = values.iter().map(parameter).collect();
@@ -104,25 +109,16 @@ impl Odbc {
     }
 
     fn moment(&self) -> Result<Moment> {
-        let micros = |text: &str| text.parse().map(Time).map_err(failed);
         let utc = |sql| Time::try_from(self.text(sql)?);
-        let clock = match self.server {
-            Product::Postgres => micros(&self.text(postgres::CLOCK)?)?,
+        Ok(Moment::at(match self.server {
+            Product::Postgres => return postgres::moment_by(|sql| self.texts(sql)),
             Product::Oracle => {
                 utc("SELECT TO_CHAR(SYS_EXTRACT_UTC(SYSTIMESTAMP), 'YYYY-MM-DD HH24:MI:SS.FF6') FROM dual")?
             }
             Product::SqlServer => utc("SELECT CONVERT(varchar(30), SYSUTCDATETIME(), 126)")?,
             Product::Mysql => utc("SELECT CAST(UTC_TIMESTAMP(6) AS CHAR)")?,
             Product::Sqlite | Product::Other => Time::now(),
-        };
-        if self.server != Product::Postgres {
-            return Ok(Moment { clock, open_transactions: None });
-        }
-        let mut open = Vec::new();
-        for row in self.texts(postgres::OPEN_TRANSACTIONS)? {
-            open.push((row[0].clone(), micros(&row[1])?));
-        }
-        Ok(Moment { clock, open_transactions: Some(open) })
+        }))
     }
 
     fn description(&self, result: &mut impl ResultSetMetadata) -> Result<Description> {
@@ -134,13 +130,19 @@ impl Odbc {
             let native = self.native(data_type);
             let mut column = SourceColumn::new(result.col_name(number).map_err(failed)?, native);
             column.opaque = self.server == Product::Postgres;
+            column.zoned = self.is_instant(data_type);
             columns.push(column);
             widths.push(match native {
                 Native::Typed(kind) if !kind.is_text() => 128,
-                _ => data_type.utf8_len().map_or(VALUE_BYTES, usize::from).clamp(128, VALUE_BYTES),
+                _ => data_type.utf16_len().map_or(VALUE_UNITS, usize::from).clamp(128, VALUE_UNITS),
             });
         }
         Ok(Description { columns, widths })
+    }
+
+    fn is_instant(&self, data_type: DataType) -> bool {
+        let is_offset = matches!(data_type, DataType::Other { data_type, .. } if data_type.0 == SQL_SS_TIMESTAMPOFFSET);
+        is_offset && self.server == Product::SqlServer
     }
 
     fn native(&self, data_type: DataType) -> Native {
@@ -159,7 +161,7 @@ impl Odbc {
             DataType::Date => Native::Typed(AttributeType::Date),
             DataType::Timestamp { .. } => Native::Typed(AttributeType::Timestamp),
             _ if self.server == Product::Sqlite => Native::Unknown,
-            // SQL Server's datetimeoffset, among others.
+            _ if self.is_instant(data_type) => Native::Typed(AttributeType::Timestamp),
             DataType::Other { .. } => Native::Quoted,
             _ => Native::Typed(AttributeType::String),
         }
@@ -244,9 +246,16 @@ impl Database for Odbc {
             return read_by_value(cursor, widths.len() as u16, sink);
         }
         let mut line = 0;
-        let block_rows = (BLOCK_BYTES / widths.iter().sum::<usize>().max(1)).clamp(1, 5_000);
-        let mut blocks =
-            cursor.bind_buffer(TextRowSet::from_max_str_lens(block_rows, widths).map_err(failed)?).map_err(failed)?;
+        let block_rows = (BLOCK_UNITS / widths.iter().sum::<usize>().max(1)).clamp(1, 5_000);
+        let mut buffers = Vec::new();
+        for (number, width) in (1..).zip(&widths) {
+            buffers.push((
+                number,
+                WCharColumn::try_new(block_rows, *width)
+                    .map_err(|_| failed("a block of rows does not fit in memory"))?,
+            ));
+        }
+        let mut blocks = cursor.bind_buffer(ColumnarBuffer::new(buffers)).map_err(failed)?;
         loop {
             sink.cancel.check()?;
             let block = match blocks.fetch_with_truncation_check(true) {
@@ -260,8 +269,8 @@ impl Database for Odbc {
             };
             for row in 0..block.num_rows() {
                 for column in 0..block.num_cols() {
-                    match block.at(column, row) {
-                        Some(bytes) => sink.cell(bytes),
+                    match block.column(column).get(row) {
+                        Some(units) => sink.cell(decoded(units)?),
                         None => sink.null(),
                     }
                 }
@@ -272,15 +281,19 @@ impl Database for Odbc {
     }
 }
 
+fn decoded(units: &[u16]) -> Result<String> {
+    String::from_utf16(units).map_err(|_| failed("the driver gave text that is not UTF-16"))
+}
+
 /// Slower than reading in blocks, but takes values of any width.
 fn read_by_value(mut cursor: impl Cursor, column_count: u16, sink: &mut Sink) -> Result<()> {
-    let mut bytes = Vec::new();
+    let mut units = Vec::new();
     let mut line = 0;
     while let Some(mut row) = cursor.next_row().map_err(failed)? {
         for column in 1..=column_count {
-            let has_value = row.get_text(column, &mut bytes).map_err(failed)?;
+            let has_value = row.get_wide_text(column, &mut units).map_err(failed)?;
             if has_value {
-                sink.cell(&bytes);
+                sink.cell(decoded(&units)?);
             } else {
                 sink.null();
             }

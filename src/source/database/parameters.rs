@@ -2,28 +2,36 @@
 
 use jiff::tz::TimeZone;
 
-use super::dialect::{Dialect, Product};
-use crate::model::sql_text::{Scanned, Syntax, scan};
+use super::dialect::Dialect;
+use crate::model::sql_text::{Scanned, scan};
 use crate::model::time::civil_time;
 use crate::model::{Result, Time};
 
 const SECRET_NAMES: [&str; 5] = ["password", "passwd", "pwd", "secret", "token"];
 
 /// A value bound to a placeholder.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Bound {
     Null,
     /// The server converts it to what the SQL compares it with.
     Text(String),
     Integer(i64),
-    /// A lower bound for timestamps, with or without a zone.
-    Since(Time),
+    /// A reading of a clock in microseconds, which is sent to the second.
+    Clock(i64),
+    /// A lower bound for timestamps.
+    Since {
+        instant: Time,
+        /// The same for those with no zone: the lowest reading of the source's clock from then on.
+        local: i64,
+    },
 }
 
 /// Liveset's own placeholders, with a value for each.
 #[derive(Clone, Default)]
 pub(crate) struct Statement {
     pub sql: String,
+    /// What the job should say of how it was written.
+    pub notes: Vec<String>,
     pub(super) values: Vec<Bound>,
     /// The values that are only asked `IS NULL`, from which no type can be inferred.
     pub(super) untyped: Vec<usize>,
@@ -33,17 +41,28 @@ pub(crate) struct Statement {
 
 /// A clock's reading to the second, as every database reads it.
 pub(super) fn clock_text(local: i64) -> String {
-    civil_time(local.max(Time::MIN.0)).strftime("%Y-%m-%d %H:%M:%S").to_string()
+    civil_time(local.clamp(Time::MIN.0, Time::MAX.0)).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
 impl Bound {
-    /// For servers that take every value as text. A time is the lowest reading that `zone` shows from then on.
+    /// For SQL that may compare it with either kind of timestamp. `zone` is that of the source's clock.
+    pub(crate) fn since(instant: Time, zone: &TimeZone) -> Self {
+        Self::Since { instant, local: instant.lowest_local_from(zone) }
+    }
+
+    /// For a column that is known to hold instants.
+    pub(super) fn since_instant(instant: Time) -> Self {
+        Self::Since { instant, local: Time::MAX.0 }
+    }
+
+    /// For servers that take every value as text. `zone` is the one in which the server compares that with an instant.
     pub(super) fn text(&self, zone: &TimeZone) -> Option<String> {
         match self {
             Self::Null => None,
             Self::Text(text) => Some(text.clone()),
             Self::Integer(number) => Some(number.to_string()),
-            Self::Since(time) => Some(clock_text(time.lowest_local_from(zone))),
+            Self::Clock(local) => Some(clock_text(*local)),
+            Self::Since { instant, local } => Some(clock_text(instant.lowest_local_from(zone).min(*local))),
         }
     }
 }
@@ -56,7 +75,8 @@ impl Statement {
     pub(super) fn bind(&mut self, value: Bound, dialect: Dialect) {
         let number = self.values.len() + 1;
         let placeholder = match value {
-            Bound::Since(_) => dialect.time_placeholder(number),
+            Bound::Since { .. } => dialect.time_placeholder(number),
+            Bound::Clock(_) => dialect.clock_placeholder(number),
             _ => dialect.placeholder(number),
         };
         self.push(&placeholder);
@@ -72,7 +92,8 @@ impl Statement {
                 Bound::Null => "NULL".to_owned(),
                 Bound::Text(text) => format!("'{text}'"),
                 Bound::Integer(number) => number.to_string(),
-                Bound::Since(time) => time.to_string(),
+                Bound::Clock(local) => clock_text(*local),
+                Bound::Since { instant, .. } => instant.to_string(),
             });
         }
         shown
@@ -85,8 +106,7 @@ impl Statement {
         dialect: Dialect,
         value: &dyn Fn(&str) -> Result<Bound>,
     ) -> Result<()> {
-        let syntax = if dialect.server == Product::Mysql { Syntax::Mysql } else { Syntax::Standard };
-        let Scanned { names, end } = scan(sql, syntax);
+        let Scanned { names, end } = scan(sql, dialect.syntax());
         let mut copied = 0;
         for name in names {
             self.push(&sql[copied..name.start - 1]);
@@ -111,6 +131,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::source::database::dialect::Product;
 
     fn written(sql: &str) -> String {
         let mut statement = Statement::default();

@@ -1,18 +1,19 @@
 //! Opens a database with its driver, and names the connection in its errors.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use super::contract::{Database, Moment};
 use super::dialect::Dialect;
 #[cfg(feature = "odbc")]
 use super::odbc;
-use super::parameters::Statement;
+use super::parameters::{Bound, Statement};
 use super::url::{password_in, percent_decoded};
 use super::{mysql, postgres, sqlite};
 use crate::config::{Connection, Driver, SourceDefinition};
 use crate::model::{Cancel, Code, Error, Result};
 use crate::source::Sink;
-use crate::source::raw::{SourceColumn, Spelling};
+use crate::source::raw::{RawBatch, SourceColumn, Spelling};
 
 /// An open snapshot of a database.
 pub(crate) struct Session {
@@ -20,15 +21,44 @@ pub(crate) struct Session {
     pub moment: Moment,
     name: String,
     password: Option<String>,
+    /// The answers to `has_rows`, which cannot change within the snapshot.
+    has_rows: HashMap<(String, Vec<Bound>), bool>,
 }
 
 impl Session {
     pub(crate) fn open(name: &str, connection: &Connection, home: &Path, cancel: &Cancel) -> Result<Self> {
         let password = password_in(connection.url.reveal());
         let described = |error| connection_error(error, name, password.as_deref());
-        let mut database = connect(connection, home, cancel).map_err(described)?;
-        let moment = database.begin().map_err(described)?;
-        Ok(Self { database, moment, name: name.to_owned(), password })
+        let database = connect(connection, home, cancel).map_err(described)?;
+        Self::begin(database, name, password.clone()).map_err(described)
+    }
+
+    pub(super) fn begin(mut database: Box<dyn Database>, name: &str, password: Option<String>) -> Result<Self> {
+        let moment = database.begin()?;
+        Ok(Self { database, moment, name: name.to_owned(), password, has_rows: HashMap::new() })
+    }
+
+    /// The first column of a small result, without its nulls.
+    pub(super) fn texts(&mut self, statement: &Statement) -> Result<Vec<String>> {
+        self.log(statement);
+        let mut texts = Vec::new();
+        let mut keep = |batch: RawBatch| {
+            texts.extend((0..batch.rows()).filter_map(|row| batch.cell(row, 0)).map(str::to_owned));
+            Ok(())
+        };
+        self.query("the query", statement, &mut Sink::new(&Cancel::default(), &mut keep))?;
+        Ok(texts)
+    }
+
+    /// Whether a statement that counts rows finds any.
+    pub(super) fn has_rows(&mut self, counting: Statement) -> Result<bool> {
+        let question = (counting.sql.clone(), counting.values.clone());
+        if let Some(answer) = self.has_rows.get(&question) {
+            return Ok(*answer);
+        }
+        let answer = self.texts(&counting)? != ["0"];
+        self.has_rows.insert(question, answer);
+        Ok(answer)
     }
 
     /// `source` names the query in messages about its rows.

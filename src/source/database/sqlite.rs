@@ -49,6 +49,9 @@ fn native(declaration: &str) -> Native {
         Native::Quoted
     } else if has(&["REAL", "FLOA", "DOUB"]) {
         Native::Typed(AttributeType::Float)
+    } else if declaration == "NUM" {
+        // `CREATE TABLE … AS SELECT` gives this to dates as well as to numbers.
+        Native::Unknown
     } else if has(&["DEC", "NUM", "MONEY"]) {
         let scale = declaration.split_once(',').and_then(|(_, scale)| scale.trim_matches([' ', ')']).parse().ok());
         Native::Typed(AttributeType::Decimal(scale.unwrap_or(0).min(18)))
@@ -74,7 +77,7 @@ impl Database for Sqlite {
         // The snapshot starts with the first read.
         self.connection.execute_batch("BEGIN").map_err(failed)?;
         self.connection.query_row("SELECT count(*) FROM sqlite_schema", [], |_| Ok(())).map_err(failed)?;
-        Ok(Moment { clock, open_transactions: None })
+        Ok(Moment::at(clock))
     }
 
     fn recover(&mut self) -> Result<()> {

@@ -197,8 +197,8 @@ impl Typer {
         };
         let expected = &target.expected;
         let from_database = raw.spelling == Spelling::Database;
-        let date_spellings =
-            if from_database && expected.date_format.is_none() { DateSpellings::IsoOnly } else { DateSpellings::Any };
+        let is_unknown = expected.kind.is_none() && expected.date_format.is_none();
+        let date_spellings = if from_database && is_unknown { DateSpellings::IsoOnly } else { DateSpellings::Any };
         let values = &texts.interner.dictionary;
         let mut evidence = Evidence::gather(target.ways, expected, date_spellings, values.iter(), example);
         let became_text = expected.kind.is_none() && target.ways != 0 && evidence.ways == 0;

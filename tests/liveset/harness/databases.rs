@@ -16,6 +16,7 @@ pub enum Kind {
     Sqlite,
     Postgres,
     Mariadb,
+    Mysql,
     /// Whatever `LIVESET_TEST_ODBC` names.
     Foreign,
 }
@@ -29,10 +30,20 @@ pub struct Database {
     /// Keeps the port from other tests until the server takes it.
     reservation: Option<std::net::TcpListener>,
     server: Option<Child>,
+    /// The server that a pooler or a standby stands before, which takes the tests' own SQL.
+    primary: Option<Box<Database>>,
+    is_standby: bool,
 }
 
 fn is_root() -> bool {
     rustix::process::geteuid().is_root()
+}
+
+/// A program that Debian lacks, or has too old.
+fn newer(name: &str) -> String {
+    let folder = std::env::var("LIVESET_TEST_SERVERS")
+        .expect("LIVESET_TEST_SERVERS must name a folder with MySQL and PostgreSQL 17 or later");
+    format!("{folder}/{name}")
 }
 
 fn program(name: &str) -> PathBuf {
@@ -70,7 +81,16 @@ impl Database {
                     .success()
             );
         }
-        Self { kind, url: String::new(), port, reservation: Some(reservation), folder, server: None }
+        Self {
+            kind,
+            url: String::new(),
+            port,
+            reservation: Some(reservation),
+            folder,
+            server: None,
+            primary: None,
+            is_standby: false,
+        }
     }
 
     pub fn file(&self, name: &str) -> String {
@@ -85,10 +105,18 @@ impl Database {
     }
 
     pub fn postgres() -> Self {
+        Self::postgres_in("Asia/Tokyo", str::to_owned)
+    }
+
+    pub fn newer_postgres_in(zone: &str) -> Self {
+        Self::postgres_in(zone, newer)
+    }
+
+    fn postgres_in(zone: &str, named: fn(&str) -> String) -> Self {
         let mut database = Self::new(Kind::Postgres);
         let folder = database.folder.path();
         assert!(
-            unprivileged("initdb", folder)
+            unprivileged(&named("initdb"), folder)
                 .args([
                     "-D",
                     "data",
@@ -111,9 +139,9 @@ impl Database {
             "ssl=on",
             "ssl_cert_file=../server.pem",
             "ssl_key_file=../server.key",
-            "timezone=Asia/Tokyo",
+            &format!("timezone={zone}"),
         ];
-        let mut server = unprivileged("postgres", folder);
+        let mut server = unprivileged(&named("postgres"), folder);
         server
             .args(["-D", "data", "-p", &database.port.to_string(), "-k"])
             .arg(folder)
@@ -124,7 +152,94 @@ impl Database {
         database
     }
 
+    /// PgBouncer in transaction mode, which hands out its two connections in turn.
+    pub fn behind_pgbouncer(self) -> Self {
+        let mut pooler = Self::new(Kind::Postgres);
+        let settings = format!(
+            "[databases]\npostgres = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {}\nunix_socket_dir =\n\
+             auth_type = scram-sha-256\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 2\nmin_pool_size = 2\nserver_round_robin = 1\n",
+            self.port, pooler.port
+        );
+        std::fs::write(pooler.file("pgbouncer.ini"), settings).unwrap();
+        std::fs::write(pooler.file("users"), format!("\"reader\" \"{PASSWORD}\"")).unwrap();
+        pooler.reservation = None;
+        pooler.server = Some(unprivileged("pgbouncer", pooler.folder.path()).arg("pgbouncer.ini").spawn().unwrap());
+        eventually("the pooler to start", || std::net::TcpStream::connect(("127.0.0.1", pooler.port)).ok());
+        pooler.url = self.url.replace(&format!(":{}/", self.port), &format!(":{}/", pooler.port));
+        pooler.primary = Some(Box::new(self));
+        pooler
+    }
+
+    /// Whatever is then committed has been replayed there before the commit returns.
+    pub fn with_standby(self) -> Self {
+        let mut standby = Self::new(Kind::Postgres);
+        let (folder, port) = (standby.folder.path(), standby.port.to_string());
+        let mut copy = unprivileged("pg_basebackup", folder);
+        copy.args([
+            "-D",
+            "data",
+            "-R",
+            "-N",
+            "-c",
+            "fast",
+            "-U",
+            "postgres",
+            "-p",
+            &self.port.to_string(),
+            "-h",
+            &self.file(""),
+        ]);
+        assert!(copy.status().unwrap().success());
+        let mut server = unprivileged("postgres", folder);
+        server
+            .args(["-D", "data", "-p", &port, "-c", "listen_addresses=127.0.0.1", "-c", "fsync=off", "-k"])
+            .arg(folder);
+        standby.await_start(server);
+        self.sql("ALTER SYSTEM SET synchronous_standby_names = '*'; ALTER SYSTEM SET synchronous_commit = remote_apply; SELECT pg_reload_conf();");
+        eventually("replication", || (self.sql("SELECT sync_state FROM pg_stat_replication;") == "sync").then_some(()));
+        standby.url = self.url.replace(&format!(":{}/", self.port), &format!(":{port}/"));
+        standby.primary = Some(Box::new(self));
+        standby.is_standby = true;
+        standby
+    }
+
+    pub fn is_standby(&self) -> bool {
+        self.is_standby
+    }
+
+    /// The server takes its zone from the system.
+    pub fn mysql_in(zone: &str) -> Self {
+        let mut database = Self::new(Kind::Mysql);
+        let folder = database.folder.path();
+        let shared = [
+            "--no-defaults".to_owned(),
+            format!("--datadir={}", database.file("data")),
+            format!("--tmpdir={}", folder.display()),
+        ];
+        assert!(
+            unprivileged(&newer("mysqld"), folder)
+                .args(&shared)
+                .arg("--initialize-insecure")
+                .status()
+                .unwrap()
+                .success()
+        );
+        let mut server = unprivileged(&newer("mysqld"), folder);
+        server.env("TZ", zone).args(&shared).args([
+            "--bind-address=127.0.0.1",
+            "--mysqlx=OFF",
+            "--skip-log-bin",
+            "--innodb-flush-log-at-trx-commit=0",
+        ]);
+        database.start_like_mysql(server);
+        database
+    }
+
     pub fn mariadb() -> Self {
+        Self::mariadb_in("Asia/Kolkata")
+    }
+
+    pub fn mariadb_in(zone: &str) -> Self {
         let mut database = Self::new(Kind::Mariadb);
         let folder = database.folder.path();
         let shared = [
@@ -142,12 +257,17 @@ impl Database {
                 .success()
         );
         let mut server = unprivileged("mariadbd", folder);
-        server.args(&shared).args([
+        server.env("TZ", zone).args(&shared).args([
             "--bind-address=127.0.0.1",
             "--innodb-flush-log-at-trx-commit=0",
             "--character-set-server=utf8mb4",
-            "--default-time-zone=+09:00",
         ]);
+        database.start_like_mysql(server);
+        database
+    }
+
+    fn start_like_mysql(&mut self, mut server: Command) {
+        let database = self;
         server.args(
             [
                 ("port", database.port.to_string()),
@@ -162,7 +282,6 @@ impl Database {
             "CREATE USER reader@localhost IDENTIFIED BY '{PASSWORD}'; GRANT SELECT ON erp.* TO reader@localhost;"
         ));
         database.url = format!("mysql://reader:{PASSWORD}@127.0.0.1:{}/erp", database.port);
-        database
     }
 
     #[cfg(feature = "odbc")]
@@ -195,7 +314,14 @@ impl Database {
 
     /// The server's own client, reading SQL from its standard input, with full rights.
     pub fn client(&self) -> Child {
-        let mut command = Command::new(program(if self.kind == Kind::Postgres { "psql" } else { "mariadb" }));
+        if let Some(primary) = &self.primary {
+            return primary.client();
+        }
+        let mut command = Command::new(match self.kind {
+            Kind::Postgres => program("psql"),
+            Kind::Mysql => newer("mysql").into(),
+            _ => program("mariadb"),
+        });
         match self.kind {
             Kind::Postgres => command
                 .args(["-XqAt", "-v", "ON_ERROR_STOP=1", "-U", "postgres", "-p", &self.port.to_string(), "-h"])

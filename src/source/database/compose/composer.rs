@@ -2,6 +2,7 @@
 
 use jiff::tz::TimeZone;
 
+use super::nesting::Nested;
 use crate::config::{Definition, Journal, SourceDefinition};
 use crate::model::{Result, find_name, suggest};
 use crate::source::database::dialect::Dialect;
@@ -61,7 +62,7 @@ impl<'a> Composer<'a> {
         match (&self.source.sql, &self.source.table) {
             (Some(sql), _) => {
                 self.push("(");
-                self.statement.push_written(sql, self.dialect, self.value)?;
+                self.statement.push_written(Nested::of(sql, self.dialect.syntax()).select, self.dialect, self.value)?;
                 self.push(")");
             }
             (_, Some(table)) => self.push(self.dialect.table(table)),
@@ -72,10 +73,41 @@ impl<'a> Composer<'a> {
     }
 
     pub(super) fn describe_source(&mut self) -> Result<Vec<SourceColumn>> {
-        self.push("SELECT * FROM ");
+        self.begin_query("SELECT * FROM ")?;
         self.push_source("t")?;
         self.push(" WHERE 1 = 0");
-        self.session.describe(&std::mem::take(&mut self.statement))
+        let statement = self.end_query()?;
+        self.session.describe(&statement)
+    }
+
+    fn nested(&self) -> Nested<'a> {
+        Nested::of(self.source.sql.as_deref().unwrap_or_default(), self.dialect.syntax())
+    }
+
+    /// Starts a query that will hold the source.
+    pub(super) fn begin_query(&mut self, start: &str) -> Result<()> {
+        let with = self.nested().with;
+        if !with.is_empty() {
+            self.statement.push_written(with, self.dialect, self.value)?;
+            self.push(" ");
+        }
+        self.push(start);
+        Ok(())
+    }
+
+    pub(super) fn end_query(&mut self) -> Result<Statement> {
+        let option = self.nested().option;
+        if !option.is_empty() {
+            self.push(" ");
+            self.statement.push_written(option, self.dialect, self.value)?;
+        }
+        Ok(std::mem::take(&mut self.statement))
+    }
+
+    /// The column as text, where the server would not compare it with any text as it is, as with an enum.
+    pub(super) fn as_text(&self, alias: &str, column: &SourceColumn) -> String {
+        let name = self.column(alias, column);
+        if column.opaque { format!("CAST({name} AS text)") } else { name }
     }
 
     pub(super) fn describe_journal(&mut self, journal: &Journal) -> Result<Vec<SourceColumn>> {

@@ -1,8 +1,12 @@
 //! Writes the queries that wrap a dataset's own.
 
 mod composer;
-mod conditions;
+mod equality;
+mod nesting;
+#[cfg(test)]
+mod oracle_and_sql_server;
 mod select;
+mod times;
 
 pub(crate) use composer::Composer;
 pub(crate) use select::Selection;

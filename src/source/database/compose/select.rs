@@ -35,6 +35,21 @@ impl Selection<'_> {
     }
 }
 
+/// A controller's value in an identifier.
+struct Part<'a> {
+    /// `None` if the source lacks it.
+    column: Option<&'a SourceColumn>,
+    value: Option<&'a str>,
+}
+
+/// The columns by which a source's changes are asked for.
+#[derive(Default)]
+struct Changed<'a> {
+    /// None if it must be read whole.
+    columns: Vec<&'a SourceColumn>,
+    note: Option<String>,
+}
+
 /// A journal with more gaps than this is read from its first gap on.
 const LISTED_GAPS: usize = 200;
 
@@ -49,17 +64,31 @@ impl Composer<'_> {
             self.push_source("t")?;
             return Ok(self.statement);
         }
-        // Describing uses the statement, so it comes before anything is written.
+        // Asking about the source uses the statement, so it comes before anything is written.
         let columns = self.describe_source()?;
         let journal_columns = match &source.journal {
             Some(journal) if selection.journal.is_some() => self.describe_journal(journal)?,
             _ => Vec::new(),
         };
+        let changed = match selection.since {
+            Some(_) => self.changed_columns(&columns)?,
+            None => Changed::default(),
+        };
+        let parts = match selection.scope {
+            Some(scope) => self.parts_of(&columns, scope)?,
+            None => Vec::new(),
+        };
+        self.begin_query("SELECT ")?;
+        self.statement.notes.extend(changed.note);
         self.push_select_list(&columns, selection)?;
         self.push(" FROM ");
         self.push_source("t")?;
-        if let Some(scope) = selection.scope {
-            self.push_scope(&columns, scope)?;
+        for Part { column, value } in parts {
+            self.start_condition();
+            match column {
+                Some(column) => self.push_equals(column, value),
+                None => self.push(if value.is_none() { "1 = 1" } else { "1 = 0" }),
+            }
         }
         if let (Some(wanted), Some(languages)) = (selection.languages, &definition.languages)
             && let Some(column) = self.find_if_there(&columns, &languages.attribute)?
@@ -67,8 +96,9 @@ impl Composer<'_> {
             self.start_condition();
             self.push_languages(column, wanted);
         }
-        if let Some(since) = selection.since {
-            self.push_changed_keys(&columns, since, selection.key)?;
+        if let Some(since) = selection.since.filter(|_| !changed.columns.is_empty()) {
+            self.start_condition();
+            self.push_changed_keys(&columns, &changed.columns, since, selection.key)?;
         }
         if let (Some((position, on)), Some(journal)) = (selection.journal, &source.journal) {
             self.start_condition();
@@ -80,7 +110,7 @@ impl Composer<'_> {
             }
             self.push_among(&ours, &theirs, |composer| composer.push_entries(journal, &journal_columns, position))?;
         }
-        Ok(self.statement)
+        self.end_query()
     }
 
     fn push_select_list(&mut self, columns: &[SourceColumn], selection: &Selection) -> Result<()> {
@@ -106,7 +136,9 @@ impl Composer<'_> {
                 listed.push(self.column("t", column));
             }
         }
-        self.push(if selection.distinct.is_empty() { "SELECT " } else { "SELECT DISTINCT " });
+        if !selection.distinct.is_empty() {
+            self.push("DISTINCT ");
+        }
         if listed.is_empty() {
             self.push("*");
         } else {
@@ -128,25 +160,43 @@ impl Composer<'_> {
         self.has_condition = true;
     }
 
-    /// A condition for each part of the identifier that was given.
-    fn push_scope(&mut self, columns: &[SourceColumn], scope: &Scope) -> Result<()> {
-        let parts = scope.identifier.0.iter().zip(&scope.given);
-        for (controller, (part, given)) in self.definition.controllers().iter().zip(parts) {
-            if !given {
+    /// The parts of the identifier that were given, and that the source can be asked for.
+    fn parts_of<'c>(&mut self, columns: &'c [SourceColumn], scope: &'c Scope) -> Result<Vec<Part<'c>>> {
+        let mut parts = Vec::new();
+        let values = scope.identifier.0.iter().zip(&scope.given);
+        for (controller, (value, _)) in
+            self.definition.controllers().iter().zip(values).filter(|(_, (_, given))| **given)
+        {
+            let column = self.find_if_there(columns, controller)?;
+            if let Some(column) = column
+                && self.is_declared_a_time(column)
+                && !self.compares_times(column)?
+            {
                 continue;
             }
-            self.start_condition();
-            match self.find_if_there(columns, controller)? {
-                Some(column) => self.push_equals(column, part.as_deref()),
-                None => self.push(if part.is_none() { "1 = 1" } else { "1 = 0" }),
-            }
+            parts.push(Part { column, value: value.as_deref() });
         }
-        Ok(())
+        Ok(parts)
+    }
+
+    fn changed_columns<'c>(&mut self, columns: &'c [SourceColumn]) -> Result<Changed<'c>> {
+        let mut changed = Changed::default();
+        for name in &self.definition.incremental.changed.0 {
+            let Some(column) = self.find_if_there(columns, name)? else { continue };
+            if !self.compares_times(column)? {
+                let note = format!(
+                    "every row was read, since the source cannot compare `{name}` as a time; cast it to one in the SQL"
+                );
+                return Ok(Changed { columns: Vec::new(), note: Some(note) });
+            }
+            changed.columns.push(column);
+        }
+        Ok(changed)
     }
 
     /// A row with no language has no translation, and is wanted whichever are read.
     fn push_languages(&mut self, column: &SourceColumn, languages: &[String]) {
-        let name = self.column("t", column);
+        let name = self.as_text("t", column);
         self.push(format!("({name} IS NULL"));
         for language in languages {
             self.push(format!(" OR UPPER({name}) = "));
@@ -233,17 +283,16 @@ impl Composer<'_> {
     }
 
     /// With languages, a key is read in all of them when any one has changed.
-    fn push_changed_keys(&mut self, columns: &[SourceColumn], since: Time, key: &[Name]) -> Result<()> {
-        let mut changed = Vec::new();
-        for name in &self.definition.incremental.changed.0 {
-            changed.extend(self.find_if_there(columns, name)?);
-        }
-        if changed.is_empty() {
-            return Ok(());
-        }
-        self.start_condition();
+    fn push_changed_keys(
+        &mut self,
+        columns: &[SourceColumn],
+        changed: &[&SourceColumn],
+        since: Time,
+        key: &[Name],
+    ) -> Result<()> {
         if self.definition.languages.is_none() {
-            return self.push_changed("t", &changed, since);
+            self.push_changed("t", changed, since);
+            return Ok(());
         }
         let mut ours = Vec::new();
         let mut theirs = Vec::new();
@@ -255,7 +304,8 @@ impl Composer<'_> {
         self.push_among(&ours, &theirs, |composer| {
             composer.push_source("c")?;
             composer.push(" WHERE ");
-            composer.push_changed("c", &changed, since)
+            composer.push_changed("c", changed, since);
+            Ok(())
         })
     }
 }

@@ -1,11 +1,12 @@
-//! Conditions on one column: that it holds a part of an identifier, or that it is recent.
+//! The condition that a column holds a part of an identifier.
 
 use super::composer::Composer;
-use crate::model::time::{self, DAY};
-use crate::model::{AttributeType, Result, Time};
+use super::times::local_of;
+use crate::model::AttributeType;
+use crate::model::time::{Written, civil_time};
 use crate::source::database::dialect::Product;
-use crate::source::database::parameters::{Bound, clock_text};
-use crate::source::raw::{Native, SourceColumn};
+use crate::source::database::parameters::Bound;
+use crate::source::raw::SourceColumn;
 
 impl Composer<'_> {
     pub(super) fn push_equals(&mut self, column: &SourceColumn, part: Option<&str>) {
@@ -13,7 +14,7 @@ impl Composer<'_> {
         let kind = column.kind();
         let is_text = kind.is_none_or(AttributeType::is_text);
         // An enum or a UUID would refuse a value that is not one of its own.
-        let compared = if is_text && column.opaque { format!("CAST({name} AS text)") } else { name.clone() };
+        let compared = if is_text { self.as_text("t", column) } else { name.clone() };
         match part {
             None if is_text => self.push(format!("({name} IS NULL OR {compared} = '')")),
             None => self.push(format!("{name} IS NULL")),
@@ -21,6 +22,12 @@ impl Composer<'_> {
                 self.push("1 = 0")
             }
             Some(part) if self.dialect.server == Product::Sqlite => self.push_equals_in_sqlite(&name, kind, part),
+            Some(part)
+                if (kind.is_some_and(AttributeType::is_time) || self.is_declared_a_time(column))
+                    && let Some(written) = Written::iso(part) =>
+            {
+                self.push_around(column, written)
+            }
             Some(part) => {
                 self.push(format!("{compared} = "));
                 self.bind_part(kind, part);
@@ -39,10 +46,14 @@ impl Composer<'_> {
         if let Some(number) = number {
             self.push(format!(" OR {name} = {number}"));
         }
-        if time::Written::iso(part).is_some() {
-            self.push(format!(" OR julianday({name}) = julianday("));
-            self.bind(Bound::Text(part.to_owned()));
-            self.push(")");
+        if let Some(written) = Written::iso(part) {
+            // The column's text may have a zone or none.
+            let local = local_of(written, self.zone);
+            for text in [part.to_owned(), civil_time(local).to_string()] {
+                self.push(format!(" OR julianday({name}) = julianday("));
+                self.bind(Bound::Text(text));
+                self.push(")");
+            }
         }
         self.push(")");
     }
@@ -67,38 +78,5 @@ impl Composer<'_> {
         } else {
             self.bind(value);
         }
-    }
-
-    pub(super) fn push_changed(&mut self, alias: &str, changed: &[&SourceColumn], since: Time) -> Result<()> {
-        let local = since.lowest_local_from(self.zone);
-        let day = |micros: i64| Bound::Text(clock_text(micros)[..10].to_owned());
-        let mut all_null = Vec::new();
-        self.push("(");
-        for column in changed {
-            let name = self.column(alias, column);
-            all_null.push(format!("{name} IS NULL"));
-            self.push(format!("({name} >= "));
-            match (self.dialect.server, column.native) {
-                // Text in many spellings: the first test can use an index, and the second is exact.
-                (Product::Sqlite, _) => {
-                    self.bind(day(local - DAY));
-                    self.push(format!(" AND COALESCE(julianday({name}) + (length({name}) <= 10) >= julianday(CASE WHEN substr({name}, 11) GLOB '*[Z+-]*' THEN "));
-                    self.bind(Bound::Text(clock_text(since.0)));
-                    self.push(" ELSE ");
-                    self.bind(Bound::Text(clock_text(local)));
-                    self.push(" END), 1)");
-                }
-                (Product::Oracle | Product::SqlServer, Native::Typed(AttributeType::Date)) => {
-                    self.bind(Bound::Since(since.minus(std::time::Duration::from_secs(86_400))))
-                }
-                (_, Native::Typed(AttributeType::Date)) => self.bind(day(local)),
-                (Product::Oracle | Product::SqlServer, _) => self.bind(Bound::Since(since)),
-                (Product::Postgres, _) if column.zoned => self.bind(Bound::Since(since)),
-                _ => self.bind(Bound::Text(clock_text(if column.zoned { since.0 } else { local }))),
-            }
-            self.push(") OR ");
-        }
-        self.push(format!("({}))", all_null.join(" AND ")));
-        Ok(())
     }
 }
