@@ -550,3 +550,34 @@ fn postgres_with_a_version_1_certificate_is_read_encrypted_but_never_verified() 
     database.connect(&home, &format!("{}?sslmode=verify-ca&sslrootcert={}", database.url, database.file("ca.pem")), "");
     assert!(home.fails(&["load", "d"]).contains("certificate"));
 }
+
+fn loads_with(database: &Database, url: &str, environment: &[(&str, &str)]) {
+    let home = database.home("");
+    database.connect(&home, url, "");
+    home.dataset("d", "source = {connection = 'db', sql = \"SELECT 'größe 東京' AS name\"}");
+    let output = home.command(BINARY).envs(environment.iter().copied()).args(["load", "d"]).output().unwrap();
+    assert!(output.status.success(), "{url}: {}", String::from_utf8_lossy(&output.stderr));
+    assert!(home.ok(&["query", "d"]).contains("größe 東京"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL 17 or later, and MariaDB"]
+fn what_the_databases_own_clients_take_in_a_url_or_the_environment_works() {
+    let postgres = Database::newer_postgres_in("UTC");
+    for settings in
+        ["gssencmode=disable&client_encoding=LATIN1&keepalives_count=3", "sslmode=require&sslnegotiation=direct"]
+    {
+        loads_with(&postgres, &format!("{}?{settings}", postgres.url), &[]);
+    }
+    loads_with(&postgres, &postgres.url.replace(&format!(":{PASSWORD}"), ""), &[("PGPASSWORD", PASSWORD)]);
+    postgres.sql("CREATE TYPE tongue AS ENUM ('en', 'de'); CREATE TABLE t (id integer, lang tongue, title text); INSERT INTO t VALUES (1, 'en', 'a'), (1, 'de', 'b');");
+    let home = postgres.home("");
+    home.table("d", "t", "languages = {attribute = 'lang', translated = 'title', default = 'en'}");
+    assert!(home.ok(&["load", "d", "--languages", "DE"]).contains("1 read"));
+
+    let mariadb = Database::mariadb();
+    loads_with(&mariadb, &format!("{}?charset=latin1", mariadb.url), &[]);
+    loads_with(&mariadb, &mariadb.url.replace(&format!(":{PASSWORD}"), ""), &[("MYSQL_PWD", PASSWORD)]);
+    mariadb.sql(&format!("INSTALL SONAME 'auth_ed25519'; ALTER USER reader@localhost IDENTIFIED VIA ed25519 USING PASSWORD('{PASSWORD}');"));
+    loads_with(&mariadb, &mariadb.url, &[]);
+}

@@ -12,8 +12,9 @@ use super::contract::{Database, Moment, failed};
 use super::dialect::{Dialect, Product};
 use super::parameters::{Bound, Statement, clock_text};
 use super::tls::{Mode, Requested};
+use super::url::{for_mysql_driver, password_in_environment};
 use super::waiting::Waiter;
-use crate::config::Connection;
+use crate::config::{Connection, Driver};
 use crate::model::sql_text::{OuterWords, Syntax};
 use crate::model::time::{DAY, SECOND};
 use crate::model::{AttributeType, Cancel, Error, Result, Time};
@@ -69,8 +70,9 @@ impl Mysql {
     pub(super) fn open(connection: &Connection, home: &Path, cancel: &Cancel) -> Result<Self> {
         let (url, requested) = Requested::split_from(connection.url.reveal())?;
         let tls = requested.for_mysql(home);
-        let url = format!("mysql:{}", url.split_once(':').map_or("", |(_, rest)| rest));
-        let plain = OptsBuilder::from_opts(Opts::from_url(&url).map_err(failed)?).prefer_socket(false);
+        let given = Opts::from_url(&for_mysql_driver(&url)?).map_err(failed)?;
+        let password = given.pass().map(str::to_owned).or_else(|| password_in_environment(Driver::Mysql));
+        let plain = OptsBuilder::from_opts(given).pass(password).prefer_socket(false);
         let secure = SslOpts::default()
             .with_root_certs(tls.trusted()?.iter().map(|certificate| certificate.to_vec().into()).collect())
             .with_disable_built_in_roots(tls.authorities.is_some())

@@ -8,7 +8,7 @@ use bytes::BytesMut;
 use futures_util::StreamExt;
 use jiff::tz::TimeZone;
 use serde_json::Value as Json;
-use tokio_postgres::config::SslMode;
+use tokio_postgres::config::{SslMode, SslNegotiation};
 use tokio_postgres::types::{Format, FromSql, IsNull, Kind, ToSql, Type, to_sql_checked};
 use tokio_postgres::{Client, Column, Config, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -17,8 +17,9 @@ use super::contract::{Database, Moment, failed};
 use super::dialect::{Dialect, Product};
 use super::parameters::{Bound, Statement};
 use super::tls::{Mode, Requested};
+use super::url::{for_postgres_driver, password_in_environment};
 use super::waiting::Waiter;
-use crate::config::Connection;
+use crate::config::{Connection, Driver};
 use crate::model::time::{DAY, civil_date, civil_time};
 use crate::model::{AttributeType, Cancel, Error, Result, Time};
 use crate::source::Sink;
@@ -84,17 +85,23 @@ impl Postgres {
     pub(super) fn open(connection: &Connection, home: &Path, cancel: &Cancel) -> Result<Self> {
         let (url, requested) = Requested::split_from(connection.url.reveal())?;
         let tls = requested.for_postgres(home)?;
-        let mut config: Config = url.parse().map_err(driver_error)?;
+        let mut config: Config = for_postgres_driver(&url)?.parse().map_err(driver_error)?;
+        if let Some(password) = password_in_environment(Driver::Postgres).filter(|_| config.get_password().is_none()) {
+            config.password(password);
+        }
         config.ssl_mode(match tls.mode {
             Mode::Disable => SslMode::Disable,
-            Mode::Prefer => SslMode::Prefer,
+            Mode::Prefer if config.get_ssl_negotiation() != SslNegotiation::Direct => SslMode::Prefer,
             _ => SslMode::Require,
         });
         if config.get_application_name().is_none() {
             config.application_name("liveset");
         }
         let waiter = Waiter::new(connection, cancel)?;
-        let tls = MakeRustlsConnect::new(tls.client_config()?);
+        let mut tls = tls.client_config()?;
+        // The server asks for this under `sslnegotiation=direct`.
+        tls.alpn_protocols = vec![b"postgresql".to_vec()];
+        let tls = MakeRustlsConnect::new(tls);
         let (client, socket) = waiter.connect(config.connect(tls.clone()))?.map_err(driver_error)?;
         waiter.runtime.spawn(socket);
         Ok(Self { client, tls, zone: connection.timezone.0.clone(), busy: Cell::new(false), waiter })

@@ -8,7 +8,7 @@ use super::dialect::Dialect;
 #[cfg(feature = "odbc")]
 use super::odbc;
 use super::parameters::{Bound, Statement};
-use super::url::{password_in, percent_decoded};
+use super::url::{password_in, password_in_environment, percent_decoded};
 use super::{mysql, postgres, sqlite};
 use crate::config::{Connection, Driver, SourceDefinition};
 use crate::model::{Cancel, Code, Error, Result};
@@ -27,7 +27,7 @@ pub(crate) struct Session {
 
 impl Session {
     pub(crate) fn open(name: &str, connection: &Connection, home: &Path, cancel: &Cancel) -> Result<Self> {
-        let password = password_in(connection.url.reveal());
+        let password = password_in(connection.url.reveal()).or(password_in_environment(connection.driver()?));
         let described = |error| connection_error(error, name, password.as_deref());
         let database = connect(connection, home, cancel).map_err(described)?;
         Self::begin(database, name, password.clone()).map_err(described)
