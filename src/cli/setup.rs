@@ -9,9 +9,9 @@ use super::arguments::{Global, NewDataset};
 use super::client::Client;
 use super::home::SAMPLE_DATABASE;
 use super::output::{printable, say};
-use crate::config::{Config, FileFormat};
-use crate::model::{AtPath, DatasetKey, Result};
-use crate::source::database::sqlite_tables;
+use crate::config::{Config, Connection, FileFormat, Settings};
+use crate::model::{AtPath, Cancel, DatasetKey, Result};
+use crate::source::database::{Session, sqlite_tables};
 
 /// Each file's path under `config/`, and its text.
 const SAMPLE_FILES: [(&str, &str); 4] = [
@@ -42,15 +42,17 @@ pub(super) fn add(global: &Global, new: NewDataset) -> Result<()> {
         FileFormat::of(file)?;
         source.file = Some(path_for_config(file, &global.home)?);
     }
-    source.connection = match new.connection {
-        // A URL becomes a connection that is named after the dataset.
-        Some(url) if url.contains(':') => {
-            additions.add_connection(new.dataset.to_string(), url);
-            Some(new.dataset.to_string())
+    let mut key = new.key;
+    if let Some(given) = new.connection {
+        let (name, connection) = find_or_add_connection(&mut additions, given, &new.dataset, &global.home);
+        if let (Some(table), Some(connection), true) = (&source.table, connection, key.is_empty()) {
+            // If it cannot be reached, the warning below says so.
+            let session = Session::open(&name, &connection, &global.home, &Cancel::default());
+            key = session.and_then(|mut session| session.primary_key(table)).unwrap_or_default();
         }
-        name => name,
-    };
-    additions.add_dataset(&new.dataset, &new.key, source);
+        source.connection = Some(name);
+    }
+    additions.add_dataset(&new.dataset, &key, source);
     write_and_report(&additions, global)?;
     // Only a warning, since a source may be out of reach while its config is written.
     let config = Config::read(&global.home)?;
@@ -59,6 +61,29 @@ pub(super) fn add(global: &Global, new: NewDataset) -> Result<()> {
         eprintln!("warning: a load would fail now: {}", printable(&error.message));
     }
     Ok(())
+}
+
+/// The name of the connection that is `given` by its name or its URL, and its settings unless they are not valid.
+/// A URL that no connection has yet gets one that is named after the dataset.
+fn find_or_add_connection(
+    additions: &mut Additions,
+    given: String,
+    dataset: &DatasetKey,
+    home: &Path,
+) -> (String, Option<Connection>) {
+    let mut known = Settings::read(home).map(|settings| settings.connections).unwrap_or_default();
+    if !given.contains(':') {
+        let connection = known.remove(&given);
+        return (given, connection);
+    }
+    let new: Option<Connection> = serde_json::from_value(json!({"url": given})).ok();
+    let has_its_url =
+        |connection: &Connection| new.as_ref().is_some_and(|new| new.url.reveal() == connection.url.reveal());
+    if let Some((name, connection)) = known.into_iter().find(|(_, connection)| has_its_url(connection)) {
+        return (name, Some(connection));
+    }
+    additions.add_connection(dataset.to_string(), given);
+    (dataset.to_string(), new)
 }
 
 /// Adds a dataset for a file of rows, or one for each table of a SQLite database.

@@ -102,6 +102,19 @@ fn stamps_as_text(database: &Database) {
     }
 }
 
+fn adding_tables(database: &Database) {
+    database.sql(
+        "CREATE TABLE keyed (a INTEGER, b INTEGER, c INTEGER, PRIMARY KEY (c, a)); CREATE TABLE unkeyed (a INTEGER);",
+    );
+    let home = Home::empty();
+    for table in ["keyed", "unkeyed"] {
+        home.ok(&["add", table, "--connection", &database.url, "--table", table]);
+    }
+    let text = |name: &str| std::fs::read_to_string(home.path(&format!("config/{name}.toml"))).unwrap();
+    assert!(text("datasets/keyed").starts_with(r#"key = ["c", "a"]"#) && text("datasets/unkeyed").starts_with('#'));
+    assert_eq!(text("liveset").matches(&database.url).count(), 1);
+}
+
 /// `instant` is the server's type for one. The connection names no zone.
 fn stamps_in_the_servers_zone(database: &Database, instant: &str, local: &str) {
     let in_its_zone = if database.kind == Kind::Postgres { "RESET TimeZone;" } else { "SET time_zone = DEFAULT;" };
@@ -315,6 +328,7 @@ fn sqlite_keeps_the_contract() {
     contract(&database);
     journal(&database, "SQLite");
     stamps_as_text(&database);
+    adding_tables(&database);
     one_snapshot(&database, 20);
 }
 
@@ -367,6 +381,7 @@ fn mysql_keeps_the_contract_east_and_west() {
         contract(&database);
         journal(&database, "MySQL and MariaDB");
         stamps_as_text(&database);
+        adding_tables(&database);
         stamps_in_the_servers_zone(&database, "TIMESTAMP(6)", "DATETIME");
     }
 }
@@ -421,6 +436,7 @@ fn postgres_keeps_the_contract() {
     contract(&database);
     journal(&database, "PostgreSQL");
     stamps_as_text(&database);
+    adding_tables(&database);
     stamps_in_the_servers_zone(&database, "timestamptz", "timestamp");
     tls(&database);
     let slow = "SELECT n, pg_sleep(CASE WHEN n = 4000 THEN :seconds ELSE 0 END)::text AS slept FROM generate_series(1, 5000) n";
@@ -453,6 +469,7 @@ fn mariadb_keeps_the_contract() {
     contract(&database);
     journal(&database, "MySQL and MariaDB");
     stamps_as_text(&database);
+    adding_tables(&database);
     stamps_in_the_servers_zone(&database, "TIMESTAMP(6)", "DATETIME");
     tls(&database);
     let slow = "SELECT seq, SLEEP(IF(seq = 4000, :seconds, 0)) AS slept FROM seq_1_to_5000";

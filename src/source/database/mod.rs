@@ -10,6 +10,7 @@ mod odbc;
 mod odbc_binding;
 mod parameters;
 mod postgres;
+mod primary_key;
 mod session;
 mod sqlite;
 mod tls;
