@@ -23,7 +23,7 @@ use crate::source::raw::{Native, SourceColumn};
 
 const DIALECT: Dialect = Dialect { server: Product::Mysql, odbc: false };
 const CLOCK_AND_ZONE: &str =
-    "SELECT CAST(UTC_TIMESTAMP(6) AS CHAR), IF(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone)";
+    "SELECT CAST(UTC_TIMESTAMP(6) AS CHAR), IF(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone), VERSION()";
 /// The character set of bytes that are not text.
 const BINARY: u16 = 63;
 
@@ -45,6 +45,7 @@ pub(super) struct Mysql {
     connection: Option<Conn>,
     /// Whether the session shows a TIMESTAMP as it is in UTC.
     is_in_utc: bool,
+    is_mariadb: bool,
     /// Whether the server may still be working on a query.
     busy: bool,
     waiter: Waiter,
@@ -95,7 +96,13 @@ impl Mysql {
                 result => result,
             }
         });
-        Ok(Self { connection: Some(opened?.map_err(driver_error)?), is_in_utc: false, busy: false, waiter })
+        Ok(Self {
+            connection: Some(opened?.map_err(driver_error)?),
+            is_in_utc: false,
+            is_mariadb: false,
+            busy: false,
+            waiter,
+        })
     }
 
     fn value_of(&mut self, value: &Bound) -> Result<Value> {
@@ -133,15 +140,16 @@ impl Database for Mysql {
         let began = waiter.answer(async {
             // The server must wait while a slow build holds back the rows. Its time zone stays, as in its own client.
             connection.query_drop("SET NAMES utf8mb4, net_write_timeout = 3600").await?;
-            let moment: Option<(String, String)> = connection.query_first(CLOCK_AND_ZONE).await?;
+            let moment: Option<(String, String, String)> = connection.query_first(CLOCK_AND_ZONE).await?;
             connection.query_drop("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ").await?;
             connection.query_drop("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY").await?;
             connection.query_drop("SAVEPOINT opened").await?;
             Ok(moment)
         })?;
         self.busy = false;
-        let (clock, zone) = began.map_err(driver_error)?.unwrap_or_default();
+        let (clock, zone, version) = began.map_err(driver_error)?.unwrap_or_default();
         self.is_in_utc = ["UTC", "+00:00", "Etc/UTC"].contains(&zone.as_str());
+        self.is_mariadb = version.contains("MariaDB");
         Ok(Moment::at(Time::try_from(clock)?))
     }
 
@@ -172,11 +180,12 @@ impl Database for Mysql {
             values.push(self.value_of(value)?);
         }
         let values = if values.is_empty() { Params::Empty } else { Params::Positional(values) };
-        let is_in_utc = self.is_in_utc;
+        let Self { is_in_utc, is_mariadb, .. } = *self;
         let (connection, waiter) = self.start_work()?;
         let described =
             waiter.answer(connection.prep(statement.sql.as_str()))?.map_err(driver_error)?.columns().to_vec();
-        let wrapped = if is_in_utc { None } else { with_timestamps_in_utc(&statement.sql, &described) };
+        let inner = if is_mariadb { keeping_its_order(&statement.sql) } else { statement.sql.clone() };
+        let wrapped = if is_in_utc { None } else { with_timestamps_in_utc(&inner, &described) };
         let sql = wrapped.as_deref().unwrap_or(&statement.sql);
         let rows = waiter.answer(connection.exec_stream::<Row, _, _>(sql, values))?.map_err(driver_error)?;
         let mut columns = rows.columns().to_vec();
@@ -245,11 +254,15 @@ fn with_timestamps_in_utc(sql: &str, columns: &[Column]) -> Option<String> {
             expressions.push(name);
         }
     }
-    // A derived table keeps its order only if it has a limit.
+    Some(format!("SELECT {} FROM ({sql}) q", expressions.join(", ")))
+}
+
+/// MariaDB keeps a derived table's order only if it has a limit. MySQL needs none, and with one would copy each
+/// TIMESTAMP through its local time.
+fn keeping_its_order(sql: &str) -> String {
     let words = OuterWords::of(sql, Syntax::Mysql);
     let needs_limit = words.find(&["ORDER"]).is_some() && words.find(&["LIMIT", "FETCH", "FOR", "LOCK"]).is_none();
-    let limit = if needs_limit { format!(" LIMIT {}", i64::MAX) } else { String::new() };
-    Some(format!("SELECT {} FROM ({sql}{limit}) q", expressions.join(", ")))
+    if needs_limit { format!("{sql} LIMIT {}", i64::MAX) } else { sql.to_owned() }
 }
 
 fn source_column(column: &Column) -> SourceColumn {
