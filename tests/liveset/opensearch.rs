@@ -269,3 +269,19 @@ fn an_index_that_is_lost_under_the_server_comes_back_and_never_answers_half_rest
     assert_eq!(answer.ok()["metrics"]["sum(qty)"], 51);
     eventually("the state", || (server.get("datasets/d").ok()["state"] == "live").then_some(()));
 }
+
+#[test]
+#[ignore = "needs OpenSearch"]
+fn a_cluster_that_blocks_writes_gives_its_own_reason() {
+    let home = clustered(4, "");
+    let proxy = behind_proxy(&home, "");
+    let server = home.serve();
+    let blocked = json!({"type": "index_create_block_exception", "reason": "blocked by: [FORBIDDEN/10/cluster create-index blocked (api)];"});
+    for (cause, words) in [(blocked, "create-index blocked"), (json!({"type": "security_exception"}), "password")] {
+        proxy.behave(move |head, body, pass| {
+            Some(if head.starts_with("PUT") { (403, json!({"error": cause})) } else { pass(body) })
+        });
+        assert_job!(server.try_load("d", json!({})), "failed", words);
+    }
+    proxy.pass_all();
+}

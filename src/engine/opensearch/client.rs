@@ -61,7 +61,10 @@ impl Reply<'_> {
     fn error(&self) -> Error {
         let cause = items(&self.body["error"]["root_cause"]).first().unwrap_or(&self.body["error"]);
         let reason = match self.status {
-            401 | 403 => "it refused the username and password, or their rights",
+            // A cluster whose disk is full blocks writes with 403 too.
+            401 | 403 if !cause["type"].as_str().is_some_and(|kind| kind.contains("block")) => {
+                "it refused the username and password, or their rights"
+            }
             ..300 => "only some of its shards answered",
             _ => cause["reason"].as_str().unwrap_or("it gave no reason"),
         };
