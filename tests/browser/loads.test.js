@@ -58,7 +58,7 @@ test("a running job shows its steps, and its progress in Explore, until it is st
   });
 });
 
-test("a sequential job that failed is resumed where it stopped", async (t) => {
+test("a sequential job that failed is resumed, and reads everything again if its query was mended", async (t) => {
   const server = await serve(t, database(zones(4)));
   await redefine(server, zones(OVERFLOW));
   await visit(`${server.url}/#/admin/datasets/zones`, async (page) => {
@@ -71,7 +71,7 @@ test("a sequential job that failed is resumed where it stopped", async (t) => {
     await shows(page.getByRole("group", { name: "Rows after" }), "4");
     assert.deepEqual(
       (await server.api("jobs/2")).queries.map(({ identifier }) => identifier),
-      ["b"],
+      ["a", "b"],
     );
   });
 });
