@@ -133,6 +133,13 @@ export const follow = (within, name) => within.getByRole("link", { name, exact: 
 export const shows = (within, text) =>
   within.getByText(text, { exact: true }).filter({ visible: true }).first().waitFor();
 
+/** The text of each cell of each row, once there is a row. */
+export async function cells(within) {
+  const rows = within.locator("tbody tr");
+  await rows.first().waitFor();
+  return rows.evaluateAll((all) => all.map((row) => [...row.cells].map((cell) => cell.textContent)));
+}
+
 /** Waits until Explore counts this many matching rows. */
 export const matches = (page, count) => shows(region(page, "Figure 1"), count.toLocaleString("en"));
 

@@ -5,6 +5,7 @@ import { resource, set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { ask } from "../data/scope.js";
 import { field } from "../ui/controls.js";
+import { readableSources } from "./sources.js";
 
 /** @import {Dataset, Scalar} from "../api/types.js" */
 
@@ -20,19 +21,29 @@ export const linesOf = (text) =>
 /** @param {Scalar | undefined} part */
 const escaped = (part) => String(part ?? "").replace(/[\\|]/g, "\\$&");
 
-/** The first identifiers that the live rows have. @param {Dataset} dataset */
+/** The first identifiers that the live rows have, once for each source that has them. @param {Dataset} dataset */
 export function useKnownIdentifiers(dataset) {
-  const by = dataset.controllers ?? [];
+  const { controllers = [], sources = [] } = dataset;
   const state = resource(`identifiers ${dataset.key}`, stamp(dataset), async (signal) => {
-    if (dataset.state !== "live" || by.length === 0) return [];
+    if (dataset.state !== "live" || controllers.length === 0) return [];
+    // Rows that were loaded before the dataset had named sources have no `_source`, and are the first one's.
+    const bySource = sources.length > 0 && dataset.key_attributes.includes("_source");
+    const by = bySource ? [...controllers, "_source"] : controllers;
     const { groups } = await ask(dataset, { groups: { known: { by, limit: OFFERED } } }, signal);
-    return groups.known?.rows.map((row) => by.map((name) => escaped(row[name])).join("|")).filter(Boolean);
+    const known = groups.known?.rows.map((row) => ({
+      source: bySource ? String(row._source) : sources[0]?.name,
+      identifier: controllers.map((name) => escaped(row[name])).join("|"),
+    }));
+    return known?.filter(({ identifier }) => identifier);
   });
   return state.value ?? [];
 }
 
-/** @param {Dataset} dataset @param {{identifiers: string}} form */
+/** Offers those of the sources that the load reads. @param {Dataset} dataset @param {{identifiers: string, sources: string[]}} form */
 export function identifiersField(dataset, form) {
+  const read = form.sources.length > 0 ? form.sources : readableSources(dataset);
+  const known = useKnownIdentifiers(dataset).filter(({ source }) => source === undefined || read.includes(source));
+  const offered = [...new Set(known.map(({ identifier }) => identifier))];
   const listed = linesOf(form.identifiers);
   const offer = (/** @type {string} */ identifier) => {
     const isListed = listed.includes(identifier);
@@ -43,13 +54,13 @@ export function identifiersField(dataset, form) {
   const input = h("textarea", {
     rows: 2,
     spellcheck: "false",
-    placeholder: "None: the whole dataset",
+    placeholder: form.sources.length > 0 ? "None: all of the chosen sources" : "None: the whole dataset",
     value: form.identifiers,
     oninput: (event) => set(form, { identifiers: event.currentTarget.value }),
   });
   return h(
     "div.identifiers",
     field("Identifiers", input, ["One on each line, as ", h("code", dataset.controllers?.join("|")), "."]),
-    h("div.tags", { role: "group", "aria-label": "Known values" }, useKnownIdentifiers(dataset).map(offer)),
+    h("div.tags", { role: "group", "aria-label": "Known values" }, offered.map(offer)),
   );
 }

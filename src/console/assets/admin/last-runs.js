@@ -14,7 +14,16 @@ import { useKnownIdentifiers } from "./identifiers.js";
 /** @import {Dataset, LastRuns} from "../api/types.js" */
 /** @import {Resource} from "../core/app.js" */
 /** @import {Column} from "../ui/layout.js" */
-/** @typedef {{identifier?: string, time: string | null, inherited?: boolean}} Entry No identifier stands for the whole dataset. */
+
+/**
+ * @typedef {object} Entry
+ * @property {string} [source] Absent: every source.
+ * @property {string} [identifier] Absent: the whole of the source, or of the dataset.
+ * @property {string | null} time
+ * @property {boolean} [inherited]
+ *
+ * @typedef {{source?: string, runs: LastRuns}} SourceRuns The source of a plain `[source]` has no name.
+ */
 
 /** @param {string} key @returns {Resource<LastRuns>} */
 function useLastRuns(key) {
@@ -24,16 +33,27 @@ function useLastRuns(key) {
 }
 
 /** @param {string} key @param {Entry} entry @param {string | null} time */
-async function save(key, { identifier }, time) {
-  await send("PUT", `datasets/${key}/last-runs`, { identifier, last_run: time });
+async function save(key, { source, identifier }, time) {
+  const params = source ? `?${new URLSearchParams({ source })}` : "";
+  await send("PUT", `datasets/${key}/last-runs${params}`, { identifier, last_run: time });
   toast(time ? "The last run was set." : "The last run was cleared.");
 }
 
-/** @param {string} key @param {Entry} entry */
-const subject = (key, { identifier }) => identifier ?? `${key} and all its identifiers`;
+/** @param {Entry} entry */
+function nameOf({ source, identifier }) {
+  if (!source) return identifier ?? "the whole dataset";
+  return identifier ? `${identifier} in the source ${source}` : `the source ${source}`;
+}
 
-/** @param {string} key @param {Entry} entry */
-function edit(key, entry) {
+/** All that an edit of the entry changes. @param {Dataset} dataset @param {Entry} entry */
+function subject({ key, sources = [] }, entry) {
+  if (entry.identifier) return nameOf(entry);
+  if (entry.source) return `${nameOf(entry)} and all its identifiers`;
+  return sources.length > 0 ? `every source of ${key}` : `${key} and all its identifiers`;
+}
+
+/** @param {Dataset} dataset @param {Entry} entry */
+function edit(dataset, entry) {
   const form = { time: entry.time?.slice(0, 19) ?? "" };
   const input = () =>
     h("input", {
@@ -44,39 +64,81 @@ function edit(key, entry) {
       onchange: (event) => set(form, { time: event.currentTarget.value }),
     });
   return openDialog({
-    title: `Set the last run of ${subject(key, entry)}`,
+    title: `Set the last run of ${subject(dataset, entry)}`,
     body: () => field("Last run (UTC)", input(), "The next incremental load reads what changed since then."),
     action: "Set last run",
-    submit: () => save(key, entry, new Date(`${form.time}Z`).toISOString()),
+    submit: () => save(dataset.key, entry, new Date(`${form.time}Z`).toISOString()),
   });
 }
 
-/** @param {string} key @param {Entry} entry */
-function clear(key, entry) {
+/** @param {Dataset} dataset @param {Entry} entry */
+function clear(dataset, entry) {
   return confirm({
-    title: `Clear the last run of ${subject(key, entry)}?`,
+    title: `Clear the last run of ${subject(dataset, entry)}?`,
     text: "The next incremental load will run the full query for it. The rows stay as they are.",
     action: "Clear last run",
-    submit: () => save(key, entry, null),
+    submit: () => save(dataset.key, entry, null),
   });
 }
 
 /** @param {Entry} entry */
-function timeCell({ time, inherited }) {
-  if (inherited) return h("span.muted", "As the whole dataset");
+function timeCell({ source, time, inherited }) {
+  if (inherited) return h("span.muted", source ? "As the whole source" : "As the whole dataset");
   return time ? moment(time) : "None";
+}
+
+/** @param {Entry} entry */
+function nameCell({ source, identifier }) {
+  if (!identifier) return h("strong", source ?? "Whole dataset");
+  return [source && h("span.muted", `${source} · `), h("code", identifier)];
+}
+
+/** @param {LastRuns} runs @returns {SourceRuns[]} */
+function bySource(runs) {
+  if (!runs.sources) return [{ runs }];
+  return Object.entries(runs.sources).map(([source, own]) => ({ source, runs: own }));
+}
+
+/**
+ * Those with a last run of their own, then the others that have rows in the source.
+ * @param {SourceRuns} part @param {ReturnType<typeof useKnownIdentifiers>} known
+ */
+function identifierEntries({ source, runs }, known) {
+  const own = Object.entries(runs.identifiers).map(([identifier, time]) => ({ source, identifier, time }));
+  const others = known.filter((one) => one.source === source && !Object.hasOwn(runs.identifiers, one.identifier));
+  return [...own, ...others.map((one) => ({ ...one, time: runs.last_run, inherited: true }))];
+}
+
+/** @param {SourceRuns[]} parts */
+function microPlans(parts) {
+  const entries = parts.flatMap(({ source, runs }) =>
+    Object.entries(runs.plans ?? {}).map(([plan, time]) => ({ source, plan, time })),
+  );
+  /** @type {Column<(typeof entries)[number]>[]} */
+  const columns = [
+    { title: "Micro plan", cell: ({ source, plan }) => [source && h("span.muted", `${source} · `), plan] },
+    { title: "Its own last run", cell: timeCell },
+  ];
+  return entries.length > 0 && table(columns, entries);
+}
+
+/** @param {SourceRuns} part */
+function journalNote({ source, runs: { journal } }) {
+  if (!journal) return null;
+  const name = source ? `The journal of ${source}` : "The journal";
+  return h("p.footnote", `${name} is read to ${journal.position}, and may be purged through ${journal.purge_through}.`);
 }
 
 /** @param {Dataset} dataset */
 export function lastRunsCard(dataset) {
-  const { key } = dataset;
+  const { key, sources = [] } = dataset;
   const known = useKnownIdentifiers(dataset);
   const view = local(`last runs filter ${key}`, () => ({ find: "" }));
   const actions = (/** @type {Entry} */ entry) => {
-    const name = entry.identifier ?? "the whole dataset";
+    const name = nameOf(entry);
     return [
-      button("Set", () => edit(key, entry), { class: "small quiet", "aria-label": `Set the last run of ${name}` }),
-      button("Clear", () => clear(key, entry), {
+      button("Set", () => edit(dataset, entry), { class: "small quiet", "aria-label": `Set the last run of ${name}` }),
+      button("Clear", () => clear(dataset, entry), {
         class: "small quiet",
         "aria-label": `Clear the last run of ${name}`,
         disabled: !entry.time,
@@ -85,32 +147,25 @@ export function lastRunsCard(dataset) {
   };
   /** @type {Column<Entry>[]} */
   const columns = [
-    {
-      title: "Identifier",
-      cell: ({ identifier }) => (identifier ? h("code", identifier) : h("strong", "Whole dataset")),
-    },
+    { title: sources.length > 0 ? "Source" : "Identifier", cell: nameCell },
     { title: "Last run", cell: timeCell },
     { title: "Actions", class: "row-actions", cell: actions },
   ];
-  const content = awaited(useLastRuns(key), ({ last_run, identifiers, journal }) => {
-    const all = [
-      ...Object.entries(identifiers).map(([identifier, time]) => ({ identifier, time })),
-      ...known
-        .filter((one) => !Object.hasOwn(identifiers, one))
-        .map((identifier) => ({ identifier, time: last_run, inherited: true })),
-    ];
+  const content = awaited(useLastRuns(key), (all) => {
+    const parts = bySource(all);
     /** @type {Entry[]} */
-    const entries = [
-      { time: last_run },
-      ...all.filter(({ identifier }) => identifier.toLowerCase().includes(view.find)),
-    ];
+    const wholes = [{ time: all.last_run }];
+    for (const { source, runs } of parts) {
+      if (source) wholes.push({ source, time: runs.last_run });
+    }
+    const found = parts
+      .flatMap((part) => identifierEntries(part, known))
+      .filter(({ identifier }) => identifier.toLowerCase().includes(view.find));
     return [
-      paged(`last runs ${key}`, entries, (page) => table(columns, page, ({ identifier }) => identifier ?? ""), 5),
-      journal &&
-        h(
-          "p.footnote",
-          `The journal is read to ${journal.position}, and may be purged through ${journal.purge_through}.`,
-        ),
+      paged(`last runs ${key}`, [...wholes, ...found], (page) => table(columns, page, nameOf), wholes.length + 4),
+      microPlans(parts),
+      parts.length > 1 && h("p.footnote", "The whole dataset’s last run is that of the source furthest behind."),
+      parts.map(journalNote),
     ];
   });
   const finder = h("input.finder", {

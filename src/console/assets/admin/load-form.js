@@ -4,10 +4,11 @@ import { send } from "../api/client.js";
 import { set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { capitalised, counted } from "../core/format.js";
-import { choice, field } from "../ui/controls.js";
+import { choice, field, select } from "../ui/controls.js";
 import { confirm, openDialog } from "../ui/dialog.js";
 import { identifiersField, linesOf } from "./identifiers.js";
 import { showJob } from "./jobs.js";
+import { sourcesField, sourcesPhrase, sparesSources, uploadOnlySources } from "./sources.js";
 
 /** @import {Dataset} from "../api/types.js" */
 /** @typedef {ReturnType<typeof emptyForm>} LoadForm */
@@ -22,10 +23,12 @@ const TYPES = {
   deletes: "Compares keys with the source, and deletes the rows that it no longer has.",
 };
 const DETECTION = { "": "As the definition says", yes: "Compare keys with the source", no: "Do not look" };
+const LOG_LEVELS = ["error", "warn", "info", "debug", "trace"];
 
 function emptyForm() {
   return {
     type: "full",
+    sources: /** @type {string[]} */ ([]),
     identifiers: "",
     reset: false,
     since: "",
@@ -34,6 +37,7 @@ function emptyForm() {
     params: "",
     hold: false,
     force: false,
+    logLevel: "",
   };
 }
 
@@ -55,6 +59,8 @@ function requestOf(form) {
     type,
     hold,
     force,
+    log_level: form.logLevel || undefined,
+    sources: form.sources.length > 0 ? form.sources : undefined,
     identifiers: linesOf(form.identifiers),
     reset: replaces(form) && form.reset,
     params: replaces(form) && params.length > 0 ? Object.fromEntries(params.map(parameter)) : undefined,
@@ -64,16 +70,32 @@ function requestOf(form) {
   };
 }
 
+/** @param {Dataset} dataset @param {string[]} chosen */
+function resetWarning(dataset, chosen) {
+  const rest = "with their history and last runs, and only what this load reads takes their place.";
+  if (sparesSources(dataset, chosen)) {
+    return `Only the rows of ${sourcesPhrase(chosen)} are dropped, ${rest} Other sources keep their rows. `;
+  }
+  const uploaded = uploadOnlySources(dataset);
+  return [
+    `All ${counted(dataset.rows, "row")} of ${dataset.key} are dropped, ${rest} `,
+    uploaded.length > 0 && `That includes the rows uploaded to ${sourcesPhrase(uploaded)}, which no load brings back. `,
+  ];
+}
+
 /** What to ask before a load that may lose data or stop the answers. @param {Dataset} dataset @param {ReturnType<typeof requestOf>} load */
-function question({ key, rows, online, state }, load) {
-  const stops = load.type === "full" && load.identifiers.length === 0 && !online && state !== "empty";
+function question(dataset, load) {
+  const { key, online, state } = dataset;
+  const chosen = load.sources ?? [];
+  const isWhole = load.identifiers.length === 0 && chosen.length === 0;
+  const stops = load.type === "full" && isWhole && !online && state !== "empty";
   const text = [
-    load.reset &&
-      `All ${counted(rows, "row")} of ${key} are dropped, with their history and last runs, and only what this load reads takes their place. `,
+    load.reset && resetWarning(dataset, chosen),
     load.force && "The result goes live even if it fails its checks, such as by losing most of its rows. ",
     stops && `Online full loads are off for ${key}, so it will not answer until the load ends.`,
   ];
-  if (load.reset) return { title: `Reset ${key}?`, text, action: "Reset and load" };
+  const subject = sparesSources(dataset, chosen) ? `${sourcesPhrase(chosen)} of ${key}` : key;
+  if (load.reset) return { title: `Reset ${subject}?`, text, action: "Reset and load" };
   if (load.force) return { title: `Load ${key} despite failed checks?`, text, action: "Force the load" };
   return stops ? { title: `Take ${key} offline?`, text, action: "Load offline" } : undefined;
 }
@@ -91,6 +113,23 @@ export function safeguards(form) {
       checked: form.force,
       onchange: () => set(form, { force: !form.force }),
     }),
+  );
+}
+
+/** @param {Dataset} dataset @param {LoadForm} form */
+function typeHint({ sources = [] }, { type }) {
+  return type === "full" && sources.length > 0 ? "Each source’s rows become what it holds now." : TYPES[type];
+}
+
+/** @param {LoadForm} form */
+function logLevelField(form) {
+  const options = [
+    { value: "", label: "As the server’s" },
+    ...LOG_LEVELS.map((value) => ({ value, label: capitalised(value) })),
+  ];
+  return field(
+    "Log level",
+    select("Log level", options, form.logLevel, (logLevel) => set(form, { logLevel })),
   );
 }
 
@@ -121,13 +160,14 @@ function typeOptions(dataset, form) {
     checked: form.reset === reset,
     onchange: () => set(form, { reset }),
   });
+  const dropped = sparesSources(dataset, form.sources) ? "Empty the chosen sources first" : "Start from nothing";
   const languages = dataset.languages?.all.join(", ");
   return [
     h(
       "fieldset",
       h("legend", "Existing data"),
       choice("radio", "Extend", "Keep history, and the identifiers that are not loaded.", mode(false)),
-      choice("radio", "Reset", "Start from nothing, with no shrink check.", mode(true)),
+      choice("radio", "Reset", `${dropped}, with no shrink check.`, mode(true)),
     ),
     h(
       "details.more",
@@ -153,10 +193,17 @@ export function openLoadForm(dataset) {
     title: `Load ${dataset.key}`,
     action: "Start load",
     body: () => [
-      h("fieldset", h("legend", "Type"), h("div.segmented", types.map(typeChoice)), h("p.hint", TYPES[form.type])),
+      h(
+        "fieldset",
+        h("legend", "Type"),
+        h("div.segmented", types.map(typeChoice)),
+        h("p.hint", typeHint(dataset, form)),
+      ),
+      sourcesField(dataset, form),
       hasControllers && identifiersField(dataset, form),
       typeOptions(dataset, form),
       safeguards(form),
+      logLevelField(form),
     ],
     async submit() {
       const load = requestOf(form);

@@ -9,7 +9,7 @@ import { href } from "../core/route.js";
 import { attributeOf } from "../data/attributes.js";
 import { rowsTable } from "../data/rows.js";
 import { button, pager } from "../ui/controls.js";
-import { awaited, badge, nothing } from "../ui/feedback.js";
+import { awaited, badge, nothing, notice } from "../ui/feedback.js";
 import { paged, stat, table } from "../ui/layout.js";
 import { kindName, partState } from "./jobs.js";
 
@@ -28,9 +28,12 @@ const IDENTIFIERS = [
   { title: "Rows", class: "number", cell: ({ rows }) => exact(rows) },
 ];
 
+/** @type {typeof IDENTIFIERS} */
+const IDENTIFIERS_BY_SOURCE = [{ title: "Source", cell: ({ source }) => source }, ...IDENTIFIERS];
+
 /** @type {Column<Load["rejected"][number]>[]} */
 const REJECTIONS = [
-  { title: "Source", class: "clipped", cell: ({ source }) => source },
+  { title: "Read from", class: "clipped", cell: ({ source }) => source },
   { title: "Line", class: "number", cell: ({ line }) => exact(line) },
   { title: "Column", cell: ({ column }) => column ?? "–" },
   { title: "Value", class: "clipped", cell: ({ value }) => (value === null ? "–" : h("code", value)) },
@@ -38,8 +41,10 @@ const REJECTIONS = [
 ];
 
 /** @param {SourceQuery} query */
-function queryView({ operation, rule, identifier, language, sql, rows, matched, ms }) {
-  const about = [rule !== null && `rule ${rule}`, identifier, language].filter(Boolean).join(" · ");
+function queryView({ source, operation, rule, identifier, language, sql, rows, matched, ms }) {
+  const about = [source && `source ${source}`, rule !== null && `rule ${rule}`, identifier, language]
+    .filter(Boolean)
+    .join(" · ");
   const figures = [counted(rows, "row"), matched !== null && `${exact(matched)} matched`, duration(ms)].filter(Boolean);
   return h(
     "li",
@@ -94,7 +99,7 @@ function panels(job, load, name) {
     ...(isHeld ? changes : []),
     listing("Identifiers", identifiers, (page) =>
       table(
-        IDENTIFIERS,
+        identifiers.some(({ source }) => source) ? IDENTIFIERS_BY_SOURCE : IDENTIFIERS,
         page.map((part) => ({ ...part, state: partState(job, part) })),
       ),
     ),
@@ -113,8 +118,10 @@ function panels(job, load, name) {
 }
 
 /** @param {Job} job @param {Load} load */
-function comparison(job, { rows_before: before, rows_after: after, generation, previous_generation }) {
+function comparison(job, { type, rows_before: before, rows_after: after, generation, previous_generation }) {
   if (after === null || !["held", "succeeded"].includes(job.state)) return null;
+  // Naming a source adds and removes no row, and its report has no count from before.
+  if (type === "name_source") return h("div.stats", stat("Rows", exact(after), generation));
   const [difference, isHeld] = [after - (before ?? 0), job.state === "held"];
   const share = before ? `${signed(Number(((difference / before) * 100).toFixed(1)))}%` : null;
   return h(
@@ -123,6 +130,15 @@ function comparison(job, { rows_before: before, rows_after: after, generation, p
     stat(isHeld ? "Rows if published" : "Rows after", exact(after), generation ?? "No new generation"),
     stat("Difference", signed(difference), difference !== 0 && share),
   );
+}
+
+/** @param {Load} load */
+function failureNotice({ failure }) {
+  if (!failure) return null;
+  return notice("bad", [
+    h("p", h("strong", "This optional step failed, and loaded nothing"), " ", h("code", failure.code)),
+    h("p", failure.message),
+  ]);
 }
 
 /** @param {Job} job @param {Load} load @param {string} name Tells it from the job's other loads. */
@@ -139,9 +155,11 @@ export function loadReport(job, load, name) {
         "h2.inline-list",
         h("a", { href: href(["admin", "datasets", load.dataset]) }, load.dataset),
         h("span.muted", kindName(load.type)),
+        load.failure && badge("failed"),
       ),
       h("a.button.small", { href: address }, canPreview ? "Explore the held data" : "Explore"),
     ),
+    failureNotice(load),
     comparison(job, load),
     Object.values(load.rows).some((count) => count > 0) && h("div.stats.minor", counts),
     panels(job, load, name),

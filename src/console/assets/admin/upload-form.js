@@ -9,6 +9,7 @@ import { confirm, openDialog } from "../ui/dialog.js";
 import { notice } from "../ui/feedback.js";
 import { showJob } from "./jobs.js";
 import { safeguards } from "./load-form.js";
+import { readableSources, sourceField, uploadOnlySources } from "./sources.js";
 
 /** @import {Dataset} from "../api/types.js" */
 
@@ -18,42 +19,64 @@ const OPERATIONS = {
   delete: "Delete the rows with these keys.",
   replace: "The dataset becomes what the file holds.",
 };
-const FILE_NAME = /\.(csv|tsv|json|ndjson|xlsx|parquet)(\.gz)?$/;
+const OPERATIONS_ON_A_SOURCE = { ...OPERATIONS, replace: "This source’s rows become what the file holds." };
+const FILE_NAME = /\.(csv|tsv|json|ndjson|xlsx|xlsb|xls|ods|parquet)(\.gz)?$/;
 
-/** @param {string} key @param {File} file @param {{operation: string, hold: boolean, force: boolean}} options */
-async function upload(key, file, { operation, hold, force }) {
+/** @param {string} key @param {File} file @param {{operation: string, source: string, hold: boolean, force: boolean}} options */
+async function upload(key, file, { operation, source, hold, force }) {
   const [, format, zipped] = FILE_NAME.exec(file.name.toLowerCase()) ?? [];
-  if (!format) throw new Error("The file’s name must end in .csv, .tsv, .json, .ndjson, .xlsx or .parquet.");
+  if (!format)
+    throw new Error("The file’s name must end in .csv, .tsv, .json, .ndjson, .xlsx, .xlsb, .xls, .ods or .parquet.");
   const params = new URLSearchParams({ operation, format, hold: String(hold), force: String(force) });
+  if (source) params.set("source", source);
   const headers = { "content-encoding": zipped ? "gzip" : "identity" };
   return (await request(`datasets/${key}/rows?${params}`, { method: "POST", headers, body: file })).json();
 }
 
 /**
  * What to ask before an upload that may lose rows.
- * @param {string} key @param {number} rows @param {File} file @param {{operation: string, force: boolean}} options
+ * @param {string} key @param {number} rows @param {File} file @param {{operation: string, source: string, force: boolean}} options
  */
-function question(key, rows, { name }, { operation, force }) {
+function question(key, rows, { name }, { operation, source, force }) {
+  const everyRow = source ? `Every row of the source ${source}` : "Every row";
+  const removes = operation === "delete" || operation === "replace";
   const text = [
-    operation === "delete" && `Every row whose key is in ${name} is deleted. `,
-    operation === "replace" && `Every row that is not in ${name} is removed. `,
+    operation === "delete" && `${everyRow} whose key is in ${name} is deleted. `,
+    operation === "replace" && `${everyRow} that is not in ${name} is removed. `,
+    removes && source && "Other sources keep their rows. ",
     force && "The result goes live even if it fails its checks.",
   ].filter(Boolean);
   const action = `${capitalised(operation)} rows`;
   return rows > 0 && text.length > 0 ? { title: `${action} of ${key}?`, text, action } : undefined;
 }
 
+/** A source is chosen beforehand only if it is the only one, or the only one meant for uploads. @param {Dataset} dataset */
+function usualSource(dataset) {
+  const uploadOnly = uploadOnlySources(dataset);
+  const candidates = uploadOnly.length > 0 ? uploadOnly : readableSources(dataset);
+  return candidates.length === 1 ? (candidates[0] ?? "") : "";
+}
+
 /** @param {Dataset} dataset */
-export function openUploadForm({ key, rows, key_attributes, has_source }) {
+export function openUploadForm(dataset) {
+  const { key, rows, key_attributes, has_source, sources = [] } = dataset;
   const operation = key_attributes.length > 0 ? "upsert" : "replace";
-  const form = { operation, hold: false, force: false, file: /** @type {File | undefined} */ (undefined) };
+  const form = {
+    operation,
+    source: usualSource(dataset),
+    hold: false,
+    force: false,
+    file: /** @type {File | undefined} */ (undefined),
+  };
   const input = h("input", {
     type: "file",
     required: true,
     onchange: (event) => set(form, { file: event.currentTarget.files?.[0] }),
   });
+  const hints = sources.length > 0 ? OPERATIONS_ON_A_SOURCE : OPERATIONS;
+  const isOverwritten = () => (sources.length > 0 ? readableSources(dataset).includes(form.source) : has_source);
   const operations = () =>
-    Object.entries(OPERATIONS).map(([name, hint]) =>
+    Object.entries(hints).map(([name, hint]) =>
       choice("radio", capitalised(name), hint, {
         name: "operation",
         checked: form.operation === name,
@@ -64,10 +87,11 @@ export function openUploadForm({ key, rows, key_attributes, has_source }) {
     title: `Upload rows to ${key}`,
     action: "Upload",
     body: () => [
-      field("File", input, "CSV, TSV, JSON, NDJSON, Excel or Parquet; gzipped or not."),
+      field("File", input, "CSV, TSV, JSON, NDJSON, Excel, OpenDocument or Parquet; gzipped or not."),
+      sourceField(dataset, form),
       h("fieldset", h("legend", "Operation"), operations()),
       safeguards(form),
-      has_source && notice("warn", "A later full load from the source discards uploaded rows."),
+      isOverwritten() && notice("warn", "A later full load from the source discards uploaded rows."),
     ],
     async submit() {
       if (!form.file) return false;

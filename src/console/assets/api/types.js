@@ -11,6 +11,9 @@
  * @typedef {{role: "admin" | "reader", auth: boolean, version: string}} Session
  * @typedef {{name: string, type: string, multi: boolean, search: boolean}} Attribute
  * @typedef {{name: string, state: string, ms: number}} Step
+ * @typedef {{code: string, message: string}} Failure
+ * @typedef {{name: string, readable: boolean}} Source One that is not readable only takes uploads.
+ * @typedef {{reason: Failure, decided_by: string | null, decided_at: string | null}} Hold
  */
 
 /**
@@ -49,7 +52,8 @@
  * @typedef {object} Dataset
  * @property {string} key
  * @property {"live" | "empty" | "offline" | "damaged" | "misconfigured"} state
- * @property {{code: string, message: string} | null} error
+ * @property {Failure | null} error
+ * @property {string | null} outdated
  * @property {boolean} online
  * @property {string | null} generation
  * @property {number} rows
@@ -63,6 +67,7 @@
  * @property {{role: string, dataset: string, attributes: Attribute[]}[]} lookups
  * @property {Generation[]} generations
  * @property {boolean} [has_source]
+ * @property {Source[]} [sources]
  * @property {string[]} [controllers]
  * @property {Toggles} [toggles]
  * @property {{indexes: number, backups: number}} [disk]
@@ -88,6 +93,7 @@
 
 /**
  * @typedef {object} SourceQuery
+ * @property {string} [source]
  * @property {string} operation
  * @property {number | null} rule
  * @property {string} sql
@@ -108,9 +114,10 @@
  * @property {Record<"read" | "inserted" | "updated" | "unchanged" | "deleted" | "rejected", number>} rows
  * @property {number | null} rows_before
  * @property {number | null} rows_after
- * @property {{identifier: string, state: string, rows: number}[]} identifiers
+ * @property {{source?: string, identifier: string, state: string, rows: number}[]} identifiers
  * @property {SourceQuery[]} queries
  * @property {{source: string, line: number, column: string | null, value: string | null, message: string}[]} rejected
+ * @property {Failure} [failure] Of an optional step, which the plan went on without.
  */
 
 /**
@@ -130,7 +137,8 @@
  * @property {string} submitted_at
  * @property {string | null} started_at
  * @property {string | null} finished_at
- * @property {{code: string, message: string} | null} error
+ * @property {Failure | null} error
+ * @property {Hold | null} hold
  *
  * @typedef {JobRecord & Partial<Load>} Job
  */
@@ -141,11 +149,12 @@
  * @property {string | null} schedule
  * @property {string} timezone
  * @property {boolean} micro
+ * @property {number} retries
  * @property {boolean} paused
  * @property {string | null} next_run
  * @property {{at: string, reason: string} | null} skipped
  * @property {number | null} last_job
- * @property {{dataset: string, type: string, reset: boolean}[]} steps
+ * @property {{dataset: string, type: string, reset: boolean, optional: boolean, sources?: string[] | null}[]} steps
  */
 
 /**
@@ -153,6 +162,8 @@
  * @property {string | null} last_run
  * @property {Record<string, string | null>} identifiers
  * @property {{position: number, purge_through: number}} [journal]
+ * @property {Record<string, string | null>} [plans]
+ * @property {Record<string, LastRuns>} [sources]
  */
 
 export {};

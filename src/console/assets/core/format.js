@@ -8,6 +8,7 @@ const rounded = new Intl.NumberFormat("en", {
   maximumSignificantDigits: 3,
   roundingPriority: "morePrecision",
 });
+const conjunction = new Intl.ListFormat("en-GB");
 const relative = new Intl.RelativeTimeFormat("en");
 
 /** Groups the thousands and keeps every digit. @param {string | number} value */
@@ -28,6 +29,9 @@ export const approximate = (value) => rounded.format(value);
 
 /** @param {number} count @param {string} noun */
 export const counted = (count, noun) => `${exact(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** "a, b and c". @param {string[]} names */
+export const joined = (names) => conjunction.format(names);
 
 /** @param {number} difference */
 export const signed = (difference) => `${["−", "", "+"][Math.sign(difference) + 1]}${exact(Math.abs(difference))}`;
