@@ -11,10 +11,11 @@ import { confirm } from "../ui/dialog.js";
 import { badge, blank, nothing, notice, when } from "../ui/feedback.js";
 import { icon } from "../ui/icons.js";
 import { card, facts, paged, pageHead, stat, table } from "../ui/layout.js";
-import { diskUse, heldNotices } from "./datasets.js";
+import { diskUse, heldNotices, isDisabled, outdatedNotice, stateBadges } from "./datasets.js";
 import { jobLink, recentJobs, showJob } from "./jobs.js";
 import { lastRunsCard } from "./last-runs.js";
 import { openLoadForm } from "./load-form.js";
+import { sourcesCard } from "./sources.js";
 import { openUploadForm } from "./upload-form.js";
 
 /** @import {Attribute, Dataset, Generation} from "../api/types.js" */
@@ -116,9 +117,16 @@ export function datasetPage(key) {
   const kept = dataset.generations.filter(({ status }) => status === "kept").length;
   const { indexes = 0, backups = 0 } = dataset.disk ?? {};
   return [
-    pageHead(key, [badge(dataset.state), loadingStatus(dataset)], dataset.toggles?.enabled ? actions : []),
+    pageHead(key, [stateBadges(dataset), loadingStatus(dataset)], dataset.toggles?.enabled ? actions : []),
     dataset.error && notice("bad", dataset.error.message),
+    isDisabled(dataset) &&
+      notice("warn", [
+        "Loads and uploads are refused, and plans skip this dataset, since its definition has ",
+        h("code", "enabled = false"),
+        ".",
+      ]),
     heldNotices(dataset),
+    outdatedNotice(dataset),
     h(
       "div.card.stats",
       stat("Rows", exact(dataset.rows), counted(dataset.attributes.length, "attribute")),
@@ -129,6 +137,7 @@ export function datasetPage(key) {
     ),
     generationsCard(dataset),
     isDefined && h("div.pair", dataset.has_source && lastRunsCard(dataset), togglesCard(dataset)),
+    sourcesCard(dataset),
     recentJobs(key),
     attributesCard(dataset),
   ];

@@ -31,16 +31,37 @@ export function heldNotices({ key, generations }) {
   });
 }
 
+/** With no definition, none of its toggles is known. @param {Dataset} dataset */
+export const isDisabled = ({ state, toggles }) => state !== "misconfigured" && toggles?.enabled === false;
+
+/** @param {Dataset} dataset */
+export function stateBadges(dataset) {
+  return [badge(dataset.state), dataset.outdated && badge("outdated"), isDisabled(dataset) && badge("disabled")];
+}
+
+/** @param {Dataset} dataset */
+export function outdatedNotice({ key, outdated, has_source }) {
+  if (!outdated) return null;
+  const cure = has_source
+    ? "A full load brings them in line. If what is read has changed, the next incremental load reads everything once."
+    : "An upload that replaces them brings them in line.";
+  return notice("warn", [
+    h("p", "The rows of ", h("strong", key), ` no longer follow its definition: ${outdated}.`),
+    h("p", cure),
+  ]);
+}
+
 /** @param {Dataset} dataset */
 function loadButton(dataset) {
   const [label, open] = dataset.has_source ? ["Load", openLoadForm] : ["Upload", openUploadForm];
-  return button(`${label}…`, () => open(dataset), { class: "small", "aria-label": `${label} ${dataset.key}` });
+  const props = { class: "small", "aria-label": `${label} ${dataset.key}`, disabled: !dataset.toggles?.enabled };
+  return button(`${label}…`, () => open(dataset), props);
 }
 
 /** @type {Column<Dataset>[]} */
 const COLUMNS = [
   { title: "Dataset", cell: ({ key }) => h("a.strong", { href: href(["admin", "datasets", key]) }, key) },
-  { title: "State", cell: (dataset) => h("span.inline-list", badge(dataset.state), loadingStatus(dataset)) },
+  { title: "State", cell: (dataset) => h("span.inline-list", stateBadges(dataset), loadingStatus(dataset)) },
   { title: "Rows", class: "number", cell: ({ rows }) => exact(rows) },
   { title: "Generation", cell: ({ generation }) => generation ?? "–" },
   { title: "Updated", cell: (dataset) => when(dataset.swapped_at) },
@@ -59,6 +80,7 @@ export function datasetsPage() {
   return [
     pageHead("Datasets", `${counted(datasets.length, "dataset")} · ${counted(rows, "row")} · ${bytes(disk)} on disk`),
     datasets.map(heldNotices),
+    datasets.map(outdatedNotice),
     h(
       "section.card",
       { "aria-label": "Datasets" },

@@ -4,13 +4,13 @@ import { get, send } from "../api/client.js";
 import { latest, store } from "../api/store.js";
 import { resource } from "../core/app.js";
 import { h } from "../core/dom.js";
-import { capitalised, duration, exact } from "../core/format.js";
+import { capitalised, duration, exact, moment } from "../core/format.js";
 import { button } from "../ui/controls.js";
 import { confirm } from "../ui/dialog.js";
-import { attempt, awaited, badge, notice, progress, when } from "../ui/feedback.js";
+import { attempt, awaited, notice, progress, when } from "../ui/feedback.js";
 import { icon } from "../ui/icons.js";
-import { card, pageHead } from "../ui/layout.js";
-import { jobDuration, jobKind, loadsOf, partState } from "./jobs.js";
+import { card, facts, pageHead } from "../ui/layout.js";
+import { awaitsRetry, jobBadges, jobDuration, jobKind, loadsOf, partState } from "./jobs.js";
 import { loadReport } from "./load-report.js";
 
 /** @import {Job, Step} from "../api/types.js" */
@@ -23,14 +23,29 @@ const MARKS = {
   skipped: "minus",
   held: "pause",
   objected: "close",
+  overridden: "alert",
   stopped: "minus",
 };
 
-/** A held job's steps do not say where it waits, or that a check objected. @param {Job} job @param {Step} step */
+/** Whether a check held it, and not a request for a review. @param {Job} job */
+function failedCheck({ state, hold, error }) {
+  const reason = hold?.reason ?? (state === "held" ? error : null);
+  return reason !== null && reason.code !== "held";
+}
+
+/** What became of a job that was held, if someone has decided. @param {Job} job */
+function decision({ state, hold, error, steps }) {
+  if (!hold?.decided_by || state === "held") return null;
+  // A job that was published and then stopped has a later step that was cut short.
+  const wasStopped = steps.some((step) => step.name !== "check" && step.state === "failed");
+  return error?.code === "cancelled" && !wasStopped ? "discarded" : "published";
+}
+
+/** A job's steps do not say where it waits, or that it went on despite a check. @param {Job} job @param {Step} step */
 function shownState(job, step) {
-  if (job.state !== "held") return partState(job, step);
-  if (step.name === "check" && job.error?.code !== "held") return "objected";
-  return step.name === "swap" ? "held" : step.state;
+  if (step.name === "check" && failedCheck(job)) return decision(job) === "published" ? "overridden" : "objected";
+  if (step.name === "swap" && job.state === "held") return "held";
+  return partState(job, step);
 }
 
 /** @param {Job} job @param {Step} step */
@@ -56,12 +71,11 @@ function publish(job) {
   const text = changed.map(
     (load) => `${load.dataset} goes from ${exact(load.rows_before ?? 0)} rows to ${exact(load.rows_after ?? 0)}. `,
   );
-  const failedCheck = job.error?.code !== "held";
   return confirm({
     title: `Publish job ${job.id}?`,
-    text: [text, failedCheck && "It failed a check, and will go live all the same."],
+    text: [text, failedCheck(job) && "It failed a check, and will go live all the same."],
     action: "Publish",
-    danger: failedCheck,
+    danger: failedCheck(job),
     submit: () => steer(job, "publish"),
   });
 }
@@ -85,6 +99,7 @@ function actions(job) {
       button([icon("check"), "Publish"], () => publish(job), { class: "primary" }),
     ];
   }
+  if (awaitsRetry(job)) return button("Stop", () => cancel(job, "Stop", "It will not be tried again."));
   if (job.state === "queued" || job.state === "running") {
     return button("Stop", () => cancel(job, "Stop", "What it has built so far is thrown away."));
   }
@@ -95,8 +110,10 @@ function actions(job) {
 }
 
 /** @param {Job} job */
-function outcome({ state, error }) {
-  if (!error) return null;
+function outcome(job) {
+  const { state, error } = job;
+  if (awaitsRetry(job)) return notice("warn", "It failed, and waits to be tried again. Other jobs run meanwhile.");
+  if (!error || decision(job) === "discarded") return null;
   if (error.code === "held") return notice("warn", "Held for review. The live data stays as it is until you publish.");
   const heading = h(
     "p",
@@ -107,10 +124,28 @@ function outcome({ state, error }) {
   return notice(state === "failed" ? "bad" : "warn", [heading, h("p", error.message)]);
 }
 
+/** Why a job that no longer waits was held, and who decided. @param {Job} job */
+function pastHold(job) {
+  const { hold } = job;
+  if (!hold || job.state === "held") return null;
+  const { reason, decided_by, decided_at } = hold;
+  const decided = decision(job);
+  return card(
+    "Hold",
+    facts([
+      ["Why it was held", failedCheck(job) ? [h("code", reason.code), " ", reason.message] : "A review was asked for."],
+      decided ? [`${capitalised(decided)} by`, decided_by] : ["Decided by", "Nobody"],
+      ["Decided at", decided_at ? moment(decided_at) : "–"],
+    ]),
+    null,
+    { class: "hold" },
+  );
+}
+
 /** @param {Job} job */
 function jobView(job) {
   const details = [
-    badge(job.state),
+    jobBadges(job),
     h("span", `${jobKind(job)}, ${job.mode}`),
     h("span", "Submitted ", when(job.submitted_at), ` by ${job.submitted_by}`),
     job.finished_at && job.started_at && h("span", `Took ${jobDuration(job)}`),
@@ -124,6 +159,7 @@ function jobView(job) {
     pageHead(`Job ${job.id}`, details, actions(job)),
     outcome(job),
     job.warnings.map((warning) => notice("warn", warning)),
+    pastHold(job),
     card("Steps", timeline, job.state === "running" && progress(job.progress)),
     loadsOf(job).map((load, index) => loadReport(job, load, `${job.id}/${index}`)),
   );

@@ -4,7 +4,7 @@ import { get } from "../api/client.js";
 import { latest, store } from "../api/store.js";
 import { resource } from "../core/app.js";
 import { h } from "../core/dom.js";
-import { capitalised, duration, exact } from "../core/format.js";
+import { capitalised, counted, duration, exact, joined } from "../core/format.js";
 import { editParams, go, href, put, route, setParam } from "../core/route.js";
 import { button, select } from "../ui/controls.js";
 import { awaited, badge, nothing, progress, when } from "../ui/feedback.js";
@@ -22,6 +22,7 @@ const OTHER_KINDS = {
   last_run: "Last run edit",
   placeholders: "Placeholders",
   rebind: "Rebinding",
+  name_source: "Rows given their source’s name",
 };
 
 /** @param {number} id */
@@ -32,6 +33,23 @@ export const showJob = (job) => go(href(["admin", "jobs", job.id]));
 
 /** @param {Job} job @returns {Load[]} */
 export const loadsOf = (job) => job.loads ?? [/** @type {Load} */ (job), ...(job.also ?? [])];
+
+/** The optional steps that a plan went on without. @param {Job} job */
+const failedLoads = (job) => loadsOf(job).filter((load) => load.failure);
+
+/** A plan that is queued has warnings only from failed attempts, unless it was held and is now published. @param {Job} job */
+export const awaitsRetry = ({ state, plan, hold, warnings }) =>
+  state === "queued" && plan !== undefined && !hold && warnings.length > 0;
+
+/** Its state, and what that alone would hide. @param {Job} job */
+export function jobBadges(job) {
+  const failed = failedLoads(job).length;
+  return [
+    badge(job.state),
+    failed > 0 && h("span.badge.warn", `${counted(failed, "step")} failed`),
+    awaitsRetry(job) && h("span.badge.warn", "Will retry"),
+  ];
+}
 
 /** The server marks the step and the identifier that a stop cut short as failed. @param {Job} job @param {{state: string}} part */
 export const partState = (job, { state }) => (job.state === "cancelled" && state === "failed" ? "stopped" : state);
@@ -46,7 +64,7 @@ export const jobKind = (job) => (job.plan ? `Plan ${job.plan}` : kindName(job.ty
 /** The time that its steps took, which leaves out any wait for a review. @param {Job} job */
 export function jobDuration(job) {
   const ms = job.steps.reduce((sum, step) => sum + step.ms, 0);
-  return job.started_at && job.state !== "running" ? duration(ms) : "–";
+  return job.started_at && job.state !== "running" && !awaitsRetry(job) ? duration(ms) : "–";
 }
 
 /** @param {Job} job */
@@ -56,6 +74,8 @@ function changes(job) {
     const count = (job.loads ?? [job]).reduce((sum, load) => sum + (load.rows?.[kind] ?? 0), 0);
     return count > 0 ? `${exact(count)} ${kind}` : [];
   });
+  const failed = failedLoads(job).map((load) => load.dataset);
+  if (failed.length > 0) parts.push(`${joined(failed)} failed`);
   if (job.type === "rollback" && job.generation) return `To ${job.generation}`;
   return (job.state !== "cancelled" && parts.join(", ")) || h("span.muted", job.state === "succeeded" ? "None" : "–");
 }
@@ -65,7 +85,7 @@ const COLUMNS = [
   { title: "Job", class: "strong", cell: ({ id }) => jobLink(id) },
   {
     title: "State",
-    cell: (job) => h("span.inline-list", badge(job.state), job.state === "running" && progress(job.progress)),
+    cell: (job) => h("span.inline-list", jobBadges(job), job.state === "running" && progress(job.progress)),
   },
   { title: "Dataset", cell: (job) => job.dataset ?? [...new Set(loadsOf(job).map((load) => load.dataset))].join(", ") },
   { title: "Type", cell: jobKind },

@@ -20,6 +20,8 @@ const TONES = {
   loading: "busy",
   held: "warn",
   paused: "warn",
+  outdated: "warn",
+  disabled: "warn",
   offline: "bad",
   failed: "bad",
   damaged: "bad",
