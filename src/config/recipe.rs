@@ -81,6 +81,7 @@ fn reading_settings(source: &SourceDefinition) -> Vec<(&'static str, Json)> {
             ("source.header_row", json!(source.header_row)),
             ("source.units_row", json!(source.units_row)),
             ("source.total_row", json!(source.total_row)),
+            ("source.total_rows", json!(source.total_rows.filter(|detects| !detects))),
             ("source.decimal_comma", json!(source.decimal_comma)),
         ]);
     }

@@ -33,6 +33,8 @@ pub(crate) struct SourceDefinition {
     pub units_row: Option<bool>,
     /// Whether the last row holds totals. If absent, its cells decide.
     pub total_row: Option<bool>,
+    /// If false, rows that look like totals are kept.
+    pub total_rows: Option<bool>,
     pub nulls: OneOrMany,
     pub decimal_comma: Option<bool>,
     pub date_format: Option<String>,

@@ -5,7 +5,7 @@ use std::io::Write;
 use crate::harness::*;
 
 /// The first job, and the rows if it succeeded.
-fn load(name: &str, contents: impl AsRef<[u8]>, source: &str) -> (Value, Value) {
+pub fn load(name: &str, contents: impl AsRef<[u8]>, source: &str) -> (Value, Value) {
     let home = Home::new();
     home.write(name, contents);
     home.dataset("d", &format!("[source]\nfile = '{name}'\n{source}"));

@@ -31,3 +31,4 @@ mod recovery;
 mod rules;
 mod sources;
 mod swap;
+mod totals;

@@ -1,11 +1,13 @@
 //! CSV and its relatives.
 
 use std::io::Read;
+use std::ops::Range;
 
 use super::errors::unreadable;
-use super::header::{Row, SAMPLE_ROWS};
+use super::header::{Row, SAMPLE_ROWS, is_filled};
 use super::records::Records;
-use super::table::{ShortRows, Table, is_total_label};
+use super::sums::Sums;
+use super::table::{ShortRows, Table};
 use crate::config::SourceDefinition;
 use crate::model::Result;
 use crate::source::Sink;
@@ -13,10 +15,12 @@ use crate::source::raw::Spelling;
 
 const SAMPLE_BYTES: u64 = 128 << 10;
 
-/// `usual` is the format's own delimiter, which the options or the file's contents may overrule.
-pub(super) fn read(
+/// `usual` is the format's own delimiter, which the options or the file's contents may overrule. `text_again`
+/// reads the file once more from its start, for the few files that have totals to check.
+pub(super) fn read<T: Read>(
     name: &str,
     mut text: impl Read,
+    text_again: impl Fn() -> T,
     options: &SourceDefinition,
     usual: u8,
     sink: &mut Sink,
@@ -44,20 +48,32 @@ pub(super) fn read(
             first_rows.push(row);
         }
     }
-    let mut table = Table::start(name, first_rows, options, ShortRows::Reject, sink)?;
-    let mut plain_width = table.plain_width();
+    let catch_up = |lines: Range<u64>, sums: &mut Sums| add_up(text_again(), delimiter, lines, sums).is_ok();
+    let (mut table, below) = Table::start(name, first_rows, options, ShortRows::Reject, Some(&catch_up), sink)?;
+    for row in below {
+        table.add(row, sink)?;
+    }
     while records.advance()? {
         let (text, ends) = records.record();
-        let first = records.cells().find(|cell| !cell.is_empty()).unwrap_or_default();
-        if Some(ends.len()) == plain_width && !first.trim_ascii_start().is_empty() && !is_total_label(first) {
+        let cell = |at: usize| &text[if at == 0 { 0 } else { ends[at - 1] as usize + 1 }..ends[at] as usize];
+        if table.lets_pass(ends.len(), cell) {
             sink.cells(text, ends);
             sink.end_row(records.line)?;
         } else {
-            table.add(records.line, &records.cells().collect::<Vec<_>>(), sink)?;
-            plain_width = table.plain_width();
+            table.add(Row { line: records.line, cells: records.cells().map(<[u8]>::to_vec).collect() }, sink)?;
         }
     }
     table.finish(name, sink)
+}
+
+fn add_up(text: impl Read, delimiter: u8, lines: Range<u64>, sums: &mut Sums) -> Result<()> {
+    let mut records = Records::new("", text, delimiter);
+    while records.advance()? && records.line < lines.end {
+        if lines.contains(&records.line) && records.cells().any(is_filled) {
+            sums.add(&records.cells().collect::<Vec<_>>());
+        }
+    }
+    Ok(())
 }
 
 /// Reads Excel's `sep=;` from the start of `sample`. The line stays, empty, so that the others keep their numbers.

@@ -7,6 +7,7 @@ pub(super) const SAMPLE_ROWS: usize = 100;
 /// The header is among this many rows.
 const TITLE_ROWS: usize = 20;
 
+#[derive(Clone)]
 pub(super) struct Row {
     pub line: u64,
     pub cells: Vec<Vec<u8>>,
@@ -20,6 +21,10 @@ impl Row {
     /// Cells that are a number or a date, which a header seldom is.
     pub(super) fn figures(&self) -> usize {
         self.cells.iter().filter(|cell| is_figure(cell)).count()
+    }
+
+    pub(super) fn first_filled(&self) -> Option<&[u8]> {
+        self.cells.iter().map(Vec::as_slice).find(|cell| is_filled(cell))
     }
 
     pub(super) fn is_filled_at(&self, column: usize) -> bool {

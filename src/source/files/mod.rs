@@ -4,10 +4,14 @@ mod delimited;
 mod errors;
 mod header;
 mod json;
+mod layout;
 mod parquet;
 mod reader;
 mod records;
+mod sums;
 mod table;
+mod total_labels;
+mod totals;
 mod workbook;
 mod wrapper;
 

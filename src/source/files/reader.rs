@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -62,11 +63,15 @@ impl<'a> Reader<'a> {
             None => FileFormat::of(path).map_err(|error| error.coded(Code::SourceFailed))?,
         };
         let compression = Compression::of(path);
+        let counted = CountedFile { file: &file, bytes_read: self.bytes_read };
         match format {
-            FileFormat::Csv => delimited::read(name, self.text(file, compression), self.options, b',', sink),
-            FileFormat::Tsv => delimited::read(name, self.text(file, compression), self.options, b'\t', sink),
-            FileFormat::Json => json::read_json(name, self.text(file, compression), self.wrapping, sink),
-            FileFormat::Ndjson => json::read_ndjson(name, self.text(file, compression), self.wrapping, sink),
+            FileFormat::Csv | FileFormat::Tsv => {
+                let usual_delimiter = if format == FileFormat::Tsv { b'\t' } else { b',' };
+                let text_again = || self.text(FromStart { file: &file, offset: 0 }, compression);
+                delimited::read(name, self.text(counted, compression), text_again, self.options, usual_delimiter, sink)
+            }
+            FileFormat::Json => json::read_json(name, self.text(counted, compression), self.wrapping, sink),
+            FileFormat::Ndjson => json::read_ndjson(name, self.text(counted, compression), self.wrapping, sink),
             FileFormat::Xlsx => {
                 let file = self.seekable(name, file, compression)?;
                 sink.limit_to(self.limit);
@@ -86,13 +91,14 @@ impl<'a> Reader<'a> {
             return Ok(file);
         }
         let mut unpacked = tempfile::tempfile().map_err(|cause| unreadable(name, cause))?;
-        io::copy(&mut self.bytes(file, compression), &mut unpacked).map_err(|cause| unreadable(name, cause))?;
+        let counted = CountedFile { file: &file, bytes_read: self.bytes_read };
+        io::copy(&mut self.bytes(counted, compression), &mut unpacked).map_err(|cause| unreadable(name, cause))?;
         Ok(unpacked)
     }
 
     /// The file as UTF-8, with no byte-order mark. A file that should be UTF-8 already is passed on unchecked, so that
     /// an error can name the cell that is not.
-    fn text(&self, file: File, compression: Compression) -> impl Read + '_ {
+    fn text<'f>(&self, file: impl Read + 'f, compression: Compression) -> impl Read + 'f {
         let encoding = match self.options.encoding {
             Some(encoding) if encoding.0 != encoding_rs::UTF_8 => Some(encoding.0),
             _ => None,
@@ -105,17 +111,30 @@ impl<'a> Reader<'a> {
             .build(self.bytes(file, compression))
     }
 
-    fn bytes(&self, file: File, compression: Compression) -> Box<dyn Read + '_> {
-        let counted = CountedFile { file, bytes_read: self.bytes_read };
+    fn bytes<'f>(&self, file: impl Read + 'f, compression: Compression) -> Box<dyn Read + 'f> {
         match compression {
-            Compression::None => Box::new(counted),
-            Compression::Gzip => Box::new(Limited { input: MultiGzDecoder::new(counted), total: 0, limit: self.limit }),
+            Compression::None => Box::new(file),
+            Compression::Gzip => Box::new(Limited { input: MultiGzDecoder::new(file), total: 0, limit: self.limit }),
         }
     }
 }
 
+/// Reads a file without moving its other reader. A pipe refuses this.
+struct FromStart<'a> {
+    file: &'a File,
+    offset: u64,
+}
+
+impl Read for FromStart<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let bytes = self.file.read_at(buffer, self.offset)?;
+        self.offset += bytes as u64;
+        Ok(bytes)
+    }
+}
+
 struct CountedFile<'a> {
-    file: File,
+    file: &'a File,
     bytes_read: &'a AtomicU64,
 }
 

@@ -1,19 +1,11 @@
-//! Fits the rows of a delimited file or a sheet to its header, and leaves out a last row of totals.
+//! Fits the rows of a delimited file or a sheet to its header, and leaves out its totals.
 
-use super::header::{Row, has_digit, header_position, holds_only_figures, is_filled, starts_with_units};
+use super::header::{Row, header_position, is_filled, starts_with_units};
+use super::totals::{CatchUp, Totals};
 use crate::config::SourceDefinition;
 use crate::model::Result;
 use crate::source::Sink;
 use crate::source::raw::{Native, SourceColumn, not_utf8};
-
-/// Whether a row's first filled cell announces totals.
-#[inline]
-pub(super) fn is_total_label(cell: &[u8]) -> bool {
-    const LABELS: [&str; 7] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totale"];
-    let label = cell.trim_ascii();
-    let label = label.strip_suffix(b":").unwrap_or(label);
-    LABELS.iter().any(|known| label.eq_ignore_ascii_case(known.as_bytes()))
-}
 
 /// What to do with a row that has fewer cells than the header.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,30 +16,33 @@ pub(super) enum ShortRows {
     Fill,
 }
 
-pub(super) struct Table {
-    header_line: u64,
+/// How a row's cells become those of the header's columns.
+struct Shape {
     /// For each cell of a row, whether it has a column.
     kept: Vec<bool>,
     /// Whether the header was padded with spaces, so that the cells are too.
     padded: bool,
     short_rows: ShortRows,
-    /// The columns that held only figures in the first rows.
-    figures: Vec<bool>,
-    /// Whether the last row is totals. `None` leaves it to the row's label and cells.
-    total_row: Option<bool>,
-    /// A row that is the totals if no other follows it.
-    possible_totals: Option<Row>,
 }
 
-impl Table {
-    /// Takes the header from the first rows, and hands on those below it.
+pub(super) struct Table<'a> {
+    header_line: u64,
+    shape: Shape,
+    /// The number of cells in a row that needs no fitting, if any does.
+    plain_width: Option<usize>,
+    totals: Totals<'a>,
+}
+
+impl<'a> Table<'a> {
+    /// Takes the header from the first rows, and gives back those below it, which the caller adds.
     pub(super) fn start(
         name: &str,
         rows: Vec<Row>,
         options: &SourceDefinition,
         short_rows: ShortRows,
+        catch_up: Option<CatchUp<'a>>,
         sink: &mut Sink,
-    ) -> Result<Self> {
+    ) -> Result<(Self, Vec<Row>)> {
         let position = match options.header_row {
             Some(line) => rows.iter().position(|row| row.line == line.get()).ok_or_else(|| {
                 fault!(SourceFailed, "{name}: `header_row` is {line}, but that row is empty or past the end")
@@ -94,88 +89,55 @@ impl Table {
             ));
         }
         let padded = header.cells.iter().any(|cell| cell.trim_ascii() != &cell[..]);
-        // The last row may be the totals.
-        let data_rows = &below[..below.len().saturating_sub(1)];
-        let figures = (0..kept.len()).map(|column| holds_only_figures(data_rows, column)).collect();
-        let mut table = Self {
-            header_line: header.line,
-            kept,
-            padded,
-            short_rows,
-            figures,
-            total_row: options.total_row,
-            possible_totals: None,
-        };
-        for row in below {
-            table.add(row.line, &row.cells, sink)?;
-        }
-        Ok(table)
+        let totals = Totals::new(below, kept.len(), options, catch_up);
+        let plain_width = (!padded && !kept.contains(&false)).then_some(kept.len());
+        Ok((
+            Self { header_line: header.line, shape: Shape { kept, padded, short_rows }, plain_width, totals },
+            below.to_vec(),
+        ))
     }
 
-    /// The number of cells in a next row that can go straight to the sink, unless it is labelled as totals.
-    pub(super) fn plain_width(&self) -> Option<usize> {
-        let plain = !self.padded
-            && !self.kept.contains(&false)
-            && self.possible_totals.is_none()
-            && self.total_row != Some(true);
-        plain.then_some(self.kept.len())
+    /// Whether a row of so many cells can go straight to the sink. `cell` gives its cell in a column.
+    #[inline]
+    pub(super) fn lets_pass<'c>(&mut self, width: usize, cell: impl Fn(usize) -> &'c [u8]) -> bool {
+        if Some(width) != self.plain_width {
+            return false;
+        }
+        let first_filled = (0..width).map(&cell).find(|cell| is_filled(cell));
+        first_filled.is_some_and(|first_filled| self.totals.lets_pass(first_filled, cell))
     }
 
     /// Notes that cell `at` of a row is a typed number with a decimal point, so that no other mark is tried on its column.
     pub(super) fn note_decimal_point(&self, line: u64, at: usize, sink: &mut Sink) {
-        if line > self.header_line && self.kept.get(at) == Some(&true) {
-            let left_out = self.kept[..at].iter().filter(|kept| !**kept).count();
+        if line > self.header_line && self.shape.kept.get(at) == Some(&true) {
+            let left_out = self.shape.kept[..at].iter().filter(|kept| !**kept).count();
             sink.columns()[at - left_out].has_decimal_points = true;
         }
     }
 
-    pub(super) fn add(&mut self, line: u64, cells: &[impl AsRef<[u8]>], sink: &mut Sink) -> Result<()> {
-        let Some(first) = cells.iter().map(AsRef::as_ref).find(|cell| is_filled(cell)) else {
+    pub(super) fn add(&mut self, row: Row, sink: &mut Sink) -> Result<()> {
+        if row.filled() == 0 {
             return Ok(());
-        };
-        if let Some(row) = self.possible_totals.take() {
-            self.write_row(row.line, &row.cells, sink)?;
         }
-        if !self.total_row.unwrap_or_else(|| is_total_label(first)) {
-            return self.write_row(line, cells, sink);
+        for data in self.totals.take(row) {
+            self.shape.write_row(data.line, &data.cells, sink)?;
         }
-        self.possible_totals = Some(Row { line, cells: cells.iter().map(|cell| cell.as_ref().to_vec()).collect() });
         Ok(())
     }
 
-    /// Decides on a last row that is labelled as totals, which would otherwise double every sum.
-    pub(super) fn finish(mut self, name: &str, sink: &mut Sink) -> Result<()> {
-        if self.total_row == Some(true) {
-            return Ok(());
+    pub(super) fn finish(self, name: &str, sink: &mut Sink) -> Result<()> {
+        let (last_rows, notes) = self.totals.finish(name)?;
+        for data in last_rows {
+            self.shape.write_row(data.line, &data.cells, sink)?;
         }
-        let Some(row) = self.possible_totals.take() else { return Ok(()) };
-        let cells_with_digits = row.cells.iter().filter(|cell| has_digit(cell)).count();
-        // Totals are figures beside one label.
-        if cells_with_digits == 0 || cells_with_digits + 1 < row.filled() {
-            return self.write_row(row.line, &row.cells, sink);
+        for note in notes {
+            sink.note(note);
         }
-        if self.could_be_data(&row) {
-            bail!(
-                AmbiguousValue,
-                "{name} line {} may be a row of totals; set `total_row` under [source] to true to leave it out, or to false",
-                row.line
-            );
-        }
-        sink.note(format!("line {} was taken for totals and left out; `total_row = false` keeps it", row.line));
         Ok(())
     }
+}
 
-    /// Whether the row's label is outside the columns of figures, and it fills all the other columns.
-    fn could_be_data(&self, row: &Row) -> bool {
-        for (cell, holds_figures) in row.cells.iter().zip(&self.figures) {
-            let fits = if *holds_figures { !is_total_label(cell) } else { is_filled(cell) };
-            if !fits {
-                return false;
-            }
-        }
-        true
-    }
-
+impl Shape {
     fn write_row(&self, line: u64, cells: &[impl AsRef<[u8]>], sink: &mut Sink) -> Result<()> {
         let width = self.kept.iter().rposition(|kept| *kept).map_or(0, |last| last + 1);
         for (at, cell) in cells.iter().enumerate() {

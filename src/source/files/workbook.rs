@@ -87,7 +87,7 @@ fn set_cell(name: &str, row: &mut Row, column: usize, text: String) -> Result<()
 
 fn add_row(row: Row, table: Option<&mut Table>, first_rows: &mut FirstRows, sink: &mut Sink) -> Result<()> {
     if let Some(table) = table {
-        return table.add(row.line, &row.cells, sink);
+        return table.add(row, sink);
     }
     if row.filled() > 0 {
         first_rows.rows.push(row);
@@ -95,15 +95,23 @@ fn add_row(row: Row, table: Option<&mut Table>, first_rows: &mut FirstRows, sink
     Ok(())
 }
 
-fn start_table(name: &str, first_rows: FirstRows, options: &SourceDefinition, sink: &mut Sink) -> Result<Table> {
+fn start_table(
+    name: &str,
+    first_rows: FirstRows,
+    options: &SourceDefinition,
+    sink: &mut Sink,
+) -> Result<Table<'static>> {
     let FirstRows { mut rows, decimals } = first_rows;
     let width = rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
     for row in &mut rows {
         row.cells.resize(width, Vec::new());
     }
-    let table = Table::start(name, rows, options, ShortRows::Fill, sink)?;
+    let (mut table, below) = Table::start(name, rows, options, ShortRows::Fill, None, sink)?;
     for (line, column) in decimals {
         table.note_decimal_point(line, column, sink);
+    }
+    for row in below {
+        table.add(row, sink)?;
     }
     Ok(table)
 }

@@ -67,7 +67,7 @@ fn is_date(text: &str) -> bool {
 
 /// A number without its currency sign and thousands separators, with a point and a leading sign. `None` if it is no number
 /// when written with this decimal mark.
-pub(super) fn plain_number(text: &str, mark: DecimalMark) -> Option<Cow<'_, str>> {
+pub(in crate::source) fn plain_number(text: &str, mark: DecimalMark) -> Option<Cow<'_, str>> {
     let is_sign_or_wide_digit =
         |character: char| CURRENCY_SIGNS.contains(&character) || ('０'..='９').contains(&character);
     if text.len() < 100 && text.chars().any(is_sign_or_wide_digit) {

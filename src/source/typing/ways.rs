@@ -34,7 +34,7 @@ impl Convention {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum DecimalMark {
+pub(in crate::source) enum DecimalMark {
     Point,
     Comma,
 }
