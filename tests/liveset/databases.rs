@@ -128,10 +128,14 @@ fn stamps_in_the_servers_zone(database: &Database, instant: &str, local: &str) {
         "mixed",
         &(source("SELECT id, COALESCE(at, created) AS changed FROM zoned") + "incremental.changed = 'changed'"),
     );
-    home.dataset("ordered", "source = {connection = 'db', sql = 'SELECT * FROM zoned ORDER BY id DESC'}");
+    home.dataset("ordered", "source = {connection = 'db', sql = 'SELECT id, at FROM zoned ORDER BY id DESC'}");
     let server = home.serve();
     // In Los Angeles both are 01:30.
-    assert_eq!(server.select("ordered", "at"), json!(["2024-11-03T09:30:00Z", "2024-11-03T08:30:00.25Z"]));
+    assert_eq!(server.select("instants", "at"), json!(["2024-11-03T08:30:00.25Z", "2024-11-03T09:30:00Z"]));
+    assert_eq!(
+        (server.select("ordered", "id"), &server.select("ordered", "at")[0]),
+        (json!([2, 1]), &json!("2024-11-03T09:30:00Z"))
+    );
     assert_eq!(changes(&server.load("instants", json!({"type": "sequential"}))), [0, 0, 2, 0]);
     for id in [3, 4] {
         database.sql(&format!("{in_its_zone} INSERT INTO zoned VALUES ({id}, CURRENT_TIMESTAMP, LOCALTIMESTAMP);"));

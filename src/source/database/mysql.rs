@@ -23,7 +23,7 @@ use crate::source::raw::{Native, SourceColumn};
 
 const DIALECT: Dialect = Dialect { server: Product::Mysql, odbc: false };
 const CLOCK_AND_ZONE: &str =
-    "SELECT CAST(UTC_TIMESTAMP(6) AS CHAR), IF(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone), VERSION()";
+    "SELECT CAST(UTC_TIMESTAMP(6) AS CHAR), IF(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone)";
 /// The character set of bytes that are not text.
 const BINARY: u16 = 63;
 
@@ -45,7 +45,6 @@ pub(super) struct Mysql {
     connection: Option<Conn>,
     /// Whether the session shows a TIMESTAMP as it is in UTC.
     is_in_utc: bool,
-    is_mariadb: bool,
     /// Whether the server may still be working on a query.
     busy: bool,
     waiter: Waiter,
@@ -96,13 +95,7 @@ impl Mysql {
                 result => result,
             }
         });
-        Ok(Self {
-            connection: Some(opened?.map_err(driver_error)?),
-            is_in_utc: false,
-            is_mariadb: false,
-            busy: false,
-            waiter,
-        })
+        Ok(Self { connection: Some(opened?.map_err(driver_error)?), is_in_utc: false, busy: false, waiter })
     }
 
     fn value_of(&mut self, value: &Bound) -> Result<Value> {
@@ -140,16 +133,15 @@ impl Database for Mysql {
         let began = waiter.answer(async {
             // The server must wait while a slow build holds back the rows. Its time zone stays, as in its own client.
             connection.query_drop("SET NAMES utf8mb4, net_write_timeout = 3600").await?;
-            let moment: Option<(String, String, String)> = connection.query_first(CLOCK_AND_ZONE).await?;
+            let moment: Option<(String, String)> = connection.query_first(CLOCK_AND_ZONE).await?;
             connection.query_drop("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ").await?;
             connection.query_drop("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY").await?;
             connection.query_drop("SAVEPOINT opened").await?;
             Ok(moment)
         })?;
         self.busy = false;
-        let (clock, zone, version) = began.map_err(driver_error)?.unwrap_or_default();
+        let (clock, zone) = began.map_err(driver_error)?.unwrap_or_default();
         self.is_in_utc = ["UTC", "+00:00", "Etc/UTC"].contains(&zone.as_str());
-        self.is_mariadb = version.contains("MariaDB");
         Ok(Moment::at(Time::try_from(clock)?))
     }
 
@@ -180,12 +172,11 @@ impl Database for Mysql {
             values.push(self.value_of(value)?);
         }
         let values = if values.is_empty() { Params::Empty } else { Params::Positional(values) };
-        let Self { is_in_utc, is_mariadb, .. } = *self;
+        let is_in_utc = self.is_in_utc;
         let (connection, waiter) = self.start_work()?;
         let described =
             waiter.answer(connection.prep(statement.sql.as_str()))?.map_err(driver_error)?.columns().to_vec();
-        let inner = if is_mariadb { keeping_its_order(&statement.sql) } else { statement.sql.clone() };
-        let wrapped = if is_in_utc { None } else { with_timestamps_in_utc(&inner, &described) };
+        let wrapped = if is_in_utc { None } else { with_timestamps_in_utc(&statement.sql, &described) };
         let sql = wrapped.as_deref().unwrap_or(&statement.sql);
         let rows = waiter.answer(connection.exec_stream::<Row, _, _>(sql, values))?.map_err(driver_error)?;
         let mut columns = rows.columns().to_vec();
@@ -238,9 +229,10 @@ fn is_instant(column: &Column) -> bool {
     column.column_type() == ColumnType::MYSQL_TYPE_TIMESTAMP
 }
 
-/// Wraps a query so that it gives each TIMESTAMP in UTC, since a local time is ambiguous when clocks go back.
+/// Rewrites a query so that it gives each TIMESTAMP in UTC, since a local time is ambiguous when clocks go back.
 /// `None` if it has no such column.
 fn with_timestamps_in_utc(sql: &str, columns: &[Column]) -> Option<String> {
+    const ALL_COLUMNS: &str = "SELECT * FROM ";
     if !columns.iter().any(is_instant) {
         return None;
     }
@@ -254,11 +246,18 @@ fn with_timestamps_in_utc(sql: &str, columns: &[Column]) -> Option<String> {
             expressions.push(name);
         }
     }
-    Some(format!("SELECT {} FROM ({sql}) q", expressions.join(", ")))
+    // Through a derived table MySQL goes by the local time after all, so one is avoided where that is simple.
+    let has_one_select_list =
+        OuterWords::of(sql, Syntax::Mysql).find(&["UNION", "EXCEPT", "INTERSECT", "GROUP", "HAVING"]).is_none();
+    match sql.split_at_checked(ALL_COLUMNS.len()) {
+        Some((start, rest)) if start.eq_ignore_ascii_case(ALL_COLUMNS) && has_one_select_list => {
+            Some(format!("SELECT {} FROM {rest}", expressions.join(", ")))
+        }
+        _ => Some(format!("SELECT {} FROM ({}) q", expressions.join(", "), keeping_its_order(sql))),
+    }
 }
 
-/// MariaDB keeps a derived table's order only if it has a limit. MySQL needs none, and with one would copy each
-/// TIMESTAMP through its local time.
+/// MariaDB keeps a derived table's order only if it has a limit.
 fn keeping_its_order(sql: &str) -> String {
     let words = OuterWords::of(sql, Syntax::Mysql);
     let needs_limit = words.find(&["ORDER"]).is_some() && words.find(&["LIMIT", "FETCH", "FOR", "LOCK"]).is_none();
