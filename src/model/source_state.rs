@@ -4,7 +4,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value as Json;
 
-use super::{LastRuns, Name, Recipes};
+use super::{Conventions, LastRuns, Name, Recipes};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -15,6 +15,7 @@ pub(crate) struct SourceState {
     /// Those that its identifiers are made of.
     pub controllers: Vec<String>,
     pub recipes: Recipes,
+    pub conventions: Conventions,
     /// The attributes that one of `[[sources]]` has. Empty for `[source]`, which has them all.
     pub columns: Vec<Name>,
     /// Whether it has only its last runs, until a start fills in the rest.

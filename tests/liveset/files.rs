@@ -364,3 +364,19 @@ fn a_comma_in_a_comma_separated_file_marks_thousands_unless_the_attribute_has_ha
     home.write("d.csv", file);
     assert_job!(server.try_load("d", json!({})), "failed", "decimal_comma");
 }
+
+#[test]
+fn a_dataset_remembers_how_its_files_write_numbers_and_dates() {
+    let home = Home::with_file("id\tn\tm\tday\n1\t1.250\t1\t12/25/2024\n2\t3,5\t1\t01/02/2024\n", "");
+    let server = home.serve();
+    // JSON has only one way to write a number, so it proves nothing.
+    assert_job!(server.push("d", "update", json!([{"id": 1, "n": 1.5}])), "succeeded");
+    home.write("d.csv", "id\tn\tm\tday\n1\t1.250\t2.000\t03/04/2024\n2\t4\t1\t01/02/2024\n");
+    server.load("d", json!({}));
+    assert_eq!(server.select("d", "n,m,day")[0], exact(r#"[1250.0, 2000, "2024-03-04"]"#));
+    for (numbers, day) in [("1.250\t2.5", "25/12/2024"), ("1.250\t2", "03/04/2024")] {
+        home.write("d.csv", format!("id\tn\tm\tday\n1\t{numbers}\t{day}\n2\t4\t1\t{day}\n"));
+        server.load("d", json!({}));
+    }
+    assert_eq!(server.select("d", "n,day")[0], exact(r#"[1.250, "2024-04-03"]"#));
+}

@@ -11,7 +11,7 @@ use super::schema::Extent;
 use crate::load::merge::Merged;
 use crate::load::planner::{Readings, StepPlan, last_runs_after};
 use crate::model::scan::Predicate;
-use crate::model::{AttributeType, Identifier, Name, Result, Schema, Scope, SourceState, SourceStates};
+use crate::model::{AttributeType, Conventions, Identifier, Name, Result, Schema, Scope, SourceState, SourceStates};
 
 /// How many identifiers with no rows a job warns of.
 const LISTED_EMPTY_IDENTIFIERS: usize = 10;
@@ -22,6 +22,7 @@ pub(super) struct SourceReading<'a> {
     pub readings: Readings,
     pub identifiers: IdentifierTally,
     pub columns: SourceColumns,
+    pub conventions: Conventions,
 }
 
 pub(in crate::load) struct Executed {
@@ -152,6 +153,7 @@ fn state_after(source: &SourceReading, merged: &Merged, schema: &Schema) -> Resu
         last_runs: last_runs_after(plan, &source.readings, &source.identifiers.newest),
         controllers: plan.state.controllers.clone(),
         recipes: recipes_after(source.around, &source.readings, merged, schema)?,
+        conventions: source.conventions.clone(),
         columns,
         is_of_format_1: false,
     })

@@ -92,9 +92,10 @@ impl Execution<'_> {
 
     /// `known` are the attributes of the base and of the sources read before, whose names and types carry on.
     fn typer(&self, position: usize, known: &[Attribute]) -> Typer {
-        let SourcePlan { step, source, .. } = &self.plans[position];
+        let SourcePlan { step, source, state, .. } = &self.plans[position];
         let keeps_rows = step.keeps_rows() || position > 0;
         Typer::new(step.definition.clone(), source.clone(), self.config.zone_of(source), known, keeps_rows)
+            .remembering(state.conventions.clone())
     }
 
     fn read_source<'a>(&self, sessions: &mut Sessions, intake: &mut Intake<'a>) -> Result<SourceReading<'a>, Stop> {
@@ -109,6 +110,12 @@ impl Execution<'_> {
         }
         let columns = compare_columns(intake)?;
         intake.refresh_schema()?;
-        Ok(SourceReading { around, readings, columns, identifiers: std::mem::take(&mut intake.identifiers) })
+        Ok(SourceReading {
+            around,
+            readings,
+            columns,
+            conventions: intake.typer.conventions(),
+            identifiers: std::mem::take(&mut intake.identifiers),
+        })
     }
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::evidence::{Evidence, Expected, Interpretation, Size};
 use super::purpose::Purpose;
 use super::spelling::strftime_format;
-use super::ways::{ANY, COMMA, DATES, NUMBERS, POINT};
+use super::ways::{ANY, COMMA, DATES, DAY_FIRST, MONTH_FIRST, NUMBERS, POINT};
 use crate::config::{Definition, SourceDefinition};
-use crate::model::{Attribute, AttributeType, Result};
+use crate::model::{Attribute, AttributeType, Conventions, Result};
 use crate::source::raw::{Native, SourceColumn};
 
 /// How some batch was read, and whether that could have mattered.
@@ -40,15 +40,17 @@ struct Changes {
     first: String,
 }
 
-/// What the source as a whole shows of its decimal mark.
+/// What the source as a whole shows of how it writes numbers and dates.
 #[derive(Clone, Copy)]
-pub(super) struct DecimalMarkHints {
+pub(super) struct Hints<'a> {
     /// `POINT`, `COMMA`, both or neither: the marks that some column has proved.
     pub proven: u8,
     /// Whether some file might write `1.234` for a thousand and more.
     pub semicolons: bool,
     /// Whether every file is delimited by commas, as programs that use a decimal point write it.
     pub commas: bool,
+    /// What earlier loads have proved.
+    pub remembered: &'a Conventions,
 }
 
 pub(super) struct ColumnState {
@@ -56,6 +58,8 @@ pub(super) struct ColumnState {
     /// `None` until the source shows the column.
     pub expected: Option<Expected>,
     pub evidence: Evidence,
+    /// Every way that its values were tried in. One that a format or a setting rules out proves nothing.
+    pub tried: u8,
     decisions: Vec<BatchDecision>,
     /// By how they were changed.
     changes: BTreeMap<&'static str, Changes>,
@@ -67,6 +71,7 @@ impl ColumnState {
             attribute,
             expected: None,
             evidence: Evidence::new(ANY),
+            tried: 0,
             decisions: Vec::new(),
             changes: BTreeMap::new(),
         }
@@ -169,8 +174,22 @@ impl ColumnState {
         if holds_numbers && marks != NUMBERS { marks } else { 0 }
     }
 
+    /// Notes the decimal mark or the order of day and month, if only one reads its values.
+    pub(super) fn note_proven(&self, conventions: &mut Conventions) {
+        let Some(kind) = self.kind().filter(|_| self.evidence.values) else { return };
+        let (both, second, proven) = match kind {
+            kind if kind.is_number() => (NUMBERS, COMMA, &mut conventions.decimal_comma),
+            kind if kind.is_time() => (DATES, MONTH_FIRST, &mut conventions.month_first),
+            _ => return,
+        };
+        let remaining = self.evidence.ways & both;
+        if self.tried & both == both && remaining.count_ones() == 1 {
+            proven.0.insert(self.attribute.name.clone(), remaining == second);
+        }
+    }
+
     /// Makes the last decisions, and adds what the job should mention to `notes`.
-    pub(super) fn settle(&mut self, hints: DecimalMarkHints, notes: &mut Vec<String>) -> Result<()> {
+    pub(super) fn settle(&mut self, hints: Hints, notes: &mut Vec<String>) -> Result<()> {
         self.settle_convention(hints, notes)?;
         self.check_currencies(notes)?;
         let name = &self.attribute.name;
@@ -196,11 +215,15 @@ impl ColumnState {
     }
 
     /// Chooses between two conventions that both read every value, or fails.
-    fn settle_convention(&mut self, hints: DecimalMarkHints, notes: &mut Vec<String>) -> Result<()> {
+    fn settle_convention(&mut self, hints: Hints, notes: &mut Vec<String>) -> Result<()> {
         let Some(kind) = self.kind() else { return Ok(()) };
         let Some(example) = &self.evidence.ambiguous else { return Ok(()) };
         let name = &self.attribute.name;
         if kind.is_time() && self.evidence.is_ambiguous(DATES) {
+            if let Some(month_first) = hints.remembered.month_first.of(name) {
+                self.evidence.ways = if month_first { MONTH_FIRST } else { DAY_FIRST };
+                return Ok(());
+            }
             bail!(
                 AmbiguousValue,
                 "{example} in column `{name}` may have the day or the month first; set `date_format` under [source] to \"%d/%m/%Y\" or \"%m/%d/%Y\""
@@ -211,6 +234,8 @@ impl ColumnState {
             let had_decimals = self.attribute.settled && self.attribute.kind != AttributeType::Integer;
             if hints.proven == POINT || hints.proven == COMMA {
                 self.evidence.ways = hints.proven;
+            } else if let Some(decimal_comma) = hints.remembered.decimal_comma.of(name) {
+                self.evidence.ways = if decimal_comma { COMMA } else { POINT };
             } else if !hints.semicolons && !example.text.contains(',') {
                 self.evidence.ways = POINT;
             } else if hints.commas && hints.proven == 0 && !had_decimals {

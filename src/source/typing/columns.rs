@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::column_state::{ColumnState, DecimalMarkHints};
+use super::column_state::{ColumnState, Hints};
 use super::evidence::{Evidence, Expected, Interpretation};
 use super::purpose::Purpose;
 use super::ways::{ANY, COMMA, DATES, NUMBERS, POINT};
 use crate::config::{Definition, SourceDefinition};
-use crate::model::{Attribute, AttributeType, Name, Origin, Result, find_name, limits};
+use crate::model::{Attribute, AttributeType, Conventions, Name, Origin, Result, find_name, limits};
 use crate::source::raw::{Native, RawBatch, SourceColumn, Spelling};
 
 /// Where one of a raw batch's columns goes, and how it is to be read.
@@ -38,6 +38,9 @@ pub(super) struct Columns {
     semicolons: bool,
     /// Whether every file was delimited by commas.
     commas: bool,
+    /// By earlier loads, and by this one once it has settled.
+    pub remembered: Conventions,
+    pub proven: Option<Conventions>,
     last_header: Option<Header>,
     notes: Vec<String>,
 }
@@ -62,6 +65,8 @@ impl Columns {
             keeps_rows,
             semicolons: false,
             commas: true,
+            remembered: Conventions::default(),
+            proven: None,
             last_header: None,
             notes: Vec::new(),
         }
@@ -167,6 +172,7 @@ impl Columns {
             None => state.evidence.ways,
         };
         let ways = ways_of_source & ways_of_column;
+        state.tried |= ways;
         Target { position, column, name: state.attribute.name.clone(), expected, ways, split: declared.split }
     }
 
@@ -196,8 +202,17 @@ impl Columns {
     }
 
     pub(super) fn settle(&mut self) -> Result<Vec<String>> {
+        // Only the first time, since a choice that is made below is no proof.
+        if self.proven.is_none() {
+            let mut proven = Conventions::default();
+            for state in &self.states {
+                state.note_proven(&mut proven);
+            }
+            self.proven = Some(proven);
+        }
         // A file has one decimal mark, so a column that proves it decides for the others.
-        let mut hints = DecimalMarkHints { proven: 0, semicolons: self.semicolons, commas: self.commas };
+        let mut hints =
+            Hints { proven: 0, semicolons: self.semicolons, commas: self.commas, remembered: &self.remembered };
         for state in &self.states {
             hints.proven |= state.proven_decimal_mark();
         }

@@ -31,7 +31,7 @@ pub(super) use self::ways::DecimalMark;
 use self::ways::NUMBERS;
 use super::raw::{LIST_SEPARATOR, Native, RawBatch, Spelling};
 use crate::config::{Definition, SourceDefinition};
-use crate::model::{Attribute, AttributeType, Batch, Column, Rejection, Result};
+use crate::model::{Attribute, AttributeType, Batch, Column, Conventions, Rejection, Result};
 
 /// Rows whose text is small enough to stay in the processor's cache while all their columns are scanned.
 const BLOCK_ROWS: usize = 512;
@@ -65,6 +65,21 @@ impl Typer {
         keeps_rows: bool,
     ) -> Self {
         Self { columns: Mutex::new(Columns::new(definition, source.clone(), live, keeps_rows)), source, zone }
+    }
+
+    /// Has the conventions that earlier loads proved decide where no value does.
+    pub(crate) fn remembering(self, conventions: Conventions) -> Self {
+        self.columns.lock().remembered = conventions;
+        self
+    }
+
+    /// Those that it remembers, with what the values have proved by the time it settled.
+    pub(crate) fn conventions(&self) -> Conventions {
+        let columns = self.columns.lock();
+        let (mut conventions, proven) = (columns.remembered.clone(), columns.proven.clone().unwrap_or_default());
+        conventions.decimal_comma.learn(proven.decimal_comma);
+        conventions.month_first.learn(proven.month_first);
+        conventions
     }
 
     /// The zone of timestamps that carry none.
