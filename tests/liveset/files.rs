@@ -380,3 +380,12 @@ fn a_dataset_remembers_how_its_files_write_numbers_and_dates() {
     }
     assert_eq!(server.select("d", "n,day")[0], exact(r#"[1.250, "2024-04-03"]"#));
 }
+
+#[test]
+fn two_spellings_that_become_one_number_are_warned_of() {
+    for (file, is_merged) in
+        [("v\n1.1\n1.10\n1.2\n", true), ("v;n\n2,30;1\n2,3;1\n", true), ("v\n1.5\n2.50\n15\n150\n", false)]
+    {
+        assert_eq!(warns(&load("d.csv", file, "").0, "was read as the same number"), is_merged, "{file}");
+    }
+}

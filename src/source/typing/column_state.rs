@@ -198,6 +198,14 @@ impl ColumnState {
         {
             notes.push(format!("column `{name}` mostly holds figures, but is a string because of values such as {stray}; declare its type to change that"));
         }
+        if let Some((longer, shorter)) = &self.evidence.merged
+            && self.kind().is_some_and(AttributeType::is_number)
+        {
+            notes.push(format!(
+                "{longer} in column `{name}` was read as the same number as `{shorter}`; declare the column a string \
+                 if they differ, or a number to end this warning"
+            ));
+        }
         // A column of nothing but `NA` and the like is text.
         if self.interpretation().is_none() && self.evidence.missing {
             self.evidence.values = true;

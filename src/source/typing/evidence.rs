@@ -111,6 +111,8 @@ pub(super) struct Evidence {
     pub ambiguous: Option<Example>,
     /// A value that made a string of what mostly holds figures.
     pub stray: Option<Example>,
+    /// A value, and another that is written otherwise but is the same number.
+    pub merged: Option<(Example, String)>,
     /// The currency signs beside its numbers.
     pub currencies: BTreeSet<char>,
 }
@@ -196,6 +198,7 @@ impl Evidence {
             size_with_comma: Size::default(),
             ambiguous: None,
             stray: None,
+            merged: None,
             currencies: Default::default(),
         }
     }
@@ -331,6 +334,9 @@ impl Evidence {
         self.size_with_comma.join(other.size_with_comma);
         if self.stray.is_none() {
             self.stray = other.stray.clone();
+        }
+        if self.merged.is_none() {
+            self.merged = other.merged.clone();
         }
         if self.ambiguous.is_none() {
             self.ambiguous = other.ambiguous.clone();

@@ -221,6 +221,10 @@ impl Typer {
         if became_text && !from_database {
             evidence.stray = spelling::stray_among_figures(values.iter()).map(example);
         }
+        if raw.spelling.is_by_people() && !expected.declared && evidence.ways & NUMBERS != 0 {
+            let merged = spelling::same_number_twice(values.iter());
+            evidence.merged = merged.map(|(longer, shorter)| (example(longer), shorter.to_owned()));
+        }
         self.columns.lock().decide(target.column, &evidence)
     }
 
@@ -247,7 +251,7 @@ impl Typer {
 
 /// `None` if the numbers' text is needed to decide.
 fn number_evidence(raw: &RawBatch, target: &Target, numbers: &Numbers) -> Option<Evidence> {
-    let mut evidence = numbers.evidence(target.ways)?;
+    let mut evidence = numbers.evidence(target.ways, raw.spelling.is_by_people())?;
     if evidence.missing {
         // No cell held a number. An empty cell is text only in a source that tells it from null.
         let has_empty_text = (0..raw.rows()).any(|row| raw.cell(row, target.position).is_some());

@@ -52,7 +52,7 @@ impl Numbers {
     }
 
     /// `None` if the other conventions need a closer look at the text.
-    pub(super) fn evidence(&self, ways: u8) -> Option<Evidence> {
+    pub(super) fn evidence(&self, ways: u8, is_by_people: bool) -> Option<Evidence> {
         let mut evidence = Evidence::new(ways);
         if !self.present.contains(&true) {
             // Empty cells are text in some sources.
@@ -62,7 +62,11 @@ impl Numbers {
         let may_be_thousands =
             ways & COMMA != 0 && scale == 3 && self.decimals.iter().all(|decimal| decimal.scale == 3);
         let point_is_ruled_out = scale > 0 && ways & POINT == 0;
-        if may_be_thousands || point_is_ruled_out || scale > MAX_PLAIN_SCALE {
+        // `1.1` and `1.10` may be two values, such as the numbers of sections.
+        let has_other_scales = self.decimals.iter().any(|decimal| decimal.scale != scale);
+        let ends_in_zero = |decimal: &RowScale| decimal.scale > 1 && self.units[decimal.row as usize] % 10 == 0;
+        let may_merge = is_by_people && has_other_scales && self.decimals.iter().any(ends_in_zero);
+        if may_merge || may_be_thousands || point_is_ruled_out || scale > MAX_PLAIN_SCALE {
             return None;
         }
         let mut size = Size { scale, ..Size::default() };

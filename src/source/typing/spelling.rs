@@ -51,6 +51,22 @@ pub(super) fn stray_among_figures<'a>(values: impl Iterator<Item = &'a str> + Cl
     values.clone().find(|text| !is_like_most(text)).or(sample.first().copied())
 }
 
+/// Two of the values that differ only in zeros after their last decimal, the longer first.
+pub(super) fn same_number_twice<'a>(values: impl Iterator<Item = &'a str> + Clone) -> Option<(&'a str, &'a str)> {
+    let mut by_shortest = foldhash::HashMap::default();
+    for text in values.clone().filter(|text| text.ends_with('0')) {
+        let shortest = text.trim_end_matches('0');
+        let has_decimals = shortest.rsplit_once(['.', ',']).is_some_and(|(_, decimals)| !decimals.is_empty());
+        if has_decimals && let Some(other) = by_shortest.insert(shortest, text) {
+            return Some(if other.len() > text.len() { (other, text) } else { (text, other) });
+        }
+    }
+    if by_shortest.is_empty() {
+        return None;
+    }
+    values.into_iter().find_map(|text| Some((*by_shortest.get(text)?, text)))
+}
+
 fn is_figure(text: &str) -> bool {
     is_number(text) || is_date(text)
 }
