@@ -30,6 +30,12 @@ pub(crate) struct SourceColumn {
     /// Whether some cells were numbers to their sheet, and are written here with a decimal point.
     #[serde(skip)]
     pub has_decimal_points: bool,
+    /// Whether some cells were numbers to their sheet, and are written here with the leading zeros that it shows.
+    #[serde(skip)]
+    pub has_padded_numbers: bool,
+    /// Whether its file is known to hold no value in it, so that its type says little.
+    #[serde(skip)]
+    pub has_only_nulls: bool,
 }
 
 impl SourceColumn {
@@ -38,7 +44,16 @@ impl SourceColumn {
     }
 
     pub(super) fn new(name: impl Into<String>, native: Native) -> Self {
-        Self { name: name.into(), native, list: false, zoned: false, opaque: false, has_decimal_points: false }
+        Self {
+            name: name.into(),
+            native,
+            list: false,
+            zoned: false,
+            opaque: false,
+            has_decimal_points: false,
+            has_padded_numbers: false,
+            has_only_nulls: false,
+        }
     }
 }
 

@@ -23,6 +23,7 @@ mod mending;
 mod model;
 mod opensearch;
 mod outdated;
+mod parquet_files;
 mod plans;
 mod publications;
 mod queries;

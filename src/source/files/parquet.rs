@@ -3,9 +3,13 @@
 use std::fs::File;
 
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical};
-use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::column::reader::ColumnReader;
+use parquet::data_type::Int96;
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
 use parquet::record::Field;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type};
+use percent_encoding::percent_decode_str;
 
 use super::errors::unreadable;
 use crate::model::decimal::Decimal;
@@ -27,19 +31,80 @@ pub(super) fn read(name: &str, file: File, sink: &mut Sink) -> Result<()> {
         let leaf = only_leaf(name, &schema, root)?;
         let mut column = SourceColumn::new(field.name().trim(), Native::Typed(kind_of(leaf.self_type())));
         column.list = leaf.max_rep_level() == 1;
+        // Each field has one leaf, so its place is its leaf's too.
+        column.has_only_nulls = has_only_nulls(reader.metadata(), root);
+        if leaf.logical_type_ref() == Some(&LogicalType::Unknown) {
+            column.native = Native::Unknown;
+            column.has_only_nulls = true;
+        }
         columns.push(column);
         logical_types.push(leaf.logical_type_ref().cloned());
     }
+    let mut partitions = partitions_in(name);
+    partitions.retain(|partition| !columns.iter().any(|column| column.name.eq_ignore_ascii_case(&partition.name)));
+    for Partition { name, value } in &partitions {
+        columns.push(SourceColumn { has_only_nulls: value.is_none(), ..SourceColumn::new(name, Native::Unknown) });
+    }
     sink.begin(name, "row", Spelling::Program)?;
     sink.set_columns(columns)?;
-    for (line, row) in (1..).zip(reader.get_row_iter(None).map_err(failed)?) {
-        let row = row.map_err(failed)?;
-        for ((_, field), logical) in row.get_column_iter().zip(&logical_types) {
-            add_cell(field, logical.as_ref(), sink);
+    let mut line = 0;
+    for group in 0..reader.num_row_groups() {
+        let group = reader.get_row_group(group).map_err(failed)?;
+        let mut int96s = Vec::new();
+        for leaf in 0..logical_types.len() {
+            int96s.push(int96s_of(&*group, leaf).map_err(failed)?.into_iter());
         }
-        sink.end_row(line)?;
+        for row in group.get_row_iter(None).map_err(failed)? {
+            let row = row.map_err(failed)?;
+            for (((_, field), logical), int96s) in row.get_column_iter().zip(&logical_types).zip(&mut int96s) {
+                add_cell(field, logical.as_ref(), int96s, sink);
+            }
+            for partition in &partitions {
+                match &partition.value {
+                    Some(value) => sink.cell(value),
+                    None => sink.null(),
+                }
+            }
+            line += 1;
+            sink.end_row(line)?;
+        }
     }
     Ok(())
+}
+
+/// A column's value in all the files of a folder such as `year=2024`.
+struct Partition {
+    name: String,
+    value: Option<String>,
+}
+
+fn partitions_in(path: &str) -> Vec<Partition> {
+    let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let mut partitions: Vec<Partition> = Vec::new();
+    for folder in path.rsplit('/').skip(1) {
+        let Some((name, value)) = folder.split_once('=').filter(|(name, _)| !name.is_empty()) else { continue };
+        let is_null = ["__HIVE_DEFAULT_PARTITION__", "NULL"].contains(&value);
+        partitions.insert(0, Partition { name: decoded(name), value: (!is_null).then(|| decoded(value)) });
+    }
+    partitions
+}
+
+/// By the file's statistics. A writer gives such a column any type that it likes.
+fn has_only_nulls(file: &ParquetMetaData, leaf: usize) -> bool {
+    let nulls_in = |chunk: &ColumnChunkMetaData| chunk.statistics().and_then(|statistics| statistics.null_count_opt());
+    let mut chunks = file.row_groups().iter().map(|group| group.column(leaf));
+    file.file_metadata().num_rows() > 0 && chunks.all(|chunk| nulls_in(chunk) == u64::try_from(chunk.num_values()).ok())
+}
+
+/// The column's values that are not null, if it is of this type. The reader of rows cuts them to milliseconds.
+fn int96s_of(group: &dyn RowGroupReader, leaf: usize) -> parquet::errors::Result<Vec<Int96>> {
+    let mut values = Vec::new();
+    if group.metadata().column(leaf).column_type() == Physical::INT96
+        && let ColumnReader::Int96ColumnReader(mut column) = group.get_column_reader(leaf)?
+    {
+        while column.read_records(1 << 16, Some(&mut Vec::new()), Some(&mut Vec::new()), &mut values)?.0 > 0 {}
+    }
+    Ok(values)
 }
 
 /// The leaf that holds a top-level field's values. The field must be a single value or a list of them.
@@ -60,20 +125,24 @@ fn only_leaf(name: &str, schema: &SchemaDescriptor, root: usize) -> Result<Colum
 }
 
 #[inline]
-fn add_cell(field: &Field, logical: Option<&LogicalType>, sink: &mut Sink) {
+fn add_cell(field: &Field, logical: Option<&LogicalType>, int96s: &mut impl Iterator<Item = Int96>, sink: &mut Sink) {
+    let mut text_of = |field: &Field| match int96s.next() {
+        Some(exact) => int96_text(exact),
+        None => text_of(field, logical),
+    };
     match field {
         Field::Null => sink.null(),
         Field::Str(text) => sink.cell(text),
         Field::Long(number) if logical.is_none() => sink.integer(*number),
         Field::ListInternal(list) => {
             let items = list.elements().iter().filter(|item| **item != Field::Null);
-            let texts: Vec<String> = items.map(|item| text_of(item, logical)).collect();
+            let texts: Vec<String> = items.map(text_of).collect();
             sink.list(&texts);
         }
         Field::Bytes(bytes) if logical.is_none() && std::str::from_utf8(bytes.data()).is_err() => {
             sink.binary(bytes.data())
         }
-        other => sink.cell(text_of(other, logical)),
+        other => sink.cell(text_of(other)),
     }
 }
 
@@ -117,6 +186,12 @@ fn text_of(field: &Field, logical: Option<&LogicalType>) -> String {
         (Field::Bytes(bytes), _) => String::from_utf8_lossy(bytes.data()).into_owned(),
         (other, _) => other.to_string(),
     }
+}
+
+/// The first eight bytes are the nanoseconds of the day.
+fn int96_text(value: Int96) -> String {
+    let nanos_of_day = u64::from(value.data()[1]) << 32 | u64::from(value.data()[0]);
+    timestamp_text(value.to_micros(), (nanos_of_day % 1_000) as i64, None)
 }
 
 fn timestamp_text(micros: i64, extra_nanos: i64, logical: Option<&LogicalType>) -> String {

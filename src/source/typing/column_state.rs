@@ -57,6 +57,8 @@ pub(super) struct ColumnState {
     pub attribute: Attribute,
     /// `None` until the source shows the column.
     pub expected: Option<Expected>,
+    /// Whether that came from a file with only nulls in it, so that the next file decides anew.
+    pub is_provisional: bool,
     pub evidence: Evidence,
     /// Every way that its values were tried in. One that a format or a setting rules out proves nothing.
     pub tried: u8,
@@ -72,6 +74,7 @@ impl ColumnState {
             expected: None,
             evidence: Evidence::new(ANY),
             tried: 0,
+            is_provisional: false,
             decisions: Vec::new(),
             changes: BTreeMap::new(),
         }
@@ -90,13 +93,14 @@ impl ColumnState {
         let declared = definition.declared(&attribute.name);
         let source_kind = source.kind();
         let retyped = match (source_kind, attribute.source_type) {
-            (Some(now), Some(then)) => purpose == Purpose::Rows && !now.is_like(then),
+            (Some(now), Some(then)) => purpose == Purpose::Rows && !now.is_like(then) && !source.has_only_nulls,
             _ => false,
         };
         let live_kind = if attribute.settled && !retyped { Some(attribute.kind) } else { None };
         let scale = live_kind.map_or(0, AttributeType::scale).max(source_kind.map_or(0, AttributeType::scale));
         let whole = if keeps_rows && live_kind.is_some() { attribute.whole_digits } else { 0 };
         self.evidence.set_size(Size { whole, scale, ..Size::default() });
+        self.is_provisional = source.has_only_nulls;
         self.evidence.clock = source.native == Native::Stamped;
         let date_format = declared.date_format.as_ref().or(options.date_format.as_ref());
         self.expected = Some(Expected {

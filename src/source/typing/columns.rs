@@ -146,15 +146,21 @@ impl Columns {
         purpose: Purpose,
     ) -> Target {
         let state = &mut self.states[column];
-        if state.expected.is_none() {
+        if state.expected.is_none() || (state.is_provisional && !source.has_only_nulls) {
             state.expect(source, &self.definition, &self.options, purpose, self.keeps_rows);
         }
-        let expected = state.expected.clone().unwrap_or_default();
+        let mut expected = state.expected.clone().unwrap_or_default();
+        // Leading zeros make a code of what its file calls text, and never of what its sheet calls a number.
+        if source.kind().is_some_and(AttributeType::is_text) {
+            expected.exact = false;
+        } else if source.has_padded_numbers && expected.kind.is_some_and(AttributeType::is_number) {
+            expected.exact = true;
+        }
         let declared = self.definition.declared(&state.attribute.name);
         // Several sources may each have another type for it, so none of them changes the attribute's.
         if self.options.is_named() {
             state.attribute.source_type = None;
-        } else if purpose == Purpose::Rows && source.kind().is_some() {
+        } else if purpose == Purpose::Rows && source.kind().is_some() && !source.has_only_nulls {
             state.attribute.source_type = source.kind();
         }
         state.attribute.multi |= source.list || declared.split.is_some();
