@@ -78,11 +78,15 @@ pub(crate) enum FileFormat {
     Json,
     Ndjson,
     Xlsx,
+    /// These three are only read.
+    Xls,
+    Xlsb,
+    Ods,
     Parquet,
 }
 
 impl FileFormat {
-    /// The extension of the files that Liveset writes, which is also the format's name.
+    /// Its usual extension, which is also the format's name.
     pub(crate) fn extension(self) -> &'static str {
         match self {
             Self::Csv => "csv",
@@ -90,6 +94,9 @@ impl FileFormat {
             Self::Json => "json",
             Self::Ndjson => "ndjson",
             Self::Xlsx => "xlsx",
+            Self::Xls => "xls",
+            Self::Xlsb => "xlsb",
+            Self::Ods => "ods",
             Self::Parquet => "parquet",
         }
     }
@@ -112,10 +119,13 @@ impl TryFrom<String> for FileFormat {
             "json" => Ok(Self::Json),
             "ndjson" | "jsonl" => Ok(Self::Ndjson),
             "xlsx" | "xlsm" => Ok(Self::Xlsx),
+            "xls" => Ok(Self::Xls),
+            "xlsb" => Ok(Self::Xlsb),
+            "ods" => Ok(Self::Ods),
             "parquet" => Ok(Self::Parquet),
             _ => bail!(
                 InvalidRequest,
-                "`{name}` is not a known format; `format` is one of csv, tsv, json, ndjson, xlsx and parquet"
+                "`{name}` is not a known format; `format` is one of csv, tsv, json, ndjson, xlsx, xls, xlsb, ods and parquet"
             ),
         }
     }

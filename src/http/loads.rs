@@ -46,7 +46,7 @@ pub(super) async fn load(
 pub(super) struct Push {
     #[param(inline)]
     operation: PushOperation,
-    /// csv, tsv, json, ndjson, xlsx or parquet; absent: by the content type.
+    /// csv, tsv, json, ndjson, xlsx, xls, xlsb, ods or parquet; absent: by the content type.
     #[param(value_type = Option<String>)]
     format: Option<FileFormat>,
     /// Which of the dataset's `[[sources]]` the rows belong to.

@@ -33,3 +33,4 @@ mod rules;
 mod sources;
 mod swap;
 mod totals;
+mod workbooks;

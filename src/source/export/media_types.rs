@@ -9,14 +9,17 @@ pub(crate) fn media_type(format: FileFormat) -> &'static str {
         FileFormat::Json => "application/json",
         FileFormat::Ndjson => "application/x-ndjson",
         FileFormat::Xlsx => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+        FileFormat::Xls => "application/vnd.ms-excel",
+        FileFormat::Xlsb => "application/vnd.ms-excel.sheet.binary.macroenabled.12",
+        FileFormat::Ods => "application/vnd.oasis.opendocument.spreadsheet",
         FileFormat::Parquet => "application/vnd.apache.parquet",
     }
 }
 
 /// The format of a media type that has no parameters.
 pub(crate) fn format_of(media_type: &str) -> Option<FileFormat> {
-    use FileFormat::{Csv, Json, Ndjson, Parquet, Tsv, Xlsx};
-    for format in [Csv, Tsv, Json, Ndjson, Xlsx, Parquet] {
+    use FileFormat::{Csv, Json, Ndjson, Ods, Parquet, Tsv, Xls, Xlsb, Xlsx};
+    for format in [Csv, Tsv, Json, Ndjson, Xlsx, Xls, Xlsb, Ods, Parquet] {
         if self::media_type(format).split(';').next() == Some(media_type) {
             return Some(format);
         }

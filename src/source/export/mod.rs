@@ -11,11 +11,22 @@ use std::io::Write;
 pub(crate) use self::media_types::{format_of, media_type};
 pub(crate) use self::rows::{Export, ExportColumn};
 use crate::config::FileFormat;
-use crate::model::Result;
+use crate::model::{Error, Result};
+
+fn only_read(format: FileFormat) -> Error {
+    fault!(
+        InvalidRequest,
+        "Liveset reads {} but does not write it; export csv, tsv, xlsx, ndjson, json or parquet",
+        format.extension()
+    )
+}
 
 impl Export {
     /// Refuses what the format cannot hold, before anything is written.
     pub(crate) fn check(&self, format: FileFormat) -> Result<()> {
+        if matches!(format, FileFormat::Xls | FileFormat::Xlsb | FileFormat::Ods) {
+            return Err(only_read(format));
+        }
         if self.columns.is_empty() {
             bail!(InvalidQuery, "there are no columns to export");
         }
@@ -37,6 +48,7 @@ impl Export {
             FileFormat::Json => text::json(self, out),
             FileFormat::Ndjson => text::ndjson(self, out),
             FileFormat::Xlsx => workbook::write(self, out),
+            FileFormat::Xls | FileFormat::Xlsb | FileFormat::Ods => Err(only_read(format)),
             FileFormat::Parquet => parquet::write(self, out),
         }
     }

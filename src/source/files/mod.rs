@@ -1,5 +1,6 @@
 //! Reads files of every format.
 
+mod book;
 mod delimited;
 mod errors;
 mod header;
@@ -8,6 +9,8 @@ mod layout;
 mod parquet;
 mod reader;
 mod records;
+mod sheet_choice;
+mod sheet_rows;
 mod sums;
 mod table;
 mod total_labels;

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
+use super::book::Book;
 use super::errors::unreadable;
 use super::wrapper::Wrapping;
 use super::{delimited, json, parquet, workbook};
@@ -72,10 +73,10 @@ impl<'a> Reader<'a> {
             }
             FileFormat::Json => json::read_json(name, self.text(counted, compression), self.wrapping, sink),
             FileFormat::Ndjson => json::read_ndjson(name, self.text(counted, compression), self.wrapping, sink),
-            FileFormat::Xlsx => {
+            FileFormat::Xlsx | FileFormat::Xls | FileFormat::Xlsb | FileFormat::Ods => {
                 let file = self.seekable(name, file, compression)?;
                 sink.limit_to(self.limit);
-                workbook::read(name, file, self.options, self.limit, sink)
+                workbook::read(name, Book::open(name, file, format, self.limit)?, self.options, sink)
             }
             FileFormat::Parquet => {
                 let file = self.seekable(name, file, compression)?;

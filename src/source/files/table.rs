@@ -26,7 +26,6 @@ struct Shape {
 }
 
 pub(super) struct Table<'a> {
-    header_line: u64,
     shape: Shape,
     /// The number of cells in a row that needs no fitting, if any does.
     plain_width: Option<usize>,
@@ -91,10 +90,7 @@ impl<'a> Table<'a> {
         let padded = header.cells.iter().any(|cell| cell.trim_ascii() != &cell[..]);
         let totals = Totals::new(below, kept.len(), options, catch_up);
         let plain_width = (!padded && !kept.contains(&false)).then_some(kept.len());
-        Ok((
-            Self { header_line: header.line, shape: Shape { kept, padded, short_rows }, plain_width, totals },
-            below.to_vec(),
-        ))
+        Ok((Self { shape: Shape { kept, padded, short_rows }, plain_width, totals }, below.to_vec()))
     }
 
     /// Whether a row of so many cells can go straight to the sink. `cell` gives its cell in a column.
@@ -107,12 +103,14 @@ impl<'a> Table<'a> {
         first_filled.is_some_and(|first_filled| self.totals.lets_pass(first_filled, cell))
     }
 
-    /// Notes that cell `at` of a row is a typed number with a decimal point, so that no other mark is tried on its column.
-    pub(super) fn note_decimal_point(&self, line: u64, at: usize, sink: &mut Sink) {
-        if line > self.header_line && self.shape.kept.get(at) == Some(&true) {
-            let left_out = self.shape.kept[..at].iter().filter(|kept| !**kept).count();
-            sink.columns()[at - left_out].has_decimal_points = true;
+    /// The column that cell `at` of a row goes to.
+    pub(super) fn column_at<'s>(&self, at: usize, sink: &'s mut Sink) -> Option<&'s mut SourceColumn> {
+        if self.shape.kept.get(at) != Some(&true) {
+            return None;
         }
+        let left_out =
+            if self.plain_width.is_some() { 0 } else { self.shape.kept[..at].iter().filter(|kept| !**kept).count() };
+        sink.columns().get_mut(at - left_out)
     }
 
     pub(super) fn add(&mut self, row: Row, sink: &mut Sink) -> Result<()> {

@@ -1,0 +1,124 @@
+//! A sheet's cells as text, gathered into rows.
+
+use calamine::{DataRef, Dimensions};
+
+use super::book::BookCell;
+use super::header::Row;
+use crate::model::{Result, limits};
+use crate::source::raw::shown_float;
+
+/// What a cell was to its sheet, where its text does not show that.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Number {
+    Whole,
+    WithDecimals,
+    /// It is written with leading zeros.
+    Padded,
+}
+
+#[derive(Clone)]
+pub(super) struct SheetRow {
+    pub row: Row,
+    /// The columns that hold numbers.
+    pub numbers: Vec<(usize, Number)>,
+}
+
+impl SheetRow {
+    pub(super) fn new(line: u64) -> Self {
+        Self { row: Row { line, cells: Vec::new() }, numbers: Vec::new() }
+    }
+
+    /// With `decimal_comma`, numbers are written as the sheet's text cells are said to be, so that one convention reads both.
+    pub(super) fn add(&mut self, name: &str, cell: BookCell, decimal_comma: bool) -> Result<()> {
+        let mut text = text_of(&cell.value);
+        if text.is_empty() {
+            return Ok(());
+        }
+        if cell.column >= limits::COLUMNS {
+            bail!(LimitExceeded, "{name} row {} has more than the limit of {} columns", cell.line, limits::COLUMNS);
+        }
+        if matches!(cell.value, DataRef::Float(_) | DataRef::Int(_)) {
+            let mut number = Number::Whole;
+            if text.contains('.') && decimal_comma {
+                text = text.replace('.', ",");
+            } else if text.contains('.') {
+                number = Number::WithDecimals;
+            } else if text.len() < cell.padded_to && text.bytes().all(|byte| byte.is_ascii_digit()) {
+                text = format!("{text:0>0$}", cell.padded_to);
+                number = Number::Padded;
+            }
+            self.numbers.push((cell.column, number));
+        }
+        self.set(cell.column, text.into_bytes());
+        Ok(())
+    }
+
+    fn set(&mut self, column: usize, text: Vec<u8>) {
+        if column >= self.row.cells.len() {
+            self.row.cells.resize(column + 1, Vec::new());
+        }
+        self.row.cells[column] = text;
+    }
+}
+
+/// Repeats a text or a date in each row that its merged cell spans. A number stays in one, so that no sum counts it twice.
+pub(super) struct MergedCells {
+    /// Those that span rows, with the topmost last.
+    ahead: Vec<Dimensions>,
+    /// The last line, the column and the text of those that have begun.
+    open: Vec<(u64, usize, Vec<u8>)>,
+}
+
+impl MergedCells {
+    pub(super) fn new(mut merged: Vec<Dimensions>) -> Self {
+        merged.retain(|range| range.end.0 > range.start.0);
+        merged.sort_by_key(|range| std::cmp::Reverse(range.start.0));
+        Self { ahead: merged, open: Vec::new() }
+    }
+
+    /// Takes the rows below the header, in their order. What is merged from the header down is not repeated.
+    pub(super) fn fill(&mut self, row: &mut SheetRow) {
+        let line = row.row.line;
+        self.open.retain(|(last_line, ..)| *last_line >= line);
+        for (_, column, text) in &self.open {
+            if !row.row.is_filled_at(*column) {
+                row.set(*column, text.clone());
+            }
+        }
+        while let Some(range) = self.ahead.pop_if(|range| u64::from(range.start.0) < line) {
+            let column = range.start.1 as usize;
+            let is_amount = row.numbers.iter().any(|(at, number)| *at == column && *number != Number::Padded);
+            if u64::from(range.start.0) + 1 == line && row.row.is_filled_at(column) && !is_amount {
+                self.open.push((u64::from(range.end.0) + 1, column, row.row.cells[column].clone()));
+            }
+        }
+    }
+}
+
+fn text_of(value: &DataRef) -> String {
+    match value {
+        DataRef::Empty => String::new(),
+        DataRef::Int(number) => number.to_string(),
+        DataRef::Float(float) => shown_float(*float),
+        DataRef::Bool(boolean) => boolean.to_string(),
+        DataRef::SharedString(text) => (*text).to_owned(),
+        DataRef::String(text) | DataRef::DateTimeIso(text) => text.clone(),
+        DataRef::DurationIso(text) => match text.parse::<jiff::SignedDuration>() {
+            Ok(duration) => clock_text(duration.as_secs_f64()),
+            Err(_) => text.clone(),
+        },
+        DataRef::Error(error) => error.to_string(),
+        DataRef::DateTime(time) if time.is_duration() || time.as_f64() < 1.0 => clock_text(time.as_f64() * 86_400.0),
+        DataRef::DateTime(time) => match time.to_ymd_hms_milli() {
+            (year, month, day, 0, 0, 0, 0) => format!("{year:04}-{month:02}-{day:02}"),
+            (year, month, day, hour, minute, second, milli) => {
+                format!("{year:04}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}.{milli:03}")
+            }
+        },
+    }
+}
+
+fn clock_text(seconds: f64) -> String {
+    let seconds = seconds.round() as i64;
+    format!("{:02}:{:02}:{:02}", seconds / 3_600, seconds.abs() / 60 % 60, seconds.abs() % 60)
+}

@@ -1,0 +1,170 @@
+//! Workbooks as spreadsheet programs save them, and exports as they show them.
+
+use std::io::{Cursor, Read, Write};
+
+use rust_xlsxwriter::{ExcelDateTime, Format, Workbook};
+
+use crate::files::load;
+use crate::harness::*;
+
+fn zipped<'a>(files: impl IntoIterator<Item = (&'a str, Vec<u8>)>) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, bytes) in files {
+        archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(&bytes).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
+}
+
+/// Has LibreOffice convert a file of the home, and gives the result.
+fn converted(home: &Home, file: &str, options: &[&str], extension: &str) -> Vec<u8> {
+    let profile = format!("-env:UserInstallation=file://{}", home.path("office").display());
+    let output = home
+        .command("soffice")
+        .args([&profile, "--headless", "--outdir", "out"])
+        .args(options)
+        .arg(file)
+        .output()
+        .unwrap();
+    let (stem, _) = file.rsplit_once('.').unwrap();
+    std::fs::read(home.path(&format!("out/{stem}.{extension}"))).unwrap_or_else(|_| panic!("{output:?}"))
+}
+
+#[test]
+fn a_number_shown_with_leading_zeros_is_a_code_unless_its_attribute_is_a_number() {
+    let book = |format: &str| {
+        let mut book = Workbook::new();
+        let (sheet, format) = (book.add_worksheet(), Format::new().set_num_format(format));
+        sheet
+            .write(0, 0, "zip")
+            .unwrap()
+            .write_with_format(1, 0, 2035, &format)
+            .unwrap()
+            .write_with_format(2, 0, 90210, &format)
+            .unwrap();
+        book.save_to_buffer().unwrap()
+    };
+    assert_eq!(each(&load("d.xlsx", book("00000"), "").1, "zip"), json!(["02035", "90210"]));
+    let home = Home::new();
+    home.write("d.xlsx", book("0"));
+    home.dataset("d", "source.file = 'd.xlsx'");
+    let server = home.serve();
+    home.write("d.xlsx", book("00000"));
+    server.load("d", json!({}));
+    assert_eq!(server.select("d", "zip"), json!([2035, 90210]));
+}
+
+fn merged_orders() -> Vec<u8> {
+    let mut book = Workbook::new();
+    let (sheet, plain, date) = (book.add_worksheet(), Format::new(), Format::new().set_num_format("yyyy-mm-dd"));
+    sheet
+        .merge_range(0, 0, 1, 3, "Orders", &plain)
+        .unwrap()
+        .write_row(2, 0, ["customer", "day", "freight", "item"])
+        .unwrap();
+    for column in 0..3 {
+        sheet.merge_range(3, column, 4, column, "Acme", &plain).unwrap();
+    }
+    sheet
+        .write_with_format(3, 1, ExcelDateTime::from_ymd(2024, 3, 25).unwrap(), &date)
+        .unwrap()
+        .write(3, 2, 7.5)
+        .unwrap();
+    sheet.write_column(3, 3, ["bolt", "nut", "größe"]).unwrap();
+    book.save_to_buffer().unwrap()
+}
+
+fn orders() -> Value {
+    json!([
+        {"customer": "Acme", "day": "2024-03-25", "freight": 7.5, "item": "bolt"},
+        {"customer": "Acme", "day": "2024-03-25", "freight": null, "item": "nut"},
+        {"customer": null, "day": null, "freight": null, "item": "größe"},
+    ])
+}
+
+#[test]
+fn a_merged_text_or_date_is_in_each_row_and_a_number_only_once() {
+    assert_eq!(load("d.xlsx", merged_orders(), "").1, orders());
+}
+
+#[test]
+fn a_formula_with_no_stored_value_is_warned_of() {
+    let mut book = Workbook::new();
+    book.add_worksheet()
+        .write_row(0, 0, ["n", "double"])
+        .unwrap()
+        .write(1, 0, 4)
+        .unwrap()
+        .write_formula(1, 1, "=A2*2")
+        .unwrap();
+    let mut archive = zip::ZipArchive::new(Cursor::new(book.save_to_buffer().unwrap())).unwrap();
+    let mut parts = Vec::new();
+    for at in 0..archive.len() {
+        let (mut part, mut text) = (archive.by_index(at).unwrap(), String::new());
+        part.read_to_string(&mut text).unwrap();
+        parts.push((part.enclosed_name().unwrap(), text));
+    }
+    // The last is how a formula that gives an empty text is stored.
+    for (stored, is_missing) in [
+        ("<c r=\"B2\"><f>A2*2</f></c>", true),
+        ("<c r=\"B2\"><f>A2*2</f><v/></c>", true),
+        ("<c r=\"B2\" t=\"str\"><f>A2*2</f><v></v></c>", false),
+    ] {
+        let changed = |text: &str| text.replace("<c r=\"B2\"><f>A2*2</f><v>0</v></c>", stored).into_bytes();
+        let (job, rows) =
+            load("d.xlsx", zipped(parts.iter().map(|(name, text)| (name.to_str().unwrap(), changed(text)))), "");
+        assert_eq!(
+            (warns(&job, "cell 2 of row 2, have no stored value"), rows),
+            (is_missing, json!([{"n": 4, "double": null}]))
+        );
+    }
+}
+
+#[test]
+fn a_binary_workbook_loads() {
+    let record = |kind: &[u8], body: &[&[u8]]| [kind, &[body.concat().len() as u8], &body.concat()].concat();
+    let wide = |text: &str| {
+        [&(text.len() as u32).to_le_bytes()[..], &text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()]
+            .concat()
+    };
+    let row = |number: u32| record(&[0], &[&number.to_le_bytes(), &[0; 13]]);
+    let book = [
+        record(&[0x9c, 1], &[&[0; 8], &wide("rId1"), &wide("Sheet1")]),
+        record(&[0x90, 1], &[]),
+        record(&[0x84, 1], &[]),
+    ];
+    let sheet = [
+        record(&[0x81, 1], &[]),
+        record(&[0x94, 1], &[&[0; 16]]),
+        record(&[0x91, 1], &[]),
+        row(0),
+        record(&[6], &[&[0; 8], &wide("amount")]),
+        row(1),
+        record(&[5], &[&[0; 8], &1.25f64.to_le_bytes()]),
+        record(&[0x92, 1], &[]),
+        record(&[0x82, 1], &[]),
+    ];
+    let relations = r#"<Relationships><Relationship Id="rId1" Target="worksheets/sheet1.bin"/></Relationships>"#;
+    let file = zipped([
+        ("xl/workbook.bin", book.concat()),
+        ("xl/_rels/workbook.bin.rels", relations.into()),
+        ("xl/worksheets/sheet1.bin", sheet.concat()),
+    ]);
+    let (job, rows) = load("d.xlsb", file, "");
+    assert_eq!(rows, json!([{"amount": 1.25}]), "{job}");
+    for name in ["d.xls", "d.xlsb", "d.ods"] {
+        assert_job!(load(name, "id\n1\n", "").0, "failed", "not a readable");
+    }
+}
+
+#[test]
+#[ignore = "needs LibreOffice"]
+fn what_libreoffice_saves_as_xls_and_ods_loads() {
+    let home = Home::new();
+    home.write("orders.xlsx", merged_orders());
+    assert_eq!(load("d.xls", converted(&home, "orders.xlsx", &["--convert-to", "xls"], "xls"), "").1, orders());
+    let mut unmerged = orders();
+    unmerged[1]["customer"] = Value::Null;
+    unmerged[1]["day"] = Value::Null;
+    assert_eq!(load("d.ods", converted(&home, "orders.xlsx", &["--convert-to", "ods"], "ods"), "").1, unmerged);
+}
