@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::answer::Column;
 use super::prepared::Prepared;
+use super::resolve;
 use crate::model::query::{Function, Group, Numbers};
 use crate::model::{AttributeType, Result, suggest};
 use crate::source::export::{Export, ExportColumn};
@@ -56,6 +57,7 @@ impl Prepared {
             rows: table.rows.len(),
             pages: Box::new(std::iter::once(Ok(table.rows))),
             quoted_numbers: self.numbers() == Numbers::String,
+            zone: resolve::names(&self.query, &self.pinned)?.zone,
         })
     }
 
@@ -78,6 +80,7 @@ impl Prepared {
             rows,
             pages: Box::new(pages),
             quoted_numbers: self.numbers() == Numbers::String,
+            zone: resolve::names(&self.query, &self.pinned)?.zone,
         })
     }
 }

@@ -168,3 +168,36 @@ fn what_libreoffice_saves_as_xls_and_ods_loads() {
     unmerged[1]["day"] = Value::Null;
     assert_eq!(load("d.ods", converted(&home, "orders.xlsx", &["--convert-to", "ods"], "ods"), "").1, unmerged);
 }
+
+fn postings() -> Home {
+    let rows = "id,name,amount,day,at\n1,\"Müller, \"\"A\"\"\",-1234.50,2024-02-29,2026-01-01 00:00:00\n2,=1+1,0.10,,2026-07-01 12:30:15\n";
+    let home = Home::with_file(rows, "source.timezone = 'Europe/Berlin'");
+    home.ok(&["load", "d"]);
+    for file in ["sheet.xlsx", "text.csv"] {
+        home.ok(&["export", "d", "--output", file, r#"{"timezone": "Europe/Berlin"}"#]);
+    }
+    home
+}
+
+#[test]
+fn an_exported_sheet_has_the_times_of_its_querys_zone() {
+    let home = postings();
+    let (_, rows) = load("d.xlsx", std::fs::read(home.path("sheet.xlsx")).unwrap(), "");
+    assert_eq!(each(&rows, "at"), json!(["2026-01-01T00:00:00Z", "2026-07-01T12:30:15Z"]));
+    assert!(home.fails(&["export", "d", "--output", "d.ods"]).contains("does not write it"));
+}
+
+#[test]
+#[ignore = "needs LibreOffice"]
+fn libreoffice_shows_the_values_of_exported_rows() {
+    let home = postings();
+    // Tabs between cells, in UTF-8, with each cell as it is shown.
+    let as_shown = ["--convert-to", "csv:Text - txt - csv (StarCalc):9,,76,,,,,,true"];
+    let shown = |file: &str, options: &[&str]| {
+        String::from_utf8(converted(&home, file, &[options, &as_shown].concat(), "csv")).unwrap()
+    };
+    let expected = "id\tname\tamount\tday\tat\n1\tMüller, \"A\"\t-1234.50\t2024-02-29\t2026-01-01 00:00:00\n2\t=1+1\t0.10\t\t2026-07-01 12:30:15\n";
+    assert_eq!(shown("sheet.xlsx", &[]), expected);
+    let expected = "id\tname\tamount\tday\tat\n1\tMüller, \"A\"\t-1234.5\t2024-02-29\t2025-12-31T23:00:00Z\n2\t'=1+1\t0.1\t\t2026-07-01T10:30:15Z\n";
+    assert_eq!(shown("text.csv", &["--infilter=CSV:44,34,76"]), expected);
+}

@@ -1,5 +1,7 @@
 //! What every writer takes, and how it fails.
 
+use jiff::tz::TimeZone;
+
 use crate::model::{AttributeType, Error, Result, Value};
 
 #[derive(Clone)]
@@ -16,6 +18,8 @@ pub(crate) struct Export {
     pub pages: Box<dyn Iterator<Item = Result<Vec<Vec<Value>>>> + Send>,
     /// Whether JSON has its exact numbers as strings.
     pub quoted_numbers: bool,
+    /// A sheet has no zones, so it shows each timestamp as a clock here does.
+    pub zone: TimeZone,
 }
 
 pub(super) fn unwritable(cause: impl std::fmt::Display) -> Error {

@@ -2,11 +2,12 @@
 
 use std::io::Write;
 
+use jiff::tz::TimeZone;
 use rust_xlsxwriter::{Format, Workbook};
 
 use super::rows::{Export, unwritable};
 use crate::model::time::DAY;
-use crate::model::{AttributeType, Result, Value};
+use crate::model::{AttributeType, Result, Time, Value};
 
 /// Rows below a sheet's header.
 pub(super) const MAX_ROWS: usize = 1_048_575;
@@ -33,7 +34,7 @@ pub(super) fn write(export: Export, out: impl Write + Send) -> Result<()> {
         for row in page? {
             line += 1;
             for ((at, value), format) in (0..).zip(&row).zip(&formats) {
-                let written = match (value, sheet_number(value)) {
+                let written = match (value, sheet_number(value, &export.zone)) {
                     (Value::Null, _) => continue,
                     (Value::Number(exact), Some(number)) if exact.scale == 0 => sheet.write_number(line, at, number),
                     (_, Some(number)) => sheet.write_number_with_format(line, at, number, format),
@@ -67,13 +68,15 @@ fn number_format(kind: AttributeType) -> Format {
 }
 
 /// The number that a sheet stores for a value. `None` past 15 digits, before March 1900, or finer than a millisecond.
-fn sheet_number(value: &Value) -> Option<f64> {
+fn sheet_number(value: &Value, zone: &TimeZone) -> Option<f64> {
     match value {
         Value::Number(number) if number.trimmed().units.unsigned_abs() < 10u128.pow(15) => Some(number.to_float()),
         Value::Float(float) => Some(*float),
         Value::Date(days) if days + EPOCH >= FIRST_DAY => Some((days + EPOCH) as f64),
-        Value::Timestamp(time) if time.0 / DAY + EPOCH > FIRST_DAY && time.0 % 1_000 == 0 => {
-            Some(time.0 as f64 / DAY as f64 + EPOCH as f64)
+        Value::Timestamp(time)
+            if time.0 / DAY + EPOCH > FIRST_DAY && time.0 % 1_000 == 0 && time.local(zone) <= Time::MAX.0 =>
+        {
+            Some(time.local(zone) as f64 / DAY as f64 + EPOCH as f64)
         }
         _ => None,
     }
