@@ -6,9 +6,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::open_transactions::OpenTransactions;
+use super::time::DAY;
 use super::{Identifier, JournalPosition, Scalar, Scope, Time};
 
 pub(crate) type Params = BTreeMap<String, Scalar>;
+
+/// 1753-01-02, which every database can hold.
+pub(crate) const BEFORE_ALL_CHANGES: Time = Time(-79_256 * DAY);
 
 /// One last run.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,16 +30,11 @@ impl Mark {
         Self { at, newest_change: None, oldest_transaction: None }
     }
 
-    /// The lowest reading of any local clock at `at`. With no stamp to go by, the source's could be in any zone.
-    pub(crate) fn westernmost(self) -> Time {
-        self.at.minus(Duration::from_secs(12 * 3_600))
-    }
-
     /// How far the source's stamps had come.
     pub(crate) fn reached(self) -> Time {
         match self.newest_change {
-            // Format 1 counted stamps in the future too.
-            Some(newest_change) if newest_change > self.at => self.westernmost(),
+            // Format 1 counted stamps in the future too. No local clock is further behind than this.
+            Some(newest_change) if newest_change > self.at => self.at.minus(Duration::from_secs(12 * 3_600)),
             Some(newest_change) => newest_change,
             None => self.at,
         }
@@ -47,7 +46,7 @@ impl Mark {
         if let Some(oldest_transaction) = self.oldest_transaction {
             earliest = earliest.min(oldest_transaction);
         }
-        earliest.minus(overlap)
+        earliest.minus(overlap).max(BEFORE_ALL_CHANGES)
     }
 
     /// A mark that claims no more than either.
@@ -230,6 +229,11 @@ impl LastRuns {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_earliest_date_is_one_that_sql_server_takes() {
+        assert_eq!(BEFORE_ALL_CHANGES.to_string(), "1753-01-02T00:00:00Z");
+    }
 
     #[test]
     fn regular_and_micro_plans_share_dates_one_way() {

@@ -50,7 +50,7 @@ pub(crate) use job::*;
 pub(crate) use journal_position::JournalPosition;
 pub(crate) use key::{Key, KeySecret};
 pub(crate) use key_table::KeyTable;
-pub(crate) use last_runs::{LastRuns, Mark, Options, Params};
+pub(crate) use last_runs::{BEFORE_ALL_CHANGES, LastRuns, Mark, Options, Params};
 pub(crate) use like::Like;
 pub(crate) use log_level::LogLevel;
 pub(crate) use name_matching::{find_name, suggest, with_suggestion};

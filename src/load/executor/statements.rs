@@ -8,12 +8,11 @@ use super::stream::{count_rows, text_batches};
 use crate::load::planner::Unit;
 use crate::model::sql_text::parameter_names;
 use crate::model::time::civil_time;
-use crate::model::{AttributeType, Identifier, QueryReport, Result, Scalar, Time, find_name, suggest};
+use crate::model::{
+    AttributeType, BEFORE_ALL_CHANGES, Identifier, QueryReport, Result, Scalar, Time, find_name, suggest,
+};
 use crate::source::RawBatch;
 use crate::source::database::{Bound, Composer, Session, Statement};
-
-/// With no last run, everything has changed since this. Every database can hold its year.
-const BEFORE_ALL_CHANGES: &str = "1753-01-02";
 
 /// What the parameters in hand-written SQL stand for.
 #[derive(Clone, Copy)]
@@ -71,10 +70,7 @@ impl<'a> Parameters<'a> {
             }
         }
         match name.to_lowercase().as_str() {
-            "last_run" => {
-                let since = self.unit.since.unwrap_or(Time::try_from(BEFORE_ALL_CHANGES.to_owned())?);
-                Ok(Bound::since(since, intake.typer.zone()))
-            }
+            "last_run" => Ok(Bound::since(self.unit.since.unwrap_or(BEFORE_ALL_CHANGES), intake.typer.zone())),
             "identifier" => Ok(text_or_null(self.unit.identifier.as_ref().map(Identifier::to_string))),
             "language" => Ok(text_or_null(self.language.map(str::to_owned))),
             _ => {

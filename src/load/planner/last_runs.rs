@@ -6,7 +6,7 @@ use super::behaviour::LastRunEffect;
 use super::coverage::Coverage;
 use super::source::SourcePlan;
 use super::units::Unit;
-use crate::model::{Identifier, JournalPosition, LastRuns, Mark, OpenTransactions, Scope, Time};
+use crate::model::{BEFORE_ALL_CHANGES, Identifier, JournalPosition, LastRuns, Mark, OpenTransactions, Scope, Time};
 
 /// A unit that has been read.
 pub(in crate::load) struct Finished {
@@ -106,7 +106,8 @@ fn with_newest_change(mark: Mark, seen: Option<Time>, unit: &Unit, plan: &Source
     {
         newest_change = seen.max(Some(earlier.reached()));
     }
-    Mark { newest_change: Some(newest_change.unwrap_or(mark.westernmost())), ..mark }
+    // Where the source had no stamp at all, any that it has later is new, whatever its clock or zone.
+    Mark { newest_change: Some(newest_change.unwrap_or(BEFORE_ALL_CHANGES)), ..mark }
 }
 
 #[cfg(test)]
@@ -118,7 +119,7 @@ mod tests {
     use crate::model::time::SECOND;
 
     /// With no stamp seen.
-    const WESTERNMOST: i64 = 100 - 12 * 3_600;
+    const BEGINNING: i64 = BEFORE_ALL_CHANGES.0 / SECOND;
 
     /// The seconds from which the whole dataset, `a` and `b` are read next. The snapshot is at second 100.
     fn next_reads(plan: &SourcePlan, finished: &[(&str, i64)], newest: &[(&str, i64)]) -> [Option<i64>; 3] {
@@ -140,12 +141,12 @@ mod tests {
         type Seconds<'a> = &'a [(&'a str, i64)];
         let (incremental, sequential) = (json!({"type": "incremental"}), json!({"type": "sequential"}));
         let cases: [(_, Seconds, Seconds, Seconds, _); 9] = [
-            (json!({}), &[("*", 10), ("a", 5)], &[], &[], [Some(WESTERNMOST); 3]),
+            (json!({}), &[("*", 10), ("a", 5)], &[], &[], [Some(BEGINNING); 3]),
             (json!({}), &[], &[], &[("a", 70)], [Some(70); 3]),
             (incremental.clone(), &[("*", 10)], &[], &[("a", 70)], [Some(70); 3]),
             (incremental, &[("*", 10)], &[], &[], [Some(10); 3]),
-            (json!({"identifiers": ["a"]}), &[("*", 10)], &[("a", 100)], &[], [Some(10), Some(WESTERNMOST), Some(10)]),
-            (json!({"identifiers": ["a"]}), &[], &[("a", 100)], &[], [None, Some(WESTERNMOST), None]),
+            (json!({"identifiers": ["a"]}), &[("*", 10)], &[("a", 100)], &[], [Some(10), Some(BEGINNING), Some(10)]),
+            (json!({"identifiers": ["a"]}), &[], &[("a", 100)], &[], [None, Some(BEGINNING), None]),
             (sequential.clone(), &[], &[("a", 100), ("b", 100)], &[("a", 70), ("b", 30)], [Some(70); 3]),
             (sequential, &[], &[("a", 100), ("b", 50)], &[("a", 70), ("b", 30)], [Some(30), Some(70), Some(30)]),
             (json!({"type": "historical"}), &[("*", 10)], &[], &[("a", 70)], [Some(10); 3]),
