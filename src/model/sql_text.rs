@@ -128,7 +128,7 @@ pub(crate) fn without_layout(sql: &str, syntax: Syntax) -> Vec<u8> {
     plain
 }
 
-/// The words of a statement that are within no parentheses.
+/// The words and commas of a statement that are within no parentheses.
 pub(crate) struct OuterWords<'a> {
     sql: &'a str,
     words: Vec<Range<usize>>,
@@ -144,12 +144,36 @@ impl<'a> OuterWords<'a> {
             match (token, sql.as_bytes()[at]) {
                 (Token::Code, b'(') => depth += 1,
                 (Token::Code, b')') => depth -= 1,
-                (Token::Code, first) if depth == 0 && is_word(first) && !follows_dot => words.push(at..end),
+                (Token::Code, first) if depth == 0 && (first == b',' || (is_word(first) && !follows_dot)) => {
+                    words.push(at..end)
+                }
                 _ => {}
             }
             at = end;
         }
         Self { sql, words }
+    }
+
+    /// Where each item of the first select list is.
+    pub(crate) fn select_list(&self) -> Vec<Range<usize>> {
+        let mut items = Vec::new();
+        let mut start = None;
+        for word in &self.words {
+            let text = self.sql[word.clone()].to_ascii_uppercase();
+            match (text.as_str(), start) {
+                ("SELECT" | "DISTINCT", _) if items.is_empty() => start = Some(word.end),
+                (",", Some(from)) => {
+                    items.push(from..word.start);
+                    start = Some(word.end);
+                }
+                ("FROM", Some(from)) => {
+                    items.push(from..word.start);
+                    break;
+                }
+                _ => {}
+            }
+        }
+        items
     }
 
     /// Where the first of these keywords starts.

@@ -128,10 +128,12 @@ fn stamps_in_the_servers_zone(database: &Database, instant: &str, local: &str) {
         "mixed",
         &(source("SELECT id, COALESCE(at, created) AS changed FROM zoned") + "incremental.changed = 'changed'"),
     );
-    home.dataset("ordered", "source = {connection = 'db', sql = 'SELECT id, at FROM zoned ORDER BY id DESC'}");
+    home.dataset("ordered", "source = {connection = 'db', sql = 'SELECT z.*, 1 AS one FROM zoned z ORDER BY id DESC'}");
+    home.dataset("listed", &source("SELECT id, z.at AS seen FROM zoned z"));
     let server = home.serve();
     // In Los Angeles both are 01:30.
     assert_eq!(server.select("instants", "at"), json!(["2024-11-03T08:30:00.25Z", "2024-11-03T09:30:00Z"]));
+    assert_eq!(server.select("listed", "seen"), server.select("instants", "at"));
     assert_eq!(
         (server.select("ordered", "id"), &server.select("ordered", "at")[0]),
         (json!([2, 1]), &json!("2024-11-03T09:30:00Z"))

@@ -4,6 +4,7 @@ mod compose;
 mod contract;
 mod dialect;
 mod mysql;
+mod mysql_timestamps;
 #[cfg(feature = "odbc")]
 mod odbc;
 #[cfg(any(test, feature = "odbc"))]

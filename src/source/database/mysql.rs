@@ -10,12 +10,12 @@ use mysql_async::{Column, Conn, DriverError, Opts, OptsBuilder, Params, Row, Ssl
 
 use super::contract::{Database, Moment, failed};
 use super::dialect::{Dialect, Product};
+use super::mysql_timestamps::{ResultColumn, with_timestamps_in_utc};
 use super::parameters::{Bound, Statement, clock_text};
 use super::tls::{Mode, Requested};
 use super::url::{for_mysql_driver, password_in_environment};
 use super::waiting::Waiter;
 use crate::config::{Connection, Driver};
-use crate::model::sql_text::{OuterWords, Syntax};
 use crate::model::time::{DAY, SECOND};
 use crate::model::{AttributeType, Cancel, Error, Result, Time};
 use crate::source::Sink;
@@ -176,7 +176,10 @@ impl Database for Mysql {
         let (connection, waiter) = self.start_work()?;
         let described =
             waiter.answer(connection.prep(statement.sql.as_str()))?.map_err(driver_error)?.columns().to_vec();
-        let wrapped = if is_in_utc { None } else { with_timestamps_in_utc(&statement.sql, &described) };
+        let result_column =
+            |column: &Column| ResultColumn { name: column.name_str().into(), is_instant: is_instant(column) };
+        let result: Vec<ResultColumn> = described.iter().map(result_column).collect();
+        let wrapped = if is_in_utc { None } else { with_timestamps_in_utc(&statement.sql, &result, DIALECT) };
         let sql = wrapped.as_deref().unwrap_or(&statement.sql);
         let rows = waiter.answer(connection.exec_stream::<Row, _, _>(sql, values))?.map_err(driver_error)?;
         let mut columns = rows.columns().to_vec();
@@ -227,41 +230,6 @@ impl Drop for Mysql {
 
 fn is_instant(column: &Column) -> bool {
     column.column_type() == ColumnType::MYSQL_TYPE_TIMESTAMP
-}
-
-/// Rewrites a query so that it gives each TIMESTAMP in UTC, since a local time is ambiguous when clocks go back.
-/// `None` if it has no such column.
-fn with_timestamps_in_utc(sql: &str, columns: &[Column]) -> Option<String> {
-    const ALL_COLUMNS: &str = "SELECT * FROM ";
-    if !columns.iter().any(is_instant) {
-        return None;
-    }
-    let mut expressions = Vec::new();
-    for column in columns {
-        let name = DIALECT.quote(&column.name_str());
-        if is_instant(column) {
-            expressions
-                .push(format!("CAST('1970-01-01' AS DATETIME(6)) + INTERVAL UNIX_TIMESTAMP({name}) SECOND AS {name}"));
-        } else {
-            expressions.push(name);
-        }
-    }
-    // Through a derived table MySQL goes by the local time after all, so one is avoided where that is simple.
-    let has_one_select_list =
-        OuterWords::of(sql, Syntax::Mysql).find(&["UNION", "EXCEPT", "INTERSECT", "GROUP", "HAVING"]).is_none();
-    match sql.split_at_checked(ALL_COLUMNS.len()) {
-        Some((start, rest)) if start.eq_ignore_ascii_case(ALL_COLUMNS) && has_one_select_list => {
-            Some(format!("SELECT {} FROM {rest}", expressions.join(", ")))
-        }
-        _ => Some(format!("SELECT {} FROM ({}) q", expressions.join(", "), keeping_its_order(sql))),
-    }
-}
-
-/// MariaDB keeps a derived table's order only if it has a limit.
-fn keeping_its_order(sql: &str) -> String {
-    let words = OuterWords::of(sql, Syntax::Mysql);
-    let needs_limit = words.find(&["ORDER"]).is_some() && words.find(&["LIMIT", "FETCH", "FOR", "LOCK"]).is_none();
-    if needs_limit { format!("{sql} LIMIT {}", i64::MAX) } else { sql.to_owned() }
 }
 
 fn source_column(column: &Column) -> SourceColumn {
