@@ -16,7 +16,7 @@ use crate::engine::folder::bytes_in;
 use crate::live::{Caller, Live, Snapshot};
 use crate::load::outdated;
 use crate::model::query::Query;
-use crate::model::{self, Code, DatasetKey, Error, GenerationName, JobId, JobState, Result, Schema, Time};
+use crate::model::{self, Code, DatasetKey, Error, GenerationName, Job, JobId, JobState, Result, Schema, Time};
 
 #[derive(Serialize, ToSchema)]
 struct Dataset {
@@ -276,7 +276,8 @@ fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> 
     let rows = view.rows()?;
     let schema = view.served().map(|generation| generation.schema.clone()).unwrap_or_default();
     let jobs = app.service.scheduler.active_jobs();
-    let next_job = jobs.iter().find(|job| job.loads.iter().any(|load| load.dataset == view.key));
+    let is_under_way = |job: &&Job| job.state == JobState::Running || job.failed_attempts.is_empty();
+    let next_job = jobs.iter().filter(is_under_way).find(|job| job.loads.iter().any(|load| load.dataset == view.key));
     let mut error = view.definition.as_ref().err().or(snapshot.damage(&view.key)).cloned();
     let mut admin = None;
     if caller.is_admin() {

@@ -363,9 +363,9 @@ impl Job {
             return None;
         }
         let (error, attempts) = (self.error.take()?, usize::from(retries) + 1);
-        self.failed_attempts.push(format!(
-            "attempt {attempt} of {attempts} failed, and the next was due {retry_after:?} later: {error}"
-        ));
+        let wait = jiff::SignedDuration::try_from(retry_after).unwrap_or(jiff::SignedDuration::MAX);
+        self.failed_attempts
+            .push(format!("attempt {attempt} of {attempts} failed, and the next was due {wait:#} later: {error}"));
         self.clear_reports();
         self.state = JobState::Queued;
         self.finished_at = None;

@@ -276,6 +276,7 @@ fn a_plan_that_fails_is_tried_again_and_keeps_no_other_job_waiting() {
     let job = server.post("plans/slow/runs", json!({})).ok();
     assert_job!(server.push("d", "upsert", json!([{"id": 5, "qty": 1}])), "succeeded");
     assert_job!(server.get(&format!("jobs/{}", job["id"])).ok(), "queued");
+    assert_eq!(server.get("datasets/d").ok()["loading"], Value::Null);
     drop(server);
     home.write("d.csv", numbered(3, 1));
     let server = home.serve();

@@ -35,7 +35,7 @@ pub(in crate::load) fn build_step(
     for lookup in &plan.definition.lookups {
         // The facts must not be bound to a dimension whose key is about to change.
         if naming::name_source(workspace, &lookup.dataset)? {
-            workspace.report_also(&lookup.dataset, "name_source", |_| {});
+            workspace.report_also(&lookup.dataset, "name_source", |report| report.rows_before = report.rows_after);
         }
     }
     let base = base::prepare(workspace, &plan, stamp)?;
