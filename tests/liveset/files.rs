@@ -362,6 +362,10 @@ fn a_comma_in_a_comma_separated_file_marks_thousands_unless_the_attribute_has_ha
     let home = Home::with_file("id,qty\n1,\"3,5\"\n2,4\n", "");
     let server = home.serve();
     home.write("d.csv", file);
+    server.load("d", json!({}));
+    assert_eq!(server.select("d", "qty"), exact("[6.718, 776.000]"));
+    let home = Home::with_file(file, "attributes.qty = 'decimal(3)'");
+    let server = home.serve();
     assert_job!(server.try_load("d", json!({})), "failed", "decimal_comma");
 }
 

@@ -21,9 +21,9 @@ fn converted(home: &Home, file: &str, options: &[&str], extension: &str) -> Vec<
     let profile = format!("-env:UserInstallation=file://{}", home.path("office").display());
     let output = home
         .command("soffice")
-        .args([&profile, "--headless", "--outdir", "out"])
+        .args([&profile, "--headless"])
         .args(options)
-        .arg(file)
+        .args(["--outdir", "out", file])
         .output()
         .unwrap();
     let (stem, _) = file.rsplit_once('.').unwrap();
