@@ -49,6 +49,7 @@ mod again {
         incremental::an_update_keeps_what_it_leaves_out,
         incremental::rows_without_a_key_keep_their_order_and_can_only_be_replaced,
         model::the_dataset_equals_the_model_after_every_step,
+        model_of_sources::two_sources_equal_the_model_through_partial_loads_and_edits,
         plans::a_plan_swaps_and_rolls_back_as_one_unless_a_member_has_moved_on,
         plans::an_optional_step_that_fails_or_would_be_held_changes_nothing_and_the_others_swap,
         plans::a_plan_can_reset_a_dimension_with_its_facts,

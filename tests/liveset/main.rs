@@ -21,6 +21,7 @@ mod incremental;
 mod limits;
 mod mending;
 mod model;
+mod model_of_sources;
 mod opensearch;
 mod outdated;
 mod parquet_files;
