@@ -94,7 +94,9 @@ pub fn deletes_and_checks_go_by_source() {
     assert_job!(server.try_load("d", json!({})), "held", "source `eu`: the column `amount` has vanished");
     home.dataset("d", &format!("key = 'id'\ndeletes.mode = 'soft'\n{}", table("us")));
     server.reload();
-    assert_eq!(changes(&server.incremental("d")), [0; 4]);
+    let job = server.incremental("d");
+    assert_eq!(changes(&job), [0; 4]);
+    assert!(job["warnings"].to_string().contains("the source `eu` is no longer defined, and its rows stay"), "{job}");
     assert_job!(
         server.try_load("d", json!({})),
         "held",

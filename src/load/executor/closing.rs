@@ -53,6 +53,12 @@ pub(super) fn close(
     let is_read = |state: &SourceState| step.sources.iter().any(|source| source.name == state.name);
     let is_defined = |state: &SourceState| step.definition.sources.iter().any(|source| source.name == state.name);
     states.0.retain(|state| !is_read(state) && (is_defined(state) || !step.starts_empty));
+    for name in states.0.iter().filter(|state| !is_defined(state)).filter_map(|state| state.name.as_deref()) {
+        reporter.warn(format!(
+            "the source `{name}` is no longer defined, and its rows stay until a full load of every source; \
+             if it was renamed, they count twice until then"
+        ));
+    }
     complete_schema(&mut intake, &sources, &states, reporter)?;
 
     // Only now are the controllers' types known, and so how their values are spelt.
