@@ -1,8 +1,10 @@
 //! Strings stored end to end and referred to by number.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use hashbrown::HashTable;
+use memchr::memmem::Finder;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Dictionary {
@@ -18,8 +20,22 @@ impl Dictionary {
 
     #[inline]
     pub(crate) fn get(&self, entry: usize) -> &str {
-        let start = if entry == 0 { 0 } else { self.ends[entry - 1] };
-        &self.text[start as usize..self.ends[entry] as usize]
+        &self.text[self.start_of(entry)..self.ends[entry] as usize]
+    }
+
+    #[inline]
+    fn start_of(&self, entry: usize) -> usize {
+        if entry == 0 { 0 } else { self.ends[entry - 1] as usize }
+    }
+
+    /// None of the `entries` before this one holds what is sought. In this one it starts, and may run on into the next.
+    pub(crate) fn next_that_may_hold(&self, sought: &Finder, mut entries: Range<usize>) -> Option<usize> {
+        if sought.needle().is_empty() {
+            return entries.next();
+        }
+        let start = self.start_of(entries.start);
+        let found = start + sought.find(&self.text.as_bytes()[start..self.start_of(entries.end)])?;
+        entries.find(|entry| self.ends[*entry] as usize > found)
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &str> + Clone {

@@ -1,96 +1,123 @@
 //! SQL's `LIKE`: `%` is any run of characters, `_` is one, and `\` takes the next one literally.
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Piece {
-    AnyRun,
-    AnyOne,
-    Exactly(char),
-}
+use memchr::memmem::Finder;
 
+/// One character of a pattern. `None` is `_`.
+type Wanted = Option<char>;
+
+/// What stands before, between or after the `%` signs.
 #[derive(Clone, Debug)]
-pub(crate) struct Like(Vec<Piece>);
-
-/// Where the pattern and the text go on after a `%`.
-struct AfterRun<'a> {
-    next_piece: usize,
-    rest: std::str::Chars<'a>,
+struct Part {
+    characters: Vec<Wanted>,
+    /// Finds the characters before the first `_`.
+    head: Finder<'static>,
 }
+
+/// A pattern's parts: one more than it has `%` signs, where several in a row count as one.
+#[derive(Clone, Debug)]
+pub(crate) struct Like(Vec<Part>);
 
 impl Like {
     pub(crate) fn new(pattern: &str) -> Self {
-        let mut pieces = Vec::new();
+        let mut parts = Vec::new();
+        let mut part = Vec::new();
         let mut characters = pattern.chars();
         while let Some(character) = characters.next() {
-            pieces.push(match character {
-                '%' => Piece::AnyRun,
-                '_' => Piece::AnyOne,
-                '\\' => Piece::Exactly(characters.next().unwrap_or('\\')),
-                other => Piece::Exactly(other),
-            });
+            match character {
+                '%' if part.is_empty() && !parts.is_empty() => {}
+                '%' => parts.push(Part::new(std::mem::take(&mut part))),
+                '_' => part.push(None),
+                '\\' => part.push(Some(characters.next().unwrap_or('\\'))),
+                other => part.push(Some(other)),
+            }
         }
-        Self(pieces)
+        parts.push(Part::new(part));
+        Self(parts)
     }
 
     /// What every match starts with.
     pub(crate) fn prefix(&self) -> String {
-        let mut prefix = String::new();
-        for piece in &self.0 {
-            let Piece::Exactly(character) = piece else { break };
-            prefix.push(*character);
-        }
-        prefix
+        head_of(&self.0[0].characters)
+    }
+
+    /// Finds a text that every match holds, which may be empty.
+    pub(crate) fn clue(&self) -> &Finder<'static> {
+        let longest = self.0[1..].iter().max_by_key(|part| part.head.needle().len());
+        &longest.unwrap_or(&self.0[0]).head
     }
 
     /// The same pattern with `*` and `?`.
     pub(crate) fn as_wildcards(&self) -> String {
         let mut pattern = String::new();
-        for piece in &self.0 {
-            match *piece {
-                Piece::AnyRun => pattern.push('*'),
-                Piece::AnyOne => pattern.push('?'),
-                Piece::Exactly(character) => {
-                    if matches!(character, '*' | '?' | '\\') {
-                        pattern.push('\\');
-                    }
-                    pattern.push(character);
+        for (position, part) in self.0.iter().enumerate() {
+            if position > 0 {
+                pattern.push('*');
+            }
+            for wanted in &part.characters {
+                if matches!(wanted, Some('*' | '?' | '\\')) {
+                    pattern.push('\\');
                 }
+                pattern.push(wanted.unwrap_or('?'));
             }
         }
         pattern
     }
 
     pub(crate) fn matches(&self, text: &str) -> bool {
-        let mut next_piece = 0;
-        let mut rest = text.chars();
-        // After a mismatch, the latest `%` takes one more character. No earlier one ever needs to.
-        let mut latest_run: Option<AfterRun> = None;
-        loop {
-            match (self.0.get(next_piece), rest.clone().next()) {
-                (Some(Piece::AnyRun), _) if next_piece + 1 == self.0.len() => return true,
-                (Some(Piece::AnyRun), _) => {
-                    next_piece += 1;
-                    latest_run = Some(AfterRun { next_piece, rest: rest.clone() });
-                }
-                (None, None) => return true,
-                (Some(piece), Some(next)) if *piece == Piece::AnyOne || *piece == Piece::Exactly(next) => {
-                    next_piece += 1;
-                    rest.next();
-                }
-                _ => {
-                    let Some(after_run) = &mut latest_run else { return false };
-                    if after_run.rest.next().is_none() {
-                        return false;
-                    }
-                    next_piece = after_run.next_piece;
-                    rest = after_run.rest.clone();
-                }
-            }
+        let Some(mut rest) = self.0[0].strip_from_start(text) else { return false };
+        let Some((last, middle)) = self.0[1..].split_last() else { return rest.is_empty() };
+        // The earliest place for a part leaves the most room for those after it.
+        for part in middle {
+            let Some(after) = part.skip_past(rest) else { return false };
+            rest = after;
         }
+        last.ends(rest)
+    }
+}
+
+fn head_of(characters: &[Wanted]) -> String {
+    characters.iter().map_while(|wanted| *wanted).collect()
+}
+
+fn fits(wanted: Wanted, found: Option<char>) -> bool {
+    found.is_some() && (wanted.is_none() || wanted == found)
+}
+
+impl Part {
+    fn new(characters: Vec<Wanted>) -> Self {
+        let head = Finder::new(&head_of(&characters)).into_owned();
+        Self { characters, head }
+    }
+
+    /// What follows this part, if the text starts with it.
+    fn strip_from_start<'t>(&self, text: &'t str) -> Option<&'t str> {
+        let mut rest = text.chars();
+        let is_there = self.characters.iter().all(|wanted| fits(*wanted, rest.next()));
+        is_there.then_some(rest.as_str())
+    }
+
+    fn ends(&self, text: &str) -> bool {
+        let mut rest = text.chars();
+        self.characters.iter().rev().all(|wanted| fits(*wanted, rest.next_back()))
+    }
+
+    /// What follows the first place where the text has this part.
+    fn skip_past<'t>(&self, mut text: &'t str) -> Option<&'t str> {
+        while text.len() >= self.characters.len() {
+            text = &text[self.head.find(text.as_bytes())?..];
+            if let Some(after) = self.strip_from_start(text) {
+                return Some(after);
+            }
+            text = &text[text.chars().next()?.len_utf8()..];
+        }
+        None
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -104,8 +131,45 @@ mod tests {
             (r"100\%", "100%", true),
             (r"100\%", "1000", false),
             ("%%", "", true),
+            ("ab%bc", "abc", false),
         ] {
             assert_eq!(Like::new(pattern).matches(text), matches, "{pattern} {text}");
+        }
+    }
+
+    #[test]
+    fn wildcards_keep_their_own_signs_as_text() {
+        assert_eq!(Like::new(r"%%a*_?\%\\%").as_wildcards(), r"*a\*?\?%\\*");
+    }
+
+    fn matches_naively(pattern: &[char], text: &[char]) -> bool {
+        match (pattern, text) {
+            ([], _) => text.is_empty(),
+            (['%', rest @ ..], _) => (0..=text.len()).any(|taken| matches_naively(rest, &text[taken..])),
+            (_, []) => false,
+            ([wanted, rest @ ..], [found, after @ ..]) => {
+                (*wanted == '_' || wanted == found) && matches_naively(rest, after)
+            }
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn a_pattern_matches_as_trying_every_split_does(
+            pattern in "[aé%%_]{0,7}",
+            texts in prop::collection::vec("[aé]{0,8}", 40),
+        ) {
+            let like = Like::new(&pattern);
+            let characters: Vec<char> = pattern.chars().collect();
+            for text in texts {
+                let matches = matches_naively(&characters, &text.chars().collect::<Vec<_>>());
+                prop_assert_eq!(like.matches(&text), matches, "{}", text);
+                if matches {
+                    prop_assert!(text.starts_with(&like.prefix()) && like.clue().find(text.as_bytes()).is_some());
+                }
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::{Bound, Range};
 
-use super::encoded::{Code, EncodedColumn, with_codes};
+use super::encoded::{Code, Domain, EncodedColumn, with_codes};
 use super::view::SegmentView;
 use crate::engine::mask::Mask;
 use crate::model::scan::{Field, Predicate, Test};
@@ -110,19 +110,25 @@ fn codes_between(column: &EncodedColumn, low: Bound<Cell>, high: Bound<Cell>) ->
     start..end
 }
 
-/// Tries only the texts that start with the pattern's prefix, which are neighbours.
+/// The texts that start with the pattern's prefix are neighbours. One search through all of them at once finds those
+/// that hold its clue, and only those are tried.
 fn codes_like(column: &EncodedColumn, like: &Like) -> Vec<Range<u32>> {
+    let Domain::Texts(texts) = &column.domain else { return Vec::new() };
     let prefix = like.prefix();
-    let first = column.partition(|cell| cell < Cell::Text(&prefix));
+    let before = |cell: Cell| cell < Cell::Text(&prefix);
+    let first_code = column.partition(before);
+    let end_code = column.partition(|cell| before(cell) || cell.text().is_some_and(|text| text.starts_with(&prefix)));
+
+    // An entry of the dictionary is its code less one.
+    let mut entries = first_code as usize - 1..end_code as usize - 1;
+    let clue = like.clue();
     let mut matching = Vec::new();
-    for code in first..column.highest + 1 {
-        let text = column.cell(code).text().unwrap_or_default();
-        if !text.starts_with(&prefix) {
-            break;
-        }
-        if like.matches(text) {
+    while let Some(entry) = texts.next_that_may_hold(clue, entries.clone()) {
+        if like.matches(texts.get(entry)) {
+            let code = entry as u32 + 1;
             matching.push(code..code + 1);
         }
+        entries.start = entry + 1;
     }
     matching
 }

@@ -147,7 +147,7 @@ impl Random {
             return Test::Present;
         }
         if field.kind.is_text() && self.one_in(3) {
-            return Test::Like(Like::new(self.pick(&["a%", "%b%", "_", "sixteen%t", "%", ""])));
+            return Test::Like(Like::new(self.pick(&["a%", "%b%", "_", "sixteen%t", "%", "", "%ab%", "%a", "_%e_n%"])));
         }
         let count = self.pick(&[1, 1, 2, 3, 6, 16]);
         if field.kind.is_text() {
