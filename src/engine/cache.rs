@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use crate::model::{Name, Result};
 
-/// About what an entry takes beyond its value.
+/// About what an entry takes beyond its name and its value.
 const ENTRY_BYTES: usize = 200;
 
 #[derive(PartialEq, Eq, Hash)]
@@ -31,7 +31,8 @@ pub(crate) struct ColumnCache(moka::sync::Cache<EntryKey, Entry, foldhash::fast:
 impl ColumnCache {
     pub(crate) fn new(bytes: u64) -> Self {
         let builder = moka::sync::Cache::builder().max_capacity(bytes).eviction_policy(EvictionPolicy::lru());
-        let weigh = |_: &EntryKey, entry: &Entry| (entry.bytes + ENTRY_BYTES).try_into().unwrap_or(u32::MAX);
+        let weigh =
+            |key: &EntryKey, entry: &Entry| (key.name.len() + entry.bytes + ENTRY_BYTES).try_into().unwrap_or(u32::MAX);
         Self(builder.weigher(weigh).build_with_hasher(Default::default()))
     }
 
@@ -51,7 +52,15 @@ impl ColumnCache {
 pub(crate) struct ScopedCache {
     cache: ColumnCache,
     scope: u64,
-    names: Mutex<HashSet<Name>>,
+    names: Mutex<Names>,
+}
+
+/// The names of a scope's entries, and of some that have been evicted.
+#[derive(Default)]
+struct Names {
+    all: HashSet<Name>,
+    /// How many were left when the evicted ones were last taken out.
+    count_after_pruning: usize,
 }
 
 impl ScopedCache {
@@ -75,13 +84,23 @@ impl ScopedCache {
         }
         let (value, bytes) = make()?;
         let value = Arc::new(value);
-        self.names.lock().insert(name.clone());
         self.cache.0.insert(self.key(name), Entry { value: value.clone(), bytes });
+        self.note_name(name);
         Ok(value)
     }
 
+    /// Queries can invent names without end, so those of evicted entries go whenever the set has doubled.
+    fn note_name(&self, name: &Name) {
+        let mut names = self.names.lock();
+        names.all.insert(name.clone());
+        if names.all.len() > 2 * names.count_after_pruning {
+            names.all.retain(|name| self.cache.0.contains_key(&self.key(name)));
+            names.count_after_pruning = names.all.len();
+        }
+    }
+
     pub(super) fn names(&self) -> Vec<Name> {
-        self.names.lock().iter().cloned().collect()
+        self.names.lock().all.iter().cloned().collect()
     }
 
     pub(super) fn clear(&self) {
@@ -89,7 +108,7 @@ impl ScopedCache {
     }
 
     pub(super) fn forget(&self, unwanted: impl Fn(&str) -> bool) {
-        let names: Vec<Name> = self.names.lock().extract_if(|name| unwanted(name)).collect();
+        let names: Vec<Name> = self.names.lock().all.extract_if(|name| unwanted(name)).collect();
         for name in names {
             self.cache.0.invalidate(&self.key(&name));
         }
@@ -111,13 +130,27 @@ mod tests {
         let cache = ColumnCache::new(2_500);
         let scope = cache.scope();
         for name in ["a", "b", "c"] {
-            scope.get(&name.into(), || Ok((name, 1_000 - ENTRY_BYTES))).unwrap();
+            scope.get(&name.into(), || Ok((name, 1_000 - name.len() - ENTRY_BYTES))).unwrap();
             cache.settle();
         }
         assert_eq!(cache.settle(), 2_000);
         assert_eq!(scope.peek::<&str>(&"a".into()), None);
         assert_eq!(scope.peek(&"c".into()), Some(Arc::new("c")));
         assert_eq!(cache.scope().peek::<&str>(&"c".into()), None);
+        drop(scope);
+        assert_eq!(cache.settle(), 0);
+    }
+
+    #[test]
+    fn names_count_towards_the_size_and_go_with_their_entries() {
+        let cache = ColumnCache::new(10_000);
+        let scope = cache.scope();
+        for number in 0..1_000 {
+            scope.get(&format!("{number:0>800}").into(), || Ok(((), 0))).unwrap();
+            cache.settle();
+        }
+        assert_eq!(cache.settle(), 10_000);
+        assert!((10..=22).contains(&scope.names().len()), "{}", scope.names().len());
         drop(scope);
         assert_eq!(cache.settle(), 0);
     }
