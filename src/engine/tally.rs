@@ -9,7 +9,7 @@ use super::totals::{Keep, Measure, Total, Totals};
 use crate::model::decimal::{self, Decimal};
 use crate::model::query::Function;
 use crate::model::scan::{Field, Metric, Predicate, Table, Tally};
-use crate::model::{AttributeType, Cell, Value, float_from_bits};
+use crate::model::{AttributeType, Cell, Deadline, Result, Value, float_from_bits};
 
 /// One grouping of the selected rows.
 pub(super) struct Pass<'q> {
@@ -93,7 +93,7 @@ impl<'q> TallyPlan<'q> {
     }
 
     /// `totals` has one entry for each pass.
-    pub(super) fn finish(&self, mut totals: Vec<Totals>) -> Table {
+    pub(super) fn finish(&self, mut totals: Vec<Totals>, deadline: &Deadline) -> Result<Table> {
         let tally = self.tally;
         let later_passes = totals.split_off(1);
         let groups = &mut totals[0];
@@ -103,15 +103,18 @@ impl<'q> TallyPlan<'q> {
         }
         let mut figures = Vec::new();
         for (metric, source) in tally.metrics.iter().zip(&self.sources) {
+            deadline.check()?;
             figures.push(match *source {
                 Source::Rows => groups.rows.iter().map(|rows| Value::integer(*rows)).collect(),
                 Source::Measure(measure) => {
                     groups.by_measure[measure].iter().map(|total| figure(metric, total)).collect()
                 }
-                Source::Pass(pass) => figures_from_pass(metric, &later_passes[pass - 1], groups, tally.by.len()),
+                Source::Pass(pass) => {
+                    figures_from_pass(metric, &later_passes[pass - 1], groups, tally.by.len(), deadline)?
+                }
             });
         }
-        GroupRows { tally, groups, figures }.into_table()
+        GroupRows { tally, groups, figures }.into_table(deadline)
     }
 }
 
@@ -131,12 +134,23 @@ struct GroupRows<'a> {
 }
 
 impl GroupRows<'_> {
-    fn into_table(self) -> Table {
+    fn into_table(self, deadline: &Deadline) -> Result<Table> {
         let Tally { offset, limit, .. } = *self.tally;
-        let mut listed: Vec<usize> = (0..self.groups.len()).filter(|group| self.is_listed(*group)).collect();
+        let mut listed = Vec::new();
+        for group in 0..self.groups.len() {
+            deadline.check_at_step(group)?;
+            if self.is_listed(group) {
+                listed.push(group);
+            }
+        }
         let total = listed.len();
         keep_first(&mut listed, offset.saturating_add(limit), |a, b| self.order(*a, *b));
-        Table { total, rows: listed.into_iter().skip(offset).map(|group| self.row(group)).collect() }
+        let mut rows = Vec::new();
+        for (step, group) in listed.into_iter().skip(offset).enumerate() {
+            deadline.check_at_step(step)?;
+            rows.push(self.row(group));
+        }
+        Ok(Table { total, rows })
     }
 
     /// The group's keys, then its figures.
@@ -214,11 +228,18 @@ struct WeightedValue {
 
 /// A metric's figure for each of `groups`, from its own pass. There a key has the group's `key_width` cells, then
 /// those of `per`, then the value.
-fn figures_from_pass<'a>(metric: &Metric, pass: &Totals<'a>, groups: &mut Totals<'a>, key_width: usize) -> Vec<Value> {
+fn figures_from_pass<'a>(
+    metric: &Metric,
+    pass: &Totals<'a>,
+    groups: &mut Totals<'a>,
+    key_width: usize,
+    deadline: &Deadline,
+) -> Result<Vec<Value>> {
     let kind = metric.field.as_ref().map_or(AttributeType::Integer, |field| field.kind);
     let mut totals = vec![Total::EMPTY; groups.len()];
     let mut weighted = Vec::new();
     for entry in 0..pass.len() {
+        deadline.check_at_step(entry)?;
         let key = pass.key(entry);
         // With no field, each combination of `per` counts once.
         let cell = if metric.field.is_some() { key[key.len() - 1] } else { Cell::Number(0) };
@@ -237,7 +258,7 @@ fn figures_from_pass<'a>(metric: &Metric, pass: &Totals<'a>, groups: &mut Totals
     for values in weighted.chunk_by(|a, b| a.group == b.group) {
         figures[values[0].group] = median(values, kind);
     }
-    figures
+    Ok(figures)
 }
 
 /// The value at a position from 0, if each of the sorted values were repeated as often as it weighs.

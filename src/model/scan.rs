@@ -2,14 +2,15 @@
 
 use std::ops::Bound;
 use std::sync::Arc;
-use std::time::Instant;
 
 use foldhash::HashMap;
 use jiff::tz::TimeZone;
 
 use super::query::{Function, Grouping};
 use super::time::{self, DAY, HOUR};
-use super::{Attribute, AttributeType, Cell, Column, Like, Name, Time, Value, float_bits, float_from_bits, system};
+use super::{
+    Attribute, AttributeType, Cell, Column, Deadline, Like, Name, Time, Value, float_bits, float_from_bits, system,
+};
 
 /// A value for each row: a stored column, or something derived from one.
 #[derive(Clone, Debug)]
@@ -253,7 +254,7 @@ pub(crate) struct Scan {
     pub predicate: Predicate,
     pub tallies: Vec<Tally>,
     pub page: Page,
-    pub deadline: Option<Instant>,
+    pub deadline: Deadline,
 }
 
 pub(crate) struct Table {

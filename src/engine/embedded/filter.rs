@@ -6,7 +6,7 @@ use super::encoded::{Code, Domain, EncodedColumn, with_codes};
 use super::view::SegmentView;
 use crate::engine::mask::Mask;
 use crate::model::scan::{Field, Predicate, Test};
-use crate::model::{Cell, Like, Result};
+use crate::model::{Cell, Deadline, Like, Result};
 
 /// With more ranges than this, a table of codes is quicker than one pass for each.
 const MOST_PASSES: usize = 3;
@@ -14,6 +14,8 @@ const MOST_PASSES: usize = 3;
 const MOST_MASKS: usize = 8;
 /// With more codes than this, no table of them is built, and the ranges are searched for each row.
 const MOST_TABLE_CODES: u32 = 1 << 20;
+/// The worst pattern takes some milliseconds for this much text.
+const LIKE_BYTES_PER_CHECK: usize = 8_192;
 
 impl SegmentView<'_> {
     /// The live rows that pass.
@@ -90,7 +92,7 @@ impl SegmentView<'_> {
                     passing.push(codes_between(column, low, high));
                 }
             }
-            Test::Like(like) => passing = codes_like(self.column(field)?, like),
+            Test::Like(like) => passing = codes_like(self.column(field)?, like, self.deadline)?,
         }
         Ok(passing)
     }
@@ -112,8 +114,8 @@ fn codes_between(column: &EncodedColumn, low: Bound<Cell>, high: Bound<Cell>) ->
 
 /// The texts that start with the pattern's prefix are neighbours. One search through all of them at once finds those
 /// that hold its clue, and only those are tried.
-fn codes_like(column: &EncodedColumn, like: &Like) -> Vec<Range<u32>> {
-    let Domain::Texts(texts) = &column.domain else { return Vec::new() };
+fn codes_like(column: &EncodedColumn, like: &Like, deadline: &Deadline) -> Result<Vec<Range<u32>>> {
+    let Domain::Texts(texts) = &column.domain else { return Ok(Vec::new()) };
     let prefix = like.prefix();
     let before = |cell: Cell| cell < Cell::Text(&prefix);
     let first_code = column.partition(before);
@@ -123,14 +125,21 @@ fn codes_like(column: &EncodedColumn, like: &Like) -> Vec<Range<u32>> {
     let mut entries = first_code as usize - 1..end_code as usize - 1;
     let clue = like.clue();
     let mut matching = Vec::new();
+    let mut unchecked_bytes = 0;
     while let Some(entry) = texts.next_that_may_hold(clue, entries.clone()) {
-        if like.matches(texts.get(entry)) {
+        let text = texts.get(entry);
+        unchecked_bytes += text.len();
+        if unchecked_bytes > LIKE_BYTES_PER_CHECK {
+            deadline.check()?;
+            unchecked_bytes = 0;
+        }
+        if like.matches(text) {
             let code = entry as u32 + 1;
             matching.push(code..code + 1);
         }
         entries.start = entry + 1;
     }
-    matching
+    Ok(matching)
 }
 
 /// Sorts the ranges, drops the empty ones and joins those that touch.
@@ -232,30 +241,31 @@ mod tests {
     use crate::model::scan::Predicate;
 
     proptest! {
-        #![proptest_config(few_cases())]
+            #![proptest_config(few_cases())]
 
-        #[test]
-        fn a_filter_selects_the_rows_that_pass_one_by_one(seed: u64, is_faceted: bool) {
-            let mut random = Random(seed);
-            let sample = random.sample(1, 400);
-            let view = super::SegmentView::new(&sample.segments.segments[0], None);
-            if is_faceted {
-                // A facet leaves a mask for each code, which filters then use.
-                let all = view.select(&Predicate::ALWAYS).unwrap().into();
-                for field in all_fields() {
-                    let column = view.column(&field).unwrap();
-                    if !field.multi && column.highest < 256 {
-                        column.count_codes(&all);
+            #[test]
+            fn a_filter_selects_the_rows_that_pass_one_by_one(seed: u64, is_faceted: bool) {
+                let mut random = Random(seed);
+                let sample = random.sample(1, 400);
+                let deadline = super::Deadline::default();
+    let view = super::SegmentView::new(&sample.segments.segments[0], &deadline);
+                if is_faceted {
+                    // A facet leaves a mask for each code, which filters then use.
+                    let all = view.select(&Predicate::ALWAYS).unwrap().into();
+                    for field in all_fields() {
+                        let column = view.column(&field).unwrap();
+                        if !field.multi && column.highest < 256 {
+                            column.count_codes(&all);
+                        }
                     }
                 }
-            }
-            for attempt in 0..150 {
-                let predicate = random.predicate(attempt % 3);
-                let ids: Vec<_> = view.select(&predicate).unwrap().rows().into_iter().map(i64::from).collect();
-                let passing = naive::select(&sample.rows, &predicate);
-                let expected: Vec<_> = passing.iter().filter_map(|row| sample.rows.cell("id", *row).number()).collect();
-                prop_assert_eq!(ids, expected, "{:?}", predicate);
+                for attempt in 0..150 {
+                    let predicate = random.predicate(attempt % 3);
+                    let ids: Vec<_> = view.select(&predicate).unwrap().rows().into_iter().map(i64::from).collect();
+                    let passing = naive::select(&sample.rows, &predicate);
+                    let expected: Vec<_> = passing.iter().filter_map(|row| sample.rows.cell("id", *row).number()).collect();
+                    prop_assert_eq!(ids, expected, "{:?}", predicate);
+                }
             }
         }
-    }
 }

@@ -1,31 +1,23 @@
 //! One segment as one query sees it.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use elsa::sync::FrozenVec;
 
 use super::encoded::EncodedColumn;
 use super::masked_segment::MaskedSegment;
 use crate::model::scan::{Bucket, Derived, Field, LookupTable};
-use crate::model::{AttributeType, Cell, ColumnBuilder, Result, query_timeout};
+use crate::model::{AttributeType, Cell, ColumnBuilder, Deadline, Result};
 
 pub(super) struct SegmentView<'a> {
     pub masked: &'a MaskedSegment,
-    deadline: Option<Instant>,
+    pub deadline: &'a Deadline,
     /// Keeps the columns that the query has used, so that its cells can borrow from them.
     used: FrozenVec<Arc<EncodedColumn>>,
 }
 
-pub(super) fn check_deadline(deadline: Option<Instant>) -> Result<()> {
-    if deadline.is_some_and(|deadline| Instant::now() > deadline) {
-        return Err(query_timeout());
-    }
-    Ok(())
-}
-
 impl<'a> SegmentView<'a> {
-    pub(super) fn new(masked: &'a MaskedSegment, deadline: Option<Instant>) -> Self {
+    pub(super) fn new(masked: &'a MaskedSegment, deadline: &'a Deadline) -> Self {
         Self { masked, deadline, used: FrozenVec::new() }
     }
 
@@ -45,7 +37,7 @@ impl<'a> SegmentView<'a> {
 
     /// Every step of a query fetches a column, so the deadline is tested here.
     pub(super) fn column(&self, field: &Field) -> Result<&EncodedColumn> {
-        check_deadline(self.deadline)?;
+        self.deadline.check()?;
         let segment = &self.masked.segment;
         let column = if let Some(derived) = &field.derived {
             segment.cache.get(&field.id, || {

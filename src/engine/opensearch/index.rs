@@ -1,7 +1,6 @@
 //! An open, sealed index: searching it, verifying it and pointing the alias at it.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
 
 use serde_json::{Value as Json, json};
 
@@ -10,7 +9,7 @@ use super::clusters::Clusters;
 use super::description::{Address, Description};
 use super::indexes::Ownership;
 use super::summary::Summary;
-use crate::model::{Code, DatasetKey, Error, Result};
+use crate::model::{Code, DatasetKey, Deadline, Error, Result};
 
 pub(in crate::engine) struct Index {
     clusters: Arc<Clusters>,
@@ -48,13 +47,14 @@ impl Index {
     }
 
     /// The whole answer of every shard, or an error.
-    pub(super) fn search(&self, body: &Json, deadline: Option<Instant>) -> Result<Json> {
+    pub(super) fn search(&self, body: &Json, deadline: &Deadline) -> Result<Json> {
+        deadline.check()?;
         let Address { engine, index, .. } = &self.description.address;
         let client = self.clusters.client(engine)?;
-        // Only a query has a deadline. It keeps its place until this returns.
-        let _place = if deadline.is_some() { Some(client.admit()?) } else { None };
-        let wait = match deadline {
-            Some(deadline) => Wait::for_query(deadline),
+        // Only a query has a time limit. It keeps its place until this returns.
+        let _place = if deadline.time.is_some() { Some(client.admit()?) } else { None };
+        let wait = match deadline.time {
+            Some(time) => Wait::for_query(time),
             None => client.job_wait(None),
         };
         self.clusters.check_is_whole(index)?;

@@ -1,7 +1,5 @@
 //! Rows in a sort order, and the scan that asks for them together with its tallies.
 
-use std::time::Instant;
-
 use serde_json::{Map, Value as Json, json};
 
 use super::answers::{items, unreadable};
@@ -13,7 +11,7 @@ use super::index::Index;
 use super::indexes::HITS;
 use crate::engine::rows::RowId;
 use crate::model::scan::{Derived, Field, Found, LookupTable, Page, Relevance, Scan};
-use crate::model::{AttributeType, Batch, Cell, Result, Value};
+use crate::model::{AttributeType, Batch, Cell, Deadline, Result, Value};
 
 /// A sort by a dimension's attribute sends a rank for each of its rows.
 const RANKED_ROWS: usize = 200_000;
@@ -127,7 +125,7 @@ impl Index {
         &self,
         request: &mut Json,
         mut count: usize,
-        deadline: Option<Instant>,
+        deadline: &Deadline,
         mut visit: impl FnMut(&Json) -> Result<()>,
     ) -> Result<()> {
         request["track_total_hits"] = false.into();
@@ -155,9 +153,9 @@ impl Index {
         let sort = self.sort(&scan.page)?;
         let mut request = json!({"query": query, "sort": sort, "stored_fields": "_none_"});
         // An export may take long, but must not wait long for a cluster that does not answer at all.
-        self.search(&json!({"size": 0}), scan.deadline)?;
+        self.search(&json!({"size": 0}), &scan.deadline)?;
         let mut ids = Vec::new();
-        self.walk(&mut request, count, None, |hit| {
+        self.walk(&mut request, count, &Deadline::default(), |hit| {
             ids.push(RowId::from_number(number_of(hit)?));
             Ok(())
         })?;
@@ -168,12 +166,12 @@ impl Index {
     fn start_of(&self, scan: &Scan, query: &Json, sort: &[Json]) -> Result<Json> {
         let mut request = json!({"query": query, "sort": sort, "stored_fields": "_none_"});
         let Some(row) = scan.page.after else {
-            self.walk(&mut request, scan.page.offset, scan.deadline, |_| Ok(()))?;
+            self.walk(&mut request, scan.page.offset, &scan.deadline, |_| Ok(()))?;
             return Ok(request["search_after"].take());
         };
         // By its number alone, since a grant may have stopped matching it.
         request["query"] = json!({"term": {"row": row.min(i64::MAX as u64)}});
-        self.walk(&mut request, 1, scan.deadline, |_| Ok(()))?;
+        self.walk(&mut request, 1, &scan.deadline, |_| Ok(()))?;
         let start = request["search_after"].take();
         if start.is_null() {
             bail!(InvalidCursor, "the cursor does not belong to this query");
