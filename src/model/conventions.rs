@@ -22,7 +22,7 @@ impl Proven {
     }
 
     /// A file that shows one way throughout overrules all that earlier files showed.
-    pub(crate) fn learn(&mut self, newer: Self) {
+    fn learn(&mut self, newer: Self) {
         if let Some(shown) = newer.unanimous() {
             self.0.retain(|_, choice| *choice == shown);
         }
@@ -31,7 +31,18 @@ impl Proven {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Conventions {
     pub decimal_comma: Proven,
+    /// In files that are delimited by commas. Another program writes those, and seldom with the same mark.
+    pub decimal_comma_among_commas: Proven,
     pub month_first: Proven,
+}
+
+impl Conventions {
+    pub(crate) fn learn(&mut self, newer: Self) {
+        self.decimal_comma.learn(newer.decimal_comma);
+        self.decimal_comma_among_commas.learn(newer.decimal_comma_among_commas);
+        self.month_first.learn(newer.month_first);
+    }
 }

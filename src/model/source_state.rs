@@ -16,6 +16,8 @@ pub(crate) struct SourceState {
     pub controllers: Vec<String>,
     pub recipes: Recipes,
     pub conventions: Conventions,
+    /// Whoever pushes rows need not write them as the source's own files do.
+    pub conventions_of_pushes: Conventions,
     /// The attributes that one of `[[sources]]` has. Empty for `[source]`, which has them all.
     pub columns: Vec<Name>,
     /// Whether it has only its last runs, until a start fills in the rest.

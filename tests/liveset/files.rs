@@ -386,6 +386,27 @@ fn a_dataset_remembers_how_its_files_write_numbers_and_dates() {
 }
 
 #[test]
+fn a_convention_is_not_taken_from_another_writer() {
+    let home = Home::with_file("id;a;day\n1;1,125;25/01/2026\n2;3,5;01/02/2026\n", "");
+    home.dataset("d", "key = 'id'\nsource.file = 'd.csv'");
+    let server = home.serve();
+    let push = |file: &str| server.send("POST", "datasets/d/rows?operation=upsert&format=csv&wait=true", file).ok();
+    // As an export writes them.
+    assert_eq!(changes(&push("id,a,day\n1,1.125,2026-01-25\n2,3.500,2026-02-01\n")), [0, 0, 2, 0]);
+
+    assert_job!(push("id;a;day\n3;1.5;01/25/2026\n"), "succeeded");
+    let job = push("id;a;day\n3;1.5;01/02/2026\n");
+    assert!(warns(&job, "was read with the month first, as an earlier push had"), "{job}");
+    home.write("d.csv", "id;a;day\n1;1.250;01/02/2026\n2;4;01/02/2026\n3;4;01/02/2026\n");
+    server.load("d", json!({}));
+    assert_eq!(server.select("d", "a,day")[0], exact(r#"[1250.000, "2026-02-01"]"#));
+
+    home.write("d.csv", "id,a,day\n1,1.250,2026-02-01\n2,4,2026-02-01\n3,4,2026-02-01\n");
+    server.load("d", json!({}));
+    assert_eq!(server.select("d", "a")[0], exact("1.250"));
+}
+
+#[test]
 fn two_spellings_that_become_one_number_are_warned_of() {
     for (file, is_merged) in
         [("v\n1.1\n1.10\n1.2\n", true), ("v;n\n2,30;1\n2,3;1\n", true), ("v\n1.5\n2.50\n15\n150\n", false)]

@@ -154,15 +154,21 @@ fn state_after(source: &SourceReading, merged: &Merged, schema: &Schema) -> Resu
             "`sequential.controller` has changed, so the last runs were cleared and its earlier identifiers forgotten";
         source.around.reporter.warn(warning.to_owned());
     }
-    Ok(SourceState {
+    let mut state = SourceState {
         name: plan.source.name.clone(),
         last_runs: last_runs_after(plan, &source.readings, &source.identifiers.newest),
         controllers: plan.state.controllers.clone(),
         recipes: recipes_after(source.around, &source.readings, merged, schema)?,
-        conventions: source.conventions.clone(),
+        conventions: plan.state.conventions.clone(),
+        conventions_of_pushes: plan.state.conventions_of_pushes.clone(),
         columns,
         is_of_format_1: false,
-    })
+    };
+    match plan.step.push {
+        Some(_) => state.conventions_of_pushes = source.conventions.clone(),
+        None => state.conventions = source.conventions.clone(),
+    }
+    Ok(state)
 }
 
 /// An identifier that the request names, and that has no row, is most likely misspelt.

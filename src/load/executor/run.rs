@@ -14,7 +14,7 @@ use crate::config::Config;
 use crate::engine::Generation;
 use crate::load::merge::Merge;
 use crate::load::planner::SourcePlan;
-use crate::model::{Attribute, Result, RowCounts, SourceStates, Upload};
+use crate::model::{Attribute, Origin, Result, RowCounts, SourceStates, Upload};
 use crate::source::Typer;
 
 /// Each further reading of a source settles at least one column's type or width, so this is never reached in practice.
@@ -94,8 +94,12 @@ impl Execution<'_> {
     fn typer(&self, position: usize, known: &[Attribute]) -> Typer {
         let SourcePlan { step, source, state, .. } = &self.plans[position];
         let keeps_rows = step.keeps_rows() || position > 0;
+        let (conventions, origin) = match self.upload {
+            Some(_) => (&state.conventions_of_pushes, Origin::Pushed),
+            None => (&state.conventions, Origin::Source),
+        };
         Typer::new(step.definition.clone(), source.clone(), self.config.zone_of(source), known, keeps_rows)
-            .remembering(state.conventions.clone())
+            .remembering(conventions.clone(), origin)
     }
 
     fn read_source<'a>(&self, sessions: &mut Sessions, intake: &mut Intake<'a>) -> Result<SourceReading<'a>, Stop> {

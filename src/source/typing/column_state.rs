@@ -49,8 +49,15 @@ pub(super) struct Hints<'a> {
     pub semicolons: bool,
     /// Whether every file is delimited by commas, as programs that use a decimal point write it.
     pub commas: bool,
-    /// What earlier loads have proved.
-    pub remembered: &'a Conventions,
+    pub remembered: &'a Remembered,
+}
+
+/// What earlier loads have proved.
+#[derive(Default)]
+pub(super) struct Remembered {
+    pub conventions: Conventions,
+    /// Pushes may come from several senders, so the job says where an earlier one decided.
+    pub are_of_pushes: bool,
 }
 
 pub(super) struct ColumnState {
@@ -231,8 +238,15 @@ impl ColumnState {
         let Some(kind) = self.kind() else { return Ok(()) };
         let Some(example) = &self.evidence.ambiguous else { return Ok(()) };
         let name = &self.attribute.name;
+        let Remembered { conventions, are_of_pushes } = hints.remembered;
+        let mut note_reading = |how: &str| {
+            if *are_of_pushes {
+                notes.push(format!("{example} in column `{name}` was read with {how}, as an earlier push had"));
+            }
+        };
         if kind.is_time() && self.evidence.is_ambiguous(DATES) {
-            if let Some(month_first) = hints.remembered.month_first.of(name) {
+            if let Some(month_first) = conventions.month_first.of(name) {
+                note_reading(if month_first { "the month first" } else { "the day first" });
                 self.evidence.ways = if month_first { MONTH_FIRST } else { DAY_FIRST };
                 return Ok(());
             }
@@ -244,9 +258,14 @@ impl ColumnState {
         if kind.is_number() && self.evidence.is_ambiguous(NUMBERS) {
             // In an attribute that has decimals already, the comma may be the mark that its earlier files had.
             let had_decimals = self.attribute.settled && self.attribute.kind != AttributeType::Integer;
+            let marks = if hints.commas { &conventions.decimal_comma_among_commas } else { &conventions.decimal_comma };
             if hints.proven == POINT || hints.proven == COMMA {
                 self.evidence.ways = hints.proven;
-            } else if let Some(decimal_comma) = hints.remembered.decimal_comma.of(name) {
+            } else if let Some(decimal_comma) = marks.of(name) {
+                // A point is what a program's file has unless it shows otherwise.
+                if decimal_comma || example.text.contains(',') {
+                    note_reading(if decimal_comma { "a decimal comma" } else { "a decimal point" });
+                }
                 self.evidence.ways = if decimal_comma { COMMA } else { POINT };
             } else if !hints.semicolons && !example.text.contains(',') {
                 self.evidence.ways = POINT;

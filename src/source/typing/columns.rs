@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::column_state::{ColumnState, Hints};
+use super::column_state::{ColumnState, Hints, Remembered};
 use super::evidence::{Evidence, Expected, Interpretation};
 use super::purpose::Purpose;
 use super::ways::{ANY, COMMA, DATES, NUMBERS, POINT};
@@ -38,8 +38,8 @@ pub(super) struct Columns {
     semicolons: bool,
     /// Whether every file was delimited by commas.
     commas: bool,
-    /// By earlier loads, and by this one once it has settled.
-    pub remembered: Conventions,
+    pub remembered: Remembered,
+    /// By this load, once it has settled.
     pub proven: Option<Conventions>,
     last_header: Option<Header>,
     notes: Vec<String>,
@@ -65,7 +65,7 @@ impl Columns {
             keeps_rows,
             semicolons: false,
             commas: true,
-            remembered: Conventions::default(),
+            remembered: Remembered::default(),
             proven: None,
             last_header: None,
             notes: Vec::new(),
@@ -213,6 +213,9 @@ impl Columns {
             let mut proven = Conventions::default();
             for state in &self.states {
                 state.note_proven(&mut proven);
+            }
+            if self.commas {
+                proven.decimal_comma_among_commas = std::mem::take(&mut proven.decimal_comma);
             }
             self.proven = Some(proven);
         }

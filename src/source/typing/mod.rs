@@ -20,6 +20,7 @@ use jiff::tz::TimeZone;
 use parking_lot::Mutex;
 
 use self::cells::Texts;
+use self::column_state::Remembered;
 use self::columns::{Columns, Target};
 use self::convert::{Converter, Outcome};
 use self::evidence::{DateSpellings, Evidence, Example, Interpretation};
@@ -31,7 +32,7 @@ pub(super) use self::ways::DecimalMark;
 use self::ways::NUMBERS;
 use super::raw::{LIST_SEPARATOR, Native, RawBatch, Spelling};
 use crate::config::{Definition, SourceDefinition};
-use crate::model::{Attribute, AttributeType, Batch, Column, Conventions, Rejection, Result};
+use crate::model::{Attribute, AttributeType, Batch, Column, Conventions, Origin, Rejection, Result};
 
 /// Rows whose text is small enough to stay in the processor's cache while all their columns are scanned.
 const BLOCK_ROWS: usize = 512;
@@ -67,18 +68,17 @@ impl Typer {
         Self { columns: Mutex::new(Columns::new(definition, source.clone(), live, keeps_rows)), source, zone }
     }
 
-    /// Has the conventions that earlier loads proved decide where no value does.
-    pub(crate) fn remembering(self, conventions: Conventions) -> Self {
-        self.columns.lock().remembered = conventions;
+    /// Has the conventions that earlier loads proved decide where no value does. `origin` is that of their rows.
+    pub(crate) fn remembering(self, conventions: Conventions, origin: Origin) -> Self {
+        self.columns.lock().remembered = Remembered { conventions, are_of_pushes: origin == Origin::Pushed };
         self
     }
 
     /// Those that it remembers, with what the values have proved by the time it settled.
     pub(crate) fn conventions(&self) -> Conventions {
         let columns = self.columns.lock();
-        let (mut conventions, proven) = (columns.remembered.clone(), columns.proven.clone().unwrap_or_default());
-        conventions.decimal_comma.learn(proven.decimal_comma);
-        conventions.month_first.learn(proven.month_first);
+        let mut conventions = columns.remembered.conventions.clone();
+        conventions.learn(columns.proven.clone().unwrap_or_default());
         conventions
     }
 
