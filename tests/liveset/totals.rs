@@ -44,6 +44,21 @@ fn a_row_that_is_labelled_and_adds_up_is_left_out_with_a_warning() {
         ("id,item,qty,price / 1,a,2,1.50 / 2,b,3,2.50 / Total for May,,5,2.00 / 3,c,1,1", "1 2 3", "line 4 was"),
         ("customer,amount / Acme,10 / Birch,(25) / ,(15)", "Acme Birch", "line 4 was"),
         ("customer,city,amount / Acme,Oslo,10 / Birch,Rome,20 / Total,,99", "Acme Birch", "line 4 was"),
+        (
+            "name,year,amount / A,2024,10 / B,2024,20 / Total,2024,30 / C,2025,1 / D,2025,2 / Total,2025,3",
+            "A B C D",
+            "lines 4, 7 were",
+        ),
+        (
+            "year,name,amount / 2024,A,10 / 2024,B,20 / 2024,Total,30 / 2025,C,1 / 2025,Total,1",
+            "2024 2024 2025",
+            "lines 4, 6 were",
+        ),
+        (
+            "city,doc,name,n / X,I1,A,10 / X,I2,B,20 / X,,Total,30 / Y,I3,C,1 / Y,I4,D,5 / Y,,Total,6",
+            "X X Y Y",
+            "lines 4, 7 were",
+        ),
     ] {
         let (names, job) = names(file, "");
         assert_eq!(names, kept, "{file}");
@@ -65,7 +80,12 @@ fn a_row_that_does_not_add_up_is_kept_whatever_its_label() {
             "Total Wine Birch Total S.A. Cole",
             false,
         ),
-        ("customer,amount / Acme,1 / Birch,2 / ,3 / Cole,4 / ,9", "Acme Birch null Cole null", false),
+        ("customer,amount / Acme,1 / Birch,2 / ,3 / Cole,4 / ,9", "Acme Birch null Cole null", true),
+        ("id,customer / 1,Acme / 2,Birch / 3,Total Energies / 4,Dune", "1 2 3 4", true),
+        ("id,customer,city,n / 1,Acme,X,5 / 2,Birch,Y,5 / 3,Total Energies,,10 / 4,Dune,Z,1", "1 2 3 4", true),
+        ("id,note,amount / 1,a,10 / 2,b,25 / 3,,35", "1 2 3", false),
+        ("note,qty,amount / a,1,10 / b,1,25 / ,2,55", "a b null", false),
+        ("customer,year,qty / Acme,2024,1 / Total Wine,2024,1 / Dune,2024,7", "Acme Total Wine Dune", true),
         ("customer,qty,amount / Acme,1,10 / Birch,2,20 / Total,3,7 / Cole,1,1", "Acme Birch Total Cole", true),
         ("customer,amount / Acme,10 / Birch,20 / Total,5", "Acme Birch Total", true),
         ("customer,amount / Total,30 / Acme,10 / Birch,20", "Total Acme Birch", true),
@@ -98,4 +118,11 @@ fn totals_are_found_far_into_a_file_and_in_a_workbook() {
         [server.metric("d", "sum(amount)"), server.metric("w", "sum(amount)")],
         [exact("2000.00"), exact("2000.0")]
     );
+}
+
+#[test]
+fn a_subtotal_that_was_kept_hides_no_later_one() {
+    let (names, job) = names("name,n / A,10 / Total North,10 / B,1 / C,5 / Total South,6 / D,2", "");
+    assert_eq!(names, "A Total North B C D");
+    assert!(warns(&job, "line 3 was like totals but kept") && warns(&job, "line 6 was taken for totals"), "{job}");
 }

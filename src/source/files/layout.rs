@@ -2,9 +2,10 @@
 
 use super::header::{Row, holds_only_figures, is_filled};
 use super::sums::is_number;
-use super::total_labels::{is_bare_label, mentions_total};
+use super::total_labels::{is_bare_label, is_only_label, mentions_total};
 
-/// How many of the columns of text may hold a total's label, from the left.
+/// How many of the columns of text may hold a total's label, from the left. In a row that lacks some text, a
+/// label that is all of its cell counts in any.
 const LABEL_COLUMNS: usize = 2;
 
 /// What the first rows show of each column.
@@ -28,14 +29,33 @@ impl Layout {
     /// Whether a row has neither a total's label nor only numbers. `cell` gives its cell in a column.
     #[inline]
     pub(super) fn is_plainly_data<'c>(&self, first_filled: &[u8], cell: impl Fn(usize) -> &'c [u8]) -> bool {
-        let has_text = self.texts.is_empty() || self.texts.iter().any(|column| is_filled(cell(*column)));
+        if self.texts.iter().any(|column| !is_filled(cell(*column))) {
+            let mut texts = self.texts.iter().map(|column| cell(*column));
+            if !texts.clone().any(is_filled) || texts.any(is_only_label) {
+                return false;
+            }
+        }
         let mut others = self.texts.iter().take(LABEL_COLUMNS).filter(|column| **column > 0);
-        has_text && !mentions_total(first_filled) && !others.any(|column| mentions_total(cell(*column)))
+        !mentions_total(first_filled) && !others.any(|column| mentions_total(cell(*column)))
+    }
+
+    /// The column in which the row is labelled as a total.
+    pub(super) fn label_column(&self, row: &Row) -> Option<usize> {
+        let cell = |column: usize| row.cells.get(column).map_or(&[][..], Vec::as_slice);
+        let first_filled = (0..row.cells.len()).find(|column| row.is_filled_at(*column));
+        let mut usual = first_filled.into_iter().chain(self.texts.iter().copied().take(LABEL_COLUMNS));
+        let has_gap = self.texts.iter().any(|column| !row.is_filled_at(*column));
+        let further_right = || self.texts.iter().copied().find(|column| has_gap && is_only_label(cell(*column)));
+        usual.find(|column| mentions_total(cell(*column))).or_else(further_right)
     }
 
     pub(super) fn is_labelled(&self, row: &Row) -> bool {
-        let in_texts = self.texts.iter().take(LABEL_COLUMNS).filter_map(|column| row.cells.get(*column));
-        row.first_filled().into_iter().chain(in_texts.map(Vec::as_slice)).any(mentions_total)
+        self.label_column(row).is_some()
+    }
+
+    /// Where the row's totals would start: at its label, or where the other rows have their first text.
+    pub(super) fn start_of_totals(&self, row: &Row) -> usize {
+        self.label_column(row).or(self.texts.first().copied()).unwrap_or(0)
     }
 
     pub(super) fn has_only_numbers(&self, row: &Row) -> bool {

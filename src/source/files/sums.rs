@@ -1,5 +1,7 @@
 //! The running sums of a table's columns, against which a row of totals is checked.
 
+use std::ops::Range;
+
 use crate::source::typing::{DecimalMark, plain_number};
 
 /// Which of them a file uses is not known yet, so its cells are added up under both.
@@ -33,9 +35,12 @@ pub(super) struct Sums {
 /// How a row's figures stand to the sums of some rows.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Agreement {
-    /// Figures that are their column's sum. Zeros count as neither.
+    /// Figures that are their column's sum, other than zero.
     pub agreeing: usize,
+    /// Figures that are neither the sum nor the average. A year or a code that all the rows share is their average.
     pub differing: usize,
+    /// Figures that are not the average.
+    pub new: usize,
 }
 
 impl Sums {
@@ -54,14 +59,14 @@ impl Sums {
         }
     }
 
-    /// Compares a row with the sums of the rows that were added after the `earlier` ones.
-    pub(super) fn compare(&self, earlier: &Self, cells: &[Vec<u8>]) -> Agreement {
+    /// Compares some of a row's `columns` with the sums of the rows that were added after the `earlier` ones.
+    pub(super) fn compare(&self, earlier: &Self, cells: &[Vec<u8>], columns: Range<usize>) -> Agreement {
         let rows = (self.rows - earlier.rows) as f64;
         // Errors of rounding mostly cancel each other.
         let rounded_rows = rows.min(4.0 * rows.sqrt());
         let mut agreement = Agreement::default();
-        for (column, cell) in cells.iter().enumerate() {
-            let (mut agrees, mut differs) = (false, false);
+        for (column, cell) in cells.iter().enumerate().take(columns.end).skip(columns.start) {
+            let (mut agrees, mut differs, mut is_average) = (false, false, false);
             for (at, mark) in MARKS.into_iter().enumerate() {
                 let (Some(total), Some(all)) = (figure(cell, mark), self.sum(column, at)) else { continue };
                 let sum = all.value - earlier.sum(column, at).map_or(0.0, |before| before.value);
@@ -70,9 +75,11 @@ impl Sums {
                 let is_equal = (total.value - sum).abs() <= rounding + all.value.abs() * 1e-12;
                 agrees |= is_equal && total.value != 0.0;
                 differs |= !is_equal;
+                is_average |= (total.value - sum / rows).abs() < total.rounding;
             }
             agreement.agreeing += usize::from(agrees);
-            agreement.differing += usize::from(differs && !agrees);
+            agreement.differing += usize::from(differs && !agrees && !is_average);
+            agreement.new += usize::from((differs || agrees) && !is_average);
         }
         agreement
     }

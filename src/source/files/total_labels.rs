@@ -11,13 +11,29 @@ pub(super) fn is_bare_label(cell: &[u8]) -> bool {
     LABELS.iter().any(|known| label.eq_ignore_ascii_case(known.as_bytes()))
 }
 
+/// Whether a cell is a bare label, or one such word as `Subtotal`.
+#[inline]
+pub(super) fn is_only_label(cell: &[u8]) -> bool {
+    is_total_word(cell.trim_ascii()) || is_bare_label(cell)
+}
+
+/// As `North Total` does. Few names do, while many start as `Total Wine` does.
+pub(super) fn ends_with_total(cell: &[u8]) -> bool {
+    words(cell).next_back().is_some_and(is_total_word)
+}
+
+#[inline]
+fn words(cell: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    cell.split(|byte| byte.is_ascii() && !byte.is_ascii_alphabetic()).filter(|word| !word.is_empty())
+}
+
 /// Whether a cell starts or ends with such a word, as `North Total` and `Subtotal: 2024` do. It runs on every row.
 #[inline]
 pub(super) fn mentions_total(cell: &[u8]) -> bool {
     if cell.len() < 3 {
         return false;
     }
-    let mut words = cell.split(|byte| byte.is_ascii() && !byte.is_ascii_alphabetic()).filter(|word| !word.is_empty());
+    let mut words = words(cell);
     words.next().is_some_and(is_total_word) || words.next_back().is_some_and(is_total_word)
 }
 

@@ -6,10 +6,11 @@
 use super::header::{Row, has_digit};
 use super::layout::Layout;
 use super::sums::{Sums, is_number};
-use super::total_labels::is_bare_label;
+use super::total_labels::{ends_with_total, is_bare_label};
 use crate::config::SourceDefinition;
 use crate::model::Result;
 
+const ALL_COLUMNS: std::ops::Range<usize> = 0..usize::MAX;
 const MOST_FOOTER_ROWS: usize = 20;
 /// How far back a total's rows may start, in totals of a lower level. One of all the rows is always found.
 const MOST_SUBTOTALS: usize = 1_000;
@@ -40,7 +41,7 @@ pub(super) struct Totals<'a> {
     /// The first row, if it is labelled: it may be the total of those below it.
     first: Option<Row>,
     left_out: Vec<u64>,
-    /// Lines that are labelled as totals, and were kept although they do not look like data.
+    /// Lines that were kept although they may be totals.
     doubtful: Vec<u64>,
 }
 
@@ -120,19 +121,32 @@ impl<'a> Totals<'a> {
         if !self.detects {
             return;
         }
-        let has_figure = row.cells.iter().any(|cell| is_number(cell));
-        if self.layout.is_labelled(row) && has_figure && (!self.layout.looks_like_data(row) || self.agrees_in_part(row))
-        {
+        let is_doubtful = self.may_be_total(row);
+        if is_doubtful {
             self.doubtful.push(row.line);
         }
         if !self.is_behind {
             self.sums.add(&row.cells);
             self.summed_to = row.line + 1;
+            // If it is a total, the next group starts after it.
+            if is_doubtful {
+                self.starts.push(self.sums.clone());
+            }
         }
     }
 
+    fn may_be_total(&self, row: &Row) -> bool {
+        if self.layout.is_labelled(row) {
+            let has_figure = row.cells.iter().any(|cell| is_number(cell));
+            return has_figure && (!self.layout.looks_like_data(row) || self.agrees_in_part(row));
+        }
+        let adds_up = || self.starts.last().is_some_and(|start| self.is_total_since(start, row));
+        !self.is_behind && self.layout.has_only_numbers(row) && adds_up()
+    }
+
     fn agrees_in_part(&self, row: &Row) -> bool {
-        !self.is_behind && self.starts.last().is_some_and(|start| self.sums.compare(start, &row.cells).agreeing > 0)
+        let agrees = |start: &Sums| self.sums.compare(start, &row.cells, ALL_COLUMNS).agreeing > 0;
+        !self.is_behind && self.starts.last().is_some_and(agrees)
     }
 
     /// Brings the sums up to the row on this line, if the file can be read again.
@@ -161,17 +175,27 @@ impl<'a> Totals<'a> {
     }
 
     fn is_total_since(&self, start: &Sums, row: &Row) -> bool {
-        let (rows, agreement) = (self.sums.rows - start.rows, self.sums.compare(start, &row.cells));
+        let first_total = self.layout.start_of_totals(row);
+        // A figure of its own before that is a number such as an id, which only data has.
+        if self.sums.compare(start, &row.cells, 0..first_total).new > 0 {
+            return false;
+        }
+        let rows = self.sums.rows - start.rows;
+        let agreement = self.sums.compare(start, &row.cells, first_total..usize::MAX);
         let has_totals = !self.left_out.is_empty();
         if agreement.agreeing == 0 {
             // A group may add up to nothing.
             return has_totals && rows > 0 && agreement.differing == 0 && row.cells.iter().any(|cell| is_number(cell));
         }
+        let Some(label) = self.layout.label_column(row).map(|column| &row.cells[column]) else {
+            return rows > 1 && agreement.differing == 0;
+        };
         if !self.layout.looks_like_data(row) {
-            // Its other figures may be averages or shares.
-            return rows > 1 || self.layout.is_labelled(row);
+            // Its other figures may be shares or rates.
+            return true;
         }
-        let repeats_one_row = rows == 1 && !has_totals && row.first_filled().is_some_and(is_bare_label);
+        let may_be_name = is_bare_label(label) || !ends_with_total(label);
+        let repeats_one_row = rows == 1 && !has_totals && may_be_name;
         agreement.agreeing > agreement.differing && !repeats_one_row
     }
 
@@ -195,7 +219,9 @@ impl<'a> Totals<'a> {
         if let Some(first) = self.first.take().filter(|_| !self.is_behind && self.sums.rows > 2) {
             let mut itself = Sums::default();
             itself.add(&first.cells);
-            if self.sums.compare(&itself, &first.cells).agreeing > 0 && !self.doubtful.contains(&first.line) {
+            if self.sums.compare(&itself, &first.cells, ALL_COLUMNS).agreeing > 0
+                && !self.doubtful.contains(&first.line)
+            {
                 self.doubtful.insert(0, first.line);
             }
         }
@@ -210,8 +236,8 @@ impl<'a> Totals<'a> {
         }
         if !self.doubtful.is_empty() {
             notes.push(format!(
-                "{} labelled as totals but kept as data, since the rows above do not show that; remove such rows if \
-                 they are totals, or set `total_rows = false` if not",
+                "{} like totals but kept as data, since the file does not prove it; remove such rows if they are \
+                 totals, or set `total_rows = false` if not",
                 lines_were(&self.doubtful)
             ));
         }
