@@ -69,6 +69,8 @@ pub(super) struct ColumnState {
     pub evidence: Evidence,
     /// Every way that its values were tried in. One that a format or a setting rules out proves nothing.
     pub tried: u8,
+    /// What the job should say of the choice of a convention, which is made once however often the source is read.
+    convention_note: Option<String>,
     decisions: Vec<BatchDecision>,
     /// By how they were changed.
     changes: BTreeMap<&'static str, Changes>,
@@ -82,6 +84,7 @@ impl ColumnState {
             evidence: Evidence::new(ANY),
             tried: 0,
             is_provisional: false,
+            convention_note: None,
             decisions: Vec::new(),
             changes: BTreeMap::new(),
         }
@@ -201,7 +204,8 @@ impl ColumnState {
 
     /// Makes the last decisions, and adds what the job should mention to `notes`.
     pub(super) fn settle(&mut self, hints: Hints, notes: &mut Vec<String>) -> Result<()> {
-        self.settle_convention(hints, notes)?;
+        self.settle_convention(hints)?;
+        notes.extend(self.convention_note.clone());
         self.check_currencies(notes)?;
         let name = &self.attribute.name;
         if let Some(stray) = &self.evidence.stray
@@ -234,14 +238,15 @@ impl ColumnState {
     }
 
     /// Chooses between two conventions that both read every value, or fails.
-    fn settle_convention(&mut self, hints: Hints, notes: &mut Vec<String>) -> Result<()> {
+    fn settle_convention(&mut self, hints: Hints) -> Result<()> {
         let Some(kind) = self.kind() else { return Ok(()) };
         let Some(example) = &self.evidence.ambiguous else { return Ok(()) };
         let name = &self.attribute.name;
         let Remembered { conventions, are_of_pushes } = hints.remembered;
         let mut note_reading = |how: &str| {
             if *are_of_pushes {
-                notes.push(format!("{example} in column `{name}` was read with {how}, as an earlier push had"));
+                self.convention_note =
+                    Some(format!("{example} in column `{name}` was read with {how}, as an earlier push had"));
             }
         };
         if kind.is_time() && self.evidence.is_ambiguous(DATES) {
@@ -270,7 +275,7 @@ impl ColumnState {
             } else if !hints.semicolons && !example.text.contains(',') {
                 self.evidence.ways = POINT;
             } else if hints.commas && hints.proven == 0 && !had_decimals {
-                notes.push(format!(
+                self.convention_note = Some(format!(
                     "{example} in column `{name}` was read as thousands; set `decimal_comma` under [source] to true if \
                      it has decimals, or to false to end this warning"
                 ));
