@@ -52,4 +52,13 @@ fn a_file_of_nulls_decides_no_type_and_folders_are_attributes() {
         server.load("d", json!({}));
     }
     assert_job!(server.try_load("mixed", json!({})), "failed", "1.parquet row 1: `00123`");
+
+    home.dataset("later", "source.file = 'later/*.parquet'");
+    home.write("later/0.parquet", file::<Int32Type>("int32 code", &[&[None]]));
+    home.write("later/1.parquet", file::<Int32Type>("int32 code", &[]));
+    server.reload();
+    assert_job!(server.try_load("later", json!({})), "succeeded");
+    home.write("later/2.parquet", codes("00123"));
+    server.load("later", json!({}));
+    assert_eq!(server.select("later", "code"), json!([null, "00123"]));
 }

@@ -93,7 +93,7 @@ fn partitions_in(path: &str) -> Vec<Partition> {
 fn has_only_nulls(file: &ParquetMetaData, leaf: usize) -> bool {
     let nulls_in = |chunk: &ColumnChunkMetaData| chunk.statistics().and_then(|statistics| statistics.null_count_opt());
     let mut chunks = file.row_groups().iter().map(|group| group.column(leaf));
-    file.file_metadata().num_rows() > 0 && chunks.all(|chunk| nulls_in(chunk) == u64::try_from(chunk.num_values()).ok())
+    chunks.all(|chunk| nulls_in(chunk) == u64::try_from(chunk.num_values()).ok())
 }
 
 /// The column's values that are not null, if it is of this type. The reader of rows cuts them to milliseconds.

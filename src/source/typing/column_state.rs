@@ -171,7 +171,7 @@ impl ColumnState {
         let declared = definition.declared(&attribute.name);
         if let Some(interpretation) = self.interpretation() {
             attribute.kind = interpretation.kind;
-            attribute.settled = true;
+            attribute.settled |= !self.is_provisional || declared.kind.is_some();
             attribute.whole_digits = self.evidence.size(interpretation.convention).whole;
         } else if let Some(kind) = declared.kind {
             attribute.kind = kind;
