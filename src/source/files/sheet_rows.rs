@@ -4,6 +4,7 @@ use calamine::{DataRef, Dimensions};
 
 use super::book::BookCell;
 use super::header::Row;
+use super::sums::is_number;
 use crate::model::{Result, limits};
 use crate::source::raw::shown_float;
 
@@ -53,6 +54,13 @@ impl SheetRow {
         Ok(())
     }
 
+    /// A text of only digits is a code, and one with a mark or a sign is an amount.
+    fn has_amount_at(&self, column: usize) -> bool {
+        let cell = &self.row.cells[column];
+        let is_written_amount = is_number(cell) && !cell.trim_ascii().iter().all(u8::is_ascii_digit);
+        is_written_amount || self.numbers.iter().any(|(at, number)| *at == column && *number != Number::Padded)
+    }
+
     fn set(&mut self, column: usize, text: Vec<u8>) {
         if column >= self.row.cells.len() {
             self.row.cells.resize(column + 1, Vec::new());
@@ -87,8 +95,7 @@ impl MergedCells {
         }
         while let Some(range) = self.ahead.pop_if(|range| u64::from(range.start.0) < line) {
             let column = range.start.1 as usize;
-            let is_amount = row.numbers.iter().any(|(at, number)| *at == column && *number != Number::Padded);
-            if u64::from(range.start.0) + 1 == line && row.row.is_filled_at(column) && !is_amount {
+            if u64::from(range.start.0) + 1 == line && row.row.is_filled_at(column) && !row.has_amount_at(column) {
                 self.open.push((u64::from(range.end.0) + 1, column, row.row.cells[column].clone()));
             }
         }
@@ -120,5 +127,30 @@ fn text_of(value: &DataRef) -> String {
 
 fn clock_text(seconds: f64) -> String {
     let seconds = seconds.round() as i64;
-    format!("{:02}:{:02}:{:02}", seconds / 3_600, seconds.abs() / 60 % 60, seconds.abs() % 60)
+    let sign = if seconds < 0 { "-" } else { "" };
+    let seconds = seconds.unsigned_abs();
+    format!("{sign}{:02}:{:02}:{:02}", seconds / 3_600, seconds / 60 % 60, seconds % 60)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_duration_keeps_its_sign() {
+        assert_eq!([-1_800.0, -5_400.0, 90_000.0].map(clock_text), ["-00:30:00", "-01:30:00", "25:00:00"]);
+    }
+
+    #[test]
+    fn a_merged_amount_stays_in_one_row_even_as_text() {
+        for (text, is_repeated) in [("1,200.50", false), ("$7", false), ("4500012", true), ("Acme", true)] {
+            let mut merged = MergedCells::new(vec![Dimensions::new((1, 0), (2, 0))]);
+            let mut rows = [SheetRow::new(2), SheetRow::new(3)];
+            rows[0].set(0, text.into());
+            for row in &mut rows {
+                merged.fill(row);
+            }
+            assert_eq!(rows[1].row.is_filled_at(0), is_repeated, "{text}");
+        }
+    }
 }
