@@ -414,3 +414,17 @@ fn two_spellings_that_become_one_number_are_warned_of() {
         assert_eq!(warns(&load("d.csv", file, "").0, "was read as the same number"), is_merged, "{file}");
     }
 }
+
+#[test]
+fn a_wrapper_with_no_rows_is_no_row_where_the_key_shows_it() {
+    let home = Home::new();
+    home.write("in/1.json", r#"{"v": "x", "invoices": [{"n": 1}, {"n": 2}]}"#);
+    home.write("in/2.json", r#"{"v": "x", "invoices": []}"#);
+    home.dataset("keyed", "key = 'n'\nsource.file = 'in/*.json'");
+    home.dataset("keyless", "source.file = 'in/*.json'");
+    let server = home.serve();
+    let job = server.load("keyed", json!({}));
+    assert_eq!((&job["rows"]["read"], &job["warnings"]), (&json!(2), &json!([])));
+    let job = server.load("keyless", json!({}));
+    assert!(warns(&job, "if the empty `invoices` holds its rows"), "{job}");
+}

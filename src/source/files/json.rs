@@ -58,6 +58,9 @@ fn read_documents(name: &str, text: BufReader<impl Read>, wrapping: Wrapping, si
                 (0, false) => Position::First,
                 _ => Position::Later,
             };
+            if let Some(doubt) = wrapping.doubt(&object, position) {
+                writer.sink.note(doubt);
+            }
             for record in wrapping.records(object, position).map_err(|error| error.at(name))? {
                 writer.count += 1;
                 writer.add(record)?;

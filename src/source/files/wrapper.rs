@@ -56,9 +56,27 @@ impl Wrapping<'_> {
             return Ok(Some(vec![name]));
         }
         match self {
-            Self::Anywhere { key } if position == Position::Only && !holds_key(object, key) => only_array(object),
+            Self::Anywhere { key } if position == Position::Only && !holds_key(object, key) => {
+                // An object that lacks a declared key is no row, so its empty array is a day with no rows.
+                Ok(only_array(object)?.or_else(|| only_empty_array(object).filter(|_| !key.is_empty())))
+            }
             _ => Ok(None),
         }
+    }
+
+    /// What the job should say of an object that is read as a row, and might as well wrap none.
+    pub(super) fn doubt(self, object: &Object, position: Position) -> Option<String> {
+        let Self::Anywhere { key } = self else { return None };
+        if position != Position::Only
+            || holds_key(object, key)
+            || !matches!(self.path_of_rows(object, position), Ok(None))
+        {
+            return None;
+        }
+        let path = only_empty_array(object)?.join(".");
+        Some(format!(
+            "its one object was read as a row; if the empty `{path}` holds its rows, name that in `rows` under [source]"
+        ))
     }
 }
 
@@ -106,6 +124,12 @@ fn holds_key(object: &Object, key: &[String]) -> bool {
     let names: Vec<String> = leaves(object).into_iter().map(|(path, _)| path.join(".")).collect();
     let holds = |part: &str| find_name(part, names.iter().map(String::as_str)).is_some();
     if key.is_empty() { holds(USUAL_KEY) } else { key.iter().all(|part| holds(part)) }
+}
+
+fn only_empty_array(object: &Object) -> Option<Path> {
+    let mut empty = leaves(object).into_iter().filter(|(_, value)| value.as_array().is_some_and(Vec::is_empty));
+    let (path, _) = empty.next()?;
+    empty.next().is_none().then_some(path)
 }
 
 /// The one array of objects, at any depth.
