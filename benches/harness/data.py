@@ -1,6 +1,7 @@
 """The tables that are loaded, each written once as a plain CSV file with a header."""
 
 import csv
+import random
 import sys
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
@@ -14,12 +15,13 @@ from typing import Literal
 from harness.folders import scratch, work_folder
 from harness.process import run
 
-Kind = Literal["integer", "decimal(2)", "string", "date", "timestamp"]
+Kind = Literal["integer", "decimal(2)", "float", "string", "date", "timestamp"]
 """A column's type, in Liveset's spelling."""
 
 SQL_TYPES: Mapping[Kind, str] = {
     "integer": "INTEGER",
     "decimal(2)": "DECIMAL(15, 2)",
+    "float": "DOUBLE PRECISION",
     "string": "TEXT",
     "date": "DATE",
     "timestamp": "TIMESTAMP",
@@ -49,6 +51,8 @@ FLIGHT_COLUMNS: Mapping[str, Kind] = {
     "time_hour": "timestamp",
 }
 
+LINEITEMS = 6_000_000
+"""Roughly the rows at scale factor 1."""
 LINEITEM_COLUMNS: Mapping[str, Kind] = {
     "l_orderkey": "integer",
     "l_partkey": "integer",
@@ -66,6 +70,23 @@ LINEITEM_COLUMNS: Mapping[str, Kind] = {
     "l_shipinstruct": "string",
     "l_shipmode": "string",
     "l_comment": "string",
+}
+
+GROUPBY_SEED = 1
+GROUPBY_COLUMNS: Mapping[str, Kind] = {
+    "id": "integer",
+    "s100a": "string",
+    "s100b": "string",
+    "s100k": "string",
+    "s1m": "string",
+    "i100a": "integer",
+    "i100b": "integer",
+    "i100k": "integer",
+    "i1m": "integer",
+    "v1": "integer",
+    "v2": "integer",
+    "v3": "float",
+    "quota": "integer",
 }
 
 
@@ -111,16 +132,48 @@ def flights(rows: int = FLIGHTS) -> Table:
 
 
 @cache
-def lineitem() -> Table:
-    """TPC-H's lineitem at scale factor 1."""
+def lineitem(rows: int = LINEITEMS) -> Table:
+    """TPC-H's lineitem, at the scale factor that gives about `rows`."""
 
     def write(path: Path) -> None:
         generator = Path(sys.executable).with_name("tpchgen-cli")
-        run([generator, "csv", "-s", "1", "--tables", "lineitem", "--output-dir", path.parent])
+        scale = str(rows / LINEITEMS)
+        run([generator, "csv", "-s", scale, "--tables", "lineitem", "--output-dir", path.parent])
+        path.with_name("lineitem.csv").rename(path)
 
-    path = _written_once("lineitem.csv", write)
+    path = _written_once("lineitem.csv" if rows == LINEITEMS else f"lineitem-{rows}.csv", write)
     key = ("l_orderkey", "l_linenumber")
     return Table("lineitem", path, LINEITEM_COLUMNS, key, _count_rows(path))
+
+
+@cache
+def groupby(rows: int) -> Table:
+    """A table shaped as in H2O.ai's group-by benchmark. No column but `id` is in any order.
+
+    A key's name gives its type, string or integer, and how many values it is drawn from. `quota`
+    is the same in all rows that share an `i100k`.
+    """
+
+    def write(path: Path) -> None:
+        draws = random.Random(GROUPBY_SEED)
+
+        def draw(values: int) -> int:
+            return int(draws.random() * values) + 1
+
+        quotas = {owner: draw(10_000) for owner in range(1, 100_001)}
+        with path.open("w") as file:
+            file.write(",".join(GROUPBY_COLUMNS) + "\n")
+            for key in range(1, rows + 1):
+                owner = draw(100_000)
+                file.write(
+                    f"{key},id{draw(100):03},id{draw(100):03},"
+                    f"id{draw(100_000):010},id{draw(1_000_000):010},"
+                    f"{draw(100)},{draw(100)},{owner},{draw(1_000_000)},"
+                    f"{draw(5)},{draw(15)},{draws.random() * 100:.6f},{quotas[owner]}\n"
+                )
+
+    path = _written_once(f"groupby-{rows}-seed{GROUPBY_SEED}.csv", write)
+    return Table("groupby", path, GROUPBY_COLUMNS, ("id",), _count_rows(path))
 
 
 def _written_once(name: str, write: Callable[[Path], None]) -> Path:

@@ -1,4 +1,4 @@
-"""Runs a suite that measures Liveset alone, and reports its figures and targets."""
+"""Runs a suite, and reports its figures and targets."""
 
 import argparse
 import json
@@ -28,8 +28,19 @@ class Figure:
         return f"{self.value:,}" if isinstance(self.value, int) else number(self.value)
 
 
+Cell = str | int | float | None
+
+
+def _text(cell: Cell) -> str:
+    if isinstance(cell, int | float):
+        return str(Figure("", cell))
+    return cell or ""
+
+
 @dataclass
 class Scorecard:
+    tables: dict[str, list[dict[str, Cell]]] = field(default_factory=dict)
+    """By title, for figures that need several columns. A table's rows all have the same keys."""
     figures: list[Figure] = field(default_factory=list)
     targets: list[Verdict] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
@@ -51,7 +62,14 @@ class Scorecard:
 
     def as_markdown(self, heading: str) -> str:
         figures = report.table(["work", "liveset"], ([f.label, str(f)] for f in self.figures))
-        sections = [f"{heading} Machine: {report.machine()}.", "## Figures", figures]
+        sections = [f"{heading} Machine: {report.machine()}."]
+        for title, rows in self.tables.items():
+            if rows:
+                header = list(rows[0])
+                cells = ([_text(row[column]) for column in header] for row in rows)
+                sections += [f"## {title}", report.table(header, cells)]
+        if self.figures:
+            sections += ["## Figures", figures]
         if self.targets:
             sections += ["## Targets", report.targets_table(self.targets)]
         if self.failures:
@@ -65,17 +83,26 @@ Work = Callable[[Scorecard, argparse.Namespace], None]
 def run_suite(name: str, parser: argparse.ArgumentParser, work: Mapping[str, Work]) -> int:
     """Adds `--work` and `--json` to the suite's own options. Returns the exit status."""
     every = ",".join(work)
-    parser.prog = f"benches/run {name}"
     parser.add_argument("--work", type=some_of([*work]), default=every, help=f"default: {every}")
+
+    def each_part(card: Scorecard, options: argparse.Namespace) -> None:
+        for part in options.work:
+            with noting_failure(card.failures, part):
+                work[part](card, options)
+
+    return run_whole(name, parser, each_part)
+
+
+def run_whole(name: str, parser: argparse.ArgumentParser, work: Work) -> int:
+    """For a suite whose parts share their set-up. Adds `--json`, and returns the exit status."""
+    parser.prog = f"benches/run {name}"
     parser.add_argument("--json", type=Path, help="default: a dated file in the folder results/")
     options = parser.parse_args()
     stop_servers_on_termination()
     now, started = datetime.now(UTC), time.monotonic()
 
     card = Scorecard()
-    for part in options.work:
-        with noting_failure(card.failures, part):
-            work[part](card, options)
+    work(card, options)
 
     command = shlex.join(["benches/run", name, *sys.argv[1:]])
     heading = f"`{command}`, {now:%Y-%m-%d}, {time.monotonic() - started:.0f} s."

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from harness.client import Json, encode
-from harness.data import SQL_TYPES
+from harness.data import SQL_TYPES, Table
 from harness.page import FACETS, MEASURES, SEARCHED, SORT, TOP, Page, PageAnswer, Statistics
 from harness.process import answers, serve
 from harness.systems.base import AnalyticSystem
@@ -15,8 +15,14 @@ SERVER = Path(__file__).with_name("duckdb_server.py")
 OPERATORS = {"lt": "<", "lte": "<=", "gte": ">="}
 
 
-def _literal(value: object) -> str:
+def literal(value: object) -> str:
     return "'" + str(value).replace("'", "''") + "'"
+
+
+def read_csv(table: Table) -> str:
+    types = ", ".join(f"'{name}': '{SQL_TYPES[kind]}'" for name, kind in table.columns.items())
+    options = f"header = true, auto_detect = false, columns = {{{types}}}"
+    return f"read_csv({literal(table.path)}, {options})"
 
 
 class DuckDb(AnalyticSystem):
@@ -49,11 +55,9 @@ class DuckDb(AnalyticSystem):
         if oldest > 0:
             self._sql(f"DETACH load{oldest}")
             self._file(oldest).unlink()
-        types = ", ".join(f"'{name}': '{SQL_TYPES[kind]}'" for name, kind in table.columns.items())
-        options = f"header = true, auto_detect = false, columns = {{{types}}}"
         self._sql(
-            f"ATTACH {_literal(self._file(new))} AS load{new} (STORAGE_VERSION 'latest')",
-            f"CREATE TABLE load{new}.data AS FROM read_csv({_literal(table.path)}, {options})",
+            f"ATTACH {literal(self._file(new))} AS load{new} (STORAGE_VERSION 'latest')",
+            f"CREATE TABLE load{new}.data AS FROM {read_csv(table)}",
             f"CHECKPOINT load{new}",
             f"CREATE OR REPLACE VIEW {table.name} AS FROM load{new}.data",
         )
@@ -69,11 +73,11 @@ class DuckDb(AnalyticSystem):
 
     def page_request(self, page: Page) -> bytes:
         source = (
-            f"FROM {self.table.name} WHERE origin = {_literal(page.origin)}"
+            f"FROM {self.table.name} WHERE origin = {literal(page.origin)}"
             f" AND month BETWEEN {page.first_month} AND {page.last_month}"
         )
         if page.word:
-            tests = (f"starts_with(lower({name}), {_literal(page.word)})" for name in SEARCHED)
+            tests = (f"starts_with(lower({name}), {literal(page.word)})" for name in SEARCHED)
             source += f" AND ({' OR '.join(tests)})"
         facets = ", ".join(f"histogram({name})" for name in FACETS)
         measures = ", ".join(f"count({name}), sum({name}), avg({name})" for name in MEASURES)
@@ -100,7 +104,7 @@ class DuckDb(AnalyticSystem):
         metrics = ["count(*)" if metric == "count" else metric for metric in query.metrics]
         sql = f"SELECT {', '.join([*query.by, *metrics])} FROM {self.table.name}"
         if tests := [
-            f"{name} {OPERATORS[operator]} {_literal(bound)}"
+            f"{name} {OPERATORS[operator]} {literal(bound)}"
             for name, bounds in query.filter.items()
             for operator, bound in bounds.items()
         ]:
