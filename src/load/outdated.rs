@@ -19,7 +19,7 @@ pub(crate) fn outdated(record: &GenerationRecord, definition: &Definition, confi
         match (&source.name, changed) {
             (Some(name), Some(changed)) => reasons.push(format!("{changed} in the source `{name}`")),
             (None, Some(changed)) => reasons.push(changed),
-            (Some(name), None) if source.can_be_read() && record.sources.get(state.name.as_deref()).is_none() => {
+            (Some(name), None) if source.can_be_read() && state.recipes.is_empty() => {
                 reasons.push(format!("the source `{name}` has not been loaded"))
             }
             (_, None) => {}

@@ -73,6 +73,11 @@ pub(crate) enum Renewal {
 pub(crate) struct Recipes(Vec<Layer>);
 
 impl Recipes {
+    /// Whether no row has come from reading the source.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// The settings that have changed since some of the rows were read.
     pub(crate) fn differences(&self, current: &Recipe) -> BTreeSet<String> {
         self.0.iter().flat_map(|layer| layer.recipe.differences(current)).collect()
