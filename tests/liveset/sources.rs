@@ -193,6 +193,39 @@ pub fn rows_history_and_surrogate_keys_go_from_one_source_to_several() {
 }
 
 #[test]
+fn a_new_key_must_fit_the_pushed_rows_that_stay() {
+    let home = two_tables("");
+    let server = home.serve();
+    let load_with_key = |key: &str| {
+        home.dataset("d", &format!("key = '{key}'\n{}{}{MANUAL}", table("eu"), table("us")));
+        server.reload();
+        server.try_load("d", json!({}))
+    };
+    for (amount, state) in [(json!(5), "failed"), (Value::Null, "failed"), (json!(6), "succeeded")] {
+        assert_job!(load_with_key("id"), "succeeded");
+        let rows = json!([{"id": 1, "amount": 5}, {"id": 2, "amount": amount}]);
+        assert_job!(server.push("d", "upsert&source=manual", rows), "succeeded");
+        let job = load_with_key("amount");
+        assert_eq!(job["state"], state, "{job}");
+        assert_eq!(job["error"].to_string().contains("in the rows of the source `manual`"), state == "failed");
+    }
+}
+
+#[test]
+fn a_new_source_is_not_loaded_by_looking_for_its_deletes() {
+    let home = Home::new();
+    home.sql(TABLES);
+    home.dataset("d", &format!("key = 'id'\n{}", table("eu")));
+    let server = home.serve();
+    home.dataset("d", &format!("key = 'id'\n{}{}", table("eu"), table("us")));
+    server.reload();
+    server.load("d", json!({"type": "deletes"}));
+    assert_eq!(server.get("datasets/d").ok()["outdated"], "the source `us` has not been loaded");
+    server.load("d", json!({}));
+    assert_eq!(server.get("datasets/d").ok()["outdated"], Value::Null);
+}
+
+#[test]
 fn a_watched_source_is_loaded_alone() {
     let home = Home::new();
     let watched = |name| format!("[[sources]]\nname = '{name}'\nfile = '{name}.csv'\nwatch = true\nsettle = '10ms'\n");

@@ -8,8 +8,8 @@ use crate::engine::{Generation, RowSet};
 use crate::load::merge::{Stamp, become_dimension};
 use crate::load::planner::{Reset, StepPlan};
 use crate::load::workspace::Workspace;
-use crate::model::scan::Predicate;
-use crate::model::{Attribute, AttributeType, Name, Origin, Result, Schema};
+use crate::model::scan::{Field, Predicate};
+use crate::model::{Attribute, AttributeType, Name, Origin, Result, Schema, Value};
 
 /// `None` for a first load or a reset.
 pub(super) fn prepare(workspace: &mut Workspace, plan: &StepPlan, stamp: Stamp) -> Result<Option<Arc<Generation>>> {
@@ -34,6 +34,7 @@ pub(super) fn prepare(workspace: &mut Workspace, plan: &StepPlan, stamp: Stamp) 
     if plan.reset == Reset::Sources {
         base = without_sources(workspace, plan, base)?;
     }
+    check_unread_rows_fit_key(plan, &base)?;
 
     // Keys and versions can only be compared in one type.
     let mut schema = with_declared_types(&base.schema, definition);
@@ -71,11 +72,42 @@ fn without_sources(workspace: &mut Workspace, plan: &StepPlan, base: Arc<Generat
     Ok(pending.generation.clone())
 }
 
-fn check_can_go_on(plan: &StepPlan, stored: &Schema) -> Result<()> {
-    let StepPlan { dataset, definition, .. } = plan;
+fn has_new_key(definition: &Definition, stored: &Schema) -> bool {
     let key: Option<Vec<Name>> =
         definition.key_names().iter().map(|part| Some(stored.find(part)?.name.clone())).collect();
-    if definition.key.is_some() && key.as_deref() != Some(stored.key_in_source()) && !plan.starts_empty {
+    definition.key.is_some() && key.as_deref() != Some(stored.key_in_source())
+}
+
+/// A full load carries over the rows of the sources that it does not read, so a new key must tell those apart too.
+fn check_unread_rows_fit_key(plan: &StepPlan, base: &Generation) -> Result<()> {
+    let StepPlan { dataset, definition, .. } = plan;
+    if !has_new_key(definition, &base.schema) {
+        return Ok(());
+    }
+    let key: Option<Vec<Field>> =
+        definition.key_names().iter().map(|part| base.schema.find(part).map(Field::of)).collect();
+    let is_read = |name: &str| plan.sources.iter().any(|source| source.name.as_deref() == Some(name));
+    for name in definition.source_names().filter(|name| !is_read(name)) {
+        let its_rows = Predicate::All(vec![base.served(), Predicate::from_source(Some(name))]);
+        let mut whole_keys = 0;
+        if let Some(key) = &key {
+            let keys = base.tally(its_rows.clone(), key.clone(), Vec::new())?;
+            whole_keys = keys.iter().filter(|parts| !parts.iter().any(Value::is_null)).count() as u64;
+        }
+        if whole_keys != base.count(&its_rows)? {
+            bail!(
+                SchemaChanged,
+                "the new key of {dataset} is missing or repeated in the rows of the source `{name}`, which this load \
+                 keeps; mend those under the old key first, or drop them with `reset`"
+            );
+        }
+    }
+    Ok(())
+}
+
+fn check_can_go_on(plan: &StepPlan, stored: &Schema) -> Result<()> {
+    let StepPlan { dataset, definition, .. } = plan;
+    if has_new_key(definition, stored) && !plan.starts_empty {
         bail!(SchemaChanged, "the key of {dataset} is no longer the one it was loaded with; run a full load first");
     }
     if stored.first_source.is_some() && !definition.has_named_sources() && plan.keeps_rows() {
