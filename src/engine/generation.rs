@@ -7,7 +7,7 @@ use super::embedded::Segments;
 use super::opensearch::{AliasTarget, Index};
 use super::rows::{RowId, RowSet, Stored};
 use crate::model::scan::{Field, Found, Metric, Page, Predicate, Scan, Tally};
-use crate::model::{Batch, Deadline, Error, GenerationName, Name, Result, Schema, Value, system};
+use crate::model::{Batch, Budget, Error, GenerationName, Name, Result, Schema, Value, system};
 
 pub(super) enum Store {
     Embedded(Arc<Segments>),
@@ -107,8 +107,7 @@ impl Generation {
     /// The metrics of the matching rows, for every combination of `by`.
     pub(crate) fn tally(&self, predicate: Predicate, by: Vec<Field>, metrics: Vec<Metric>) -> Result<Vec<Vec<Value>>> {
         let tallies = vec![Tally { by, metrics, limit: usize::MAX, ..Tally::default() }];
-        let mut found =
-            self.scan(&Scan { predicate, tallies, page: Page::default(), deadline: Deadline::default() })?;
+        let mut found = self.scan(&Scan { predicate, tallies, page: Page::default(), budget: Budget::default() })?;
         Ok(found.tables.remove(0).rows)
     }
 

@@ -9,7 +9,7 @@ use super::totals::{Keep, Measure, Total, Totals};
 use crate::model::decimal::{self, Decimal};
 use crate::model::query::Function;
 use crate::model::scan::{Field, Metric, Predicate, Table, Tally};
-use crate::model::{AttributeType, Cell, Deadline, Result, Value, float_from_bits};
+use crate::model::{AttributeType, Budget, Cell, Result, Value, float_from_bits};
 
 /// One grouping of the selected rows.
 pub(super) struct Pass<'q> {
@@ -93,7 +93,7 @@ impl<'q> TallyPlan<'q> {
     }
 
     /// `totals` has one entry for each pass.
-    pub(super) fn finish(&self, mut totals: Vec<Totals>, deadline: &Deadline) -> Result<Table> {
+    pub(super) fn finish(&self, mut totals: Vec<Totals>, budget: &Budget) -> Result<Table> {
         let tally = self.tally;
         let later_passes = totals.split_off(1);
         let groups = &mut totals[0];
@@ -103,18 +103,18 @@ impl<'q> TallyPlan<'q> {
         }
         let mut figures = Vec::new();
         for (metric, source) in tally.metrics.iter().zip(&self.sources) {
-            deadline.check()?;
+            budget.check()?;
             figures.push(match *source {
                 Source::Rows => groups.rows.iter().map(|rows| Value::integer(*rows)).collect(),
                 Source::Measure(measure) => {
                     groups.by_measure[measure].iter().map(|total| figure(metric, total)).collect()
                 }
                 Source::Pass(pass) => {
-                    figures_from_pass(metric, &later_passes[pass - 1], groups, tally.by.len(), deadline)?
+                    figures_from_pass(metric, &later_passes[pass - 1], groups, tally.by.len(), budget)?
                 }
             });
         }
-        GroupRows { tally, groups, figures }.into_table(deadline)
+        GroupRows { tally, groups, figures }.into_table(budget)
     }
 }
 
@@ -134,11 +134,11 @@ struct GroupRows<'a> {
 }
 
 impl GroupRows<'_> {
-    fn into_table(self, deadline: &Deadline) -> Result<Table> {
+    fn into_table(self, budget: &Budget) -> Result<Table> {
         let Tally { offset, limit, .. } = *self.tally;
         let mut listed = Vec::new();
         for group in 0..self.groups.len() {
-            deadline.check_at_step(group)?;
+            budget.check_at_step(group)?;
             if self.is_listed(group) {
                 listed.push(group);
             }
@@ -147,7 +147,7 @@ impl GroupRows<'_> {
         keep_first(&mut listed, offset.saturating_add(limit), |a, b| self.order(*a, *b));
         let mut rows = Vec::new();
         for (step, group) in listed.into_iter().skip(offset).enumerate() {
-            deadline.check_at_step(step)?;
+            budget.check_at_step(step)?;
             rows.push(self.row(group));
         }
         Ok(Table { total, rows })
@@ -233,13 +233,13 @@ fn figures_from_pass<'a>(
     pass: &Totals<'a>,
     groups: &mut Totals<'a>,
     key_width: usize,
-    deadline: &Deadline,
+    budget: &Budget,
 ) -> Result<Vec<Value>> {
     let kind = metric.field.as_ref().map_or(AttributeType::Integer, |field| field.kind);
     let mut totals = vec![Total::EMPTY; groups.len()];
     let mut weighted = Vec::new();
     for entry in 0..pass.len() {
-        deadline.check_at_step(entry)?;
+        budget.check_at_step(entry)?;
         let key = pass.key(entry);
         // With no field, each combination of `per` counts once.
         let cell = if metric.field.is_some() { key[key.len() - 1] } else { Cell::Number(0) };

@@ -108,7 +108,7 @@ impl Prepared {
     pub(super) fn plan(&self) -> Result<Plan> {
         let resolved = resolve::resolve(&self.query, &self.pinned, self.grant.as_ref())?;
         let mut plan = Plan::new(&self.query, resolved)?;
-        plan.scan.deadline.time = self.time_limit_start.checked_add(self.snapshot.config.settings.limits.query_time.0);
+        plan.scan.budget.time = self.time_limit_start.checked_add(self.snapshot.config.settings.limits.query_time.0);
         if self.after.is_some() {
             plan.scan.page.after = self.after;
             // The first page has already skipped `offset` rows.

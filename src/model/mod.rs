@@ -5,10 +5,10 @@ mod error;
 
 mod attribute_type;
 mod batch;
+mod budget;
 mod cancel;
 mod column;
 mod conventions;
-mod deadline;
 pub(crate) mod decimal;
 mod dictionary;
 pub(crate) mod filter;
@@ -40,10 +40,10 @@ mod value_json;
 
 pub(crate) use attribute_type::AttributeType;
 pub(crate) use batch::Batch;
+pub(crate) use budget::Budget;
 pub(crate) use cancel::Cancel;
 pub(crate) use column::{Column, ColumnBuilder};
 pub(crate) use conventions::Conventions;
-pub(crate) use deadline::Deadline;
 pub(crate) use dictionary::{Dictionary, Interner};
 pub(crate) use error::{AtPath, Code, Error, PathStep, Result, Under, query_timeout};
 pub(crate) use form::{Form, OneOrMany, Scalar, from_json, parse_json, parse_variant};

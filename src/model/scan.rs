@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 use super::query::{Function, Grouping};
 use super::time::{self, DAY, HOUR};
 use super::{
-    Attribute, AttributeType, Cell, Column, Deadline, Like, Name, Time, Value, float_bits, float_from_bits, system,
+    Attribute, AttributeType, Budget, Cell, Column, Like, Name, Time, Value, float_bits, float_from_bits, system,
 };
 
 /// A value for each row: a stored column, or something derived from one.
@@ -254,7 +254,7 @@ pub(crate) struct Scan {
     pub predicate: Predicate,
     pub tallies: Vec<Tally>,
     pub page: Page,
-    pub deadline: Deadline,
+    pub budget: Budget,
 }
 
 pub(crate) struct Table {

@@ -6,7 +6,7 @@ use super::encoded::{Code, Domain, EncodedColumn, with_codes};
 use super::view::SegmentView;
 use crate::engine::mask::Mask;
 use crate::model::scan::{Field, Predicate, Test};
-use crate::model::{Cell, Deadline, Like, Result};
+use crate::model::{Budget, Cell, Like, Result};
 
 /// With more ranges than this, a table of codes is quicker than one pass for each.
 const MOST_PASSES: usize = 3;
@@ -92,7 +92,7 @@ impl SegmentView<'_> {
                     passing.push(codes_between(column, low, high));
                 }
             }
-            Test::Like(like) => passing = codes_like(self.column(field)?, like, self.deadline)?,
+            Test::Like(like) => passing = codes_like(self.column(field)?, like, self.budget)?,
         }
         Ok(passing)
     }
@@ -114,7 +114,7 @@ fn codes_between(column: &EncodedColumn, low: Bound<Cell>, high: Bound<Cell>) ->
 
 /// The texts that start with the pattern's prefix are neighbours. One search through all of them at once finds those
 /// that hold its clue, and only those are tried.
-fn codes_like(column: &EncodedColumn, like: &Like, deadline: &Deadline) -> Result<Vec<Range<u32>>> {
+fn codes_like(column: &EncodedColumn, like: &Like, budget: &Budget) -> Result<Vec<Range<u32>>> {
     let Domain::Texts(texts) = &column.domain else { return Ok(Vec::new()) };
     let prefix = like.prefix();
     let before = |cell: Cell| cell < Cell::Text(&prefix);
@@ -130,7 +130,7 @@ fn codes_like(column: &EncodedColumn, like: &Like, deadline: &Deadline) -> Resul
         let text = texts.get(entry);
         unchecked_bytes += text.len();
         if unchecked_bytes > LIKE_BYTES_PER_CHECK {
-            deadline.check()?;
+            budget.check()?;
             unchecked_bytes = 0;
         }
         if like.matches(text) {
@@ -247,8 +247,8 @@ mod tests {
             fn a_filter_selects_the_rows_that_pass_one_by_one(seed: u64, is_faceted: bool) {
                 let mut random = Random(seed);
                 let sample = random.sample(1, 400);
-                let deadline = super::Deadline::default();
-    let view = super::SegmentView::new(&sample.segments.segments[0], &deadline);
+                let budget = super::Budget::default();
+    let view = super::SegmentView::new(&sample.segments.segments[0], &budget);
                 if is_faceted {
                     // A facet leaves a mask for each code, which filters then use.
                     let all = view.select(&Predicate::ALWAYS).unwrap().into();

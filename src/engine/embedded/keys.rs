@@ -10,7 +10,7 @@ use super::view::SegmentView;
 use crate::engine::mask::Mask;
 use crate::engine::rows::{RowId, Stored};
 use crate::model::scan::Predicate;
-use crate::model::{Batch, Deadline, Key, KeyTable, Name, Result, Schema, system};
+use crate::model::{Batch, Budget, Key, KeyTable, Name, Result, Schema, system};
 
 /// Starts the name of a [`RunKeys`] in the cache.
 const CACHE_PREFIX: &str = "\0keys ";
@@ -57,7 +57,7 @@ impl RunKeys {
     ) -> Result<()> {
         let mut mask = Mask::all(masked.segment.footer.rows);
         if schema.is_dimension() {
-            SegmentView::new(masked, &Deadline::default()).narrow(&mut mask, &Predicate::flag(system::CURRENT))?;
+            SegmentView::new(masked, &Budget::default()).narrow(&mut mask, &Predicate::flag(system::CURRENT))?;
         }
         let rows = mask.rows();
         let batch = masked.segment.take(&rows, |column| key_columns.iter().any(|name| **name == *column))?;

@@ -12,7 +12,7 @@ use crate::engine::cache::ColumnCache;
 use crate::engine::mask::Mask;
 use crate::model::query::Function;
 use crate::model::scan::{Field, Metric, Page, Predicate, Scan, Tally, Test};
-use crate::model::{AttributeType, Batch, Cell, Column, ColumnBuilder, Deadline, JobId, Like, Schema, float_bits};
+use crate::model::{AttributeType, Batch, Budget, Cell, Column, ColumnBuilder, JobId, Like, Schema, float_bits};
 
 const NUMBERS: [&str; 10] = ["few", "dozens", "byte", "short", "word", "far", "listed", "no_nulls", "float", "absent"];
 const OTHERS: [&str; 3] = ["text", "texts", "numbers"];
@@ -224,6 +224,6 @@ impl Random {
 
     pub(super) fn scan(&mut self, tallies: Vec<Tally>, page: Page) -> Scan {
         let predicate = if self.one_in(2) { Predicate::ALWAYS } else { self.predicate(2) };
-        Scan { predicate, tallies, page, deadline: Deadline::default() }
+        Scan { predicate, tallies, page, budget: Budget::default() }
     }
 }

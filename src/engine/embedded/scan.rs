@@ -13,7 +13,7 @@ use crate::engine::sizes;
 use crate::engine::tally::TallyPlan;
 use crate::engine::totals::Totals;
 use crate::model::scan::{Field, Found, Scan};
-use crate::model::{Cell, Deadline, Error, Result, Value};
+use crate::model::{Budget, Cell, Error, Result, Value};
 
 /// Segments that make another thread worth starting.
 const SEGMENTS_PER_THREAD: usize = 8;
@@ -111,7 +111,7 @@ impl<'a> Scanner<'a> {
             top_rows: TopRows::new(self.rows_wanted, self.views.len()),
         };
         for segment in (thread..self.views.len()).step_by(threads) {
-            self.scan.deadline.check()?;
+            self.scan.budget.check()?;
             let view = &self.views[segment];
             let selected = Selected::from(view.select(&self.scan.predicate)?);
             gathered.total += selected.count as u64;
@@ -130,7 +130,7 @@ impl<'a> Scanner<'a> {
         let page = &self.scan.page;
         let mut tables = Vec::new();
         for (plan, totals) in self.plans.iter().zip(gathered.totals) {
-            tables.push(plan.finish(totals, &self.scan.deadline)?);
+            tables.push(plan.finish(totals, &self.scan.budget)?);
         }
         let top_rows = gathered.top_rows.finish();
         let mut shown = top_rows.get(page.offset..).unwrap_or_default();
@@ -144,12 +144,12 @@ impl<'a> Scanner<'a> {
 }
 
 impl Segments {
-    fn views<'a>(&'a self, deadline: &'a Deadline) -> Vec<SegmentView<'a>> {
-        self.segments.iter().map(|masked| SegmentView::new(masked, deadline)).collect()
+    fn views<'a>(&'a self, budget: &'a Budget) -> Vec<SegmentView<'a>> {
+        self.segments.iter().map(|masked| SegmentView::new(masked, budget)).collect()
     }
 
     pub(in crate::engine) fn scan(&self, scan: &Scan) -> Result<Found> {
-        let views = self.views(&scan.deadline);
+        let views = self.views(&scan.budget);
         let plans: Vec<_> = scan.tallies.iter().map(TallyPlan::new).collect();
         let scanner = Scanner::for_page(scan, &views, &plans)?;
         let gathered = scanner.gather()?;
@@ -157,13 +157,13 @@ impl Segments {
     }
 
     pub(in crate::engine) fn sorted(&self, scan: &Scan, count: usize) -> Result<Vec<RowId>> {
-        let views = self.views(&scan.deadline);
+        let views = self.views(&scan.budget);
         let scanner = Scanner { scan, views: &views, plans: &[], after: None, rows_wanted: count };
         Ok(scanner.gather()?.top_rows.finish())
     }
 
     pub(in crate::engine) fn values(&self, ids: &[RowId], fields: &[Field]) -> Result<Vec<Vec<Value>>> {
-        values(&self.views(&Deadline::default()), ids, fields)
+        values(&self.views(&Budget::default()), ids, fields)
     }
 }
 
@@ -247,7 +247,7 @@ mod tests {
                 let tallies = (0..2).map(|_| random.tally(&[Count, Sum, Avg, Min, Max, Distinct, Median])).collect();
                 let page = random.page();
                 let scan = random.scan(tallies, page);
-                let views = sample.segments.views(&scan.deadline);
+                let views = sample.segments.views(&scan.budget);
                 let plans: Vec<_> = scan.tallies.iter().map(TallyPlan::new).collect();
                 let scanner = Scanner::for_page(&scan, &views, &plans).unwrap();
                 let found = scanner.finish(scanner.gather_on(threads).unwrap()).unwrap();

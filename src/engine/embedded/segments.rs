@@ -11,7 +11,7 @@ use crate::engine::manifest::FileEntry;
 use crate::engine::mask::Mask;
 use crate::engine::rows::{RowId, RowSet};
 use crate::model::scan::Predicate;
-use crate::model::{AtPath, Batch, Deadline, Error, GenerationName, JobId, Name, Result};
+use crate::model::{AtPath, Batch, Budget, Error, GenerationName, JobId, Name, Result};
 
 /// Queries use the same columns in every segment, so this many segments show which.
 const SAMPLED_SEGMENTS: usize = 4;
@@ -68,7 +68,7 @@ impl Segments {
     pub(in crate::engine) fn select(&self, predicate: &Predicate) -> Result<RowSet> {
         let mut masks = Vec::new();
         for masked in &self.segments {
-            masks.push(SegmentView::new(masked, &Deadline::default()).select(predicate)?);
+            masks.push(SegmentView::new(masked, &Budget::default()).select(predicate)?);
         }
         Ok(RowSet(masks))
     }

@@ -7,18 +7,18 @@ use elsa::sync::FrozenVec;
 use super::encoded::EncodedColumn;
 use super::masked_segment::MaskedSegment;
 use crate::model::scan::{Bucket, Derived, Field, LookupTable};
-use crate::model::{AttributeType, Cell, ColumnBuilder, Deadline, Result};
+use crate::model::{AttributeType, Budget, Cell, ColumnBuilder, Result};
 
 pub(super) struct SegmentView<'a> {
     pub masked: &'a MaskedSegment,
-    pub deadline: &'a Deadline,
+    pub budget: &'a Budget,
     /// Keeps the columns that the query has used, so that its cells can borrow from them.
     used: FrozenVec<Arc<EncodedColumn>>,
 }
 
 impl<'a> SegmentView<'a> {
-    pub(super) fn new(masked: &'a MaskedSegment, deadline: &'a Deadline) -> Self {
-        Self { masked, deadline, used: FrozenVec::new() }
+    pub(super) fn new(masked: &'a MaskedSegment, budget: &'a Budget) -> Self {
+        Self { masked, budget, used: FrozenVec::new() }
     }
 
     pub(super) fn rows(&self) -> usize {
@@ -35,9 +35,9 @@ impl<'a> SegmentView<'a> {
         self.used.push_get(column)
     }
 
-    /// Every step of a query fetches a column, so the deadline is tested here.
+    /// Every step of a query fetches a column, so the budget is tested here.
     pub(super) fn column(&self, field: &Field) -> Result<&EncodedColumn> {
-        self.deadline.check()?;
+        self.budget.check()?;
         let segment = &self.masked.segment;
         let column = if let Some(derived) = &field.derived {
             segment.cache.get(&field.id, || {

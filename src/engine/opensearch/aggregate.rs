@@ -304,7 +304,7 @@ impl Index {
             }
         }
         request["aggs"] = shared.into();
-        let mut answer = self.search(&request, &scan.deadline)?;
+        let mut answer = self.search(&request, &scan.budget)?;
 
         let texts = Texts::new();
         let mut totals: Vec<Vec<Totals>> = plans.iter().map(TallyPlan::empty_totals).collect();
@@ -334,17 +334,14 @@ impl Index {
                 page = self.page_of(&aggregation, scan)?;
             }
         }
-        let tables = plans
-            .iter()
-            .zip(totals)
-            .map(|(plan, totals)| plan.finish(totals, &scan.deadline))
-            .collect::<Result<_>>()?;
+        let tables =
+            plans.iter().zip(totals).map(|(plan, totals)| plan.finish(totals, &scan.budget)).collect::<Result<_>>()?;
         Ok((answer, tables))
     }
 
     /// Asks for an aggregation's next page in a request of its own.
     fn page_of(&self, aggregation: &Aggregation, scan: &Scan) -> Result<Json> {
         let request = json!({"query": aggregation.query, "size": 0, "aggs": {"only": aggregation.body}});
-        Ok(self.search(&request, &scan.deadline)?["aggregations"]["only"].take())
+        Ok(self.search(&request, &scan.budget)?["aggregations"]["only"].take())
     }
 }

@@ -9,7 +9,7 @@ use super::clusters::Clusters;
 use super::description::{Address, Description};
 use super::indexes::Ownership;
 use super::summary::Summary;
-use crate::model::{Code, DatasetKey, Deadline, Error, Result};
+use crate::model::{Budget, Code, DatasetKey, Error, Result};
 
 pub(in crate::engine) struct Index {
     clusters: Arc<Clusters>,
@@ -47,13 +47,13 @@ impl Index {
     }
 
     /// The whole answer of every shard, or an error.
-    pub(super) fn search(&self, body: &Json, deadline: &Deadline) -> Result<Json> {
-        deadline.check()?;
+    pub(super) fn search(&self, body: &Json, budget: &Budget) -> Result<Json> {
+        budget.check()?;
         let Address { engine, index, .. } = &self.description.address;
         let client = self.clusters.client(engine)?;
         // Only a query has a time limit. It keeps its place until this returns.
-        let _place = if deadline.time.is_some() { Some(client.admit()?) } else { None };
-        let wait = match deadline.time {
+        let _place = if budget.time.is_some() { Some(client.admit()?) } else { None };
+        let wait = match budget.time {
             Some(time) => Wait::for_query(time),
             None => client.job_wait(None),
         };

@@ -11,7 +11,7 @@ use super::index::Index;
 use super::indexes::HITS;
 use crate::engine::rows::RowId;
 use crate::model::scan::{Derived, Field, Found, LookupTable, Page, Relevance, Scan};
-use crate::model::{AttributeType, Batch, Cell, Deadline, Result, Value};
+use crate::model::{AttributeType, Batch, Budget, Cell, Result, Value};
 
 /// A sort by a dimension's attribute sends a rank for each of its rows.
 const RANKED_ROWS: usize = 200_000;
@@ -125,14 +125,14 @@ impl Index {
         &self,
         request: &mut Json,
         mut count: usize,
-        deadline: &Deadline,
+        budget: &Budget,
         mut visit: impl FnMut(&Json) -> Result<()>,
     ) -> Result<()> {
         request["track_total_hits"] = false.into();
         while count > 0 {
             let size = count.min(HITS);
             request["size"] = size.into();
-            let answer = self.search(request, deadline)?;
+            let answer = self.search(request, budget)?;
             let hits = items(&answer["hits"]["hits"]);
             for hit in hits {
                 visit(hit)?;
@@ -153,9 +153,9 @@ impl Index {
         let sort = self.sort(&scan.page)?;
         let mut request = json!({"query": query, "sort": sort, "stored_fields": "_none_"});
         // An export may take long, but must not wait long for a cluster that does not answer at all.
-        self.search(&json!({"size": 0}), &scan.deadline)?;
+        self.search(&json!({"size": 0}), &scan.budget)?;
         let mut ids = Vec::new();
-        self.walk(&mut request, count, &Deadline::default(), |hit| {
+        self.walk(&mut request, count, &Budget::default(), |hit| {
             ids.push(RowId::from_number(number_of(hit)?));
             Ok(())
         })?;
@@ -166,12 +166,12 @@ impl Index {
     fn start_of(&self, scan: &Scan, query: &Json, sort: &[Json]) -> Result<Json> {
         let mut request = json!({"query": query, "sort": sort, "stored_fields": "_none_"});
         let Some(row) = scan.page.after else {
-            self.walk(&mut request, scan.page.offset, &scan.deadline, |_| Ok(()))?;
+            self.walk(&mut request, scan.page.offset, &scan.budget, |_| Ok(()))?;
             return Ok(request["search_after"].take());
         };
         // By its number alone, since a grant may have stopped matching it.
         request["query"] = json!({"term": {"row": row.min(i64::MAX as u64)}});
-        self.walk(&mut request, 1, &scan.deadline, |_| Ok(()))?;
+        self.walk(&mut request, 1, &scan.budget, |_| Ok(()))?;
         let start = request["search_after"].take();
         if start.is_null() {
             bail!(InvalidCursor, "the cursor does not belong to this query");

@@ -14,7 +14,7 @@ use super::summary::Summary;
 use crate::engine::mask::Mask;
 use crate::engine::rows::{RowId, RowSet, Stored};
 use crate::model::scan::{Field, Predicate};
-use crate::model::{AttributeType, Batch, Deadline, Key, Name, Result, Schema, limits, system};
+use crate::model::{AttributeType, Batch, Budget, Key, Name, Result, Schema, limits, system};
 
 const CHUNK_ROWS: u64 = limits::SEGMENT_ROWS as u64;
 /// A cluster allows 1,024 clauses in a query unless told otherwise.
@@ -65,7 +65,7 @@ impl Index {
 
     pub(in crate::engine) fn count(&self, predicate: &Predicate) -> Result<u64> {
         let request = json!({"query": self.filter(predicate)?, "size": 0, "track_total_hits": true});
-        let answer = self.search(&request, &Deadline::default())?;
+        let answer = self.search(&request, &Budget::default())?;
         answer["hits"]["total"]["value"].as_u64().ok_or_else(|| unreadable("a total"))
     }
 
@@ -103,7 +103,7 @@ impl Index {
             histogram["aggs"] = json!({"weights": {"sum": {"script": weight}}});
         }
         let answer =
-            self.search(&json!({"query": query, "size": 0, "aggs": {"spans": histogram}}), &Deadline::default())?;
+            self.search(&json!({"query": query, "size": 0, "aggs": {"spans": histogram}}), &Budget::default())?;
         let buckets = answer["aggregations"]["spans"]["buckets"].as_array().ok_or_else(|| unreadable("its buckets"))?;
         buckets.iter().map(|bucket| Span::read(bucket).ok_or_else(|| unreadable("its buckets"))).collect()
     }
@@ -147,7 +147,7 @@ impl Index {
             let source = documents::source_paths(&columns);
             let request =
                 json!({"query": {"terms": {"row": numbers}}, "size": ids.len(), "sort": ["row"], "_source": source});
-            let answer = self.search(&request, &Deadline::default())?;
+            let answer = self.search(&request, &Budget::default())?;
             let mut hit_by_number = HashMap::default();
             for hit in items(&answer["hits"]["hits"]) {
                 hit_by_number.insert(number_of(hit)?, hit);
@@ -170,7 +170,7 @@ impl Index {
         let mut request =
             json!({"query": query, "sort": ["row"], "stored_fields": "_none_", "docvalue_fields": fields});
         let mut found = Vec::new();
-        self.walk(&mut request, usize::MAX, &Deadline::default(), |hit| {
+        self.walk(&mut request, usize::MAX, &Budget::default(), |hit| {
             let id = RowId::from_number(number_of(hit)?);
             let value_at = |path: &str| &hit["fields"][path][0];
             let key = value_at("key").as_str().ok_or_else(|| unreadable("a key"))?;

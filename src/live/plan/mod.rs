@@ -17,7 +17,7 @@ use super::names::Names;
 use super::resolve::Resolved;
 use crate::model::query::Query;
 use crate::model::scan::Scan;
-use crate::model::{Deadline, Result, Under, limits};
+use crate::model::{Budget, Result, Under, limits};
 
 pub(super) struct Plan {
     pub scan: Scan,
@@ -37,12 +37,7 @@ impl Plan {
         }
         let planned_page = page::plan(query, &names, words)?;
         Ok(Self {
-            scan: Scan {
-                predicate: selection.whole(),
-                tallies,
-                page: planned_page.page,
-                deadline: Deadline::default(),
-            },
+            scan: Scan { predicate: selection.whole(), tallies, page: planned_page.page, budget: Budget::default() },
             layout: Layout { page_columns: planned_page.columns, tallies: tally_layouts },
         })
     }

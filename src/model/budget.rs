@@ -9,12 +9,12 @@ const STEPS_PER_CHECK: usize = 1_024;
 
 /// The default never stops anything, which is what a load needs.
 #[derive(Clone, Default)]
-pub(crate) struct Deadline {
+pub(crate) struct Budget {
     pub time: Option<Instant>,
     pub abandoned: Cancel,
 }
 
-impl Deadline {
+impl Budget {
     pub(crate) fn check(&self) -> Result<()> {
         if self.abandoned.is_requested() {
             bail!(Cancelled, "the client has left");
