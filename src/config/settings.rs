@@ -9,7 +9,7 @@ use super::connection::Connection;
 use super::engine::EngineSettings;
 use super::file;
 use super::values::{Secret, Span};
-use crate::model::{DatasetKey, OneOrMany, Result};
+use crate::model::{DatasetKey, OneOrMany, Result, limits};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -73,6 +73,9 @@ impl Settings {
                 "server.cors_origins = [\"*\"] would let any web page read the data; list origins, or add [auth]"
             );
         }
+        if self.server.memory_mb.is_some_and(|megabytes| megabytes < limits::LEAST_MEMORY_MB) {
+            bail!(InvalidConfig, "server.memory_mb must be at least {}", limits::LEAST_MEMORY_MB);
+        }
         let Limits { queries_in_flight, queue_length, concurrent_loads, .. } = self.limits;
         if queries_in_flight == 0 || queue_length == 0 || concurrent_loads == 0 {
             bail!(InvalidConfig, "limits.queries_in_flight, queue_length and concurrent_loads must be at least 1");
@@ -88,7 +91,10 @@ pub(crate) struct Server {
     pub cors_origins: Vec<String>,
     /// The nice value of threads that build online loads.
     pub load_nice: u8,
-    pub column_cache_mb: u64,
+    /// The budget of the whole process. `None` is a share of the machine's memory.
+    pub memory_mb: Option<u64>,
+    /// `None` is whatever the budget can spare.
+    pub column_cache_mb: Option<u64>,
     pub result_cache_mb: u64,
     /// Ended jobs kept in the catalog.
     pub job_history: usize,
@@ -104,7 +110,8 @@ impl Default for Server {
             listen: "127.0.0.1:7700".into(),
             cors_origins: Vec::new(),
             load_nice: 10,
-            column_cache_mb: 1_024,
+            memory_mb: None,
+            column_cache_mb: None,
             result_cache_mb: 64,
             job_history: 2_000,
             check_interval: Span::seconds(30),

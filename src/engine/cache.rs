@@ -1,19 +1,26 @@
-//! Decoded columns, text indexes and whatever else is derived from rows, in one size-bounded cache.
+//! Decoded columns, text indexes and whatever else is derived from rows, in one cache that has what the pool can spare.
+//!
+//! An entry must be used twice to push out one that is, so a scan of more than fits leaves the others in place.
 
 use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::HashSet;
-use moka::policy::EvictionPolicy;
 use parking_lot::Mutex;
+use quick_cache::{OptionsBuilder, Weighter};
 
-use crate::model::{Name, Result};
+use crate::model::{Charged, MemoryPool, Name, Result};
 
 /// About what an entry takes beyond its name and its value.
 const ENTRY_BYTES: usize = 200;
+/// The share of the cache for entries that were used again. `quick_cache` derives it anew at each change of capacity,
+/// so it is a number of eighths and capacities are multiples of eight, which leaves nothing to round.
+const REUSED_SHARE: f64 = 0.875;
 
-#[derive(PartialEq, Eq, Hash)]
+pub(crate) type Cached<T> = Arc<Charged<T>>;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct EntryKey {
     scope: u64,
     name: Name,
@@ -26,25 +33,63 @@ struct Entry {
 }
 
 #[derive(Clone)]
-pub(crate) struct ColumnCache(moka::sync::Cache<EntryKey, Entry, foldhash::fast::RandomState>);
+struct ByBytes;
+
+impl Weighter<EntryKey, Entry> for ByBytes {
+    fn weight(&self, _: &EntryKey, entry: &Entry) -> u64 {
+        entry.bytes as u64
+    }
+}
+
+type Entries = quick_cache::sync::Cache<EntryKey, Entry, ByBytes, foldhash::fast::RandomState>;
+
+fn resize(entries: &Entries, bytes: usize) {
+    entries.set_capacity((bytes as u64 / 8).max(1) * 8);
+}
+
+#[derive(Clone)]
+pub(crate) struct ColumnCache {
+    entries: Arc<Entries>,
+    most_bytes: usize,
+    pub pool: Arc<MemoryPool>,
+}
 
 impl ColumnCache {
-    pub(crate) fn new(bytes: u64) -> Self {
-        let builder = moka::sync::Cache::builder().max_capacity(bytes).eviction_policy(EvictionPolicy::lru());
-        let weigh =
-            |key: &EntryKey, entry: &Entry| (key.name.len() + entry.bytes + ENTRY_BYTES).try_into().unwrap_or(u32::MAX);
-        Self(builder.weigher(weigh).build_with_hasher(Default::default()))
+    /// Makes the pool too, which takes from the cache when it runs short.
+    pub(crate) fn new(most_bytes: usize, pool_bytes: usize) -> Self {
+        // One shard, since an entry may be a large part of the whole.
+        let options = OptionsBuilder::new()
+            .shards(1)
+            .estimated_items_capacity(4_096)
+            .weight_capacity(8)
+            .hot_allocation(REUSED_SHARE)
+            .build()
+            .expect("the options are in range");
+        let entries = Arc::new(Entries::with_options(options, ByBytes, Default::default(), Default::default()));
+        let evicted_from = entries.clone();
+        let evict = move |bytes: usize| {
+            let before = evicted_from.weight() as usize;
+            resize(&evicted_from, before.saturating_sub(bytes));
+            before > 0
+        };
+        Self { entries, most_bytes, pool: MemoryPool::new(pool_bytes, Box::new(evict)) }
     }
 
-    /// Frees what was dropped, and tells the bytes still held.
-    pub(crate) fn settle(&self) -> u64 {
-        self.0.run_pending_tasks();
-        self.0.weighted_size()
+    pub(crate) fn bytes(&self) -> usize {
+        self.entries.weight() as usize
     }
 
     pub(super) fn scope(&self) -> ScopedCache {
         static NEXT_SCOPE: AtomicU64 = AtomicU64::new(0);
         ScopedCache { cache: self.clone(), scope: NEXT_SCOPE.fetch_add(1, Ordering::Relaxed), names: Mutex::default() }
+    }
+
+    fn insert<T: Any + Send + Sync>(&self, key: EntryKey, value: T, value_bytes: usize) -> Cached<T> {
+        let bytes = key.name.len() + value_bytes + ENTRY_BYTES;
+        let value = Arc::new(Charged::new(value, self.pool.charge(bytes)));
+        resize(&self.entries, self.most_bytes.min(self.bytes() + bytes + self.pool.free()));
+        self.entries.insert(key, Entry { value: value.clone(), bytes });
+        value
     }
 }
 
@@ -68,8 +113,8 @@ impl ScopedCache {
         EntryKey { scope: self.scope, name: name.clone() }
     }
 
-    pub(super) fn peek<T: Any + Send + Sync>(&self, name: &Name) -> Option<Arc<T>> {
-        self.cache.0.get(&self.key(name))?.value.downcast().ok()
+    pub(super) fn peek<T: Any + Send + Sync>(&self, name: &Name) -> Option<Cached<T>> {
+        self.cache.entries.get(&self.key(name))?.value.downcast().ok()
     }
 
     /// `make` also gives the value's size. A query never waits for another thread's `make`, which may be
@@ -78,13 +123,12 @@ impl ScopedCache {
         &self,
         name: &Name,
         make: impl FnOnce() -> Result<(T, usize)>,
-    ) -> Result<Arc<T>> {
+    ) -> Result<Cached<T>> {
         if let Some(value) = self.peek(name) {
             return Ok(value);
         }
         let (value, bytes) = make()?;
-        let value = Arc::new(value);
-        self.cache.0.insert(self.key(name), Entry { value: value.clone(), bytes });
+        let value = self.cache.insert(self.key(name), value, bytes);
         self.note_name(name);
         Ok(value)
     }
@@ -94,7 +138,7 @@ impl ScopedCache {
         let mut names = self.names.lock();
         names.all.insert(name.clone());
         if names.all.len() > 2 * names.count_after_pruning {
-            names.all.retain(|name| self.cache.0.contains_key(&self.key(name)));
+            names.all.retain(|name| self.cache.entries.contains_key(&self.key(name)));
             names.count_after_pruning = names.all.len();
         }
     }
@@ -110,7 +154,7 @@ impl ScopedCache {
     pub(super) fn forget(&self, unwanted: impl Fn(&str) -> bool) {
         let names: Vec<Name> = self.names.lock().all.extract_if(|name| unwanted(name)).collect();
         for name in names {
-            self.cache.0.invalidate(&self.key(&name));
+            self.cache.entries.remove(&self.key(&name));
         }
     }
 }
@@ -124,34 +168,64 @@ impl Drop for ScopedCache {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Budget;
+
+    /// Takes 1,000 bytes. Tells whether it had to be made.
+    fn fetch(scope: &ScopedCache, name: &str) -> bool {
+        let mut was_made = false;
+        let make = || {
+            was_made = true;
+            Ok(((), 1_000 - name.len() - ENTRY_BYTES))
+        };
+        scope.get(&name.into(), make).unwrap();
+        was_made
+    }
 
     #[test]
-    fn a_full_cache_evicts_and_a_dropped_scope_leaves_nothing() {
-        let cache = ColumnCache::new(2_500);
-        let scope = cache.scope();
-        for name in ["a", "b", "c"] {
-            scope.get(&name.into(), || Ok((name, 1_000 - name.len() - ENTRY_BYTES))).unwrap();
-            cache.settle();
+    fn a_scan_of_more_than_fits_leaves_what_is_in_use() {
+        for cache in [ColumnCache::new(40_000, 1 << 30), ColumnCache::new(1 << 30, 40_000)] {
+            let scope = cache.scope();
+            let page: Vec<String> = (0..20).map(|number| format!("page {number}")).collect();
+            for round in 0..5 {
+                for name in page.iter().chain(&page) {
+                    assert!(!fetch(&scope, name) || round == 0, "{name} was evicted before round {round}");
+                }
+                for number in 0..400 {
+                    fetch(&scope, &format!("scan {number}"));
+                    assert!(cache.pool.used() <= 40_000);
+                }
+            }
+            assert!(cache.bytes() >= 38_000, "{}", cache.bytes());
+            drop(scope);
+            assert_eq!((cache.bytes(), cache.pool.used()), (0, 0));
         }
-        assert_eq!(cache.settle(), 2_000);
-        assert_eq!(scope.peek::<&str>(&"a".into()), None);
-        assert_eq!(scope.peek(&"c".into()), Some(Arc::new("c")));
-        assert_eq!(cache.scope().peek::<&str>(&"c".into()), None);
-        drop(scope);
-        assert_eq!(cache.settle(), 0);
+    }
+
+    #[test]
+    fn a_request_takes_from_the_cache_but_not_what_is_being_read() {
+        let cache = ColumnCache::new(10_000, 10_000);
+        let scope = cache.scope();
+        for name in ["a", "b", "c", "d"] {
+            fetch(&scope, name);
+        }
+        assert!(cache.scope().peek::<()>(&"a".into()).is_none());
+        let being_read = scope.peek::<()>(&"a".into()).unwrap();
+        let budget = Budget::new(None, cache.pool.clone());
+        assert!(budget.reserve_at_once(9_001).is_err());
+        drop(being_read);
+        drop(budget.reserve_at_once(10_000).unwrap());
+
+        assert!(fetch(&scope, "a") && !fetch(&scope, "a"), "the cache does not grow back");
     }
 
     #[test]
     fn names_count_towards_the_size_and_go_with_their_entries() {
-        let cache = ColumnCache::new(10_000);
+        let cache = ColumnCache::new(10_000, 1 << 30);
         let scope = cache.scope();
         for number in 0..1_000 {
             scope.get(&format!("{number:0>800}").into(), || Ok(((), 0))).unwrap();
-            cache.settle();
         }
-        assert_eq!(cache.settle(), 10_000);
+        assert_eq!(cache.bytes(), 10_000);
         assert!((10..=22).contains(&scope.names().len()), "{}", scope.names().len());
-        drop(scope);
-        assert_eq!(cache.settle(), 0);
     }
 }

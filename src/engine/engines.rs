@@ -10,7 +10,7 @@ use super::generation::{Generation, Store};
 use super::manifest::{Contents, Manifest};
 use super::opensearch::{Clusters, Index};
 use super::sizes;
-use crate::config::Config;
+use crate::config::{Config, MemoryShares};
 use crate::model::{GenerationName, Result, Schema};
 
 pub(crate) struct Engines {
@@ -21,7 +21,8 @@ pub(crate) struct Engines {
 
 impl Engines {
     pub(crate) fn new(config: &Config, owner: Owner) -> Self {
-        let columns = ColumnCache::new(sizes::column_cache_bytes(config.settings.server.column_cache_mb));
+        let memory = MemoryShares::of(&config.settings.server);
+        let columns = ColumnCache::new(sizes::column_cache_bytes(memory.column_cache), memory.pool);
         let engines = Self { columns, clusters: Arc::new(Clusters::new(owner)), indexes: config.indexes() };
         engines.configure(config);
         engines

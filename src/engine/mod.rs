@@ -24,6 +24,7 @@ mod threads;
 mod totals;
 mod words;
 
+pub(crate) use cache::Cached;
 pub(crate) use crash::crash_point;
 pub(crate) use draft::Draft;
 pub(crate) use engines::Engines;

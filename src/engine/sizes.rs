@@ -16,11 +16,8 @@ pub(super) fn segment_rows() -> usize {
 }
 
 /// The size of the column cache. Tests set `LIVESET_COLUMN_CACHE_BYTES`.
-pub(super) fn column_cache_bytes(configured_megabytes: u64) -> u64 {
-    match set_by_test("LIVESET_COLUMN_CACHE_BYTES") {
-        Some(bytes) => bytes as u64,
-        None => configured_megabytes.saturating_mul(1 << 20),
-    }
+pub(super) fn column_cache_bytes(configured: usize) -> usize {
+    set_by_test("LIVESET_COLUMN_CACHE_BYTES").unwrap_or(configured)
 }
 
 /// The cores that all scans share. Tests set `LIVESET_SCAN_CORES`, so that a scan is parallel on any machine.

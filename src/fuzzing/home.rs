@@ -62,7 +62,7 @@ pub(super) fn ask(dataset: &str, query: &Query) -> Result<Json> {
     let only_granted = Filter::from_iter([("g".to_owned(), json!("yes"))]);
     let grants = [(MIXED.to_owned(), only_granted), (GRANTED.to_owned(), Filter::new())];
     let reader = Caller::Limited(Arc::new(grants.into()));
-    let prepared = live().prepare(&live().snapshot(), dataset, query.clone(), &reader)?;
+    let prepared = live().prepare(&live().snapshot(), dataset, query.clone(), &reader, &live().budget())?;
     let answer = live().answer_in_json(&prepared)?;
     Ok(serde_json::from_slice(&answer).expect("an answer is JSON"))
 }

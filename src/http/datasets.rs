@@ -16,7 +16,7 @@ use crate::engine::folder::bytes_in;
 use crate::live::{Caller, Live, Snapshot};
 use crate::load::outdated;
 use crate::model::query::Query;
-use crate::model::{self, Code, DatasetKey, Error, GenerationName, Job, JobId, JobState, Result, Schema, Time};
+use crate::model::{self, Budget, Code, DatasetKey, Error, GenerationName, Job, JobId, JobState, Result, Schema, Time};
 
 #[derive(Serialize, ToSchema)]
 struct Dataset {
@@ -195,7 +195,11 @@ impl<'a> View<'a> {
         if self.definition.is_err() || self.snapshot.offline.contains(&self.key) {
             return Ok(Some(0));
         }
-        match self.live.prepare(self.snapshot, self.key.as_str(), Query::default(), self.caller)?.count() {
+        match self
+            .live
+            .prepare(self.snapshot, self.key.as_str(), Query::default(), self.caller, &Budget::default())?
+            .count()
+        {
             Err(error) if error.code == Code::EngineUnavailable => Ok(None),
             Err(error) if error.code == Code::Damaged => Ok(Some(0)),
             counted => counted.map(Some),

@@ -131,13 +131,12 @@ pub(super) async fn export(
     Params(wanted): Params<Wanted>,
 ) -> Result<Response> {
     let query: Query = parse_json(wanted.query.unwrap_or_default().as_bytes()).under("query")?;
-    let live = &app.service.live;
-    let planned = app.querying(|| {
-        let prepared = live.prepare(&live.snapshot(), &key, query, &caller)?;
+    let planned = app.querying(app.service.live.budget(), move |live, budget| {
+        let prepared = live.prepare(&live.snapshot(), &key, query, &caller, budget)?;
         let generation = prepared.generation().name.clone();
         Ok((generation, prepared.export(wanted.group.as_deref())?))
     });
-    let (generation, export) = planned.map_err(in_query_parameter)?;
+    let (generation, export) = planned.await.map_err(in_query_parameter)?;
     let format = wanted.format.unwrap_or(FileFormat::Csv);
     respond(&app, generation, export, format, Disposition::Attachment).await
 }

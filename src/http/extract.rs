@@ -1,7 +1,7 @@
 //! Reads the parts of a request, with errors in the API's own shape.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::{Body, BodyDataStream, Bytes};
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
@@ -12,10 +12,14 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::App;
-use crate::model::{Error, Result, parse_json, with_suggestion};
+use crate::model::{Budget, Error, Result, parse_json, with_suggestion};
 
 /// The longest wait for the next bytes of a body.
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// About how often a body's text is copied on its way to a plan, and what each of its values takes in all.
+const PARSED_COPIES: usize = 6;
+const PARSED_VALUE_BYTES: usize = 300;
 
 /// In place of parameters or a body that a route has no use for, so that what a caller puts there is refused.
 #[derive(Deserialize)]
@@ -97,20 +101,38 @@ impl Limited {
 }
 
 /// A whole body, of up to `limits.body_mb`.
-pub(super) struct Text(pub Vec<u8>);
+pub(super) struct Text {
+    pub bytes: Vec<u8>,
+    /// It holds the body's memory, and its time counts from the body's end.
+    pub budget: Budget,
+}
 
 impl FromRequest<Arc<App>> for Text {
     type Rejection = Error;
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self> {
+        let live = &app.service.live;
+        let limits = &live.config().settings.limits;
         let (parts, body) = request.into_parts();
-        let mut body =
-            Limited::new(&parts.headers, body, app.service.live.config().settings.limits.body_mb, "limits.body_mb")?;
+        let mut body = Limited::new(&parts.headers, body, limits.body_mb, "limits.body_mb")?;
+        let mut budget = live.budget();
         let mut bytes = Vec::new();
         while let Some(chunk) = body.next().await? {
+            budget.keep(budget.reserve_at_once(chunk.len()).map_err(|error| error.at("the body"))?);
             bytes.extend_from_slice(&chunk);
         }
-        Ok(Self(bytes))
+        budget.time = Instant::now().checked_add(limits.query_time.0);
+        Ok(Self { bytes, budget })
+    }
+}
+
+impl Text {
+    /// Reserves for the tree of values, and for the copies of it that make up a plan.
+    pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        let values = memchr::memchr3_iter(b',', b':', b'[', &self.bytes).count();
+        let memory = self.budget.reserve_at_once(self.bytes.len() * PARSED_COPIES + values * PARSED_VALUE_BYTES);
+        self.budget.keep(memory.map_err(|error| error.at("the body"))?);
+        parse_json(&self.bytes)
     }
 }
 
@@ -121,6 +143,6 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Json<T> {
     type Rejection = Error;
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self> {
-        parse_json(&Text::from_request(request, app).await?.0).map(Self)
+        Text::from_request(request, app).await?.parse().map(Self)
     }
 }

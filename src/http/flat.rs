@@ -242,18 +242,20 @@ async fn respond(
         Some(name) => FileFormat::try_from(name.clone())?,
         None => FileFormat::Json,
     };
-    let live = &app.service.live;
-    let snapshot = live.snapshot();
-    let planned = app.querying(|| {
-        let dataset = live.prepare(&snapshot, key, Query::default(), caller)?;
+    let times = flat.times.clone();
+    let key = key.to_owned();
+    let caller = caller.clone();
+    let planned = app.querying(app.service.live.budget(), move |live, budget| {
+        let snapshot = live.snapshot();
+        let dataset = live.prepare(&snapshot, &key, Query::default(), &caller, budget)?;
         let query = flat.query(flat.filter(filter_parameters, &dataset)?, route)?;
-        let prepared = live.prepare(&snapshot, key, query, caller)?;
+        let prepared = live.prepare(&snapshot, &key, query, &caller, budget)?;
         let generation = prepared.generation().name.clone();
         Ok((generation, prepared.export(None)?))
     });
     // A path would be within the query that was made here, which the caller never saw.
-    let (generation, export) = planned.map_err(Error::without_path)?;
-    let export = match flat.times.as_deref() {
+    let (generation, export) = planned.await.map_err(Error::without_path)?;
+    let export = match times.as_deref() {
         None | Some("iso") => export,
         Some("epoch") => with_epoch_times(export),
         Some(other) => bail!(InvalidQuery, "`times` is iso or epoch, not `{other}`"),

@@ -163,12 +163,17 @@ pub(super) async fn changes(
             .ok_or_else(|| fault!(UnknownDataset, "job {id} did not load `{key}`"))?,
     };
     let offset = wanted.cursor.filter(|cursor| !cursor.is_empty()).map_or(Ok(0), |cursor| cursor.parse());
-    let offset = offset.map_err(|_| fault!(InvalidCursor, "this is not a cursor that a list of changes gave"))?;
+    let offset: usize =
+        offset.map_err(|_| fault!(InvalidCursor, "this is not a cursor that a list of changes gave"))?;
     let limit = wanted.limit.unwrap_or(100);
     if limit > limits::PAGE_ROWS {
         bail!(LimitExceeded, "`limit` may be up to {}", limits::PAGE_ROWS);
     }
-    app.querying(|| app.service.live.changes(&job, load, wanted.kind, offset, limit, &admin.caller())).map(json_bytes)
+    let load = load.clone();
+    let listing = app.querying(app.service.live.budget(), move |live, budget| {
+        live.changes(&job, &load, wanted.kind, offset..offset.saturating_add(limit), &admin.caller(), budget)
+    });
+    listing.await.map(json_bytes)
 }
 
 /// Stop a job, or discard what it holds.

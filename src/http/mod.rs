@@ -21,6 +21,7 @@ mod system;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use axum::body::Bytes;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 pub(crate) use router::router;
@@ -28,8 +29,9 @@ use serde::Serialize;
 pub(crate) use server::serve;
 use utoipa::ToSchema;
 
+use crate::live::Live;
 use crate::load::Service;
-use crate::model::{Error, Result};
+use crate::model::{Budget, Cancel, Error, Result};
 
 pub(crate) struct App {
     service: Arc<Service>,
@@ -67,11 +69,32 @@ impl Drop for Pass {
 }
 
 impl App {
-    /// Runs a query on this thread, while another takes over its connections.
-    fn querying<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    /// Runs a query on another thread. If the client leaves, this future is dropped, which stops the work.
+    async fn querying<T: Send + 'static>(
+        &self,
+        budget: Budget,
+        work: impl FnOnce(&Live, &Budget) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let limit = self.service.live.config().settings.limits.queries_in_flight;
-        let _pass = self.queries.enter(limit, "queries at a time (limits.queries_in_flight)")?;
-        blocking(work)
+        let pass = self.queries.enter(limit, "queries at a time (limits.queries_in_flight)")?;
+        let _waiting = CancelOnDrop(budget.abandoned.clone());
+        let service = self.service.clone();
+        let working = tokio::task::spawn_blocking(move || {
+            let _pass = pass;
+            work(&service.live, &budget)
+        });
+        working.await.unwrap_or_else(|failure| match failure.try_into_panic() {
+            Ok(panic) => Err(Error::from_panic(panic)),
+            Err(_) => Err(fault!(ShuttingDown, "the server is stopping")),
+        })
+    }
+}
+
+struct CancelOnDrop(Cancel);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.request();
     }
 }
 
@@ -79,7 +102,8 @@ fn blocking<T>(work: impl FnOnce() -> T) -> T {
     tokio::task::block_in_place(work)
 }
 
-fn json_bytes(bytes: Vec<u8>) -> Response {
+fn json_bytes(bytes: impl AsRef<[u8]> + Send + 'static) -> Response {
+    let bytes = Bytes::from_owner(bytes);
     ([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], bytes).into_response()
 }
 

@@ -6,17 +6,16 @@ use std::time::Duration;
 use super::Live;
 use super::access::Caller;
 use super::answer::Answer;
-use super::json::{EncodedAnswer, Origin};
+use super::json::{AnswerJson, EncodedAnswer, Origin};
 use super::leases::{Audience, Reading};
 use super::prepared::Prepared;
 use super::results::{CacheKey, Request};
 use super::snapshot::Snapshot;
-use crate::model::Result;
 use crate::model::query::Query;
+use crate::model::{Budget, Result};
 
 pub(crate) enum CacheLookup {
-    /// The answer's JSON.
-    Hit(Vec<u8>),
+    Hit(AnswerJson),
     Miss(Miss),
 }
 
@@ -45,8 +44,8 @@ impl Live {
         Ok(answer)
     }
 
-    pub(crate) fn answer_in_json(&self, prepared: &Prepared) -> Result<Vec<u8>> {
-        match self.look_up_json(prepared, None) {
+    pub(crate) fn answer_in_json(&self, prepared: &Prepared) -> Result<AnswerJson> {
+        match self.look_up_json(prepared, None)? {
             CacheLookup::Hit(json) => Ok(json),
             CacheLookup::Miss(miss) => self.compute_json(prepared, miss),
         }
@@ -59,46 +58,47 @@ impl Live {
         dataset: &str,
         text: &[u8],
         caller: &Caller,
-    ) -> Option<Vec<u8>> {
+        budget: &Budget,
+    ) -> Option<AnswerJson> {
         // Every query that names no generation and no cursor reads the same generations as the empty one.
-        let prepared = self.prepare(snapshot, dataset, Query::default(), caller).ok()?;
+        let prepared = self.prepare(snapshot, dataset, Query::default(), caller, budget).ok()?;
         let key = cache_key(&prepared, Request::JsonForText(text.to_vec()))?;
         let encoded = self.results.json(&key)?;
-        Some(self.complete(&prepared, &encoded, Origin::Cache))
+        self.complete(&prepared, &encoded, Origin::Cache).ok()
     }
 
     /// A hit is also stored under `text`, the body that the query was read from. That may be given only if the query
     /// names no generation and no cursor.
-    pub(crate) fn look_up_json(&self, prepared: &Prepared, text: Option<&[u8]>) -> CacheLookup {
+    pub(crate) fn look_up_json(&self, prepared: &Prepared, text: Option<&[u8]>) -> Result<CacheLookup> {
         let Some(key) = cache_key(prepared, Request::JsonForQuery(prepared.query.clone())) else {
-            return CacheLookup::Miss(Miss(None));
+            return Ok(CacheLookup::Miss(Miss(None)));
         };
         let Some(encoded) = self.results.json(&key) else {
-            return CacheLookup::Miss(Miss(Some(key)));
+            return Ok(CacheLookup::Miss(Miss(Some(key))));
         };
         if let Some(text) = text {
             debug_assert!(prepared.query.generation.is_none() && prepared.query.cursor.is_none());
             let text_key = CacheKey { request: Request::JsonForText(text.to_vec()), ..key };
             self.results.insert_json(text_key, encoded.clone());
         }
-        CacheLookup::Hit(self.complete(prepared, &encoded, Origin::Cache))
+        self.complete(prepared, &encoded, Origin::Cache).map(CacheLookup::Hit)
     }
 
-    pub(crate) fn compute_json(&self, prepared: &Prepared, miss: Miss) -> Result<Vec<u8>> {
+    pub(crate) fn compute_json(&self, prepared: &Prepared, miss: Miss) -> Result<AnswerJson> {
         let answer = prepared.compute(&self.catalog.owner)?;
-        let encoded = EncodedAnswer::new(&answer, prepared.numbers());
+        let encoded = EncodedAnswer::new(&answer, prepared.numbers(), &prepared.budget)?;
         if let Miss(Some(key)) = miss {
             self.results.insert_json(key, encoded.clone());
         }
-        Ok(self.complete(prepared, &encoded, Origin::Scan))
+        self.complete(prepared, &encoded, Origin::Scan)
     }
 
-    fn complete(&self, prepared: &Prepared, encoded: &EncodedAnswer, origin: Origin) -> Vec<u8> {
+    fn complete(&self, prepared: &Prepared, encoded: &EncodedAnswer, origin: Origin) -> Result<AnswerJson> {
         if encoded.has_cursor {
             self.lease_live_generations(prepared);
         }
         let took = self.record_answer(prepared, origin);
-        encoded.complete(origin, took)
+        encoded.complete(origin, took, &prepared.budget)
     }
 
     /// Keeps them open for the answer's cursor. The others got their lease when they were pinned.

@@ -1,18 +1,20 @@
 //! The rows that a job changed, found by comparing its generation with the one before.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Live;
 use super::access::Caller;
 use super::answer::{Column, Table};
-use super::json::encode_page;
+use super::json::{AnswerJson, encode_page};
 use super::leases::Reading;
 use super::names::Names;
 use super::pinning::Pinning;
 use crate::engine::{Generation, RowId, Stored};
 use crate::model::scan::{Field, Predicate};
-use crate::model::{AttributeType, Cell, Job, JobId, LoadReport, Result, system};
+use crate::model::{AttributeType, Budget, Cell, Job, JobId, LoadReport, Result, system};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -36,12 +38,12 @@ impl Live {
         job: &Job,
         load: &LoadReport,
         kind: ChangeKind,
-        offset: usize,
-        limit: usize,
+        positions: Range<usize>,
         caller: &Caller,
-    ) -> Result<Vec<u8>> {
+        budget: &Budget,
+    ) -> Result<AnswerJson> {
         let Some(name) = &load.generation else {
-            return Ok(encode_page(&Table { columns: Vec::new(), total: 0, rows: Vec::new() }, None));
+            return encode_page(&Table { columns: Vec::new(), total: 0, rows: Vec::new() }, None, budget);
         };
         let snapshot = self.snapshot();
         let pinning = Pinning { live: self, snapshot: &snapshot, caller };
@@ -68,10 +70,10 @@ impl Live {
             columns.push(Column::showing(name, &field));
             fields.push(field);
         }
-        let end = offset.saturating_add(limit).min(ids.len());
-        let rows = shown.values(&ids[offset.min(end)..end], &fields)?;
-        let cursor = if end < ids.len() && limit > 0 { Some(end.to_string()) } else { None };
-        Ok(encode_page(&Table { columns, total: ids.len() as u64, rows }, cursor.as_deref()))
+        let end = positions.end.min(ids.len());
+        let rows = shown.values(&ids[positions.start.min(end)..end], &fields)?;
+        let cursor = if end < ids.len() && !positions.is_empty() { Some(end.to_string()) } else { None };
+        encode_page(&Table { columns, total: ids.len() as u64, rows }, cursor.as_deref(), budget)
     }
 }
 

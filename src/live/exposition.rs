@@ -63,6 +63,8 @@ impl Live {
         registry.register("cache_hits", "Queries answered from the result cache", metrics.cache_hits.clone());
         registry.register("cache_misses", "Queries that were computed", metrics.cache_misses.clone());
         registry.register("column_cache_bytes", "Memory that decoded columns take", metrics.column_cache_bytes.clone());
+        let help = "Memory that decoded columns, queries and loads hold of the budget";
+        registry.register("memory_pool_used_bytes", help, metrics.memory_pool_used_bytes.clone());
         registry.register("jobs", "Jobs that ended or were held", metrics.jobs.clone());
         registry.register("jobs_pending", "Jobs that are queued, running or held", pending);
         registry.register("job_duration_seconds", "Time from a job's start to its end", metrics.job_seconds.clone());

@@ -5,8 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::answer::{Answer, NamedTable, Table};
-use crate::model::JsonNames;
 use crate::model::query::Numbers;
+use crate::model::{Budget, Charged, JsonNames, Reservation, Result, Value};
+
+/// How much is written between two looks at the budget.
+const STEP_BYTES: usize = 64 << 10;
 
 /// Where an answer came from.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,21 +25,25 @@ pub(super) struct EncodedAnswer {
     pub has_cursor: bool,
 }
 
+/// It counts against the pool until the client has taken it.
+pub(crate) type AnswerJson = Charged<Vec<u8>>;
+
 impl EncodedAnswer {
-    pub(super) fn new(answer: &Answer, numbers: Numbers) -> Self {
-        let mut out = Vec::with_capacity(16 << 10);
-        let _ = write!(out, r#"{{"generation":"{}","#, answer.generation);
-        write_page(&answer.page, answer.cursor.as_deref(), numbers, &mut out);
-        out.extend(br#","facets":"#);
-        write_named_tables(&answer.facets, "values", numbers, &mut out);
-        out.extend(br#","metrics":"#);
+    pub(super) fn new(answer: &Answer, numbers: Numbers, budget: &Budget) -> Result<Self> {
+        let mut encoder = Encoder::new(numbers, budget);
+        let _ = write!(encoder.out, r#"{{"generation":"{}","#, answer.generation);
+        encoder.page(&answer.page, answer.cursor.as_deref())?;
+        encoder.out.extend(br#","facets":"#);
+        encoder.named_tables(&answer.facets, "values")?;
+        encoder.out.extend(br#","metrics":"#);
         match &answer.metrics {
-            Some(metrics) => column_names(metrics).write_object(&metrics.rows[0], &mut out, numbers == Numbers::String),
-            None => out.extend(b"{}"),
+            Some(metrics) => encoder.row(&column_names(metrics), &metrics.rows[0])?,
+            None => encoder.out.extend(b"{}"),
         }
-        out.extend(br#","groups":"#);
-        write_named_tables(&answer.groups, "rows", numbers, &mut out);
-        Self { opening: out.into(), has_cursor: answer.cursor.is_some() }
+        encoder.out.extend(br#","groups":"#);
+        encoder.named_tables(&answer.groups, "rows")?;
+        budget.keep(budget.reserve(encoder.out.len())?);
+        Ok(Self { opening: encoder.out.into(), has_cursor: answer.cursor.is_some() })
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -44,55 +51,85 @@ impl EncodedAnswer {
     }
 
     /// The whole JSON for one request.
-    pub(super) fn complete(&self, origin: Origin, took: Duration) -> Vec<u8> {
+    pub(super) fn complete(&self, origin: Origin, took: Duration, budget: &Budget) -> Result<AnswerJson> {
         let cached = origin == Origin::Cache;
-        let mut out = Vec::with_capacity(self.opening.len() + 48);
+        let bytes = self.opening.len() + 48;
+        let memory = if cached { budget.reserve_at_once(bytes)? } else { budget.reserve(bytes)? };
+        let mut out = Vec::with_capacity(bytes);
         out.extend_from_slice(&self.opening);
         let _ =
             write!(out, r#","cached":{cached},"took_ms":{}.{:03}}}"#, took.as_millis(), took.subsec_micros() % 1_000);
-        out
+        Ok(Charged::new(out, memory))
     }
 }
 
 /// An object of `total`, `rows` and `cursor` alone.
-pub(super) fn encode_page(page: &Table, cursor: Option<&str>) -> Vec<u8> {
-    let mut out = vec![b'{'];
-    write_page(page, cursor, Numbers::Number, &mut out);
-    out.push(b'}');
-    out
+pub(super) fn encode_page(page: &Table, cursor: Option<&str>, budget: &Budget) -> Result<AnswerJson> {
+    let mut encoder = Encoder::new(Numbers::Number, budget);
+    encoder.out.push(b'{');
+    encoder.page(page, cursor)?;
+    encoder.out.push(b'}');
+    Ok(Charged::new(encoder.out, encoder.memory))
 }
 
-fn write_page(page: &Table, cursor: Option<&str>, numbers: Numbers, out: &mut Vec<u8>) {
-    let _ = write!(out, r#""total":{},"rows":"#, page.total);
-    write_rows(page, numbers, out);
-    out.extend(br#","cursor":"#);
-    let _ = serde_json::to_writer(out, &cursor);
+struct Encoder<'a> {
+    out: Vec<u8>,
+    quotes_numbers: bool,
+    budget: &'a Budget,
+    memory: Reservation,
 }
 
-fn write_named_tables(tables: &[NamedTable], rows_member: &str, numbers: Numbers, out: &mut Vec<u8>) {
-    out.push(b'{');
-    for (position, NamedTable { name, table }) in tables.iter().enumerate() {
-        if position > 0 {
-            out.push(b',');
-        }
-        let _ = serde_json::to_writer(&mut *out, name);
-        let _ = write!(out, r#":{{"total":{},"{rows_member}":"#, table.total);
-        write_rows(table, numbers, out);
-        out.push(b'}');
+impl<'a> Encoder<'a> {
+    fn new(numbers: Numbers, budget: &'a Budget) -> Self {
+        let quotes_numbers = numbers == Numbers::String;
+        Self { out: Vec::with_capacity(16 << 10), quotes_numbers, budget, memory: Reservation::default() }
     }
-    out.push(b'}');
-}
 
-fn write_rows(table: &Table, numbers: Numbers, out: &mut Vec<u8>) {
-    let names = column_names(table);
-    out.push(b'[');
-    for (position, row) in table.rows.iter().enumerate() {
-        if position > 0 {
-            out.push(b',');
-        }
-        names.write_object(row, out, numbers == Numbers::String);
+    fn page(&mut self, page: &Table, cursor: Option<&str>) -> Result<()> {
+        let _ = write!(self.out, r#""total":{},"rows":"#, page.total);
+        self.rows(page)?;
+        self.out.extend(br#","cursor":"#);
+        let _ = serde_json::to_writer(&mut self.out, &cursor);
+        Ok(())
     }
-    out.push(b']');
+
+    fn named_tables(&mut self, tables: &[NamedTable], rows_member: &str) -> Result<()> {
+        self.out.push(b'{');
+        for (position, NamedTable { name, table }) in tables.iter().enumerate() {
+            if position > 0 {
+                self.out.push(b',');
+            }
+            let _ = serde_json::to_writer(&mut self.out, name);
+            let _ = write!(self.out, r#":{{"total":{},"{rows_member}":"#, table.total);
+            self.rows(table)?;
+            self.out.push(b'}');
+        }
+        self.out.push(b'}');
+        Ok(())
+    }
+
+    fn rows(&mut self, table: &Table) -> Result<()> {
+        let names = column_names(table);
+        self.out.push(b'[');
+        for (position, row) in table.rows.iter().enumerate() {
+            if position > 0 {
+                self.out.push(b',');
+            }
+            self.row(&names, row)?;
+        }
+        self.out.push(b']');
+        Ok(())
+    }
+
+    /// Names repeat in every row, so the JSON can be far larger than the values.
+    fn row(&mut self, names: &JsonNames, row: &[Value]) -> Result<()> {
+        names.write_object(row, &mut self.out, self.quotes_numbers);
+        if self.out.len() > self.memory.bytes() {
+            self.budget.check()?;
+            self.budget.grow(&mut self.memory, self.out.len() + STEP_BYTES)?;
+        }
+        Ok(())
+    }
 }
 
 fn column_names(table: &Table) -> JsonNames {

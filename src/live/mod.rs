@@ -34,6 +34,7 @@ pub(crate) use changes::ChangeKind;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) use cursor::{decrypt as decrypt_cursor, encrypt as encrypt_cursor};
 pub(crate) use dashboards::dashboard_mistakes;
+pub(crate) use json::AnswerJson;
 pub(crate) use metrics::Metrics;
 use parking_lot::RwLock;
 pub(crate) use prepared::Prepared;
@@ -42,7 +43,7 @@ pub(crate) use snapshot::Snapshot;
 use self::leases::Leases;
 use self::results::ResultCache;
 use crate::catalog::{Catalog, GenerationRecord};
-use crate::config::Config;
+use crate::config::{Config, MemoryShares};
 use crate::engine::{Engines, Generation};
 use crate::model::Result;
 
@@ -58,7 +59,7 @@ pub(crate) struct Live {
 impl Live {
     pub(crate) fn new(config: Config, catalog: Catalog) -> Self {
         let engines = Engines::new(&config, catalog.owner.clone());
-        let results = ResultCache::new(config.settings.server.result_cache_mb.saturating_mul(1 << 20));
+        let results = ResultCache::new(MemoryShares::of(&config.settings.server).result_cache as u64);
         let snapshot = RwLock::new(Arc::new(Snapshot {
             config: Arc::new(config),
             generations: BTreeMap::new(),
@@ -107,6 +108,7 @@ impl Live {
     pub(crate) fn tidy(&self) {
         self.leases.expire();
         self.results.settle();
-        self.metrics.column_cache_bytes.set(self.engines.columns.settle() as i64);
+        self.metrics.column_cache_bytes.set(self.engines.columns.bytes() as i64);
+        self.metrics.memory_pool_used_bytes.set(self.engines.columns.pool.used() as i64);
     }
 }

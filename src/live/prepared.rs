@@ -14,7 +14,7 @@ use super::snapshot::Snapshot;
 use crate::engine::Generation;
 use crate::engine::folder::Owner;
 use crate::model::query::{Filter, Numbers, Query};
-use crate::model::{AttributeType, DatasetKey, Result, Under};
+use crate::model::{AttributeType, Budget, DatasetKey, Result, Under};
 
 pub(crate) struct Prepared {
     pub(super) query: Arc<Query>,
@@ -27,10 +27,16 @@ pub(crate) struct Prepared {
     pub(super) uses_cache: bool,
     pub(super) snapshot: Arc<Snapshot>,
     pub(super) started: Instant,
-    time_limit_start: Instant,
+    pub(super) budget: Budget,
 }
 
 impl Live {
+    /// For one request, whose time counts from now.
+    pub(crate) fn budget(&self) -> Budget {
+        let time = Instant::now().checked_add(self.config().settings.limits.query_time.0);
+        Budget::new(time, self.engines.columns.pool.clone())
+    }
+
     /// Waits for nothing unless the query names a generation or a cursor.
     pub(crate) fn prepare(
         &self,
@@ -38,6 +44,7 @@ impl Live {
         dataset: &str,
         query: Query,
         caller: &Caller,
+        budget: &Budget,
     ) -> Result<Prepared> {
         let started = Instant::now();
         let row_filter = caller.row_filter(dataset)?;
@@ -58,7 +65,7 @@ impl Live {
             uses_cache: definition.cache,
             snapshot: snapshot.clone(),
             started,
-            time_limit_start: started,
+            budget: budget.for_part(),
         })
     }
 }
@@ -86,11 +93,6 @@ impl Prepared {
         &self.pinned.own
     }
 
-    /// Makes the time limit count from the start of a batch.
-    pub(crate) fn in_batch_since(self, batch_started: Instant) -> Self {
-        Self { time_limit_start: batch_started, ..self }
-    }
-
     pub(crate) fn kind_of(&self, attribute: &str) -> Result<AttributeType> {
         let names = resolve::names(&self.query, &self.pinned)?;
         Ok(names.field(attribute)?.kind)
@@ -108,7 +110,7 @@ impl Prepared {
     pub(super) fn plan(&self) -> Result<Plan> {
         let resolved = resolve::resolve(&self.query, &self.pinned, self.grant.as_ref())?;
         let mut plan = Plan::new(&self.query, resolved)?;
-        plan.scan.budget.time = self.time_limit_start.checked_add(self.snapshot.config.settings.limits.query_time.0);
+        plan.scan.budget = self.budget.clone();
         if self.after.is_some() {
             plan.scan.page.after = self.after;
             // The first page has already skipped `offset` rows.

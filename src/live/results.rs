@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use serde_json::Value as Json;
-
 use super::answer::Answer;
 use super::json::EncodedAnswer;
-use crate::model::GenerationName;
 use crate::model::query::{Filter, Query};
+use crate::model::{GenerationName, bytes_of_json, bytes_of_object};
 
 /// What an entry takes beyond its request, row filter and answer.
 const ENTRY_BYTES: usize = 300;
@@ -94,19 +92,4 @@ fn weigh(key: &CacheKey, cached: &Cached) -> u32 {
         Cached::Value(answer) => answer.bytes(),
     };
     (ENTRY_BYTES + request + row_filter + answer).try_into().unwrap_or(u32::MAX)
-}
-
-fn bytes_of_json(json: &Json) -> usize {
-    let on_heap = match json {
-        Json::Null | Json::Bool(_) => 0,
-        Json::Number(number) => number.as_str().len(),
-        Json::String(text) => text.len(),
-        Json::Array(items) => items.iter().map(bytes_of_json).sum(),
-        Json::Object(members) => bytes_of_object(members),
-    };
-    size_of::<Json>() + on_heap
-}
-
-fn bytes_of_object(members: &Filter) -> usize {
-    members.iter().map(|(name, json)| name.len() + bytes_of_json(json)).sum()
 }

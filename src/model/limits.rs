@@ -23,3 +23,4 @@ pub(crate) const LIST_ITEMS: usize = 200;
 pub(crate) const SEGMENT_ROWS: usize = 1 << 16;
 /// Rejected rows listed on a job; all of them are counted.
 pub(crate) const LISTED_REJECTIONS: usize = 1_000;
+pub(crate) const LEAST_MEMORY_MB: u64 = 128;

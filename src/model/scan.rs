@@ -9,7 +9,8 @@ use jiff::tz::TimeZone;
 use super::query::{Function, Grouping};
 use super::time::{self, DAY, HOUR};
 use super::{
-    Attribute, AttributeType, Budget, Cell, Column, Like, Name, Time, Value, float_bits, float_from_bits, system,
+    Attribute, AttributeType, Budget, Cell, Charged, Column, Like, Name, Time, Value, float_bits, float_from_bits,
+    system,
 };
 
 /// A value for each row: a stored column, or something derived from one.
@@ -27,7 +28,7 @@ pub(crate) enum Derived {
     /// The first field, or the second where that is null.
     Fallback(Field, Field),
     /// A dimension's value for the surrogate key in the field.
-    Lookup(Field, Arc<LookupTable>),
+    Lookup(Field, Arc<Charged<LookupTable>>),
     Bucket(Field, Bucket),
 }
 
@@ -53,7 +54,7 @@ impl Field {
     }
 
     /// `table_id` must be the same for tables with the same contents, and only for those.
-    pub(crate) fn looked_up(self, table_id: &str, table: Arc<LookupTable>) -> Self {
+    pub(crate) fn looked_up(self, table_id: &str, table: Arc<Charged<LookupTable>>) -> Self {
         let id = format!("\0{:?} in {table_id:?}", self.id).into();
         let kind = table.values.kind;
         let multi = table.values.offsets.is_some();

@@ -1,12 +1,11 @@
 //! Finds the stored rows that have given keys.
 
-use std::sync::Arc;
-
 use super::encoded::EncodedColumn;
 use super::masked_segment::MaskedSegment;
 use super::segment::Segment;
 use super::segments::Segments;
 use super::view::SegmentView;
+use crate::engine::cache::Cached;
 use crate::engine::mask::Mask;
 use crate::engine::rows::{RowId, Stored};
 use crate::model::scan::Predicate;
@@ -32,7 +31,7 @@ struct RunKeys {
 
 impl RunKeys {
     /// It is cached with the run's first segment.
-    fn cached(run: &[MaskedSegment], key_columns: &[Name], schema: &Schema) -> Result<Arc<Self>> {
+    fn cached(run: &[MaskedSegment], key_columns: &[Name], schema: &Schema) -> Result<Cached<Self>> {
         // A run only ever loses segments, or gains them at its end, so its length and its last segment identify it.
         let last = &run[run.len() - 1].segment.entry.name;
         let name = format!("{CACHE_PREFIX}{key_columns:?} {} {last}", run.len());
@@ -79,9 +78,9 @@ impl RunKeys {
 /// What a [`Stored`] is read from in one segment.
 #[derive(Clone)]
 struct StoredColumns {
-    hashes: Arc<Vec<i64>>,
+    hashes: Cached<Vec<i64>>,
     /// For each of [`Stored::COLUMNS`]; `None` if it is null in every row.
-    columns: Vec<Option<Arc<EncodedColumn>>>,
+    columns: Vec<Option<Cached<EncodedColumn>>>,
 }
 
 impl StoredColumns {

@@ -107,7 +107,7 @@ impl Random {
     pub(super) fn sample(&mut self, segment_count: usize, most_rows: usize) -> Sample {
         // An open segment holds its file, so the folder need not last.
         let folder = tempfile::tempdir().unwrap();
-        let cache = ColumnCache::new(1 << 30);
+        let cache = ColumnCache::new(1 << 30, 1 << 30);
         let mut segments = Vec::new();
         let mut live_rows = Vec::new();
         for number in 0..segment_count {

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::encoded::{Domain, EncodedColumn};
 use super::text::{self, TextIndex};
-use crate::engine::cache::{ColumnCache, ScopedCache};
+use crate::engine::cache::{Cached, ColumnCache, ScopedCache};
 use crate::engine::manifest::FileEntry;
 use crate::engine::mask::Mask;
 use crate::model::{AtPath, AttributeType, Batch, Error, Name, Result, Schema, system};
@@ -163,7 +163,7 @@ impl Segment {
     }
 
     /// `None` if the column is null in every row.
-    pub(super) fn column(&self, name: &Name) -> Result<Option<Arc<EncodedColumn>>> {
+    pub(super) fn column(&self, name: &Name) -> Result<Option<Cached<EncodedColumn>>> {
         let Some(column) = self.footer.columns.get(name) else { return Ok(None) };
         let encoded = self.cache.get(name, || {
             let encoded = self.decode(column)?;
@@ -180,17 +180,18 @@ impl Segment {
             if !wanted(name) {
                 continue;
             }
-            let encoded = match self.cache.peek(name) {
-                Some(cached) => cached,
-                None => Arc::new(self.decode(column)?),
+            let rows = rows.iter().map(|row| usize::from(*row));
+            let taken = match self.cache.peek::<EncodedColumn>(name) {
+                Some(cached) => cached.take(rows),
+                None => self.decode(column)?.take(rows),
             };
-            batch.columns.push((name.clone(), encoded.take(rows.iter().map(|row| usize::from(*row)))));
+            batch.columns.push((name.clone(), taken));
         }
         Ok(batch)
     }
 
     /// Each row's hash. They would be a third of the file, so they are cached or computed again, never stored.
-    pub(super) fn hashes(&self, schema: &Schema) -> Result<Arc<Vec<i64>>> {
+    pub(super) fn hashes(&self, schema: &Schema) -> Result<Cached<Vec<i64>>> {
         self.cache.get(&system::HASH.into(), || {
             let rows = self.take(&Mask::all(self.footer.rows).rows(), |column| schema.is_from_source(column))?;
             Ok((rows.source_hashes(schema), rows.rows * size_of::<i64>()))
@@ -198,7 +199,7 @@ impl Segment {
     }
 
     /// `None` if no column is searched.
-    pub(super) fn text_index(&self) -> Result<Option<Arc<TextIndex>>> {
+    pub(super) fn text_index(&self) -> Result<Option<Cached<TextIndex>>> {
         let Some(extent) = self.footer.text else { return Ok(None) };
         let index = self.cache.get(&TEXT_INDEX.into(), || {
             let index = TextIndex::open(&self.read(extent)?).map_err(|cause| self.damaged(cause))?;

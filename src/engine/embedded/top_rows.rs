@@ -11,7 +11,7 @@ use crate::engine::mask::{Mask, Selected};
 use crate::engine::rows::RowId;
 use crate::engine::tally::keep_first;
 use crate::model::scan::Page;
-use crate::model::{Cell, Result};
+use crate::model::{Cell, Charged, Result};
 
 /// One of a segment's sort columns. It holds one value in a row.
 #[derive(Clone, Copy)]
@@ -82,7 +82,8 @@ pub(super) fn sort_keys<'a>(view: &'a SegmentView, page: &Page, selected: &Selec
     let mut keys = Vec::new();
     if let Some(relevance) = &page.relevance {
         let scores = relevance::scores(view, relevance, selected.rows())?;
-        keys.push(SortKey { column: view.hold(Arc::new(scores)), descending: true });
+        let memory = view.budget.reserve(scores.heap_bytes())?;
+        keys.push(SortKey { column: view.hold(Arc::new(Charged::new(scores, memory))), descending: true });
     }
     for (field, descending) in &page.sort {
         keys.push(SortKey { column: view.column(field)?, descending: *descending });

@@ -1,11 +1,10 @@
 //! One segment as one query sees it.
 
-use std::sync::Arc;
-
 use elsa::sync::FrozenVec;
 
 use super::encoded::EncodedColumn;
 use super::masked_segment::MaskedSegment;
+use crate::engine::cache::Cached;
 use crate::model::scan::{Bucket, Derived, Field, LookupTable};
 use crate::model::{AttributeType, Budget, Cell, ColumnBuilder, Result};
 
@@ -13,7 +12,7 @@ pub(super) struct SegmentView<'a> {
     pub masked: &'a MaskedSegment,
     pub budget: &'a Budget,
     /// Keeps the columns that the query has used, so that its cells can borrow from them.
-    used: FrozenVec<Arc<EncodedColumn>>,
+    used: FrozenVec<Cached<EncodedColumn>>,
 }
 
 impl<'a> SegmentView<'a> {
@@ -31,7 +30,7 @@ impl<'a> SegmentView<'a> {
     }
 
     /// Keeps a column for as long as the view lives, whatever the cache evicts.
-    pub(super) fn hold(&self, column: Arc<EncodedColumn>) -> &EncodedColumn {
+    pub(super) fn hold(&self, column: Cached<EncodedColumn>) -> &EncodedColumn {
         self.used.push_get(column)
     }
 
@@ -48,7 +47,8 @@ impl<'a> SegmentView<'a> {
         } else if let Some(stored) = segment.column(&field.id)? {
             stored
         } else {
-            Arc::new(EncodedColumn::nulls(field.kind, self.rows()))
+            let name = format!("\0no {}", field.kind).into();
+            segment.cache.get(&name, || Ok((EncodedColumn::nulls(field.kind, self.rows()), self.rows())))?
         };
         Ok(self.hold(column))
     }

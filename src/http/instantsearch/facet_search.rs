@@ -6,10 +6,10 @@ use serde_json::{Value as Json, json};
 
 use super::highlight::Highlighter;
 use super::params::SearchParams;
-use super::values::{json_of, text_of};
+use super::values::{json_of, keep_memory_for, text_of};
 use crate::live::Answer;
-use crate::model::Form;
 use crate::model::query::{Facet, Query};
+use crate::model::{Budget, Form, Result};
 
 const DEFAULT_VALUES: usize = 10;
 
@@ -30,17 +30,19 @@ impl FacetSearch<'_> {
     }
 
     /// `answer` is that of [`Self::query`].
-    pub(super) fn encode(&self, answer: &Answer, started: Instant) -> Json {
+    pub(super) fn encode(&self, answer: &Answer, started: Instant, budget: &Budget) -> Result<Json> {
         let highlighter = Highlighter::new(self.params.facet_query.as_deref(), self.params);
         let mut hits = Vec::new();
         for row in &answer.facets[0].table.rows {
             let value = text_of(&row[0]);
-            hits.push(json!({"highlighted": highlighter.mark(&value).text, "value": value, "count": json_of(&row[1])}));
+            let hit = json!({"highlighted": highlighter.mark(&value).text, "value": value, "count": json_of(&row[1])});
+            keep_memory_for(&hit, budget)?;
+            hits.push(hit);
         }
-        json!({
+        Ok(json!({
             "facetHits": hits,
             "exhaustiveFacetsCount": true,
             "processingTimeMS": started.elapsed().as_millis() as u64,
-        })
+        }))
     }
 }

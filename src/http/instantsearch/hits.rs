@@ -6,10 +6,10 @@ use serde_json::{Map, Value as Json, json};
 
 use super::highlight::Highlighter;
 use super::params::SearchParams;
-use super::values::{json_of, text_of};
+use super::values::{json_of, keep_memory_for, text_of};
 use crate::live::{Answer, Column, Prepared, Table};
 use crate::model::query::{Facet, Function, Metric, Query, Sort};
-use crate::model::{Form, Identifier, Result, Schema, Value, limits, parse_variant};
+use crate::model::{Budget, Form, Identifier, Result, Schema, Value, bytes_of_object, limits, parse_variant};
 
 const DEFAULT_HITS_PER_PAGE: usize = 20;
 const DEFAULT_FACET_VALUES: usize = 100;
@@ -78,31 +78,34 @@ impl<'a> HitSearch<'a> {
     }
 
     /// `answer` is that of [`Self::query`].
-    pub(super) fn encode(&self, answer: &Answer, started: Instant) -> Json {
+    pub(super) fn encode(&self, answer: &Answer, started: Instant, budget: &Budget) -> Result<Json> {
         let total = answer.page.total;
         let mut pages = 0;
         if self.hits_per_page > 0 {
             pages = total.min(limits::OFFSET as u64).div_ceil(self.hits_per_page as u64);
         }
-        json!({
+        let mut result = json!({
             "index": self.index,
             "query": self.params.query.as_deref().unwrap_or_default(),
             "params": "",
-            "hits": self.hits(&answer.page),
+            "hits": null,
             "nbHits": total,
             "page": self.page,
             "hitsPerPage": self.hits_per_page,
             "nbPages": pages,
-            "facets": facet_counts(answer),
+            "facets": facet_counts(answer, budget)?,
             "facets_stats": self.facet_stats(answer),
             "exhaustiveNbHits": true,
             "exhaustiveFacetsCount": true,
             "generation": answer.generation,
             "processingTimeMS": started.elapsed().as_millis() as u64,
-        })
+        });
+        // The macro would copy them.
+        result["hits"] = self.hits(&answer.page, budget)?.into();
+        Ok(result)
     }
 
-    fn hits(&self, page: &Table) -> Vec<Json> {
+    fn hits(&self, page: &Table, budget: &Budget) -> Result<Vec<Json>> {
         let highlighter = Highlighter::new(self.params.query.as_deref(), self.params);
         let mut hits = Vec::new();
         for (position, row) in page.rows.iter().enumerate() {
@@ -115,14 +118,16 @@ impl<'a> HitSearch<'a> {
                 }
                 let is_searched = self.schema.exact(&column.name).is_some_and(|attribute| attribute.search);
                 let highlight = if is_searched { highlighter.searched(value) } else { highlighter.unsearched(value) };
+                keep_memory_for(&highlight, budget)?;
                 highlights.insert(column.name.clone(), highlight);
             }
+            budget.keep(budget.reserve(bytes_of_object(&hit))?);
             hit.insert("objectID".to_owned(), self.object_id(&page.columns, row, position).into());
             hit.insert("_snippetResult".to_owned(), highlights.clone().into());
             hit.insert("_highlightResult".to_owned(), highlights.into());
             hits.push(Json::Object(hit));
         }
-        hits
+        Ok(hits)
     }
 
     /// The row's key, or in a dataset with none its position among all the hits.
@@ -156,16 +161,18 @@ impl<'a> HitSearch<'a> {
     }
 }
 
-fn facet_counts(answer: &Answer) -> Map<String, Json> {
+fn facet_counts(answer: &Answer, budget: &Budget) -> Result<Map<String, Json>> {
     let mut facets = Map::new();
     for facet in &answer.facets {
         let mut counts = Map::new();
         for row in &facet.table.rows {
             counts.insert(text_of(&row[0]), json_of(&row[1]));
         }
-        facets.insert(facet.name.clone(), Json::Object(counts));
+        let counts = Json::Object(counts);
+        keep_memory_for(&counts, budget)?;
+        facets.insert(facet.name.clone(), counts);
     }
-    facets
+    Ok(facets)
 }
 
 fn own_attributes(schema: &Schema) -> Vec<String> {

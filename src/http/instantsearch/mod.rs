@@ -18,10 +18,11 @@ use utoipa::ToSchema;
 use self::facet_search::FacetSearch;
 use self::hits::HitSearch;
 use self::params::SearchParams;
-use super::{State, extract, json};
-use crate::live::{Answer, Caller, Live, Snapshot};
+use super::extract::Text;
+use super::{State, json_bytes};
+use crate::live::{Answer, AnswerJson, Caller, Live, Snapshot};
 use crate::model::query::Query;
-use crate::model::{Error, Result, Under, limits};
+use crate::model::{Budget, Charged, Error, Reservation, Result, Under, limits};
 
 #[derive(Deserialize, ToSchema)]
 pub(super) struct Searches {
@@ -49,41 +50,54 @@ struct SearchResults {
 
 /// Answer InstantSearch.js, the whole batch from one instant.
 #[utoipa::path(post, path = "/instantsearch", request_body = Searches, responses((status = 200, body = SearchResults)))]
-pub(super) async fn search(
-    app: State,
-    caller: Caller,
-    extract::Json(searches): extract::Json<Searches>,
-) -> Result<Response> {
+pub(super) async fn search(app: State, caller: Caller, body: Text) -> Result<Response> {
+    let searches: Searches = body.parse()?;
     if searches.requests.len() > limits::LIST_ITEMS {
         return Err(fault!(LimitExceeded, "a batch may have up to {} requests", limits::LIST_ITEMS).under("requests"));
     }
-    let live = &app.service.live;
-    let batch = Batch { live, snapshot: live.snapshot(), caller, started: Instant::now() };
-    let results = app.querying(|| {
-        let mut results = Vec::new();
-        for (position, search) in searches.requests.into_iter().enumerate() {
-            // A longer path would be within the query that was made here, which the caller never saw.
-            results.push(batch.result(search).map_err(Error::without_path).under(position).under("requests")?);
-        }
-        Ok(results)
-    })?;
-    Ok(json(&SearchResults { results }))
+    let answering = app.querying(body.budget, move |live, budget| {
+        let batch = Batch { live, snapshot: live.snapshot(), caller, budget, started: Instant::now() };
+        batch.results(searches.requests)
+    });
+    answering.await.map(json_bytes)
 }
 
 struct Batch<'a> {
     live: &'a Live,
     snapshot: Arc<Snapshot>,
     caller: Caller,
+    budget: &'a Budget,
     started: Instant,
 }
 
 impl Batch<'_> {
-    fn result(&self, search: Search) -> Result<Json> {
+    /// The JSON of [`SearchResults`]. Only one result at a time is a tree of values, which takes many times its text.
+    fn results(&self, searches: Vec<Search>) -> Result<AnswerJson> {
+        let mut memory = Reservation::default();
+        let mut out = br#"{"results":["#.to_vec();
+        for (position, search) in searches.into_iter().enumerate() {
+            if position > 0 {
+                out.push(b',');
+            }
+            let append_result = || {
+                let budget = self.budget.for_part();
+                let result = self.result(search, &budget)?;
+                serde_json::to_writer(&mut out, &result).expect("writing to a Vec cannot fail");
+                self.budget.grow(&mut memory, out.len())
+            };
+            // A longer path would be within the query that was made here, which the caller never saw.
+            append_result().map_err(Error::without_path).under(position).under("requests")?;
+        }
+        out.extend(b"]}");
+        Ok(Charged::new(out, memory))
+    }
+
+    fn result(&self, search: Search, budget: &Budget) -> Result<Json> {
         let (key, order) = match search.index.split_once(':') {
             Some((key, order)) => (key, Some(order)),
             None => (search.index.as_str(), None),
         };
-        let dataset = self.live.prepare(&self.snapshot, key, Query::default(), &self.caller)?;
+        let dataset = self.live.prepare(&self.snapshot, key, Query::default(), &self.caller, self.budget)?;
         let mut params = SearchParams::parse(search.params)?;
         params.query = params.query.or(search.query);
         let filter = refinements::filter(&params, &dataset)?;
@@ -92,15 +106,14 @@ impl Batch<'_> {
         if let Some(attribute) = search.facet.as_ref().or(params.facet_name.as_ref()) {
             let facet_search = FacetSearch { attribute, params: &params };
             let answer = self.answer(key, facet_search.query(selection))?;
-            return Ok(facet_search.encode(&answer, self.started));
+            return facet_search.encode(&answer, self.started, budget);
         }
         let hit_search = HitSearch::new(&search.index, &params, &dataset);
         let answer = self.answer(key, hit_search.query(selection, order)?)?;
-        Ok(hit_search.encode(&answer, self.started))
+        hit_search.encode(&answer, self.started, budget)
     }
 
     fn answer(&self, key: &str, query: Query) -> Result<Arc<Answer>> {
-        let prepared = self.live.prepare(&self.snapshot, key, query, &self.caller)?;
-        self.live.answer(&prepared.in_batch_since(self.started))
+        self.live.answer(&self.live.prepare(&self.snapshot, key, query, &self.caller, self.budget)?)
     }
 }

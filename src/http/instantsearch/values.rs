@@ -2,7 +2,7 @@
 
 use serde_json::{Number, Value as Json};
 
-use crate::model::Value;
+use crate::model::{Budget, Result, Value, bytes_of_json};
 
 pub(super) fn json_of(value: &Value) -> Json {
     match value {
@@ -22,4 +22,11 @@ pub(super) fn text_of(value: &Value) -> String {
         Json::String(text) => text,
         other => other.to_string(),
     }
+}
+
+/// Counts a piece of a result against the budget, with the copies that are made of it and its share of the tree above.
+pub(super) fn keep_memory_for(piece: &Json, budget: &Budget) -> Result<()> {
+    const COPIES: usize = 4;
+    budget.keep(budget.reserve(COPIES * bytes_of_json(piece))?);
+    budget.check()
 }

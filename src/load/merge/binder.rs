@@ -6,9 +6,11 @@ use std::sync::Arc;
 use super::placeholders::{NewKeys, Placeholders};
 use super::versions::{Version, instants};
 use crate::config::Definition;
-use crate::engine::{Generation, RowId};
+use crate::engine::{Cached, Generation, RowId};
 use crate::model::scan::Predicate;
-use crate::model::{AttributeType, Batch, Column, DatasetKey, Key, KeyTable, Lookup, Name, Result, Schema, system};
+use crate::model::{
+    AttributeType, Batch, Charged, Column, DatasetKey, Key, KeyTable, Lookup, Name, Reservation, Result, Schema, system,
+};
 
 /// A dimension as a job sees it.
 pub(in crate::load) struct Dimension {
@@ -30,7 +32,7 @@ struct VersionTable {
 
 impl VersionTable {
     /// It is cached with the generation.
-    fn of(dimension: &Generation) -> Result<Arc<Self>> {
+    fn of(dimension: &Generation) -> Result<Cached<Self>> {
         const BYTES_PER_KEY: usize = 120;
         dimension.cache.get(&"versions".into(), || {
             let table = Self::read(dimension)?;
@@ -85,7 +87,7 @@ fn version_for(versions: &[Version], at: Option<i64>, had: Option<i64>) -> i64 {
 /// One dimension, and the placeholders that it is to get.
 struct Target {
     dimension: Dimension,
-    stored: Arc<VersionTable>,
+    stored: Cached<VersionTable>,
     added: VersionTable,
     new_keys: Vec<NewKeys>,
 }
@@ -176,7 +178,7 @@ impl Binder {
         for dimension in dimensions {
             let stored = match &dimension.generation {
                 Some(generation) => VersionTable::of(generation)?,
-                None => Arc::default(),
+                None => Arc::new(Charged::new(VersionTable::default(), Reservation::default())),
             };
             let dataset = dimension.dataset.clone();
             targets.insert(dataset, Target { dimension, stored, added: VersionTable::default(), new_keys: Vec::new() });

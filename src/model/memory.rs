@@ -1,0 +1,181 @@
+//! The process's memory budget. Whatever grows with the data or with a request reserves from one pool first.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::Result;
+
+/// Frees about this many bytes that are only cached. False if nothing was left to free.
+type Evict = Box<dyn Fn(usize) -> bool + Send + Sync>;
+
+pub(crate) struct MemoryPool {
+    capacity: usize,
+    /// By caches, loads and requests.
+    used: AtomicUsize,
+    used_by_requests: AtomicUsize,
+    evict: Evict,
+}
+
+impl MemoryPool {
+    pub(crate) fn new(capacity: usize, evict: Evict) -> Arc<Self> {
+        Arc::new(Self { capacity, used: AtomicUsize::new(0), used_by_requests: AtomicUsize::new(0), evict })
+    }
+
+    pub(crate) fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    pub(crate) fn used(&self) -> usize {
+        self.used.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn free(&self) -> usize {
+        self.capacity.saturating_sub(self.used())
+    }
+
+    /// Counts memory that is taken already, or that cannot be refused.
+    pub(crate) fn charge(self: &Arc<Self>, bytes: usize) -> Reservation {
+        self.used.fetch_add(bytes, Ordering::Relaxed);
+        self.evict_to_fit(0);
+        Reservation { holder: Holder::Process(self.clone()), bytes }
+    }
+
+    /// Whether `bytes` more fit, once enough of what is cached has gone.
+    fn evict_to_fit(&self, bytes: usize) -> bool {
+        loop {
+            let excess = (self.used() + bytes).saturating_sub(self.capacity);
+            if excess == 0 {
+                return true;
+            }
+            if !(self.evict)(excess) {
+                return false;
+            }
+        }
+    }
+
+    fn try_take(&self, bytes: usize) -> bool {
+        let if_it_fits = |used: usize| Some(used + bytes).filter(|used| *used <= self.capacity);
+        while self.evict_to_fit(bytes) {
+            if self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, if_it_fits).is_ok() {
+                return true;
+            }
+        }
+        false
+    }
+}
+
+/// What one request holds of the pool.
+pub(super) struct Account {
+    pub pool: Arc<MemoryPool>,
+    held: AtomicUsize,
+}
+
+impl Account {
+    pub(super) fn new(pool: Arc<MemoryPool>) -> Arc<Self> {
+        Arc::new(Self { pool, held: AtomicUsize::new(0) })
+    }
+
+    /// `None` if the bytes do not fit just now. An error if they never could.
+    pub(super) fn try_reserve(self: &Arc<Self>, bytes: usize) -> Result<Option<Reservation>> {
+        let needed = self.held.load(Ordering::Relaxed).saturating_add(bytes);
+        if needed > self.pool.capacity {
+            bail!(
+                LimitExceeded,
+                "it needs at least {} MB, and server.memory_mb leaves {} MB for queries; ask for less, or raise that",
+                needed.div_ceil(1 << 20),
+                self.pool.capacity >> 20
+            );
+        }
+        if !self.pool.try_take(bytes) {
+            return Ok(None);
+        }
+        self.held.fetch_add(bytes, Ordering::Relaxed);
+        self.pool.used_by_requests.fetch_add(bytes, Ordering::Relaxed);
+        Ok(Some(Reservation { holder: Holder::Request(self.clone()), bytes }))
+    }
+
+    /// Whether others hold so little that their end would not make room for `bytes`. The pool is then full of this
+    /// request's own tables, and of the columns that it is reading.
+    pub(super) fn is_alone_to_blame(&self, bytes: usize) -> bool {
+        let by_requests = self.pool.used_by_requests.load(Ordering::Relaxed);
+        by_requests <= self.held.load(Ordering::Relaxed) && self.pool.free() < bytes
+    }
+}
+
+#[derive(Default)]
+enum Holder {
+    #[default]
+    Nobody,
+    Process(Arc<MemoryPool>),
+    Request(Arc<Account>),
+}
+
+/// Bytes of the pool, which go back to it when this is dropped.
+#[derive(Default)]
+#[must_use]
+pub(crate) struct Reservation {
+    holder: Holder,
+    bytes: usize,
+}
+
+impl Reservation {
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Both must come from one budget, unless this one is empty.
+    pub(crate) fn absorb(&mut self, mut other: Self) {
+        self.bytes += std::mem::take(&mut other.bytes);
+        if matches!(self.holder, Holder::Nobody) {
+            self.holder = std::mem::take(&mut other.holder);
+        }
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        let pool = match &self.holder {
+            Holder::Nobody => return,
+            Holder::Process(pool) => pool,
+            Holder::Request(account) => {
+                account.held.fetch_sub(self.bytes, Ordering::Relaxed);
+                account.pool.used_by_requests.fetch_sub(self.bytes, Ordering::Relaxed);
+                &account.pool
+            }
+        };
+        pool.used.fetch_sub(self.bytes, Ordering::Relaxed);
+    }
+}
+
+/// A value that counts against the pool for as long as it lives, in a cache or out of it.
+pub(crate) struct Charged<T> {
+    value: T,
+    _memory: Reservation,
+}
+
+impl<T> Charged<T> {
+    pub(crate) fn new(value: T, memory: Reservation) -> Self {
+        Self { value, _memory: memory }
+    }
+}
+
+impl<T> Deref for Charged<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl AsRef<[u8]> for Charged<Vec<u8>> {
+    fn as_ref(&self) -> &[u8] {
+        &self.value
+    }
+}
+
+impl<T: std::fmt::Debug> std::fmt::Debug for Charged<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.value.fmt(f)
+    }
+}
