@@ -139,7 +139,7 @@ impl GroupRows<'_> {
         let mut listed = Vec::new();
         for group in 0..self.groups.len() {
             budget.check_at_step(group)?;
-            if self.is_listed(group) {
+            if self.is_listed(group, budget)? {
                 listed.push(group);
             }
         }
@@ -155,24 +155,23 @@ impl GroupRows<'_> {
 
     /// The group's keys, then its figures.
     fn row(&self, group: usize) -> Vec<Value> {
-        let mut row = Vec::with_capacity(self.tally.by.len() + self.figures.len());
-        for (field, cell) in self.tally.by.iter().zip(self.groups.key(group)) {
-            row.push(Value::from_cell(field.kind, *cell));
-        }
-        for by_group in &self.figures {
-            row.push(by_group[group].clone());
-        }
-        row
+        (0..self.tally.by.len() + self.figures.len()).map(|position| self.value(group, position)).collect()
     }
 
-    #[inline]
-    fn is_listed(&self, group: usize) -> bool {
+    fn value(&self, group: usize, position: usize) -> Value {
+        match self.tally.by.get(position) {
+            Some(field) => Value::from_cell(field.kind, self.groups.key(group)[position]),
+            None => self.figures[position - self.tally.by.len()][group].clone(),
+        }
+    }
+
+    fn is_listed(&self, group: usize, budget: &Budget) -> Result<bool> {
         if self.tally.skip_null && self.groups.key(group)[0] == Cell::Null {
-            return false;
+            return Ok(false);
         }
         match &self.tally.having {
-            Some(having) => having(&self.row(group)),
-            None => true,
+            Some(having) => having.holds(&|position| self.value(group, position), budget),
+            None => Ok(true),
         }
     }
 

@@ -6,10 +6,9 @@ use std::ops::Bound;
 use jiff::tz::TimeZone;
 use serde_json::Value as Json;
 
-use super::decimal::Decimal;
 use super::query::Filter;
 use super::scan::{Field, Predicate, Test};
-use super::{AttributeType, Error, Like, PathStep, Result, Scalar, Under, Value, limits, suggest};
+use super::{AttributeType, Error, Like, PathStep, Result, Scalar, Under, ValueTest, limits, suggest};
 
 pub(crate) const OPERATORS: [&str; 9] = ["eq", "ne", "gt", "gte", "lt", "lte", "in", "not_in", "like"];
 
@@ -102,38 +101,6 @@ impl Condition {
                 Ok(Predicate::Test(field, test))
             }
         }
-    }
-
-    /// Decides on computed values, which may be beyond what a stored number holds.
-    pub(crate) fn holds<'a>(&self, value: &impl Fn(&str) -> &'a Value, zone: &TimeZone) -> bool {
-        match self {
-            Self::All(conditions) => conditions.iter().all(|condition| condition.holds(value, zone)),
-            Self::Any(conditions) => conditions.iter().any(|condition| condition.holds(value, zone)),
-            Self::Not(condition) => !condition.holds(value, zone),
-            Self::Placed(_, condition) => condition.holds(value, zone),
-            Self::On(name, comparison) => comparison.holds(value(name), zone),
-        }
-    }
-}
-
-/// On which side of `text` the value lies. A date is equal to every timestamp of its day.
-fn compare(value: &Value, text: &str, zone: &TimeZone) -> Option<Ordering> {
-    let (kind, number) = match value {
-        Value::Number(number) => return Some(number.compare(Decimal::parse(text.trim())?)),
-        Value::Float(float) => return float.partial_cmp(&text.trim().parse().ok()?),
-        Value::Text(own) => return Some(own.as_str().cmp(text)),
-        Value::Boolean(boolean) => (AttributeType::Boolean, i128::from(*boolean)),
-        Value::Date(days) => (AttributeType::Date, i128::from(*days)),
-        Value::Timestamp(time) => (AttributeType::Timestamp, i128::from(time.0)),
-        Value::Null | Value::List(_) => return None,
-    };
-    let (first, last) = kind.span(text, zone)?;
-    if number < first {
-        Some(Ordering::Less)
-    } else if number > last {
-        Some(Ordering::Greater)
-    } else {
-        Some(Ordering::Equal)
     }
 }
 
@@ -294,19 +261,28 @@ impl Comparison {
         }
     }
 
-    fn holds(&self, value: &Value, zone: &TimeZone) -> bool {
-        if value.is_null() {
-            return false;
-        }
-        match self {
-            Self::Present => true,
-            Self::OneOf(texts) => texts.iter().any(|text| compare(value, text, zone) == Some(Ordering::Equal)),
-            Self::Like(pattern) => Like::new(pattern).matches(&value.to_string()),
-            Self::Within(limits) => limits.iter().all(|limit| match compare(value, &limit.text, zone) {
-                Some(Ordering::Equal) => limit.inclusive,
-                side => side == Some(limit.side),
-            }),
-        }
+    /// The same test for a computed value, which may be beyond what a stored number holds.
+    pub(crate) fn value_test(&self, kind: AttributeType, zone: &TimeZone) -> Result<ValueTest> {
+        // A median may have one more decimal than its attribute.
+        let kind = if kind.is_exact_number() { AttributeType::Decimal(kind.scale() + 1) } else { kind };
+        Ok(match self {
+            Self::Present => ValueTest::Present,
+            Self::Like(pattern) => ValueTest::Like(Like::new(pattern)),
+            Self::OneOf(texts) if kind.is_text() => {
+                let mut texts = texts.clone();
+                texts.sort_unstable();
+                ValueTest::OneOfTexts(texts)
+            }
+            Self::OneOf(texts) => {
+                let ranges = texts.iter().map(|text| span(kind, text, zone)).collect::<Result<_>>()?;
+                ValueTest::numbers(ranges, kind.scale())
+            }
+            Self::Within(limits) if kind.is_text() => {
+                let low = tightest_text_bound(limits, Ordering::Greater);
+                ValueTest::TextRange(low, tightest_text_bound(limits, Ordering::Less))
+            }
+            Self::Within(limits) => ValueTest::numbers(vec![unbounded_range(limits, kind, zone)?], kind.scale()),
+        })
     }
 }
 
@@ -332,6 +308,10 @@ fn tightest_text_bound(limits: &[Limit], side: Ordering) -> Bound<String> {
 
 /// The stored numbers within all the limits; `None` if there are none.
 pub(crate) fn range(limits: &[Limit], kind: AttributeType, zone: &TimeZone) -> Result<Option<(i64, i64)>> {
+    unbounded_range(limits, kind, zone).map(stored)
+}
+
+fn unbounded_range(limits: &[Limit], kind: AttributeType, zone: &TimeZone) -> Result<(i128, i128)> {
     let mut low = i128::MIN;
     let mut high = i128::MAX;
     for limit in limits {
@@ -343,7 +323,7 @@ pub(crate) fn range(limits: &[Limit], kind: AttributeType, zone: &TimeZone) -> R
             (_, false) => high = high.min(first.saturating_sub(1)),
         }
     }
-    Ok(stored((low, high)))
+    Ok((low, high))
 }
 
 fn span(kind: AttributeType, text: &str, zone: &TimeZone) -> Result<(i128, i128)> {

@@ -9,8 +9,8 @@ use jiff::tz::TimeZone;
 use super::query::{Function, Grouping};
 use super::time::{self, DAY, HOUR};
 use super::{
-    Attribute, AttributeType, Budget, Cell, Charged, Column, Like, Name, Time, Value, float_bits, float_from_bits,
-    system,
+    Attribute, AttributeType, Budget, Cell, Charged, Column, Having, Like, Name, Time, Value, float_bits,
+    float_from_bits, system,
 };
 
 /// A value for each row: a stored column, or something derived from one.
@@ -205,9 +205,6 @@ impl Metric {
         }
     }
 }
-
-/// Decides on a group's row: its keys, then its metrics.
-pub(crate) type Having = Arc<dyn Fn(&[Value]) -> bool + Send + Sync>;
 
 /// Metrics for each combination of `by`. A facet is a tally by one field, and plain metrics one by none.
 #[derive(Clone, Default)]

@@ -9,10 +9,11 @@ use super::syntax::at_most;
 use crate::live::answer::Column;
 use crate::live::names::Names;
 use crate::model::query::Facet;
-use crate::model::scan::{Having, Metric, Tally};
-use crate::model::{AttributeType, Form, Result, Under, limits};
+use crate::model::scan::{Metric, Tally};
+use crate::model::{AttributeType, Form, Having, Result, Under, Value, ValueTest, limits};
 
 const DEFAULT_VALUES: usize = 10;
+const VALUE_COLUMN: usize = 0;
 const COUNT_COLUMN: usize = 1;
 
 pub(super) fn plan(forms: &[Form<Facet>], names: &Names, selection: &Selection) -> Result<Vec<PlannedTally>> {
@@ -67,8 +68,9 @@ fn value_filter(facet: &Facet) -> Result<Option<Having>> {
     if prefix.is_empty() && words.is_empty() {
         return Ok(None);
     }
-    Ok(Some(Arc::new(move |row| {
-        let value = row[0].to_string();
-        value.starts_with(&prefix) && search::finds(&words, &value)
-    })))
+    let fits = move |value: &Value| {
+        let text = value.to_string();
+        text.starts_with(&prefix) && search::finds(&words, &text)
+    };
+    Ok(Some(Having::On(VALUE_COLUMN, ValueTest::Other(Arc::new(fits)))))
 }

@@ -1,7 +1,5 @@
 //! Plans one of a query's groups.
 
-use std::sync::Arc;
-
 use jiff::tz::TimeZone;
 
 use super::layout::{PlannedTally, RangeNames, Section, TallyLayout};
@@ -11,8 +9,8 @@ use crate::live::answer::Column;
 use crate::live::names::Names;
 use crate::model::filter::Condition;
 use crate::model::query::{Filter, Group};
-use crate::model::scan::{Field, Having, Tally};
-use crate::model::{Form, Result, Under, Value, find_name, limits, suggest};
+use crate::model::scan::{Field, Tally};
+use crate::model::{Form, Having, Result, Under, Value, ValueTest, find_name, limits, suggest};
 
 const DEFAULT_ROWS: usize = 1_000;
 
@@ -46,7 +44,7 @@ pub(super) fn plan(name: &str, group: &Group, names: &Names) -> Result<PlannedTa
     tally.offset = group.offset.unwrap_or(0);
     tally.limit = at_most(group.limit.unwrap_or(DEFAULT_ROWS), limits::LISTED_GROUPS, "its `limit`").under("limit")?;
     if let Some(having) = &group.having {
-        tally.having = Some(plan_having(having, layout.clone(), names.zone.clone()).under("having")?);
+        tally.having = Some(plan_having(having, &layout, &names.zone).under("having")?);
     }
     Ok(PlannedTally { tally, layout })
 }
@@ -71,22 +69,45 @@ fn require_column(name: &str, columns: &[Column]) -> Result<usize> {
     })
 }
 
-fn plan_having(having: &Filter, layout: TallyLayout, zone: TimeZone) -> Result<Having> {
+fn plan_having(having: &Filter, layout: &TallyLayout, zone: &TimeZone) -> Result<Having> {
     let condition = Condition::parse_in_request(having)?;
     // Resolving checks every name and value, as it does in a filter on rows.
     let field_named = |name: &str| {
         let column = require_column(name, &layout.columns)?;
         Ok(Field::stored(name, layout.columns[column].kind))
     };
-    condition.resolve(&field_named, &zone)?;
+    condition.resolve(&field_named, zone)?;
+    having_of(&condition, layout, zone)
+}
 
-    Ok(Arc::new(move |row| {
-        let mut row = row.to_vec();
-        layout.name_ranges(&mut row);
-        let value_named = |name: &str| match find_column(name, &layout.columns) {
-            Some(column) => &row[column],
-            None => &Value::Null,
-        };
-        condition.holds(&value_named, &zone)
-    }))
+fn having_of(condition: &Condition, layout: &TallyLayout, zone: &TimeZone) -> Result<Having> {
+    let each = |operands: &[Condition]| -> Result<Vec<Having>> {
+        operands.iter().map(|operand| having_of(operand, layout, zone)).collect()
+    };
+    match condition {
+        Condition::All(operands) if operands.len() == 1 => having_of(&operands[0], layout, zone),
+        Condition::All(operands) => Ok(Having::All(each(operands)?)),
+        Condition::Any(operands) => Ok(Having::Any(each(operands)?)),
+        Condition::Not(inner) => Ok(Having::Not(having_of(inner, layout, zone)?.into())),
+        Condition::Placed(_, inner) => having_of(inner, layout, zone),
+        Condition::On(name, comparison) => {
+            let column = require_column(name, &layout.columns)?;
+            let test = comparison.value_test(layout.columns[column].kind, zone)?;
+            match layout.range_names.iter().find(|ranges| ranges.column == column) {
+                Some(ranges) => Ok(Having::On(column, positions_that_pass(&ranges.names, &test))),
+                None => Ok(Having::On(column, test)),
+            }
+        }
+    }
+}
+
+/// A scan knows a named range only by its position.
+fn positions_that_pass(names: &[String], test: &ValueTest) -> ValueTest {
+    let mut positions = Vec::new();
+    for (position, name) in (0..).zip(names) {
+        if test.passes(&Value::Text(name.clone())) {
+            positions.push((position, position));
+        }
+    }
+    ValueTest::numbers(positions, 0)
 }

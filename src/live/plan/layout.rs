@@ -15,7 +15,6 @@ pub(super) struct PlannedTally {
     pub layout: TallyLayout,
 }
 
-#[derive(Clone)]
 pub(super) struct TallyLayout {
     pub section: Section,
     /// The keys, then the metrics.
@@ -24,7 +23,6 @@ pub(super) struct TallyLayout {
 }
 
 /// Where a tally goes in the answer.
-#[derive(Clone)]
 pub(super) enum Section {
     Facet(String),
     Metrics,
@@ -32,7 +30,6 @@ pub(super) enum Section {
 }
 
 /// For a key of named ranges, of which a scan gives only the position.
-#[derive(Clone)]
 pub(super) struct RangeNames {
     pub column: usize,
     pub names: Vec<String>,
@@ -40,7 +37,7 @@ pub(super) struct RangeNames {
 
 impl TallyLayout {
     /// Replaces the ranges' positions with their names.
-    pub(super) fn name_ranges(&self, row: &mut [Value]) {
+    fn name_ranges(&self, row: &mut [Value]) {
         for RangeNames { column, names } in &self.range_names {
             if let Value::Number(position) = &row[*column] {
                 row[*column] = Value::Text(names[position.units as usize].clone());
