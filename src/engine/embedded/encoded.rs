@@ -30,6 +30,8 @@ pub(super) use with_codes;
 /// A code of any width.
 pub(super) trait Code: Copy {
     fn wide(self) -> u32;
+    /// The code must fit.
+    fn narrow(code: u32) -> Self;
     /// Whether it lies in `first..=first + span`, tested in the code's own width.
     fn within(self, first: u32, span: u32) -> bool;
 }
@@ -40,6 +42,10 @@ macro_rules! codes {
             #[inline(always)]
             fn wide(self) -> u32 {
                 self.into()
+            }
+            #[inline(always)]
+            fn narrow(code: u32) -> Self {
+                code as Self
             }
             #[inline(always)]
             fn within(self, first: u32, span: u32) -> bool {
@@ -384,6 +390,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::engine::embedded::footer::Format;
     use crate::engine::embedded::samples::{Random, all_fields, few_cases};
 
     #[test]
@@ -417,7 +424,7 @@ mod tests {
             for field in all_fields() {
                 let column = random.column(&field, rows);
                 let bytes = EncodedColumn::new(&column).to_bytes();
-                let encoded = EncodedColumn::from_bytes(field.kind, &bytes).unwrap();
+                let encoded = EncodedColumn::from_bytes(field.kind, &bytes, Format::Two).unwrap();
                 let wanted: Vec<usize> = random.mask(rows).rows().into_iter().map(usize::from).collect();
                 let taken = encoded.take(wanted.iter().copied());
                 for (position, &row) in wanted.iter().enumerate() {

@@ -44,14 +44,21 @@ impl SegmentView<'_> {
                 mask.remove(&failing);
             }
             Predicate::Not(inner) => self.exclude(mask, inner)?,
-            Predicate::Test(field, test) => {
-                let ranges = joined(self.passing_codes(field, test)?);
-                if ranges.is_empty() {
-                    mask.clear();
-                } else {
-                    retain(mask, self.column(field)?, &ranges);
-                }
-            }
+            Predicate::Test(field, test) => match self.stored_bounds(field) {
+                Some(bounds) if bounds.rule_out(test) => mask.clear(),
+                Some(bounds) if bounds.guarantee(test) => {}
+                _ => self.narrow_by_codes(mask, field, test)?,
+            },
+        }
+        Ok(())
+    }
+
+    fn narrow_by_codes(&self, mask: &mut Mask, field: &Field, test: &Test) -> Result<()> {
+        let ranges = joined(self.passing_codes(field, test)?);
+        if ranges.is_empty() {
+            mask.clear();
+        } else {
+            retain(mask, self.column(field)?, &ranges);
         }
         Ok(())
     }
@@ -67,12 +74,9 @@ impl SegmentView<'_> {
     /// The ranges are in no order, and may be empty or overlap.
     fn passing_codes(&self, field: &Field, test: &Test) -> Result<Vec<Range<u32>>> {
         let mut passing = Vec::new();
-        if !self.has(field) {
-            return Ok(passing);
-        }
         match test {
             Test::Word { word, prefix } => {
-                let codes = self.masked.segment.search(&field.id, word, *prefix)?;
+                let codes = self.masked.segment.search(&field.id, word, *prefix, self.budget)?;
                 passing.extend(codes.into_iter().map(|code| code..code + 1));
             }
             Test::Present => passing.push(1..self.column(field)?.highest + 1),
@@ -241,31 +245,31 @@ mod tests {
     use crate::model::scan::Predicate;
 
     proptest! {
-            #![proptest_config(few_cases())]
+        #![proptest_config(few_cases())]
 
-            #[test]
-            fn a_filter_selects_the_rows_that_pass_one_by_one(seed: u64, is_faceted: bool) {
-                let mut random = Random(seed);
-                let sample = random.sample(1, 400);
-                let budget = super::Budget::default();
-    let view = super::SegmentView::new(&sample.segments.segments[0], &budget);
-                if is_faceted {
-                    // A facet leaves a mask for each code, which filters then use.
-                    let all = view.select(&Predicate::ALWAYS).unwrap().into();
-                    for field in all_fields() {
-                        let column = view.column(&field).unwrap();
-                        if !field.multi && column.highest < 256 {
-                            column.count_codes(&all);
-                        }
+        #[test]
+        fn a_filter_selects_the_rows_that_pass_one_by_one(seed: u64, is_faceted: bool) {
+            let mut random = Random(seed);
+            let sample = random.sample(1, 400);
+            let budget = super::Budget::default();
+            let view = super::SegmentView::new(&sample.segments.segments[0], &budget);
+            if is_faceted {
+                // A facet leaves a mask for each code, which filters then use.
+                let all = view.select(&Predicate::ALWAYS).unwrap().into();
+                for field in all_fields() {
+                    let column = view.column(&field).unwrap();
+                    if !field.multi && column.highest < 256 {
+                        column.count_codes(&all);
                     }
                 }
-                for attempt in 0..150 {
-                    let predicate = random.predicate(attempt % 3);
-                    let ids: Vec<_> = view.select(&predicate).unwrap().rows().into_iter().map(i64::from).collect();
-                    let passing = naive::select(&sample.rows, &predicate);
-                    let expected: Vec<_> = passing.iter().filter_map(|row| sample.rows.cell("id", *row).number()).collect();
-                    prop_assert_eq!(ids, expected, "{:?}", predicate);
-                }
+            }
+            for attempt in 0..150 {
+                let predicate = random.predicate(attempt % 3);
+                let ids: Vec<_> = view.select(&predicate).unwrap().rows().into_iter().map(i64::from).collect();
+                let passing = naive::select(&sample.rows, &predicate);
+                let expected: Vec<_> = passing.iter().filter_map(|row| sample.rows.cell("id", *row).number()).collect();
+                prop_assert_eq!(ids, expected, "{:?}", predicate);
             }
         }
+    }
 }

@@ -88,7 +88,7 @@ impl StoredColumns {
         let hashes = segment.hashes(schema)?;
         let mut columns = Vec::new();
         for name in Stored::COLUMNS {
-            columns.push(segment.column(&name.into())?);
+            columns.push(segment.column(&name.into(), &Budget::default())?);
         }
         Ok(Self { hashes, columns })
     }

@@ -2,15 +2,18 @@
 //!
 //! A segment holds up to 65,536 rows as bit-packed columns, and a tantivy index of their distinct strings.
 
+mod bounds;
 mod compact;
 mod draft;
 mod encoded;
 mod filter;
+mod footer;
 mod group;
 mod keys;
 mod masked_segment;
 #[cfg(test)]
 mod naive;
+mod packing;
 mod relevance;
 #[cfg(test)]
 mod samples;

@@ -13,7 +13,7 @@ pub(super) fn scores(view: &SegmentView, relevance: &Relevance, rows: &[u16]) ->
         let is_prefix = position + 1 == relevance.words.len();
         let mut best = vec![0u16; rows.len()];
         for field in &relevance.columns {
-            let hits = view.masked.segment.search(&field.id, word, is_prefix)?;
+            let hits = view.masked.segment.search(&field.id, word, is_prefix, view.budget)?;
             if !hits.is_empty() {
                 let column = view.column(field)?;
                 raise_best(&mut best, rows, column, &scores_by_code(column, &hits, word));

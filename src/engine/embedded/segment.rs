@@ -1,4 +1,4 @@
-//! One segment file: its columns, its text index, and a footer that says where they are.
+//! One segment file: a header, its columns, its text index, and a footer that says where they are.
 //!
 //! Each has a checksum that is tested when it is read, so damage is an error and never an answer.
 
@@ -8,16 +8,16 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::bounds::Bounds;
 use super::encoded::{Domain, EncodedColumn};
+use super::footer::{ColumnEntry, Extent, Footer, Format, HEADER};
 use super::text::{self, TextIndex};
 use crate::engine::cache::{Cached, ColumnCache, ScopedCache};
 use crate::engine::manifest::FileEntry;
 use crate::engine::mask::Mask;
-use crate::model::{AtPath, AttributeType, Batch, Error, Name, Result, Schema, system};
+use crate::model::{AtPath, Batch, Budget, Error, Name, Result, Schema, system};
 
 /// The text index's name in the cache.
 pub(super) const TEXT_INDEX: &str = "\0text";
@@ -26,42 +26,10 @@ pub(super) const SEGMENT_TEXT_BYTES: usize = 32 << 20;
 /// The footer's length and checksum, as two `u64`s.
 const TRAILER: usize = 16;
 
-/// A run of bytes in the file.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Extent {
-    start: u64,
-    length: usize,
-    checksum: u64,
-}
-
-impl Extent {
-    fn append(file: &mut Vec<u8>, bytes: &[u8]) -> Self {
-        let extent = Self { start: file.len() as u64, length: bytes.len(), checksum: xxh3_64(bytes) };
-        file.extend_from_slice(bytes);
-        extent
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct ColumnEntry {
-    pub kind: AttributeType,
-    pub multi: bool,
-    /// Its field in the text index, if it is searched.
-    pub text_field: Option<u32>,
-    extent: Extent,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Footer {
-    pub rows: usize,
-    /// Columns that are null in every row are left out.
-    pub columns: HashMap<Name, ColumnEntry>,
-    text: Option<Extent>,
-}
-
 pub(super) struct Segment {
     pub entry: FileEntry,
     pub footer: Footer,
+    format: Format,
     pub cache: ScopedCache,
     /// Held open, so that queries and cursors can go on reading after their generation's folder is removed.
     file: File,
@@ -79,7 +47,7 @@ impl Segment {
         cache: &ColumnCache,
     ) -> Result<Self> {
         let path = folder.join(&name);
-        let mut bytes = Vec::new();
+        let mut bytes = HEADER.to_vec();
         let mut footer = Footer { rows: batches.iter().map(|batch| batch.rows).sum(), ..Footer::default() };
         let mut searched = Vec::new();
         let mut hashes = None;
@@ -100,17 +68,24 @@ impl Segment {
                 text_field = Some(searched.len() as u32);
                 searched.push(texts.clone());
             }
-            let extent = Extent::append(&mut bytes, &encoded.to_bytes());
-            let entry = ColumnEntry { kind: column.kind, multi: column.offsets.is_some(), text_field, extent };
+            let entry = ColumnEntry {
+                kind: column.kind,
+                multi: column.offsets.is_some(),
+                text_field,
+                extent: Extent::append(&mut bytes, &encoded.to_bytes()),
+                decoded_bytes: encoded.heap_bytes(),
+                bounds: Some(Bounds::of(&encoded)),
+            };
             footer.columns.insert(name, entry);
         }
         if !searched.is_empty() {
             let text_index = text::build(&searched).at_path(&path)?;
             footer.text = Some(Extent::append(&mut bytes, &text_index));
         }
-        let footer_extent = Extent::append(&mut bytes, &postcard::to_stdvec(&footer).at_path(&path)?);
-        bytes.extend((footer_extent.length as u64).to_le_bytes());
-        bytes.extend(footer_extent.checksum.to_le_bytes());
+        let footer_bytes = postcard::to_stdvec(&footer).at_path(&path)?;
+        bytes.extend(&footer_bytes);
+        bytes.extend((footer_bytes.len() as u64).to_le_bytes());
+        bytes.extend(Format::Two.footer_checksum(&footer_bytes).to_le_bytes());
 
         let mut file = File::options().read(true).write(true).create_new(true).open(&path).at_path(&path)?;
         file.write_all(&bytes).at_path(&path)?;
@@ -123,7 +98,14 @@ impl Segment {
         {
             cache.get(&system::HASH.into(), || Ok((hashes.numbers, footer.rows * size_of::<i64>())))?;
         }
-        Ok(Self { entry: FileEntry::of(name, &bytes), footer, cache, file, damage: OnceLock::new() })
+        Ok(Self {
+            entry: FileEntry::of(name, &bytes),
+            footer,
+            format: Format::Two,
+            cache,
+            file,
+            damage: OnceLock::new(),
+        })
     }
 
     pub(super) fn open(folder: &Path, entry: FileEntry, cache: &ColumnCache) -> Result<Self> {
@@ -133,12 +115,18 @@ impl Segment {
         let mut trailer = [[0; 8]; 2];
         file.read_exact_at(trailer.as_flattened_mut(), footer_end).at_path(&path)?;
         let [length, checksum] = trailer.map(u64::from_le_bytes);
+        let mut first_bytes = [0; HEADER.len()];
+        file.read_exact_at(&mut first_bytes, 0).at_path(&path)?;
+        let format = Format::of(first_bytes);
 
         let mut segment =
-            Self { entry, footer: Footer::default(), cache: cache.scope(), file, damage: OnceLock::new() };
+            Self { entry, footer: Footer::default(), format, cache: cache.scope(), file, damage: OnceLock::new() };
         let start = footer_end.checked_sub(length).ok_or_else(|| segment.damaged("its footer is cut"))?;
-        let footer = segment.read(Extent { start, length: length as usize, checksum })?;
-        segment.footer = postcard::from_bytes(&footer).map_err(|cause| segment.damaged(cause))?;
+        let footer = segment.read_unchecked(start, length as usize)?;
+        if format.footer_checksum(&footer) != checksum {
+            return Err(segment.damaged("a checksum differs"));
+        }
+        segment.footer = Footer::from_bytes(&footer, format).map_err(|cause| segment.damaged(cause))?;
         Ok(segment)
     }
 
@@ -148,9 +136,14 @@ impl Segment {
         self.damage.get_or_init(|| error).clone()
     }
 
+    fn read_unchecked(&self, start: u64, length: usize) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        self.file.read_exact_at(&mut bytes, start).map_err(|cause| self.damaged(cause))?;
+        Ok(bytes)
+    }
+
     fn read(&self, extent: Extent) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; extent.length];
-        self.file.read_exact_at(&mut bytes, extent.start).map_err(|cause| self.damaged(cause))?;
+        let bytes = self.read_unchecked(extent.start, extent.length)?;
         if xxh3_64(&bytes) != extent.checksum {
             return Err(self.damaged("a checksum differs"));
         }
@@ -159,13 +152,15 @@ impl Segment {
 
     fn decode(&self, column: &ColumnEntry) -> Result<EncodedColumn> {
         let bytes = self.read(column.extent)?;
-        EncodedColumn::from_bytes(column.kind, &bytes).ok_or_else(|| self.damaged("a column is unreadable"))
+        EncodedColumn::from_bytes(column.kind, &bytes, self.format)
+            .ok_or_else(|| self.damaged("a column is unreadable"))
     }
 
     /// `None` if the column is null in every row.
-    pub(super) fn column(&self, name: &Name) -> Result<Option<Cached<EncodedColumn>>> {
+    pub(super) fn column(&self, name: &Name, budget: &Budget) -> Result<Option<Cached<EncodedColumn>>> {
         let Some(column) = self.footer.columns.get(name) else { return Ok(None) };
         let encoded = self.cache.get(name, || {
+            let _decoding = budget.reserve(column.extent.length + column.decoded_bytes)?;
             let encoded = self.decode(column)?;
             let bytes = encoded.heap_bytes();
             Ok((encoded, bytes))
@@ -199,9 +194,10 @@ impl Segment {
     }
 
     /// `None` if no column is searched.
-    pub(super) fn text_index(&self) -> Result<Option<Cached<TextIndex>>> {
+    pub(super) fn text_index(&self, budget: &Budget) -> Result<Option<Cached<TextIndex>>> {
         let Some(extent) = self.footer.text else { return Ok(None) };
         let index = self.cache.get(&TEXT_INDEX.into(), || {
+            let _opening = budget.reserve(2 * extent.length)?;
             let index = TextIndex::open(&self.read(extent)?).map_err(|cause| self.damaged(cause))?;
             Ok((index, extent.length))
         })?;
@@ -209,8 +205,9 @@ impl Segment {
     }
 
     /// The codes of a column's strings that hold the word, or with `is_prefix` one that starts with it. Sorted.
-    pub(super) fn search(&self, column: &str, word: &str, is_prefix: bool) -> Result<Vec<u32>> {
-        let Some(index) = self.text_index()? else { return Ok(Vec::new()) };
+    pub(super) fn search(&self, column: &str, word: &str, is_prefix: bool, budget: &Budget) -> Result<Vec<u32>> {
+        budget.check()?;
+        let Some(index) = self.text_index(budget)? else { return Ok(Vec::new()) };
         let Some(field) = self.footer.columns.get(column).and_then(|column| column.text_field) else {
             return Ok(Vec::new());
         };

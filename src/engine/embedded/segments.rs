@@ -105,9 +105,9 @@ impl Segments {
         for masked in self.segments.iter().filter(|masked| masked.job == job) {
             for name in &names {
                 if **name == *TEXT_INDEX {
-                    masked.segment.text_index()?;
+                    masked.segment.text_index(&Budget::default())?;
                 } else {
-                    masked.segment.column(name)?;
+                    masked.segment.column(name, &Budget::default())?;
                 }
             }
         }

@@ -3,13 +3,11 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tantivy_bitpacker::{BitPacker, BitUnpacker, compute_num_bits};
 
-use super::encoded::{Code, Codes, Domain, EncodedColumn, with_codes};
+use super::encoded::{Codes, Domain, EncodedColumn, with_codes};
+use super::footer::Format;
+use super::packing::{Block, pack, unpack};
 use crate::model::{AttributeType, Dictionary};
-
-/// Codes that are packed together. Neighbouring rows tend to be alike, so small blocks need few bits.
-const BLOCK_CODES: usize = 128;
 
 impl EncodedColumn {
     pub(super) fn to_bytes(&self) -> Vec<u8> {
@@ -22,7 +20,8 @@ impl EncodedColumn {
                 StoredDomain::Texts { lengths: lengths_of(&texts.ends), text: &compressed_text }
             }
         };
-        let (blocks, packed) = with_codes!(self, |codes| pack(codes));
+        let mut packed = Vec::new();
+        let blocks = with_codes!(self, |codes| pack(codes, &mut packed));
         let stored = StoredColumn {
             slots: self.slot_count(),
             highest: self.highest,
@@ -36,8 +35,8 @@ impl EncodedColumn {
         bytes
     }
 
-    pub(super) fn from_bytes(kind: AttributeType, bytes: &[u8]) -> Option<Self> {
-        let (stored, packed) = postcard::take_from_bytes::<StoredColumn>(bytes).ok()?;
+    pub(super) fn from_bytes(kind: AttributeType, bytes: &[u8], format: Format) -> Option<Self> {
+        let (stored, mut packed) = postcard::take_from_bytes::<StoredColumn>(bytes).ok()?;
         let domain = match stored.domain {
             StoredDomain::Spaced { first, step } => Domain::Spaced { first, step },
             StoredDomain::Listed { gaps } => Domain::Listed(numbers_of(gaps)),
@@ -46,7 +45,11 @@ impl EncodedColumn {
                 Domain::Texts(Arc::new(Dictionary { text, ends: ends_of(lengths) }))
             }
         };
-        let codes = Codes::narrow(stored.highest, unpack(stored.slots, &stored.blocks, packed).into_iter());
+        let codes = match stored.highest {
+            0..=0xff => Codes::Byte(unpack(stored.slots, &stored.blocks, &mut packed, format)),
+            0x100..=0xffff => Codes::Short(unpack(stored.slots, &stored.blocks, &mut packed, format)),
+            _ => Codes::Word(unpack(stored.slots, &stored.blocks, &mut packed, format)),
+        };
         let mut column = Self::from_codes(kind, codes, stored.highest, domain);
         column.has_nulls = stored.has_nulls;
         column.offsets = stored.counts.map(ends_of);
@@ -64,8 +67,7 @@ struct StoredColumn<'a> {
     domain: StoredDomain<'a>,
     /// With several values in a row: 0, then the number of values in each.
     counts: Option<Vec<u32>>,
-    /// For each block: its lowest code, and the bits of each code's distance from that.
-    blocks: Vec<(u32, u8)>,
+    blocks: Vec<Block>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -112,41 +114,4 @@ fn ends_of(mut lengths: Vec<u32>) -> Vec<u32> {
         *length = end;
     }
     lengths
-}
-
-fn pack<T: Code + Ord>(codes: &[T]) -> (Vec<(u32, u8)>, Vec<u8>) {
-    let mut blocks = Vec::new();
-    let mut packed = Vec::with_capacity(size_of_val(codes) + 8);
-    let mut packer = BitPacker::new();
-    for block in codes.chunks(BLOCK_CODES) {
-        let mut lowest = block[0];
-        let mut highest = block[0];
-        for &code in block {
-            lowest = lowest.min(code);
-            highest = highest.max(code);
-        }
-        let lowest = lowest.wide();
-        let bits = compute_num_bits((highest.wide() - lowest).into());
-        blocks.push((lowest, bits));
-        if bits == 0 {
-            continue;
-        }
-        for code in block {
-            packer.write(u64::from(code.wide() - lowest), bits, &mut packed).expect("writing to a Vec cannot fail");
-        }
-    }
-    packer.close(&mut packed).expect("writing to a Vec cannot fail");
-    (blocks, packed)
-}
-
-fn unpack(slots: usize, blocks: &[(u32, u8)], mut packed: &[u8]) -> Vec<u32> {
-    let mut codes = Vec::with_capacity(slots);
-    let mut distances = [0; BLOCK_CODES];
-    for &(lowest, bits) in blocks {
-        let distances = &mut distances[..BLOCK_CODES.min(slots - codes.len())];
-        BitUnpacker::new(bits).get_range(0, packed, distances);
-        codes.extend(distances.iter().map(|distance| lowest + *distance as u32));
-        packed = &packed[distances.len() * usize::from(bits) / 8..];
-    }
-    codes
 }

@@ -2,6 +2,7 @@
 
 use elsa::sync::FrozenVec;
 
+use super::bounds::Bounds;
 use super::encoded::EncodedColumn;
 use super::masked_segment::MaskedSegment;
 use crate::engine::cache::Cached;
@@ -29,6 +30,17 @@ impl<'a> SegmentView<'a> {
         field.derived.is_some() || self.masked.segment.footer.columns.contains_key(&field.id)
     }
 
+    /// `None` where only the column itself can tell.
+    pub(super) fn stored_bounds(&self, field: &Field) -> Option<&Bounds> {
+        if field.derived.is_some() {
+            return None;
+        }
+        match self.masked.segment.footer.columns.get(&field.id) {
+            Some(column) => column.bounds.as_ref(),
+            None => Some(&Bounds::ALL_NULL),
+        }
+    }
+
     /// Keeps a column for as long as the view lives, whatever the cache evicts.
     pub(super) fn hold(&self, column: Cached<EncodedColumn>) -> &EncodedColumn {
         self.used.push_get(column)
@@ -44,7 +56,7 @@ impl<'a> SegmentView<'a> {
                 let bytes = encoded.heap_bytes();
                 Ok((encoded, bytes))
             })?
-        } else if let Some(stored) = segment.column(&field.id)? {
+        } else if let Some(stored) = segment.column(&field.id, self.budget)? {
             stored
         } else {
             let name = format!("\0no {}", field.kind).into();
