@@ -143,6 +143,10 @@ impl ScopedCache {
         }
     }
 
+    pub(super) fn pool_bytes(&self) -> usize {
+        self.cache.pool.capacity()
+    }
+
     pub(super) fn names(&self) -> Vec<Name> {
         self.names.lock().all.iter().cloned().collect()
     }

@@ -116,8 +116,22 @@ impl Generation {
         either!(self.sorted(scan, count))
     }
 
-    pub(crate) fn values(&self, ids: &[RowId], fields: &[Field]) -> Result<Vec<Vec<Value>>> {
-        either!(self.values(ids, fields))
+    /// `None` if there are several rows, and their texts take more than `most_bytes`. The budget keeps their memory.
+    pub(crate) fn values(
+        &self,
+        ids: &[RowId],
+        fields: &[Field],
+        most_bytes: usize,
+        budget: &Budget,
+    ) -> Result<Option<Vec<Vec<Value>>>> {
+        match &self.store {
+            Store::Embedded(segments) => segments.values(ids, fields, most_bytes, budget),
+            Store::OpenSearch(index) => {
+                let rows = index.values(ids, fields)?;
+                budget.keep(budget.reserve(rows.iter().map(|row| Value::bytes_of_row(row)).sum())?);
+                Ok(Some(rows))
+            }
+        }
     }
 
     /// Prepares for [`Self::find`], so that the first small load after a large one is quick too.

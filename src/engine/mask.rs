@@ -1,5 +1,8 @@
 //! A set of a segment's rows, as one bit for each.
 
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
 use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 use wide::u8x16;
@@ -203,33 +206,61 @@ impl Mask {
     }
 }
 
-/// A mask, with its rows listed only if someone needs the list.
+/// Every row of a segment, so that a full mask needs no list of its own.
+static ALL_ROWS: [u16; 1 << 16] = {
+    let mut rows = [0; 1 << 16];
+    let mut row = 0;
+    while row < rows.len() {
+        rows[row] = row as u16;
+        row += 1;
+    }
+    rows
+};
+
+/// Below this many rows in a word that has any, going by their list is quicker than going by the mask's words.
+const SPARSE_ROWS: usize = 8;
+
+/// A mask, with its rows counted, and listed only if someone needs the list.
+#[derive(Clone)]
 pub(super) struct Selected {
     pub mask: Mask,
     pub count: usize,
-    /// Whether the rows are so scattered that going by their list is quicker than going by the mask's words.
     pub is_sparse: bool,
-    rows: std::cell::OnceCell<Vec<u16>>,
+    /// Only a sparse mask keeps its list.
+    rows: OnceLock<Vec<u16>>,
 }
 
 impl From<Mask> for Selected {
     fn from(mask: Mask) -> Self {
         let count = mask.count();
         let used_words = mask.0.iter().filter(|word| **word != 0).count();
-        Self { count, is_sparse: count < 8 * used_words, mask, rows: Default::default() }
+        Self { count, is_sparse: count < SPARSE_ROWS * used_words, mask, rows: OnceLock::new() }
     }
 }
 
 impl Selected {
-    pub(super) fn rows(&self) -> &[u16] {
-        self.rows.get_or_init(|| self.mask.rows())
+    /// The most that selections from so many rows take.
+    pub(super) fn most_bytes(rows: usize) -> usize {
+        rows.div_ceil(64) * (size_of::<u64>() + SPARSE_ROWS * size_of::<u16>())
+    }
+
+    pub(super) fn rows(&self) -> Cow<'_, [u16]> {
+        if self.is_sparse {
+            return Cow::Borrowed(self.rows.get_or_init(|| self.mask.rows()));
+        }
+        let leading_rows = self.mask.0.iter().take_while(|word| **word == u64::MAX).count() * 64;
+        let in_next_word = self.mask.0.get(leading_rows / 64).map_or(0, |word| word.trailing_ones() as usize);
+        if leading_rows + in_next_word == self.count {
+            return Cow::Borrowed(&ALL_ROWS[..self.count]);
+        }
+        Cow::Owned(self.mask.rows())
     }
 
     /// Calls `visit` with the code of each row.
     #[inline]
     pub(super) fn for_each_code<T: Copy>(&self, codes: &[T], mut visit: impl FnMut(T)) {
         if self.is_sparse {
-            for row in self.rows() {
+            for row in self.rows().iter() {
                 visit(codes[usize::from(*row)]);
             }
         } else {
@@ -274,6 +305,7 @@ mod tests {
             let mask = mask_of(&flags);
             let rows: Vec<u16> = (0..flags.len() as u16).filter(|row| flags[usize::from(*row)]).collect();
             prop_assert_eq!(&mask.rows(), &rows);
+            prop_assert_eq!(Selected::from(mask.clone()).rows().into_owned(), mask.rows());
             prop_assert_eq!((mask.count(), mask.is_empty()), (rows.len(), rows.is_empty()));
             prop_assert_eq!(Mask::all(flags.len()), mask_of(&vec![true; flags.len()]));
             let first = mask.first(count).rows();

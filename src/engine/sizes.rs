@@ -15,6 +15,11 @@ pub(super) fn segment_rows() -> usize {
     }
 }
 
+/// Whether a test has shrunk the segments, and so wants a scan's other sizes shrunk too.
+pub(super) fn has_tiny_segments() -> bool {
+    segment_rows() < limits::SEGMENT_ROWS
+}
+
 /// The size of the column cache. Tests set `LIVESET_COLUMN_CACHE_BYTES`.
 pub(super) fn column_cache_bytes(configured: usize) -> usize {
     set_by_test("LIVESET_COLUMN_CACHE_BYTES").unwrap_or(configured)

@@ -5,11 +5,13 @@
 
 use std::cmp::Ordering;
 
+use super::figures;
+use super::sorting::keep_first;
 use super::totals::{Keep, Measure, Total, Totals};
-use crate::model::decimal::{self, Decimal};
+use crate::model::decimal::Decimal;
 use crate::model::query::Function;
 use crate::model::scan::{Field, Metric, Predicate, Table, Tally};
-use crate::model::{AttributeType, Budget, Cell, Result, Value, float_from_bits};
+use crate::model::{AttributeType, Budget, Cell, Result, Value};
 
 /// One grouping of the selected rows.
 pub(super) struct Pass<'q> {
@@ -144,7 +146,7 @@ impl GroupRows<'_> {
             }
         }
         let total = listed.len();
-        keep_first(&mut listed, offset.saturating_add(limit), |a, b| self.order(*a, *b));
+        keep_first(&mut listed, offset.saturating_add(limit), budget, |a, b| self.order(*a, *b))?;
         let mut rows = Vec::new();
         for (step, group) in listed.into_iter().skip(offset).enumerate() {
             budget.check_at_step(step)?;
@@ -193,15 +195,6 @@ impl GroupRows<'_> {
     }
 }
 
-/// Sorts the first `count` items and drops the rest.
-pub(super) fn keep_first<T>(items: &mut Vec<T>, count: usize, order: impl Fn(&T, &T) -> Ordering) {
-    if count < items.len() {
-        items.select_nth_unstable_by(count, &order);
-        items.truncate(count);
-    }
-    items.sort_by(order);
-}
-
 fn figure(metric: &Metric, total: &Total) -> Value {
     let kind = metric.field.as_ref().map_or(AttributeType::Integer, |field| field.kind);
     match metric.function {
@@ -210,9 +203,9 @@ fn figure(metric: &Metric, total: &Total) -> Value {
         // A group that has values gets its median from them afterwards.
         Function::Median => Value::Null,
         Function::Avg | Function::Sum if total.count == 0 => Value::Null,
-        Function::Avg if kind == AttributeType::Float => Value::Float(total.float_sum() / total.count as f64),
-        Function::Avg => Value::Float(total.sum as f64 / (total.count as f64 * decimal::power(kind.scale()) as f64)),
-        Function::Sum if kind == AttributeType::Float => Value::Float(total.float_sum()),
+        Function::Avg if kind == AttributeType::Float => Value::Float(total.float_sum.total() / total.count as f64),
+        Function::Avg => Value::Float(figures::average(total.sum, total.count, kind)),
+        Function::Sum if kind == AttributeType::Float => Value::Float(total.float_sum.total()),
         Function::Sum => Value::Number(Decimal { units: total.sum, scale: kind.scale() }),
     }
 }
@@ -277,20 +270,11 @@ fn median(values: &[WeightedValue], kind: AttributeType) -> Value {
     let count: u64 = values.iter().map(|weighted| weighted.weight).sum();
     let low = value_at(values, (count - 1) / 2);
     let high = value_at(values, count / 2);
-    let both = i128::from(low) + i128::from(high);
-    match kind {
-        AttributeType::Float => Value::Float(float_from_bits(low).midpoint(float_from_bits(high))),
-        _ if both % 2 != 0 && kind.is_exact_number() => {
-            Value::Number(Decimal { units: both * 5, scale: kind.scale() + 1 })
-        }
-        _ => Value::from_cell(kind, Cell::Number(both.div_euclid(2) as i64)),
-    }
+    figures::median_value(kind, figures::median_rank(kind, low, high))
 }
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
 
     #[test]
@@ -310,19 +294,6 @@ mod tests {
             let tally = Tally { metrics, ..Tally::default() };
             let plan = TallyPlan::new(&tally);
             assert_eq!((plan.passes[0].measures.len(), plan.passes.len()), expected, "{:?}", tally.metrics);
-        }
-    }
-
-    proptest! {
-        #![proptest_config(crate::model::seeded())]
-
-        #[test]
-        fn the_first_items_are_those_of_a_full_sort(mut items: Vec<u8>, count in 0..120usize) {
-            let mut sorted = items.clone();
-            sorted.sort_unstable();
-            sorted.truncate(count);
-            keep_first(&mut items, count, u8::cmp);
-            prop_assert_eq!(items, sorted);
         }
     }
 }

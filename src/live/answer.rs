@@ -64,19 +64,7 @@ impl Answer {
 impl Table {
     fn bytes(&self) -> usize {
         let columns: usize = self.columns.iter().map(|column| size_of::<Column>() + column.name.len()).sum();
-        let rows: usize = self.rows.iter().map(|row| size_of::<Vec<Value>>() + bytes_of_values(row)).sum();
+        let rows: usize = self.rows.iter().map(|row| Value::bytes_of_row(row)).sum();
         columns + rows
     }
-}
-
-fn bytes_of_values(values: &[Value]) -> usize {
-    let mut bytes = size_of_val(values);
-    for value in values {
-        match value {
-            Value::Text(text) => bytes += text.len(),
-            Value::List(items) => bytes += bytes_of_values(items),
-            _ => {}
-        }
-    }
-    bytes
 }

@@ -6,12 +6,10 @@ use std::sync::Arc;
 use super::answer::Column;
 use super::prepared::Prepared;
 use super::resolve;
+use super::row_pages::RowPages;
 use crate::model::query::{Function, Group, Numbers};
 use crate::model::{AttributeType, Result, suggest};
 use crate::source::export::{Export, ExportColumn};
-
-/// Cells that are read at a time.
-const PAGE_CELLS: usize = 400_000;
 
 impl Prepared {
     /// Exports the query's group if it has one, else its rows. Only a `limit` that the query states applies.
@@ -52,10 +50,16 @@ impl Prepared {
                 column.kind = AttributeType::Decimal(column.kind.scale() + 1);
             }
         }
+        // The budget keeps the rows' memory for as long as the pages last.
+        let budget = self.budget.clone();
+        let held_until_the_end = std::iter::from_fn(move || {
+            let _held = &budget;
+            None
+        });
         Ok(Export {
             columns: export_columns(table.columns),
             rows: table.rows.len(),
-            pages: Box::new(std::iter::once(Ok(table.rows))),
+            pages: Box::new(std::iter::once(Ok(table.rows)).chain(held_until_the_end)),
             quoted_numbers: self.numbers() == Numbers::String,
             zone: resolve::names(&self.query, &self.pinned)?.zone,
         })
@@ -68,13 +72,8 @@ impl Prepared {
         let mut ids = generation.sorted(&plan.scan, limit.saturating_add(offset))?;
         ids.drain(..offset.min(ids.len()));
 
-        let fields = plan.scan.page.select;
         let rows = ids.len();
-        let page_rows = PAGE_CELLS / fields.len().max(1);
-        let pages = (0..rows).step_by(page_rows).map(move |start| {
-            let end = rows.min(start + page_rows);
-            generation.values(&ids[start..end], &fields)
-        });
+        let pages = RowPages::new(generation, ids, plan.scan.page.select, self.budget.without_end());
         Ok(Export {
             columns: export_columns(plan.layout.page_columns),
             rows,

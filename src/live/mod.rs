@@ -22,6 +22,7 @@ mod plan;
 mod prepared;
 mod resolve;
 mod results;
+mod row_pages;
 mod snapshot;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -14,6 +14,8 @@ const STEPS_PER_CHECK: usize = 1_024;
 const LONGEST_WAIT: Duration = Duration::from_millis(250);
 const PAUSE: Duration = Duration::from_millis(2);
 
+const METER_STEP: usize = 16 << 10;
+
 /// The default never stops or refuses anything, which is what a load needs.
 #[derive(Clone, Default)]
 pub(crate) struct Budget {
@@ -31,6 +33,11 @@ impl Budget {
     /// The same budget, for a part of the request. What that part keeps is given back when it ends.
     pub(crate) fn for_part(&self) -> Self {
         Self { kept: Arc::default(), ..self.clone() }
+    }
+
+    /// The same memory, for an export's rows. They are written for as long as the client takes them.
+    pub(crate) fn without_end(&self) -> Self {
+        Self { time: None, abandoned: Cancel::default(), ..self.clone() }
     }
 
     pub(crate) fn check(&self) -> Result<()> {
@@ -82,6 +89,38 @@ impl Budget {
     /// Holds the memory until the request, or this part of it, ends.
     pub(crate) fn keep(&self, memory: Reservation) {
         self.kept.lock().absorb(memory);
+    }
+}
+
+/// Counts memory that is taken in small pieces, and reserves it in larger ones.
+pub(crate) struct Meter<'a> {
+    budget: &'a Budget,
+    bytes: usize,
+    memory: Reservation,
+}
+
+impl<'a> Meter<'a> {
+    pub(crate) fn new(budget: &'a Budget) -> Self {
+        Self { budget, bytes: 0, memory: Reservation::default() }
+    }
+
+    #[inline]
+    pub(crate) fn add(&mut self, bytes: usize) -> Result<()> {
+        self.bytes += bytes;
+        if self.bytes > self.memory.bytes() {
+            self.budget.check()?;
+            self.budget.grow(&mut self.memory, self.bytes + METER_STEP)?;
+        }
+        Ok(())
+    }
+
+    /// Leaves the memory to [`Budget::keep`].
+    pub(crate) fn keep(self) {
+        self.budget.keep(self.memory);
+    }
+
+    pub(crate) fn into_reservation(self) -> Reservation {
+        self.memory
     }
 }
 

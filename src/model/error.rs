@@ -127,6 +127,11 @@ impl Error {
         Self { message: format!("{place}: {}", self.message), ..self }
     }
 
+    /// Names the part of a query that passed a limit. Any other error is no part's fault.
+    pub(crate) fn in_part(self, part: &str) -> Self {
+        if self.code == Code::LimitExceeded && !part.is_empty() { self.at(part) } else { self }
+    }
+
     /// Puts a step in front of the path.
     pub(crate) fn under(mut self, step: impl Into<PathStep>) -> Self {
         self.path.insert(0, step.into());

@@ -238,7 +238,9 @@ impl Comparison {
             }
             Self::OneOf(texts) if kind.is_text() => {
                 let exactly = |text: &String| (Bound::Included(text.clone()), Bound::Included(text.clone()));
-                Ok(Test::Texts(texts.iter().map(exactly).collect()))
+                let mut sorted: Vec<&String> = texts.iter().collect();
+                sorted.sort_unstable();
+                Ok(Test::Texts(sorted.into_iter().map(exactly).collect()))
             }
             Self::OneOf(texts) => {
                 let mut ranges = Vec::new();
@@ -247,6 +249,7 @@ impl Comparison {
                         ranges.push(range);
                     }
                 }
+                ranges.sort_unstable();
                 Ok(Test::Numbers(ranges))
             }
             Self::Within(limits) if kind.is_text() => {

@@ -15,7 +15,9 @@ pub(crate) const PAGE_ROWS: usize = 10_000;
 pub(crate) const OFFSET: usize = 1_000_000;
 /// Facet values or group rows in one answer.
 pub(crate) const LISTED_GROUPS: usize = 1_000_000;
-/// Groups that one facet, group or `distinct` may hold while it is computed.
+/// Combinations of the values in lists that a few thousand neighbouring rows may make.
+pub(crate) const COMBINATIONS: usize = 10_000_000;
+/// Groups that one facet, group or `distinct` may hold while it is computed from a cluster's answers.
 pub(crate) const GROUPS: usize = 10_000_000;
 /// Facets, groups, metrics, sort keys or ranges in one list, and queries in one batch.
 pub(crate) const LIST_ITEMS: usize = 200;

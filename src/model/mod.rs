@@ -43,7 +43,7 @@ mod value_json;
 
 pub(crate) use attribute_type::AttributeType;
 pub(crate) use batch::Batch;
-pub(crate) use budget::Budget;
+pub(crate) use budget::{Budget, Meter};
 pub(crate) use cancel::Cancel;
 pub(crate) use column::{Column, ColumnBuilder};
 pub(crate) use conventions::Conventions;

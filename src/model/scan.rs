@@ -9,8 +9,8 @@ use jiff::tz::TimeZone;
 use super::query::{Function, Grouping};
 use super::time::{self, DAY, HOUR};
 use super::{
-    Attribute, AttributeType, Budget, Cell, Charged, Column, Having, Like, Name, Time, Value, float_bits,
-    float_from_bits, system,
+    Attribute, AttributeType, Budget, Cell, Charged, Code, Column, Error, Having, Like, Name, PathStep, Time, Value,
+    float_bits, float_from_bits, system,
 };
 
 /// A value for each row: a stored column, or something derived from one.
@@ -206,9 +206,28 @@ impl Metric {
     }
 }
 
+/// Where a tally was asked for.
+#[derive(Clone, Default)]
+pub(crate) struct Place {
+    /// For a message.
+    pub name: String,
+    pub path: Vec<PathStep>,
+}
+
+impl Place {
+    /// Names the place in an error about a limit.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        if error.code != Code::LimitExceeded {
+            return error;
+        }
+        Error { path: self.path.clone(), ..error.in_part(&self.name) }
+    }
+}
+
 /// Metrics for each combination of `by`. A facet is a tally by one field, and plain metrics one by none.
 #[derive(Clone, Default)]
 pub(crate) struct Tally {
+    pub place: Place,
     pub by: Vec<Field>,
     pub metrics: Vec<Metric>,
     /// Replaces the scan's predicate.

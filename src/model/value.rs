@@ -74,6 +74,20 @@ impl Value {
         }
     }
 
+    /// What it takes beyond its own size.
+    #[inline]
+    pub(crate) fn heap_bytes(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len(),
+            Self::List(items) => Self::bytes_of_row(items),
+            _ => 0,
+        }
+    }
+
+    pub(crate) fn bytes_of_row(values: &[Self]) -> usize {
+        size_of::<Vec<Self>>() + size_of_val(values) + values.iter().map(Self::heap_bytes).sum::<usize>()
+    }
+
     pub(crate) fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }

@@ -138,7 +138,7 @@ impl Draft {
         segments.append(&mut self.written);
 
         self.commit(&segments)?;
-        Ok(Segments { folder: self.destination.folder.clone(), segments })
+        Ok(Segments { folder: self.destination.folder.clone(), segments, cache: self.cache.scope() })
     }
 
     /// The inherited segments that still have rows once `removed` are dropped.

@@ -168,9 +168,20 @@ impl EncodedColumn {
         Self::from_codes(column.kind, Codes::narrow(highest, codes.into_iter()), highest, Domain::Listed(listed))
     }
 
+    /// The column in which each code has become the value in that row of `by_code`. Both hold one value in a row.
+    pub(super) fn mapped(&self, by_code: &Column) -> Self {
+        let new = Self::new(by_code);
+        let new_code: Vec<u32> = (0..by_code.len()).map(|code| new.slot(code)).collect();
+        let codes = with_codes!(self, |codes| {
+            Codes::narrow(new.highest, codes.iter().map(|code| new_code[code.wide() as usize]))
+        });
+        let has_nulls = self.has_nulls || new_code[1..].contains(&0);
+        Self { codes, has_nulls, ..new }
+    }
+
     /// Where a row's values are in `codes`.
     #[inline]
-    fn slots(&self, row: usize) -> Range<usize> {
+    pub(super) fn slots(&self, row: usize) -> Range<usize> {
         match &self.offsets {
             Some(offsets) => offsets[row] as usize..offsets[row + 1] as usize,
             None => row..row + 1,
@@ -215,8 +226,14 @@ impl EncodedColumn {
 
     /// The first code whose value is not `before`; `highest + 1` if all are.
     pub(super) fn partition(&self, before: impl Fn(Cell) -> bool) -> u32 {
-        let mut low = 1;
-        let mut high = self.highest + 1;
+        self.partition_within(1..self.highest + 1, before)
+    }
+
+    fn partition_within(
+        &self,
+        Range { start: mut low, end: mut high }: Range<u32>,
+        before: impl Fn(Cell) -> bool,
+    ) -> u32 {
         while low < high {
             let middle = low + (high - low) / 2;
             if before(self.cell(middle)) {
@@ -226,6 +243,43 @@ impl EncodedColumn {
             }
         }
         low
+    }
+
+    /// As [`Self::partition`], and quicker if the code lies at `hint` or a little after it.
+    fn partition_near(&self, hint: u32, before: impl Fn(Cell) -> bool) -> u32 {
+        if hint <= 1 || !before(self.cell(hint - 1)) {
+            return self.partition(before);
+        }
+        let end = self.highest + 1;
+        let mut low = hint;
+        let mut stride = 1;
+        while stride <= end - low && before(self.cell(low + stride - 1)) {
+            low += stride;
+            stride = stride.saturating_mul(4);
+        }
+        self.partition_within(low..low + (stride - 1).min(end - low), before)
+    }
+
+    /// The first code whose value is `cell` or sorts after it. `hint` may be any code, or one more than the highest.
+    pub(super) fn first_code_from(&self, cell: Cell, hint: u32) -> u32 {
+        match (&self.domain, cell) {
+            (Domain::Spaced { first, .. }, Cell::Number(number)) if number <= *first => 1,
+            (Domain::Spaced { .. }, Cell::Number(number)) => self.first_code_after(Cell::Number(number - 1), hint),
+            _ => self.partition_near(hint, |own| own < cell),
+        }
+    }
+
+    /// The first code whose value sorts after `cell`.
+    pub(super) fn first_code_after(&self, cell: Cell, hint: u32) -> u32 {
+        match (&self.domain, cell) {
+            (Domain::Spaced { first, .. }, Cell::Number(number)) if number < *first => 1,
+            (Domain::Spaced { first, step }, Cell::Number(number)) => {
+                let distance = number.abs_diff(*first);
+                let steps = if *step == 1 { distance } else { distance / step };
+                steps.saturating_add(2).min(u64::from(self.highest) + 1) as u32
+            }
+            _ => self.partition_near(hint, |own| own <= cell),
+        }
     }
 
     pub(super) fn take(&self, rows: impl ExactSizeIterator<Item = usize>) -> Column {
@@ -341,7 +395,7 @@ fn spacing(low: i64, high: i64, numbers: impl Iterator<Item = i64>) -> Option<u6
     (range / step < SPACED_CODES - 1).then_some(step)
 }
 
-fn greatest_common_divisor(mut dividend: u64, mut divisor: u64) -> u64 {
+pub(super) fn greatest_common_divisor(mut dividend: u64, mut divisor: u64) -> u64 {
     while divisor != 0 {
         let rest = dividend % divisor;
         dividend = divisor;
@@ -351,7 +405,7 @@ fn greatest_common_divisor(mut dividend: u64, mut divisor: u64) -> u64 {
 }
 
 /// The entries in use, sorted and without repeats, and the code of each original entry.
-fn sorted_dictionary(dictionary: &Dictionary, used: impl Iterator<Item = i64>) -> (Dictionary, Vec<u32>) {
+pub(super) fn sorted_dictionary(dictionary: &Dictionary, used: impl Iterator<Item = i64>) -> (Dictionary, Vec<u32>) {
     // Until the codes are known, 1 marks an entry in use.
     let mut code_of_entry = vec![0u32; dictionary.len()];
     for entry in used {
@@ -442,6 +496,9 @@ mod tests {
                 for code in (0..rows).flat_map(|row| encoded.codes_of(row)) {
                     prop_assert_eq!(encoded.partition(|cell| cell < encoded.cell(code)), code);
                     prop_assert_eq!(encoded.partition(|cell| cell <= encoded.cell(code)), code + 1);
+                    let hint = random.below(encoded.highest as usize + 2) as u32;
+                    prop_assert_eq!(encoded.first_code_from(encoded.cell(code), hint), code);
+                    prop_assert_eq!(encoded.first_code_after(encoded.cell(code), hint), code + 1);
                 }
             }
         }

@@ -12,12 +12,22 @@ use crate::model::{Budget, Cell, Like, Result};
 const MOST_PASSES: usize = 3;
 /// Masks that can be combined in the time of one pass over the codes.
 const MOST_MASKS: usize = 8;
-/// With more codes than this, no table of them is built, and the ranges are searched for each row.
-const MOST_TABLE_CODES: u32 = 1 << 20;
+/// A table of the codes that pass has at most this many bits of a code, so that it stays in the processor's cache.
+const TABLE_BITS: u32 = 18;
 /// The worst pattern takes some milliseconds for this much text.
 const LIKE_BYTES_PER_CHECK: usize = 8_192;
 
 impl SegmentView<'_> {
+    /// Whether the bounds alone show that no row passes.
+    pub(super) fn rules_out(&self, predicate: &Predicate) -> bool {
+        match predicate {
+            Predicate::All(operands) => operands.iter().any(|operand| self.rules_out(operand)),
+            Predicate::Any(operands) => operands.iter().all(|operand| self.rules_out(operand)),
+            Predicate::Not(_) => false,
+            Predicate::Test(field, test) => self.stored_bounds(field).is_some_and(|bounds| bounds.rule_out(test)),
+        }
+    }
+
     /// The live rows that pass.
     pub(super) fn select(&self, predicate: &Predicate) -> Result<Mask> {
         let mut mask = Mask::clone(&self.masked.alive);
@@ -58,7 +68,7 @@ impl SegmentView<'_> {
         if ranges.is_empty() {
             mask.clear();
         } else {
-            retain(mask, self.column(field)?, &ranges);
+            retain(mask, &*self.column(field)?, &ranges);
         }
         Ok(())
     }
@@ -82,38 +92,41 @@ impl SegmentView<'_> {
             Test::Present => passing.push(1..self.column(field)?.highest + 1),
             Test::Numbers(ranges) => {
                 let column = self.column(field)?;
-                for &(first, last) in ranges {
-                    let low = Bound::Included(Cell::Number(first));
-                    let high = Bound::Included(Cell::Number(last));
-                    passing.push(codes_between(column, low, high));
+                for (step, &(first, last)) in ranges.iter().enumerate() {
+                    self.budget.check_at_step(step + 1)?;
+                    let bounds = (Bound::Included(Cell::Number(first)), Bound::Included(Cell::Number(last)));
+                    push_codes_between(&column, bounds, &mut passing);
                 }
             }
             Test::Texts(ranges) => {
                 let column = self.column(field)?;
-                for (low, high) in ranges {
+                for (step, (low, high)) in ranges.iter().enumerate() {
+                    self.budget.check_at_step(step + 1)?;
                     let low = low.as_ref().map(|text| Cell::Text(text));
                     let high = high.as_ref().map(|text| Cell::Text(text));
-                    passing.push(codes_between(column, low, high));
+                    push_codes_between(&column, (low, high), &mut passing);
                 }
             }
-            Test::Like(like) => passing = codes_like(self.column(field)?, like, self.budget)?,
+            Test::Like(like) => passing = codes_like(&*self.column(field)?, like, self.budget)?,
         }
         Ok(passing)
     }
 }
 
-fn codes_between(column: &EncodedColumn, low: Bound<Cell>, high: Bound<Cell>) -> Range<u32> {
-    let start = column.partition(|cell| match low {
-        Bound::Included(low) => cell < low,
-        Bound::Excluded(low) => cell <= low,
-        Bound::Unbounded => false,
-    });
-    let end = column.partition(|cell| match high {
-        Bound::Included(high) => cell <= high,
-        Bound::Excluded(high) => cell < high,
-        Bound::Unbounded => true,
-    });
-    start..end
+/// A list is sorted, so each search starts where the one before ended.
+fn push_codes_between(column: &EncodedColumn, (low, high): (Bound<Cell>, Bound<Cell>), passing: &mut Vec<Range<u32>>) {
+    let hint = passing.last().map_or(1, |range| range.end);
+    let start = match low {
+        Bound::Included(low) => column.first_code_from(low, hint),
+        Bound::Excluded(low) => column.first_code_after(low, hint),
+        Bound::Unbounded => 1,
+    };
+    let end = match high {
+        Bound::Included(high) => column.first_code_after(high, start),
+        Bound::Excluded(high) => column.first_code_from(high, start),
+        Bound::Unbounded => column.highest + 1,
+    };
+    passing.push(start..end);
 }
 
 /// The texts that start with the pattern's prefix are neighbours. One search through all of them at once finds those
@@ -189,14 +202,17 @@ fn retain(mask: &mut Mask, column: &EncodedColumn, ranges: &[Range<u32>]) {
             retain_range(&mut passing, column, range);
             mask.add(&passing);
         }
-    } else if column.highest < MOST_TABLE_CODES {
-        let mut table = vec![false; column.highest as usize + 1];
-        for range in ranges {
-            table[range.start as usize..range.end as usize].fill(true);
-        }
-        with_codes!(column, |codes| mask.retain_codes(codes, |code| table[code.wide() as usize]));
     } else {
-        mask.retain(|row| passes(column.slot(row)));
+        let shift = (u32::BITS - column.highest.leading_zeros()).saturating_sub(TABLE_BITS);
+        let mut table = vec![false; (column.highest >> shift) as usize + 1];
+        for range in ranges {
+            table[(range.start >> shift) as usize..=((range.end - 1) >> shift) as usize].fill(true);
+        }
+        with_codes!(column, |codes| mask.retain_codes(codes, |code| table[(code.wide() >> shift) as usize]));
+        // The table has let through the neighbours of the codes that pass.
+        if shift > 0 {
+            mask.retain(|row| passes(column.slot(row)));
+        }
     }
 }
 

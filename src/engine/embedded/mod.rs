@@ -8,23 +8,26 @@ mod draft;
 mod encoded;
 mod filter;
 mod footer;
-mod group;
 mod keys;
 mod masked_segment;
 #[cfg(test)]
 mod naive;
 mod packing;
 mod relevance;
+mod row_values;
 #[cfg(test)]
 mod samples;
 mod scan;
+mod scanning;
 mod segment;
 mod segments;
+mod selection;
 mod stored;
-mod sums;
+mod tally;
 mod text;
 mod top_rows;
 mod view;
+mod workers;
 
 pub(super) use draft::Draft;
 pub(super) use segments::Segments;

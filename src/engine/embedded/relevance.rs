@@ -16,7 +16,7 @@ pub(super) fn scores(view: &SegmentView, relevance: &Relevance, rows: &[u16]) ->
             let hits = view.masked.segment.search(&field.id, word, is_prefix, view.budget)?;
             if !hits.is_empty() {
                 let column = view.column(field)?;
-                raise_best(&mut best, rows, column, &scores_by_code(column, &hits, word));
+                raise_best(&mut best, rows, &column, &scores_by_code(&column, &hits, word));
             }
         }
         for (row, score) in rows.iter().zip(best) {

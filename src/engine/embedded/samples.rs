@@ -2,16 +2,19 @@
 
 use std::ops::Bound;
 use std::sync::Arc;
+use std::time::Duration;
 
 use proptest::test_runner::Config;
 
 use super::masked_segment::MaskedSegment;
+use super::scanning::{Scanning, Tuning};
 use super::segment::Segment;
 use super::segments::Segments;
+use super::workers::Workers;
 use crate::engine::cache::ColumnCache;
 use crate::engine::mask::Mask;
 use crate::model::query::Function;
-use crate::model::scan::{Field, Metric, Page, Predicate, Scan, Tally, Test};
+use crate::model::scan::{Field, Found, Metric, Page, Place, Predicate, Scan, Tally, Test};
 use crate::model::{AttributeType, Batch, Budget, Cell, Column, ColumnBuilder, JobId, Like, Schema, float_bits};
 
 const NUMBERS: [&str; 10] = ["few", "dozens", "byte", "short", "word", "far", "listed", "no_nulls", "float", "absent"];
@@ -125,13 +128,18 @@ impl Random {
             let segment = Segment::write(folder.path(), name, vec![batch], &Schema::default(), &cache).unwrap();
             segments.push(MaskedSegment { segment: Arc::new(segment), alive: Arc::new(alive), job: JobId(1) });
         }
-        let segments = Segments { folder: folder.path().to_owned(), segments };
+        let segments = Segments { folder: folder.path().to_owned(), segments, cache: cache.scope() };
         Sample { segments, rows: Batch::concat(live_rows).unwrap() }
     }
 
     pub(super) fn field(&mut self) -> Field {
         let mut fields = all_fields();
         fields.swap_remove(self.below(fields.len()))
+    }
+
+    /// Unlike the others, `id` has the rows in its order.
+    fn key(&mut self) -> Field {
+        if self.one_in(8) { field("id") } else { self.field() }
     }
 
     fn text_bound(&mut self) -> Bound<String> {
@@ -190,19 +198,20 @@ impl Random {
             metric.filter = Some(self.predicate(1));
         }
         if matches!(function, Function::Sum | Function::Avg | Function::Median) && self.one_in(6) {
-            metric.per = vec![field("few")];
+            metric.per = (0..1 + self.below(2)).map(|_| field(self.pick(&["few", "text", "word", "id"]))).collect();
         }
         metric
     }
 
     pub(super) fn tally(&mut self, functions: &[Function]) -> Tally {
-        let by: Vec<_> = (0..self.below(3)).map(|_| self.field()).collect();
+        let by: Vec<_> = (0..self.pick(&[0, 0, 1, 1, 1, 2, 2, 4])).map(|_| self.key()).collect();
         let metrics: Vec<_> = (0..1 + self.below(3)).map(|_| self.metric(functions)).collect();
         let order = (0..self.below(3)).map(|_| (self.below(by.len() + metrics.len()), self.one_in(2))).collect();
         Tally {
             predicate: self.one_in(5).then(|| self.predicate(1)),
             skip_null: !by.is_empty() && self.one_in(3),
             having: None,
+            place: Place::default(),
             offset: self.pick(&[0, 0, 2]),
             limit: self.pick(&[3, usize::MAX, usize::MAX]),
             by,
@@ -220,6 +229,16 @@ impl Random {
         sort.push((field("id"), self.one_in(2)));
         let select = vec![field("id"), self.field()];
         Page { select, sort, offset: self.pick(&[0, 0, 3]), limit: self.pick(&[1, 2, 7, 40]), ..Page::default() }
+    }
+
+    /// With one to four threads, and the usual sizes or tiny ones.
+    pub(super) fn answer(&mut self, sample: &Sample, scan: &Scan) -> Found {
+        let workers = Workers { cores: usize::MAX, threads: 1 + self.below(4), worthwhile: Duration::ZERO };
+        let tuning = if self.one_in(3) { Tuning { workers, ..Tuning::of_process() } } else { Tuning::tiny(workers) };
+        if self.one_in(2) {
+            sample.segments.cache.clear();
+        }
+        super::scan::answer(&Scanning::new(&sample.segments, &scan.budget, tuning), scan).unwrap()
     }
 
     pub(super) fn scan(&mut self, tallies: Vec<Tally>, page: Page) -> Scan {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::masked_segment::MaskedSegment;
 use super::segment::{Segment, TEXT_INDEX};
 use super::view::SegmentView;
-use crate::engine::cache::ColumnCache;
+use crate::engine::cache::{ColumnCache, ScopedCache};
 use crate::engine::manifest::FileEntry;
 use crate::engine::mask::Mask;
 use crate::engine::rows::{RowId, RowSet};
@@ -20,6 +20,8 @@ pub(in crate::engine) struct Segments {
     pub(super) folder: PathBuf,
     /// A [`RowId`]'s chunk is a position in this.
     pub(super) segments: Vec<MaskedSegment>,
+    /// For what is derived from all of them.
+    pub(super) cache: ScopedCache,
 }
 
 impl Segments {
@@ -42,7 +44,7 @@ impl Segments {
             let alive = Arc::new(mask.unwrap_or_else(|| Mask::all(segment.footer.rows)));
             segments.push(MaskedSegment { segment, alive, job: *job });
         }
-        Ok(Self { folder: folder.to_owned(), segments })
+        Ok(Self { folder: folder.to_owned(), segments, cache: cache.scope() })
     }
 
     pub(in crate::engine) fn bytes(&self) -> u64 {
@@ -116,6 +118,9 @@ impl Segments {
 
     /// Frees the decoded columns that `successor` does not share.
     pub(in crate::engine) fn cool(&self, successor: &Self) {
+        if !std::ptr::eq(self, successor) {
+            self.cache.clear();
+        }
         for masked in &self.segments {
             let is_shared = successor.segments.iter().any(|kept| Arc::ptr_eq(&kept.segment, &masked.segment));
             if !is_shared {
@@ -127,6 +132,7 @@ impl Segments {
     /// Frees the columns that were derived from `dimension`.
     pub(in crate::engine) fn forget_lookups(&self, dimension: &GenerationName) {
         let mention = format!("{dimension}/");
+        self.cache.forget(|name| name.contains(&mention));
         for masked in &self.segments {
             masked.segment.cache.forget(|name| name.contains(&mention));
         }

@@ -1,24 +1,23 @@
 //! One segment as one query sees it.
 
-use elsa::sync::FrozenVec;
-
 use super::bounds::Bounds;
 use super::encoded::EncodedColumn;
 use super::masked_segment::MaskedSegment;
 use crate::engine::cache::Cached;
-use crate::model::scan::{Bucket, Derived, Field, LookupTable};
-use crate::model::{AttributeType, Budget, Cell, ColumnBuilder, Result};
+use crate::model::scan::{Derived, Field, LookupTable};
+use crate::model::{Budget, Cell, Column, ColumnBuilder, Result};
+
+/// About what a row takes while a derived column is built.
+const BUILDING_BYTES_PER_ROW: usize = 48;
 
 pub(super) struct SegmentView<'a> {
     pub masked: &'a MaskedSegment,
     pub budget: &'a Budget,
-    /// Keeps the columns that the query has used, so that its cells can borrow from them.
-    used: FrozenVec<Cached<EncodedColumn>>,
 }
 
 impl<'a> SegmentView<'a> {
     pub(super) fn new(masked: &'a MaskedSegment, budget: &'a Budget) -> Self {
-        Self { masked, budget, used: FrozenVec::new() }
+        Self { masked, budget }
     }
 
     pub(super) fn rows(&self) -> usize {
@@ -31,7 +30,7 @@ impl<'a> SegmentView<'a> {
     }
 
     /// `None` where only the column itself can tell.
-    pub(super) fn stored_bounds(&self, field: &Field) -> Option<&Bounds> {
+    pub(super) fn stored_bounds(&self, field: &Field) -> Option<&'a Bounds> {
         if field.derived.is_some() {
             return None;
         }
@@ -41,40 +40,51 @@ impl<'a> SegmentView<'a> {
         }
     }
 
-    /// Keeps a column for as long as the view lives, whatever the cache evicts.
-    pub(super) fn hold(&self, column: Cached<EncodedColumn>) -> &EncodedColumn {
-        self.used.push_get(column)
+    pub(super) fn bounds(&self, field: &Field) -> Result<Bounds> {
+        match self.stored_bounds(field) {
+            Some(bounds) => Ok(bounds.clone()),
+            None => Ok(Bounds::of(&*self.column(field)?)),
+        }
     }
 
     /// Every step of a query fetches a column, so the budget is tested here.
-    pub(super) fn column(&self, field: &Field) -> Result<&EncodedColumn> {
+    pub(super) fn column(&self, field: &Field) -> Result<Cached<EncodedColumn>> {
         self.budget.check()?;
         let segment = &self.masked.segment;
-        let column = if let Some(derived) = &field.derived {
-            segment.cache.get(&field.id, || {
+        if let Some(derived) = &field.derived {
+            return segment.cache.get(&field.id, || {
                 let encoded = self.derive(field, derived)?;
                 let bytes = encoded.heap_bytes();
                 Ok((encoded, bytes))
-            })?
-        } else if let Some(stored) = segment.column(&field.id, self.budget)? {
-            stored
-        } else {
-            let name = format!("\0no {}", field.kind).into();
-            segment.cache.get(&name, || Ok((EncodedColumn::nulls(field.kind, self.rows()), self.rows())))?
-        };
-        Ok(self.hold(column))
+            });
+        }
+        if let Some(stored) = segment.column(&field.id, self.budget)? {
+            return Ok(stored);
+        }
+        let name = format!("\0no {}", field.kind).into();
+        segment.cache.get(&name, || Ok((EncodedColumn::nulls(field.kind, self.rows()), self.rows())))
     }
 
     /// A derived field becomes a column like any other, so that it is as quick to filter, count and sort.
     fn derive(&self, field: &Field, derived: &Derived) -> Result<EncodedColumn> {
         let mut builder = ColumnBuilder::new(field.kind, field.multi);
+        let _building = self.budget.reserve(self.rows() * BUILDING_BYTES_PER_ROW)?;
         match derived {
             Derived::Fallback(first, second) => {
-                self.push_fallbacks(&mut builder, self.column(first)?, self.column(second)?)
+                self.push_fallbacks(&mut builder, &*self.column(first)?, &*self.column(second)?)
             }
-            Derived::Lookup(keys, table) => self.push_lookups(&mut builder, self.column(keys)?, table),
+            Derived::Lookup(keys, table) => self.push_lookups(&mut builder, &*self.column(keys)?, table),
             Derived::Bucket(source, bucket) => {
-                self.push_buckets(&mut builder, self.column(source)?, source.kind, bucket)
+                let column = self.column(source)?;
+                let bucket_of = |code: u32| bucket.of(column.cell(code).number()?, source.kind);
+                // With no more codes than rows, each code's bucket is computed once.
+                if column.offsets.is_none() && column.highest as usize <= self.rows() {
+                    let by_code = Column::from_numbers(field.kind, (0..=column.highest).map(bucket_of));
+                    return Ok(column.mapped(&by_code));
+                }
+                for row in 0..self.rows() {
+                    builder.push_all(column.codes_of(row).filter_map(bucket_of).map(Cell::Number));
+                }
             }
         }
         Ok(EncodedColumn::new(&builder.finish()))
@@ -96,22 +106,6 @@ impl<'a> SegmentView<'a> {
             } else {
                 builder.push_all(std::iter::empty());
             }
-        }
-    }
-
-    fn push_buckets(&self, builder: &mut ColumnBuilder, column: &EncodedColumn, kind: AttributeType, bucket: &Bucket) {
-        let bucket_of = |code: u32| bucket.of(column.cell(code).number()?, kind);
-        // With no more codes than rows, each code's bucket is computed once.
-        let mut by_code = Vec::new();
-        if column.highest as usize <= self.rows() {
-            by_code.extend((0..=column.highest).map(bucket_of));
-        }
-        for row in 0..self.rows() {
-            let buckets = column.codes_of(row).filter_map(|code| match by_code.get(code as usize) {
-                Some(known) => *known,
-                None => bucket_of(code),
-            });
-            builder.push_all(buckets.map(Cell::Number));
         }
     }
 }

@@ -129,7 +129,7 @@ fn read_total<'a>(figures: &Json, column: Option<Summary>, texts: &'a Texts) -> 
         };
         let sum = sum.ok_or_else(|| unreadable("a sum"))?;
         if kind == AttributeType::Float {
-            total.add_float(sum);
+            total.float_sum.add(sum);
         } else {
             total.sum += (sum as i128) << (part * PART_BITS);
         }

@@ -9,7 +9,7 @@ use super::syntax::at_most;
 use crate::live::answer::Column;
 use crate::live::names::Names;
 use crate::model::query::Facet;
-use crate::model::scan::{Metric, Tally};
+use crate::model::scan::{Metric, Place, Tally};
 use crate::model::{AttributeType, Form, Having, Result, Under, Value, ValueTest, limits};
 
 const DEFAULT_VALUES: usize = 10;
@@ -29,12 +29,13 @@ pub(super) fn plan(forms: &[Form<Facet>], names: &Names, selection: &Selection) 
             let error = fault!(InvalidQuery, "there are two facets on `{attribute}`; send a batch of queries for that");
             return Err(error.under(position));
         }
-        planned.push(plan_facet(facet, names, selection).under(position)?);
+        let place = Place { name: format!("the facet on `{attribute}`"), path: vec!["facets".into(), position.into()] };
+        planned.push(plan_facet(facet, place, names, selection).under(position)?);
     }
     Ok(planned)
 }
 
-fn plan_facet(facet: &Facet, names: &Names, selection: &Selection) -> Result<PlannedTally> {
+fn plan_facet(facet: &Facet, place: Place, names: &Names, selection: &Selection) -> Result<PlannedTally> {
     let field = names.field(&facet.attribute)?;
     let having = value_filter(facet)?;
     let limit = facet.limit.unwrap_or(DEFAULT_VALUES);
@@ -49,6 +50,7 @@ fn plan_facet(facet: &Facet, names: &Names, selection: &Selection) -> Result<Pla
         range_names: Vec::new(),
     };
     let tally = Tally {
+        place,
         predicate,
         by: vec![field],
         metrics: vec![Metric::COUNT],

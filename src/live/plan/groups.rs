@@ -9,7 +9,7 @@ use crate::live::answer::Column;
 use crate::live::names::Names;
 use crate::model::filter::Condition;
 use crate::model::query::{Filter, Group};
-use crate::model::scan::{Field, Tally};
+use crate::model::scan::{Field, Place, Tally};
 use crate::model::{Form, Having, Result, Under, Value, ValueTest, find_name, limits, suggest};
 
 const DEFAULT_ROWS: usize = 1_000;
@@ -17,7 +17,8 @@ const DEFAULT_ROWS: usize = 1_000;
 pub(super) fn plan(name: &str, group: &Group, names: &Names) -> Result<PlannedTally> {
     let sort = group.sort.as_deref().unwrap_or_default();
     at_most(group.by.len().max(sort.len()), limits::LIST_ITEMS, "the length of `by` or `sort`")?;
-    let mut tally = Tally::default();
+    let place = Place { name: format!("group `{name}`"), path: vec!["groups".into(), name.into()] };
+    let mut tally = Tally { place, ..Tally::default() };
     let mut layout =
         TallyLayout { section: Section::Group(name.to_owned()), columns: Vec::new(), range_names: Vec::new() };
 

@@ -6,7 +6,7 @@ use crate::live::answer::Column;
 use crate::live::names::Names;
 use crate::model::filter::Condition;
 use crate::model::query::{self, Function};
-use crate::model::scan::{Field, Metric, Tally};
+use crate::model::scan::{Field, Metric, Place, Tally};
 use crate::model::{AttributeType, Form, Result, Under, limits, suggest};
 
 pub(super) struct PlannedMetrics {
@@ -18,8 +18,9 @@ pub(super) struct PlannedMetrics {
 /// The query's own `metrics`, as a tally with no keys.
 pub(super) fn plan_totals(forms: &[Form<query::Metric>], names: &Names) -> Result<PlannedTally> {
     let PlannedMetrics { metrics, columns } = plan(forms, names)?;
+    let place = Place { name: "the metrics".to_owned(), path: vec!["metrics".into()] };
     Ok(PlannedTally {
-        tally: Tally { metrics, limit: 1, ..Tally::default() },
+        tally: Tally { place, metrics, limit: 1, ..Tally::default() },
         layout: TallyLayout { section: Section::Metrics, columns, range_names: Vec::new() },
     })
 }

@@ -1,0 +1,130 @@
+//! A few thousand entries of one segment, which go through each step of a tally together.
+//!
+//! An entry is a row. A row that has a list of values makes an entry for each.
+
+use crate::engine::embedded::encoded::{Code, EncodedColumn, with_codes};
+use crate::model::{Budget, Reservation, Result, limits};
+
+#[derive(Default)]
+pub(super) struct Block {
+    pub rows: Vec<u16>,
+    /// Whether each row is the one after the row before.
+    is_run: bool,
+    /// The lists that go with the rows, entry by entry: keys' codes at first, and then groups and a value's codes.
+    pub lists: Vec<Vec<u32>>,
+    memory: Reservation,
+}
+
+/// What becomes of a row's values that are equal, and of a row that has none.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Taken {
+    /// Each once, and null if there is none.
+    AsKeys,
+    OnceEach,
+    All,
+}
+
+impl Block {
+    /// The rows are in ascending order, and there is at least one.
+    pub(super) fn of(rows: &[u16]) -> Self {
+        let is_run = usize::from(rows[rows.len() - 1] - rows[0]) + 1 == rows.len();
+        Self { rows: rows.to_vec(), is_run, ..Self::default() }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// A copy for one measure to change.
+    pub(super) fn copy(&self, budget: &Budget) -> Result<Self> {
+        let memory =
+            if self.memory.bytes() > 0 { budget.reserve(self.memory.bytes())? } else { Reservation::default() };
+        Ok(Self { rows: self.rows.clone(), is_run: self.is_run, lists: self.lists.clone(), memory })
+    }
+
+    /// The code of each entry's row. The column must hold one value in a row.
+    pub(super) fn codes(&self, column: &EncodedColumn) -> Vec<u32> {
+        with_codes!(column, |codes| {
+            if self.is_run {
+                codes[self.rows[0].into()..][..self.rows.len()].iter().map(|code| code.wide()).collect()
+            } else {
+                self.rows.iter().map(|row| codes[usize::from(*row)].wide()).collect()
+            }
+        })
+    }
+
+    /// Adds the column's codes as a last list.
+    pub(super) fn push_codes(&mut self, column: &EncodedColumn, taken: Taken, budget: &Budget) -> Result<()> {
+        if column.offsets.is_some() {
+            return self.expand(column, taken, budget);
+        }
+        let codes = self.codes(column);
+        let mut is_present = None;
+        if column.has_nulls && taken != Taken::AsKeys {
+            is_present = Some(codes.iter().map(|code| *code != 0).collect::<Vec<bool>>());
+        }
+        self.lists.push(codes);
+        if let Some(is_present) = is_present {
+            self.retain(&is_present);
+        }
+        Ok(())
+    }
+
+    /// Makes an entry for each of a row's values.
+    fn expand(&mut self, column: &EncodedColumn, taken: Taken, budget: &Budget) -> Result<()> {
+        let most: usize = self.rows.iter().map(|row| column.slots((*row).into()).len().max(1)).sum();
+        if most > limits::COMBINATIONS {
+            bail!(
+                LimitExceeded,
+                "its lists of values make more than the limit of {} combinations",
+                limits::COMBINATIONS
+            );
+        }
+        // The later steps make several lists as long.
+        let memory = budget.reserve(most * (self.lists.len() + 4) * size_of::<u64>())?;
+        let mut origins: Vec<u32> = Vec::with_capacity(most);
+        let mut codes = Vec::with_capacity(most);
+        let mut of_row = Vec::new();
+        for (entry, &row) in self.rows.iter().enumerate() {
+            budget.check_at_step(entry)?;
+            of_row.clear();
+            of_row.extend(column.codes_of(row.into()));
+            if taken != Taken::All {
+                of_row.sort_unstable();
+                of_row.dedup();
+            }
+            if of_row.is_empty() && taken == Taken::AsKeys {
+                of_row.push(0);
+            }
+            codes.extend_from_slice(&of_row);
+            origins.resize(codes.len(), entry as u32);
+        }
+        self.rows = origins.iter().map(|entry| self.rows[*entry as usize]).collect();
+        for list in &mut self.lists {
+            *list = origins.iter().map(|entry| list[*entry as usize]).collect();
+        }
+        self.lists.push(codes);
+        self.is_run = false;
+        self.memory = memory;
+        Ok(())
+    }
+
+    pub(super) fn retain(&mut self, is_kept: &[bool]) {
+        if !is_kept.contains(&false) {
+            return;
+        }
+        // Every position is written and only some are passed, which takes no branch.
+        let mut kept = vec![0u32; is_kept.len()];
+        let mut count = 0;
+        for (entry, is_kept) in (0..).zip(is_kept) {
+            kept[count] = entry;
+            count += usize::from(*is_kept);
+        }
+        kept.truncate(count);
+        self.rows = kept.iter().map(|entry| self.rows[*entry as usize]).collect();
+        for list in &mut self.lists {
+            *list = kept.iter().map(|entry| list[*entry as usize]).collect();
+        }
+        self.is_run = false;
+    }
+}
