@@ -21,9 +21,7 @@ mod rows;
 pub(crate) mod sealed;
 mod sizes;
 mod sorting;
-mod tally;
 mod threads;
-mod totals;
 mod words;
 
 pub(crate) use cache::Cached;

@@ -13,8 +13,8 @@ use super::exactness::{EXACT_IN_DOUBLES, inexact};
 use super::filter::all_of;
 use super::index::Index;
 use super::summary::Summary;
-use crate::engine::tally::{Pass, TallyPlan};
-use crate::engine::totals::{Keep, Measure, Total, Totals, check_groups};
+use super::tally::{Pass, TallyPlan};
+use super::totals::{Keep, Measure, Total, Totals, check_groups};
 use crate::model::scan::{Field, Predicate, Scan, Table};
 use crate::model::{AttributeType, Cell, Result};
 

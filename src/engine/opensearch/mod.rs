@@ -18,6 +18,8 @@ mod removal;
 mod rows;
 mod snapshot;
 mod summary;
+mod tally;
+mod totals;
 
 pub(super) use clusters::Clusters;
 pub(super) use description::Description;

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 
-use super::figures::FloatSum;
+use crate::engine::figures::FloatSum;
 use crate::model::scan::{Field, Predicate};
 use crate::model::{AttributeType, Cell, Result, float_from_bits, limits};
 

@@ -5,9 +5,9 @@
 
 use std::cmp::Ordering;
 
-use super::figures;
-use super::sorting::keep_first;
 use super::totals::{Keep, Measure, Total, Totals};
+use crate::engine::figures;
+use crate::engine::sorting::keep_first;
 use crate::model::decimal::Decimal;
 use crate::model::query::Function;
 use crate::model::scan::{Field, Metric, Predicate, Table, Tally};
