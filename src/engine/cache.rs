@@ -3,13 +3,15 @@
 //! An entry must be used twice to push out one that is, so a scan of more than fits leaves the others in place.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use quick_cache::{OptionsBuilder, Weighter};
 
+use super::key_index::Scratch;
 use crate::model::{Charged, MemoryPool, Name, Result};
 
 /// About what an entry takes beyond its name and its value.
@@ -84,6 +86,12 @@ impl ColumnCache {
         ScopedCache { cache: self.clone(), scope: NEXT_SCOPE.fetch_add(1, Ordering::Relaxed), names: Mutex::default() }
     }
 
+    /// In the folder that holds this generation's.
+    pub(super) fn scratch_beside(&self, generation_folder: &Path) -> Scratch {
+        let folder = generation_folder.parent().unwrap_or(generation_folder).to_owned();
+        Scratch { folder, pool: self.pool.clone() }
+    }
+
     fn insert<T: Any + Send + Sync>(&self, key: EntryKey, value: T, value_bytes: usize) -> Cached<T> {
         let bytes = key.name.len() + value_bytes + ENTRY_BYTES;
         let value = Arc::new(Charged::new(value, self.pool.charge(bytes)));
@@ -100,10 +108,21 @@ pub(crate) struct ScopedCache {
     names: Mutex<Names>,
 }
 
+/// Keeps values alive, and so findable, whatever the cache evicts.
+#[derive(Default)]
+pub(crate) struct Hold(HashMap<usize, Arc<dyn Any + Send + Sync>>);
+
+impl Hold {
+    pub(super) fn add<T: Any + Send + Sync>(&mut self, value: &Cached<T>) {
+        self.0.insert(Arc::as_ptr(value).addr(), value.clone());
+    }
+}
+
 /// The names of a scope's entries, and of some that have been evicted.
 #[derive(Default)]
 struct Names {
-    all: HashSet<Name>,
+    /// An evicted value is found here for as long as somebody holds it.
+    all: HashMap<Name, Weak<dyn Any + Send + Sync>>,
     /// How many were left when the evicted ones were last taken out.
     count_after_pruning: usize,
 }
@@ -114,7 +133,11 @@ impl ScopedCache {
     }
 
     pub(super) fn peek<T: Any + Send + Sync>(&self, name: &Name) -> Option<Cached<T>> {
-        self.cache.entries.get(&self.key(name))?.value.downcast().ok()
+        let value = match self.cache.entries.get(&self.key(name)) {
+            Some(entry) => entry.value,
+            None => self.names.lock().all.get(name)?.upgrade()?,
+        };
+        value.downcast().ok()
     }
 
     /// `make` also gives the value's size. A query never waits for another thread's `make`, which may be
@@ -129,18 +152,27 @@ impl ScopedCache {
         }
         let (value, bytes) = make()?;
         let value = self.cache.insert(self.key(name), value, bytes);
-        self.note_name(name);
+        self.note_name(name, Arc::downgrade(&value) as Weak<_>);
         Ok(value)
     }
 
     /// Queries can invent names without end, so those of evicted entries go whenever the set has doubled.
-    fn note_name(&self, name: &Name) {
+    fn note_name(&self, name: &Name, value: Weak<dyn Any + Send + Sync>) {
         let mut names = self.names.lock();
-        names.all.insert(name.clone());
+        names.all.insert(name.clone(), value);
         if names.all.len() > 2 * names.count_after_pruning {
-            names.all.retain(|name| self.cache.entries.contains_key(&self.key(name)));
+            names.all.retain(|_, value| value.strong_count() > 0);
             names.count_after_pruning = names.all.len();
         }
+    }
+
+    /// Whether the bytes could be cached with nothing pushed out.
+    pub(super) fn has_room(&self, bytes: usize) -> bool {
+        bytes <= self.cache.pool.free() && self.cache.bytes() + bytes <= self.cache.most_bytes
+    }
+
+    pub(super) fn scratch_beside(&self, generation_folder: &Path) -> Scratch {
+        self.cache.scratch_beside(generation_folder)
     }
 
     pub(super) fn pool_bytes(&self) -> usize {
@@ -148,7 +180,7 @@ impl ScopedCache {
     }
 
     pub(super) fn names(&self) -> Vec<Name> {
-        self.names.lock().all.iter().cloned().collect()
+        self.names.lock().all.keys().cloned().collect()
     }
 
     pub(super) fn clear(&self) {
@@ -156,7 +188,8 @@ impl ScopedCache {
     }
 
     pub(super) fn forget(&self, unwanted: impl Fn(&str) -> bool) {
-        let names: Vec<Name> = self.names.lock().all.extract_if(|name| unwanted(name)).collect();
+        let names: Vec<Name> =
+            self.names.lock().all.extract_if(|name, _| unwanted(name)).map(|(name, _)| name).collect();
         for name in names {
             self.cache.entries.remove(&self.key(&name));
         }
@@ -216,6 +249,7 @@ mod tests {
         let being_read = scope.peek::<()>(&"a".into()).unwrap();
         let budget = Budget::new(None, cache.pool.clone());
         assert!(budget.reserve_at_once(9_001).is_err());
+        assert!(!fetch(&scope, "a") && fetch(&scope, "b"), "only what is held is found once it is evicted");
         drop(being_read);
         drop(budget.reserve_at_once(10_000).unwrap());
 

@@ -6,6 +6,7 @@ use super::cache::ScopedCache;
 use super::destination::Destination;
 use super::engines::Engines;
 use super::generation::{Generation, Store};
+use super::key_index::Scratch;
 use super::rows::RowSet;
 use super::{embedded, opensearch};
 use crate::model::scan::Predicate;
@@ -20,6 +21,7 @@ enum Writer {
 pub(crate) struct Draft {
     name: GenerationName,
     cache: ScopedCache,
+    scratch: Scratch,
     writer: Writer,
     /// An inherited generation in another engine, which cannot be forked. Its rows are copied.
     moved: Option<Arc<Generation>>,
@@ -37,6 +39,7 @@ impl Engines {
         let destination =
             Destination { folder: self.folder(&name), name: name.clone(), cancel, owner: self.clusters.owner.clone() };
         self.clusters.cancel_removal(&destination.folder)?;
+        let scratch = self.columns.scratch_beside(&destination.folder);
         let mut forked = None;
         let mut moved = None;
         if let Some(inherited) = inherited {
@@ -56,11 +59,15 @@ impl Engines {
                 Writer::OpenSearch(opensearch::Draft::new(destination, &self.clusters, engine, index)?.into())
             }
         };
-        Ok(Draft { name, cache: self.columns.scope(), writer, moved })
+        Ok(Draft { name, cache: self.columns.scope(), scratch, writer, moved })
     }
 }
 
 impl Draft {
+    pub(crate) fn scratch(&self) -> Scratch {
+        self.scratch.clone()
+    }
+
     /// Whether finishing it changes something even if no row does.
     pub(crate) fn moves_rows(&self) -> bool {
         self.moved.is_some()

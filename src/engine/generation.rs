@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::cache::ScopedCache;
+use super::cache::{Hold, ScopedCache};
 use super::embedded::Segments;
 use super::opensearch::{AliasTarget, Index};
 use super::rows::{RowId, RowSet, Stored};
@@ -97,7 +97,20 @@ impl Generation {
 
     /// For each of `rows`, the stored row with the same values in `key_columns`; in a dimension, its current version.
     pub(crate) fn find(&self, key_columns: &[Name], rows: &Batch) -> Result<Vec<Option<Stored>>> {
-        either!(self.find(key_columns, rows, &self.schema))
+        self.find_holding(key_columns, rows, &mut Hold::default())
+    }
+
+    /// The same, for one of many batches. What is dear to make again is left in `held`.
+    pub(crate) fn find_holding(
+        &self,
+        key_columns: &[Name],
+        rows: &Batch,
+        held: &mut Hold,
+    ) -> Result<Vec<Option<Stored>>> {
+        match &self.store {
+            Store::Embedded(segments) => segments.find(key_columns, rows, &self.schema, held),
+            Store::OpenSearch(index) => index.find(key_columns, rows, &self.schema),
+        }
     }
 
     pub(crate) fn scan(&self, scan: &Scan) -> Result<Found> {

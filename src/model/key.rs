@@ -31,6 +31,14 @@ impl std::fmt::Display for Key {
 }
 
 impl Key {
+    pub(crate) fn to_bytes(self) -> [u8; 16] {
+        self.0.to_le_bytes()
+    }
+
+    pub(crate) fn from_bytes(bytes: [u8; 16]) -> Self {
+        Self(u128::from_le_bytes(bytes))
+    }
+
     /// Each row's key; `None` where a part is null.
     pub(crate) fn of_rows(batch: &Batch, parts: &[Name]) -> Vec<Option<Self>> {
         static SECRET: LazyLock<KeySecret> = LazyLock::new(KeySecret::random);

@@ -61,14 +61,15 @@ impl KeyTable {
         found.map(|number| *number as usize)
     }
 
-    /// Like [`Self::get`], and quicker for keys that are asked for in the order in which they were added.
-    pub(crate) fn finder(&self) -> impl FnMut(Key) -> Option<usize> {
-        let mut next = 0;
-        move |key| {
-            let number = if self.keys.get(next) == Some(&key) { next } else { self.get(key)? };
-            next = number + 1;
-            Some(number)
-        }
+    /// Like [`Self::get`], and quicker if the key has the `likely` number.
+    #[inline]
+    pub(crate) fn get_near(&self, key: Key, likely: usize) -> Option<usize> {
+        if self.keys.get(likely) == Some(&key) { Some(likely) } else { self.get(key) }
+    }
+
+    /// By number.
+    pub(crate) fn keys(&self) -> &[Key] {
+        &self.keys
     }
 
     /// The key's number, and whether it is new.
@@ -125,9 +126,8 @@ mod tests {
                         model.push(key);
                     }
                 }
-                let mut find = table.finder();
-                for key in keys(&added).into_iter().chain(keys(&asked)) {
-                    prop_assert_eq!(find(key), model.iter().position(|known| *known == key));
+                for (likely, key) in keys(&added).into_iter().chain(keys(&asked)).enumerate() {
+                    prop_assert_eq!(table.get_near(key, likely), model.iter().position(|known| *known == key));
                 }
             }
         }

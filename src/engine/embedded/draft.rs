@@ -15,10 +15,14 @@ use crate::engine::mask::Mask;
 use crate::engine::rows::RowSet;
 use crate::engine::sizes;
 use crate::engine::threads::Threads;
-use crate::model::{AtPath, Batch, Result, Schema};
+use crate::model::{AtPath, Batch, Reservation, Result, Schema};
 
 /// The file that says, for each segment, which rows still count.
 const ALIVE: &str = "alive.bin";
+
+/// About how many times a segment's batches are held: by the steps before the draft, and by each writer.
+const READER_COPIES: usize = 4;
+const WRITER_COPIES: usize = 2;
 
 pub(in crate::engine) struct Draft {
     destination: Destination,
@@ -32,6 +36,8 @@ pub(in crate::engine) struct Draft {
     last_number: usize,
     /// Whether older segments are being merged.
     compacting: bool,
+    /// For the batches that are being read, merged and written.
+    memory: Reservation,
 }
 
 impl Draft {
@@ -49,6 +55,7 @@ impl Draft {
             writing: Threads::new(),
             last_number: 0,
             compacting: false,
+            memory: Reservation::default(),
         }
     }
 
@@ -87,7 +94,14 @@ impl Draft {
         self.destination.cancel.check()?;
         self.destination.prepare()?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        self.wait_for_writers(cores.min(16) / 2)?;
+        let bytes: usize = batches.iter().map(bytes_of).sum();
+        let fair_bytes = self.cache.pool.capacity() / 4;
+        let writers = (cores.min(16) / 2).min(fair_bytes / (WRITER_COPIES * bytes).max(1));
+        self.wait_for_writers(writers)?;
+        let working_bytes = (bytes * (READER_COPIES + (writers + 1) * WRITER_COPIES)).min(2 * fair_bytes);
+        if working_bytes > self.memory.bytes() {
+            self.memory.absorb(self.cache.pool.charge(working_bytes - self.memory.bytes()));
+        }
 
         let name = self.unused_file_name();
         let folder = self.destination.folder.clone();
@@ -217,4 +231,9 @@ impl Draft {
         }
         Ok(())
     }
+}
+
+fn bytes_of(batch: &Batch) -> usize {
+    let slots: usize = batch.columns.iter().map(|(_, column)| column.numbers.len()).sum();
+    slots * (size_of::<i64>() + size_of::<bool>()) + batch.text_bytes()
 }

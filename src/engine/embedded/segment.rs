@@ -95,6 +95,7 @@ impl Segment {
         // The load has computed the hashes, unless some of the rows came from other segments.
         if let Some(hashes) = hashes
             && !hashes.present.contains(&false)
+            && cache.has_room(size_of_val(&hashes.numbers[..]))
         {
             cache.get(&system::HASH.into(), || Ok((hashes.numbers, footer.rows * size_of::<i64>())))?;
         }
@@ -188,9 +189,17 @@ impl Segment {
     /// Each row's hash. They would be a third of the file, so they are cached or computed again, never stored.
     pub(super) fn hashes(&self, schema: &Schema) -> Result<Cached<Vec<i64>>> {
         self.cache.get(&system::HASH.into(), || {
-            let rows = self.take(&Mask::all(self.footer.rows).rows(), |column| schema.is_from_source(column))?;
-            Ok((rows.source_hashes(schema), rows.rows * size_of::<i64>()))
+            let hashes = self.hashes_of(&Mask::all(self.footer.rows).rows(), schema)?;
+            Ok((hashes, self.footer.rows * size_of::<i64>()))
         })
+    }
+
+    pub(super) fn cached_hashes(&self) -> Option<Cached<Vec<i64>>> {
+        self.cache.peek(&system::HASH.into())
+    }
+
+    pub(super) fn hashes_of(&self, rows: &[u16], schema: &Schema) -> Result<Vec<i64>> {
+        Ok(self.take(rows, |column| schema.is_from_source(column))?.source_hashes(schema))
     }
 
     /// `None` if no column is searched.

@@ -15,6 +15,8 @@ use crate::model::{AtPath, Batch, Budget, Error, GenerationName, JobId, Name, Re
 
 /// Queries use the same columns in every segment, so this many segments show which.
 const SAMPLED_SEGMENTS: usize = 4;
+/// About what a text index takes, whose size is not known in advance.
+const SPARE_BYTES: usize = 1 << 20;
 
 pub(in crate::engine) struct Segments {
     pub(super) folder: PathBuf,
@@ -95,7 +97,7 @@ impl Segments {
         Batch::gather(&batches.iter().collect::<Vec<_>>(), &picks)
     }
 
-    /// Decodes, in the segments that `job` wrote, what queries have used of `earlier`.
+    /// Decodes, in the segments that `job` wrote, what queries have used of `earlier`, as far as there is room.
     pub(in crate::engine) fn warm(&self, earlier: &Self, job: JobId) -> Result<()> {
         let mut names: Vec<Name> = Vec::new();
         for masked in earlier.segments.iter().take(SAMPLED_SEGMENTS) {
@@ -106,6 +108,10 @@ impl Segments {
 
         for masked in self.segments.iter().filter(|masked| masked.job == job) {
             for name in &names {
+                let bytes = masked.segment.footer.columns.get(name).map_or(0, |column| column.decoded_bytes);
+                if !self.cache.has_room(bytes + SPARE_BYTES) {
+                    return Ok(());
+                }
                 if **name == *TEXT_INDEX {
                     masked.segment.text_index(&Budget::default())?;
                 } else {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::engine::{Generation, RowSet, Stored};
+use crate::engine::{Generation, Hold, RowSet, Stored};
 use crate::model::query::Function;
 use crate::model::scan::{Field, Metric, Predicate};
 use crate::model::{AttributeType, Batch, Result, Schema, Value, system};
@@ -16,9 +16,9 @@ impl BaseRows {
     }
 
     /// For each of `rows`, the stored row with its key.
-    pub(super) fn find(&self, rows: &Batch, schema: &Schema) -> Result<Vec<Option<Stored>>> {
+    pub(super) fn find(&self, rows: &Batch, schema: &Schema, held: &mut Hold) -> Result<Vec<Option<Stored>>> {
         match &self.0 {
-            Some(base) => base.find(&schema.key, rows),
+            Some(base) => base.find_holding(&schema.key, rows, held),
             None => Ok(vec![None; rows.rows]),
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::base_rows::BaseRows;
 use crate::config::Definition;
-use crate::engine::{Generation, RowSet, Stored};
+use crate::engine::{Generation, Hold, RowSet, Stored};
 use crate::model::filter::{Comparison, Limit};
 use crate::model::scan::{Field, Predicate};
 use crate::model::{Batch, Key, KeyTable, Name, Result, Scalar, Schema, system};
@@ -96,7 +96,7 @@ impl Deletes {
     /// Marks the rows that have these keys, and counts them.
     pub(in crate::load) fn mark_keys(&mut self, keys: &Batch, schema: &Schema) -> Result<u64> {
         let mut count = 0;
-        for row in self.base.find(keys, schema)?.into_iter().flatten() {
+        for row in self.base.find(keys, schema, &mut Hold::default())?.into_iter().flatten() {
             if self.may_touch(&row) {
                 self.marked.insert(row.id);
                 count += 1;
@@ -140,7 +140,7 @@ impl Deletes {
 
     /// Notes that the source still has these keys.
     pub(in crate::load) fn note_present(&mut self, keys: &Batch, schema: &Schema) -> Result<()> {
-        for row in self.base.find(keys, schema)?.into_iter().flatten() {
+        for row in self.base.find(keys, schema, &mut Hold::default())?.into_iter().flatten() {
             self.present.insert(row.id);
         }
         Ok(())
@@ -151,7 +151,7 @@ impl Deletes {
         if rejected.rows == 0 || schema.key.is_empty() {
             return Ok(());
         }
-        for row in self.base.find(rejected, schema)?.into_iter().flatten() {
+        for row in self.base.find(rejected, schema, &mut Hold::default())?.into_iter().flatten() {
             self.unreadable.insert(row.id);
         }
         Ok(())

@@ -13,7 +13,7 @@ use super::patches::{Patches, UpdateCounts};
 use super::respelt::NewKeys;
 use super::seen::{Rank, Reject, Seen};
 use super::stamp::Stamp;
-use crate::engine::{Draft, Generation, RowSet, Stored};
+use crate::engine::{Draft, Generation, Hold, RowSet, Stored};
 use crate::load::planner::StepPlan;
 use crate::model::scan::Predicate;
 use crate::model::{AttributeType, Batch, Column, Result, RowCounts, Schema, system};
@@ -71,6 +71,8 @@ pub(in crate::load) struct Merge {
     history: Option<History>,
     binder: Binder,
     seen: Seen,
+    /// What finds the base's keys, so that no query can push it out of the cache between two batches.
+    held: Hold,
     patches: Patches,
     /// Only where a row that the source no longer has may stay.
     new_keys: Option<NewKeys>,
@@ -95,6 +97,7 @@ impl Merge {
             _ => 0,
         };
         let base = BaseRows(base);
+        let seen = Seen::new(draft.scratch(), expected_keys as usize);
         Ok(Self {
             counts: RowCounts::default(),
             deletes: Deletes::new(plan.definition.clone(), base.clone()),
@@ -104,7 +107,8 @@ impl Merge {
             stamp,
             history,
             binder,
-            seen: Seen::with_capacity(expected_keys as usize),
+            seen,
+            held: Hold::default(),
             patches: Patches::default(),
             new_keys: (plan.has_base && plan.push.is_none() && !plan.behaviour.compares_keys).then(NewKeys::default),
             read_again: base.none(),
@@ -125,7 +129,7 @@ impl Merge {
             return self.append(typed.batch, schema);
         }
         let keys = self.seen.admit(&mut typed, rank, schema, reject)?;
-        let stored = self.base.find(&typed.batch, schema)?;
+        let stored = self.base.find(&typed.batch, schema, &mut self.held)?;
         if let Some(new_keys) = &mut self.new_keys {
             new_keys.add(&typed.batch, &stored, schema);
         }
@@ -268,7 +272,7 @@ impl Merge {
     fn update_remaining_rows(&mut self, schema: &Schema) -> Result<()> {
         let mut found = Vec::new();
         for patches in self.patches.batches() {
-            found.push((patches.keys.clone(), self.base.find(&patches.typed.batch, schema)?));
+            found.push((patches.keys.clone(), self.base.find(&patches.typed.batch, schema, &mut self.held)?));
         }
         for (all_keys, all_stored) in found {
             let (mut keys, mut stored) = (Vec::new(), Vec::new());

@@ -48,16 +48,19 @@ pub(super) struct Patches(Vec<RulePatches>);
 
 impl RulePatches {
     /// For each batch of updates, those that are for rows with these keys. Notes that they have met their rows.
-    fn meet(&mut self, keys: &[Option<Key>]) -> Vec<Vec<Match>> {
+    fn meet(&mut self, keys: &[Option<Key>]) -> Result<Vec<Vec<Match>>> {
+        let mut finder = self.seen.keys().finder();
         let mut by_batch = vec![Vec::new(); self.batches.len()];
         for (row, key) in keys.iter().enumerate() {
-            if let Some(number) = key.and_then(|key| self.seen.number(key)) {
-                let place = &mut self.places[number];
+            if let Some(key) = key
+                && let Some(known) = finder.find(*key)?
+            {
+                let place = &mut self.places[known.number];
                 place.has_met_its_row = true;
                 by_batch[place.batch].push(Match { row, patch: place.row });
             }
         }
-        by_batch
+        Ok(by_batch)
     }
 }
 
@@ -100,7 +103,7 @@ impl Patches {
     /// Lays the updates of the rules after `rule` over the rows, which have these keys.
     pub(super) fn apply(&mut self, rows: &mut Batch, keys: &[Option<Key>], rule: usize) -> Result<()> {
         for patches in &mut self.0 {
-            let by_batch = patches.meet(keys);
+            let by_batch = patches.meet(keys)?;
             if patches.rule <= rule {
                 continue;
             }

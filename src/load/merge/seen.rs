@@ -1,6 +1,7 @@
 //! The keys that a merge has taken, so that each is written once.
 
-use crate::model::{Code, Key, KeyTable, Rejection, Result, Schema, limits};
+use crate::engine::{KeyIndex, Scratch};
+use crate::model::{Code, Key, Rejection, Result, Schema, limits};
 use crate::source::Typed;
 
 /// Takes a row that cannot be merged. It fails the load if there are too many.
@@ -31,19 +32,18 @@ struct SeenBatch {
 
 #[derive(Default)]
 pub(super) struct Seen {
-    keys: KeyTable,
-    /// By the key's number.
-    lines: Vec<u32>,
+    /// Each has its line as its note.
+    keys: KeyIndex,
     batches: Vec<SeenBatch>,
 }
 
 impl Seen {
-    pub(super) fn with_capacity(keys: usize) -> Self {
-        Self { keys: KeyTable::with_capacity(keys), ..Self::default() }
+    pub(super) fn new(scratch: Scratch, expected_keys: usize) -> Self {
+        Self { keys: KeyIndex::new(Some(scratch), expected_keys), batches: Vec::new() }
     }
 
-    pub(super) fn number(&self, key: Key) -> Option<usize> {
-        self.keys.get(key)
+    pub(super) fn keys(&self) -> &KeyIndex {
+        &self.keys
     }
 
     /// Keeps the rows whose key is whole and new, and gives their keys. The others go to `reject`, unless a higher
@@ -58,6 +58,7 @@ impl Seen {
         if self.keys.len() + typed.batch.rows > limits::KEYS {
             bail!(LimitExceeded, "one load may read up to {} keys; load fewer identifiers at a time", limits::KEYS);
         }
+        self.keys.expect(typed.batch.rows)?;
         let first = self.keys.len();
         self.batches.push(SeenBatch { first, rank, source: typed.source.clone(), unit: typed.unit.clone() });
         let mut kept_rows = Vec::with_capacity(typed.batch.rows);
@@ -67,18 +68,16 @@ impl Seen {
                 reject(Code::MissingKey, missing_key(typed, row, schema))?;
                 continue;
             };
-            let (number, is_new) = self.keys.add(key);
-            if is_new {
-                self.lines.push(typed.lines[row].try_into().unwrap_or(u32::MAX));
+            let Some(known) = self.keys.add(key, typed.lines[row].try_into().unwrap_or(u32::MAX))? else {
                 kept_rows.push(row as u32);
                 kept_keys.push(Some(key));
                 continue;
-            }
-            let earlier = &self.batches[self.batches.partition_point(|batch| batch.first <= number) - 1];
+            };
+            let earlier = &self.batches[self.batches.partition_point(|batch| batch.first <= known.number) - 1];
             if earlier.rank <= rank {
                 let source =
                     if earlier.source == typed.source { String::new() } else { format!("{} ", earlier.source) };
-                let place = format!("{source}{} {}", earlier.unit, self.lines[number]);
+                let place = format!("{source}{} {}", earlier.unit, known.note);
                 reject(Code::DuplicateKey, duplicate(typed, row, schema, &place))?;
             }
         }
