@@ -52,9 +52,10 @@ fn finish_removals(service: &Service) {
 fn mend(service: &Service) {
     let mut pass = BackgroundCheck::new();
     while !service.scheduler.is_stopping() {
+        // The first queries after a start go before the verifying that it has left.
+        std::thread::sleep(TICK);
         outlive_panic("mending", || service.store.mend_suspects());
         outlive_panic("the background check", || pass.tick(service));
-        std::thread::sleep(TICK);
     }
 }
 

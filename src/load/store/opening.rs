@@ -8,6 +8,9 @@ use crate::engine::Generation;
 use crate::load::home::Process;
 use crate::model::{Code, Result};
 
+/// Reading this much takes a few hundredths of a second.
+const MOST_BYTES_VERIFIED_FIRST: u64 = 32 << 20;
+
 impl GenerationStore {
     /// Serves each live generation that is not served yet, all in one snapshot.
     pub(in crate::load) fn open_live_generations(&self) {
@@ -34,8 +37,21 @@ impl GenerationStore {
         });
     }
 
+    /// A server does not make its readers wait while it reads all of a large generation. Each part's checksum is tested
+    /// when a query reads it, and the whole is verified in the background.
+    fn open_unverified(&self, record: &GenerationRecord) -> Option<Arc<Generation>> {
+        if self.process != Process::Server || record.bytes <= MOST_BYTES_VERIFIED_FIRST {
+            return None;
+        }
+        self.live.open(record).ok().filter(|generation| generation.engine().is_none())
+    }
+
     fn open_live(&self, record: &GenerationRecord) -> Result<Arc<Generation>> {
         let dataset = &record.name.dataset;
+        if let Some(generation) = self.open_unverified(record) {
+            self.suspect(std::slice::from_ref(dataset));
+            return Ok(generation);
+        }
         let generation = match self.open_verified(record) {
             // Its queries fail only until the engine is back.
             Err(error) if error.code == Code::EngineUnavailable => {
