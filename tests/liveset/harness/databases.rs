@@ -388,9 +388,10 @@ impl Database {
 impl Drop for Database {
     fn drop(&mut self) {
         if let Some(server) = &mut self.server {
-            let _ = Command::new("kill")
-                .args([if self.kind == Kind::Postgres { "-QUIT" } else { "-KILL" }, &server.id().to_string()])
-                .status();
+            // PostgreSQL must end its own children. PgBouncer may inherit a shell's order to ignore that signal.
+            let is_postgres_itself = self.kind == Kind::Postgres && !self.folder.path().join("pgbouncer.ini").exists();
+            let signal = if is_postgres_itself { "-QUIT" } else { "-KILL" };
+            let _ = Command::new("kill").args([signal, &server.id().to_string()]).status();
             let _ = server.wait();
         }
     }
