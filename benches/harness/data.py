@@ -176,6 +176,24 @@ def groupby(rows: int) -> Table:
     return Table("groupby", path, GROUPBY_COLUMNS, ("id",), _count_rows(path))
 
 
+@cache
+def uuids(rows: int) -> Table:
+    """Seeded random UUIDs as keys, each with an amount and one of 100 regions."""
+
+    def write(path: Path) -> None:
+        draws = random.Random(rows)
+        with path.open("w") as file:
+            file.write("id,region,amount\n")
+            for row in range(rows):
+                key = f"{draws.getrandbits(128):032x}"
+                spelt = f"{key[:8]}-{key[8:12]}-{key[12:16]}-{key[16:20]}-{key[20:]}"
+                file.write(f"{spelt},region {row % 100},{row % 9_973}\n")
+
+    path = _written_once(f"uuids-{rows}.csv", write)
+    columns: Mapping[str, Kind] = {"id": "string", "region": "string", "amount": "integer"}
+    return Table("uuids", path, columns, ("id",), _count_rows(path))
+
+
 def _written_once(name: str, write: Callable[[Path], None]) -> Path:
     path = work_folder("data") / name
     if not path.exists():

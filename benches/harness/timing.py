@@ -44,7 +44,7 @@ def percentile(samples: Sequence[float], percent: float) -> float:
 
 @contextmanager
 def traffic(
-    port: int, requests: Sequence[tuple[Label, bytes]]
+    port: int, requests: Sequence[tuple[Label, bytes]], pace: float = PACE_SECONDS
 ) -> Iterator[list[tuple[Label, Reply]]]:
     """One client sends `requests` round and round during the block. Its replies fill the list."""
     answered: list[tuple[Label, Reply]] = []
@@ -54,7 +54,7 @@ def traffic(
         for label, request in cycle(requests):
             reply = connection.send(request)
             answered.append((label, reply))
-            if done.wait(max(0, PACE_SECONDS - reply.seconds)):
+            if done.wait(max(0, pace - reply.seconds)):
                 return
 
     with Connection(port) as connection, ThreadPoolExecutor(1) as pool:

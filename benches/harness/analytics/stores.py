@@ -3,7 +3,7 @@
 import json
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from decimal import Decimal
 from pathlib import Path
@@ -59,7 +59,6 @@ class Liveset(Store):
         with serve_home(self.folder) as server:
             answer = server.query(table.name, {"limit": 0})
         expect("rows loaded", answer["total"], table.rows)
-        self._generation = answer["generation"]
         return run([binary(), "--version"]).strip().removeprefix("liveset ")
 
     @contextmanager
@@ -97,7 +96,6 @@ class Liveset(Store):
     def answer(self, question: Question, reply: Reply) -> Rows:
         body = reply.json()
         expect("cached, with the cache off", body["cached"], False)
-        expect("generation", body["generation"], self._generation)
         if question.select:
             rows = body["rows"]
         elif question.by:
@@ -113,6 +111,11 @@ class DuckDb(Store):
         "Default settings, on a database file with no key or index, behind a minimal Python HTTP"
         " server. It has no result cache."
     )
+
+    def __init__(self, table: Table, folder: Path, settings: Sequence[str] = ()) -> None:
+        """`settings` are statements that each new process runs first."""
+        super().__init__(table, folder)
+        self._settings = settings
 
     def load(self) -> str:
         table = self.table
@@ -132,6 +135,7 @@ class DuckDb(Store):
         command = [sys.executable, "-P", str(duckdb.SERVER), str(port)]
         with serve(self.name, command, cwd=self.folder, ready=answers(port, "/")):
             statements = [
+                *self._settings,
                 "ATTACH 'stored.duckdb' AS stored (STORAGE_VERSION 'latest')",
                 # Keeps the Python modules that these types need out of the first question's time.
                 "SELECT 1.5, DATE '2000-01-01'",

@@ -38,16 +38,19 @@ class Liveset(AnalyticSystem):
         definition: Mapping[str, Json] | None = None,
         engine: Mapping[str, Json] | None = None,
         program: Path | None = None,
+        server: Mapping[str, Json] | None = None,
     ) -> None:
         """With `database`, a URL, the rows come from its table of the same name.
 
         `definition` adds to the dataset's definition, or replaces parts of it.
         `engine` is the settings of a cluster that keeps the dataset.
         `program` is run in place of the one that is measured.
+        `server` is the settings under `[server]`.
         """
         super().__init__(table)
         self._cache = cache
         self._program = program
+        self._settings = server
         self._database = database
         self._definition = dict(definition or {})
         self._engines = {"cluster": engine} if engine else {}
@@ -65,7 +68,7 @@ class Liveset(AnalyticSystem):
         if self._engines:
             definition["engine"] = "cluster"
         datasets = {table.name: definition | self._definition}
-        write_home(folder, datasets, connections, engines=self._engines)
+        write_home(folder, datasets, connections, self._settings, self._engines)
         self.liveset = stack.enter_context(serve_home(folder, self.port, self._program))
         self.server = self.liveset.process
         self._generation = self.liveset.api("GET", self._dataset)["generation"]
