@@ -13,6 +13,17 @@ pub(super) struct FloatSum {
 impl FloatSum {
     pub(super) const ZERO: Self = Self { rounded: 0.0, error: 0.0 };
 
+    /// Two words of zero are [`Self::ZERO`].
+    #[inline(always)]
+    pub(super) fn from_words(words: &[u64]) -> Self {
+        Self { rounded: f64::from_bits(words[0]), error: f64::from_bits(words[1]) }
+    }
+
+    #[inline(always)]
+    pub(super) fn to_words(self) -> [u64; 2] {
+        [self.rounded.to_bits(), self.error.to_bits()]
+    }
+
     /// Knuth's two-sum, which finds the error of an addition with no branch.
     #[inline(always)]
     pub(super) fn add(&mut self, float: f64) {

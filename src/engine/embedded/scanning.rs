@@ -20,6 +20,10 @@ pub(super) struct Tuning {
     pub slice_bytes: u64,
     /// Fewer rows than this are not worth dividing.
     pub least_sliced_rows: u64,
+    /// The places in memory that can be written to in turn and all stay in the cache.
+    pub partitions: usize,
+    /// Texts that are merged at a time, so that their hash table stays in the cache.
+    pub texts_per_range: usize,
     /// So many texts are merged for the whole generation, however few rows a query selects.
     pub few_texts: usize,
 }
@@ -37,12 +41,23 @@ impl Tuning {
             small_array: 1_024,
             slice_bytes: 1 << 20,
             least_sliced_rows: 1 << 16,
+            partitions: 64,
+            texts_per_range: 16_000,
             few_texts: 100_000,
         }
     }
 
     pub(super) fn tiny(workers: Workers) -> Self {
-        Self { workers, block_rows: 50, small_array: 8, slice_bytes: 512, least_sliced_rows: 20, few_texts: 0 }
+        Self {
+            workers,
+            block_rows: 50,
+            small_array: 8,
+            slice_bytes: 512,
+            least_sliced_rows: 20,
+            partitions: 3,
+            texts_per_range: 4,
+            few_texts: 0,
+        }
     }
 }
 

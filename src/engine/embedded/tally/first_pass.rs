@@ -1,11 +1,10 @@
 //! Finds the groups, counts their rows and gathers the plain measures, in one pass.
 
-use super::accumulator::Accumulator;
-use super::by_group::ByGroup;
 use super::grouping::{GROUPS, Grouping, SegmentRows};
 use super::numbering::Method;
 use super::ordinals::SegmentCodes;
 use super::plan::{Gathered, Measure};
+use super::totals::Totals;
 use super::values::ValueReader;
 use crate::engine::embedded::encoded::Domain;
 use crate::model::{Budget, Result};
@@ -15,45 +14,28 @@ use crate::model::{Budget, Result};
 const LANES: u32 = 4;
 const MOST_GROUPS_IN_LANES: usize = 64;
 
-pub(super) struct GroupTotals {
-    pub rows: ByGroup<u64>,
-    /// By measure.
-    pub measures: Vec<Accumulator>,
-}
-
-pub(super) fn run(grouping: &Grouping, measures: &[Measure]) -> Result<GroupTotals> {
+/// `measures` are the plain ones.
+pub(super) fn run<'a>(grouping: &Grouping, measures: &[&'a Measure<'a>]) -> Result<Totals<'a>> {
     let pass = FirstPass { grouping, measures, budget: grouping.scanning.budget };
-    let start = || GroupTotals {
-        rows: ByGroup::default(),
-        measures: measures.iter().map(|_| Accumulator::default()).collect(),
-    };
     let segments = grouping.selection.segments.len();
-    let mut by_thread =
-        grouping.workers.fold(segments, start, |totals, position| match grouping.rows_of(position, None)? {
-            Some(rows) => pass.add_segment(totals, &rows),
-            None => Ok(()),
-        })?;
-
+    let add_segment = |totals: &mut Totals, position| match grouping.rows_of(position, None)? {
+        Some(rows) => pass.add_segment(totals, &rows),
+        None => Ok(()),
+    };
+    let mut by_thread = grouping.workers.fold(segments, || Totals::new(measures), add_segment)?;
     let mut totals = by_thread.swap_remove(0);
     for other in by_thread {
-        totals.rows.merge(other.rows);
-        for (accumulator, other) in totals.measures.iter_mut().zip(other.measures) {
-            accumulator.merge(other);
-        }
+        totals.merge(other);
     }
     if pass.uses_lanes() {
-        let span = grouping.numbering.span();
-        totals.rows.merge_lanes(span);
-        for accumulator in &mut totals.measures {
-            accumulator.merge_lanes(span);
-        }
+        totals.merge_lanes(grouping.numbering.span());
     }
     Ok(totals)
 }
 
 struct FirstPass<'a> {
     grouping: &'a Grouping<'a>,
-    measures: &'a [Measure<'a>],
+    measures: &'a [&'a Measure<'a>],
     budget: &'a Budget,
 }
 
@@ -64,18 +46,16 @@ impl FirstPass<'_> {
     }
 
     /// What can be had from the masks is, and only the rest goes through blocks.
-    fn add_segment(&self, totals: &mut GroupTotals, rows: &SegmentRows) -> Result<()> {
+    fn add_segment(&self, totals: &mut Totals, rows: &SegmentRows) -> Result<()> {
         let mut readers = Vec::new();
-        for (measure, accumulator) in self.measures.iter().zip(&mut totals.measures) {
-            if !measure.is_plain() {
-                continue;
-            }
+        for (slot, measure) in self.measures.iter().enumerate() {
             let reader = ValueReader::new(measure, rows)?;
-            if !self.add_by_mask(&reader, rows, accumulator)? {
-                readers.push((reader, accumulator));
+            match self.total_by_mask(&reader, rows) {
+                Some(whole) => totals.make_room(1, self.budget)?.add_whole(slot, whole.values, whole.sum_of_ordinals),
+                None => readers.push((slot, reader)),
             }
         }
-        let are_rows_counted = self.count_by_codes(rows, &mut totals.rows, !readers.is_empty())?;
+        let are_rows_counted = self.count_by_codes(rows, totals, !readers.is_empty())?;
         if are_rows_counted && readers.is_empty() {
             return Ok(());
         }
@@ -86,24 +66,27 @@ impl FirstPass<'_> {
                 spread_over_lanes(&mut block.lists[GROUPS], span as u32);
                 span *= LANES as usize;
             }
+            let mut adding = totals.make_room(span, self.budget)?;
             if !are_rows_counted {
-                totals.rows.add(span, &block.lists[GROUPS], std::iter::repeat(1), self.budget)?;
+                adding.add_rows(&block.lists[GROUPS], std::iter::repeat(1));
             }
-            for (reader, accumulator) in &mut readers {
-                reader
-                    .read(&block, self.budget, |values| accumulator.add(reader.measure, values, span, self.budget))?;
+            for (slot, reader) in &readers {
+                reader.read(&block, self.budget, |values| {
+                    adding.add_values(*slot, values);
+                    Ok(())
+                })?;
             }
             Ok(())
         })
     }
 
     /// With no key or one of few codes, as in a facet, no row needs its group. Tells whether that was so.
-    fn count_by_codes(&self, rows: &SegmentRows, counts: &mut ByGroup<u64>, needs_blocks: bool) -> Result<bool> {
+    fn count_by_codes(&self, rows: &SegmentRows, totals: &mut Totals, needs_blocks: bool) -> Result<bool> {
         let numbering = &self.grouping.numbering;
         let ordinals = match &self.grouping.keys.fields[..] {
             _ if numbering.method == Method::Hashed => return Ok(false),
             [] => {
-                counts.up_to(1, self.budget)?[0] += rows.rows.count as u64;
+                totals.make_room(1, self.budget)?.add_rows(&[0], std::iter::once(rows.rows.count as u64));
                 return Ok(true);
             }
             [ordinals] if !needs_blocks => ordinals,
@@ -116,36 +99,37 @@ impl FirstPass<'_> {
         let count_of_code = column.count_codes(&rows.rows);
         let codes: Vec<u32> = (0..=column.highest).filter(|code| count_of_code[*code as usize] > 0).collect();
         let groups = ordinals.narrow(SegmentCodes { segment: rows.segment, column: &column, codes: &codes });
-        counts.add(numbering.span(), &groups, codes.iter().map(|code| count_of_code[*code as usize]), self.budget)?;
+        let counts = codes.iter().map(|code| count_of_code[*code as usize]);
+        totals.make_room(numbering.span(), self.budget)?.add_rows(&groups, counts);
         Ok(true)
     }
 
-    /// With no key, a count or a sum of evenly spaced numbers follows from the mask and the codes. Tells whether it did.
-    fn add_by_mask(&self, reader: &ValueReader, rows: &SegmentRows, accumulator: &mut Accumulator) -> Result<bool> {
+    /// With no key, a count or a sum of evenly spaced numbers follows from the mask and the codes.
+    fn total_by_mask(&self, reader: &ValueReader, rows: &SegmentRows) -> Option<WholeSegment> {
         if !self.grouping.keys.fields.is_empty() || rows.rows.is_sparse {
-            return Ok(false);
+            return None;
         }
         let mask = reader.passing.as_ref().unwrap_or(&rows.rows.mask);
-        let measure = reader.measure;
-        let count = match (&reader.column, measure.gathered) {
-            (None, _) => mask.count() as u64,
-            (Some(column), _) if column.offsets.is_some() => return Ok(false),
-            (Some(column), Gathered::Count) => column.count_values(mask),
-            (Some(column), Gathered::SumOfOrdinals) => {
-                let (Domain::Spaced { first, step }, Some(profile)) = (&column.domain, &measure.profile) else {
-                    return Ok(false);
-                };
-                let count = column.count_values(mask);
-                let (of_first, factor) = profile.ordinals.spacing_of(*first, *step);
-                let sum = of_first as u64 * count + factor * (column.sum_codes(mask) - count);
-                accumulator.sums_of_ordinals.up_to(1, self.budget)?[0] += sum;
-                count
-            }
-            _ => return Ok(false),
+        let Some(column) = &reader.column else {
+            return Some(WholeSegment { values: mask.count() as u64, sum_of_ordinals: None });
         };
-        accumulator.counts.up_to(1, self.budget)?[0] += count;
-        Ok(true)
+        match (reader.measure.gathered, &column.domain, &reader.measure.profile) {
+            _ if column.offsets.is_some() => None,
+            (Gathered::Count, _, _) => Some(WholeSegment { values: column.count_values(mask), sum_of_ordinals: None }),
+            (Gathered::SumOfOrdinals, Domain::Spaced { first, step }, Some(profile)) => {
+                let values = column.count_values(mask);
+                let (of_first, factor) = profile.ordinals.spacing_of(*first, *step);
+                let sum = of_first as u64 * values + factor * (column.sum_codes(mask) - values);
+                Some(WholeSegment { values, sum_of_ordinals: Some(sum) })
+            }
+            _ => None,
+        }
     }
+}
+
+struct WholeSegment {
+    values: u64,
+    sum_of_ordinals: Option<u64>,
 }
 
 fn spread_over_lanes(groups: &mut [u32], span: u32) {

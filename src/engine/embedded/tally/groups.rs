@@ -1,84 +1,63 @@
-//! The finished groups of one slice, with their keys and metrics as numbers that sort as the values do.
+//! The finished groups of one slice.
 
 use std::cmp::Ordering;
 
-use super::accumulator::Accumulator;
 use super::digits::KeyDigits;
-use super::first_pass::{self, GroupTotals};
 use super::grouping::Grouping;
 use super::numbering::NumberedKeys;
 use super::plan::{Gathered, Measure, Plan};
-use super::{median, values};
-use crate::engine::figures;
-use crate::model::decimal::Decimal;
+use super::rank::Rank;
+use super::totals::Totals;
+use super::{first_pass, median, values};
 use crate::model::query::Function;
-use crate::model::{AttributeType, Result, Value, float_bits, float_from_bits};
+use crate::model::{Charged, Result};
 
-/// A key's number, a count, an exact sum, a float's bits or a [`figures::median_rank`].
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Rank(i128);
-
-impl Rank {
-    pub(super) const NULL: Self = Self(i128::MAX);
-
-    fn of_float(float: f64) -> Self {
-        Self(float_bits(float).into())
-    }
-
-    /// Nulls come last in both directions.
-    #[inline]
-    pub(super) fn order(self, other: Self, descending: bool) -> Ordering {
-        if descending && self != Self::NULL && other != Self::NULL { other.cmp(&self) } else { self.cmp(&other) }
-    }
-
-    /// `position` is its place among the keys and metrics.
-    #[inline]
-    pub(super) fn value(self, plan: &Plan, position: usize) -> Value {
-        if self == Self::NULL {
-            return Value::Null;
-        }
-        let Some(metric_position) = position.checked_sub(plan.keys.len()) else {
-            let ordinals = &plan.keys[position].ordinals;
-            return Value::from_cell(ordinals.field.kind, ordinals.cell(self.0 as i64));
-        };
-        let metric = &plan.tally.metrics[metric_position];
-        let kind = metric.kind();
-        match metric.function {
-            Function::Median => figures::median_value(kind, self.0),
-            _ if kind == AttributeType::Float => Value::Float(float_from_bits(self.0 as i64)),
-            Function::Min | Function::Max => {
-                let measure = &plan.measures[plan.measure_of_metric[metric_position].expect("it has a field")];
-                let profile = measure.profile.as_ref().expect("it has a field");
-                Value::from_cell(kind, profile.ordinals.cell(self.0 as i64))
-            }
-            _ => Value::Number(Decimal { units: self.0, scale: kind.scale() }),
-        }
-    }
+/// Where a measure's figures are.
+enum Figures<'a> {
+    /// At this slot of the first pass's totals.
+    Plain(usize),
+    OwnPass(Totals<'a>),
+    /// By group.
+    Medians(Charged<Vec<Rank>>),
 }
 
 pub(super) struct Groups<'a> {
     pub plan: &'a Plan<'a>,
     digits: KeyDigits<'a>,
     keys: NumberedKeys,
-    totals: GroupTotals,
+    totals: Totals<'a>,
+    /// By measure.
+    figures: Vec<Figures<'a>>,
 }
 
 impl<'a> Groups<'a> {
     pub(super) fn compute(plan: &'a Plan<'a>, grouping: Grouping<'a>) -> Result<Self> {
-        let mut totals = first_pass::run(&grouping, &plan.measures)?;
-        for (measure, accumulator) in plan.measures.iter().zip(&mut totals.measures) {
-            if measure.gathered == Gathered::Median {
-                *accumulator = median::compute(&grouping, measure)?;
-            } else if !measure.is_plain() {
-                *accumulator = gather_in_own_pass(&grouping, measure)?;
+        let plain: Vec<&Measure> = plan.measures.iter().filter(|measure| measure.is_plain()).collect();
+        let totals = first_pass::run(&grouping, &plain)?;
+        let mut figures = Vec::new();
+        let mut next_slot = 0;
+        for measure in &plan.measures {
+            if measure.is_plain() {
+                figures.push(Figures::Plain(next_slot));
+                next_slot += 1;
+            } else if measure.gathered == Gathered::Median {
+                figures.push(Figures::Medians(median::compute(&grouping, measure)?));
+            } else {
+                figures.push(Figures::OwnPass(gather_in_own_pass(&grouping, measure)?));
             }
         }
-        Ok(Self { plan, digits: grouping.keys, keys: grouping.numbering.finish(), totals })
+        Ok(Self { plan, digits: grouping.keys, keys: grouping.numbering.finish(), totals, figures })
     }
 
-    /// By the group's number. A number that has no rows is no group.
-    pub(super) fn row_counts(&self) -> &[u64] {
-        self.totals.rows.all()
+    /// Every group's number is below this.
+    pub(super) fn span(&self) -> u32 {
+        if self.plan.keys.is_empty() { 1 } else { self.totals.groups() as u32 }
+    }
+
+    /// A number that has no rows is no group. But plain metrics have one, even if no row matched.
+    #[inline]
+    pub(super) fn exists(&self, group: u32) -> bool {
+        self.totals.rows(group as usize) > 0 || self.plan.keys.is_empty()
     }
 
     #[inline]
@@ -100,44 +79,28 @@ impl<'a> Groups<'a> {
 
     #[inline]
     fn rank_of_metric(&self, group: usize, metric: usize) -> Rank {
-        let rows = self.totals.rows.get(group);
-        let Some(position) = self.plan.measure_of_metric[metric] else { return Rank(rows.into()) };
-        let measure = &self.plan.measures[position];
-        let totals = &self.totals.measures[position];
-        let count = if measure.has_a_value_in_each_row() { rows } else { totals.counts.get(group) };
-        let ordinals = match &measure.profile {
-            Some(profile) if measure.gathered != Gathered::Count => &profile.ordinals,
-            _ => return Rank(count.into()),
-        };
-        if count == 0 {
-            return Rank::NULL;
-        }
+        let Some(measure) = self.plan.measure_of_metric[metric] else { return Rank(self.totals.rows(group).into()) };
         let is_average = self.plan.tally.metrics[metric].function == Function::Avg;
-        let sum = match measure.gathered {
-            Gathered::Least => return Rank((!totals.extremes.get(group).0).into()),
-            Gathered::Greatest => return Rank(totals.extremes.get(group).0.into()),
-            Gathered::SumOfFloats => {
-                let sum = totals.sums_of_floats.get(group).total();
-                return Rank::of_float(if is_average { sum / count as f64 } else { sum });
-            }
-            Gathered::SumOfOrdinals => {
-                let above_least = i128::from(totals.sums_of_ordinals.get(group)) * i128::from(ordinals.step);
-                i128::from(ordinals.least) * i128::from(count) + above_least
-            }
-            Gathered::SumOfNumbers | Gathered::Median | Gathered::Count => totals.sums_of_numbers.get(group),
-        };
-        if is_average { Rank::of_float(figures::average(sum, count, ordinals.field.kind)) } else { Rank(sum) }
+        match &self.figures[measure] {
+            Figures::Plain(slot) => self.totals.rank(*slot, group, is_average),
+            Figures::OwnPass(totals) => totals.rank(0, group, is_average),
+            Figures::Medians(medians) => medians[group],
+        }
     }
 }
 
-fn gather_in_own_pass(grouping: &Grouping, measure: &Measure) -> Result<Accumulator> {
+fn gather_in_own_pass<'a>(grouping: &Grouping, measure: &'a Measure<'a>) -> Result<Totals<'a>> {
     let span = grouping.numbering.span();
-    let by_thread = values::fold(grouping, measure, Accumulator::default, |accumulator, values| {
-        accumulator.add(measure, values, span, grouping.scanning.budget)
+    let start = || Totals::new(&[measure]);
+    let by_thread = values::fold(grouping, measure, start, |totals, values| {
+        if !values.groups.is_empty() {
+            totals.make_room(span, grouping.scanning.budget)?.add_values(0, values);
+        }
+        Ok(())
     })?;
-    let mut accumulator = Accumulator::default();
+    let mut totals = start();
     for other in by_thread {
-        accumulator.merge(other);
+        totals.merge(other);
     }
-    Ok(accumulator)
+    Ok(totals)
 }

@@ -2,8 +2,9 @@
 
 use std::cmp::Ordering;
 
-use super::groups::{Groups, Rank};
+use super::groups::Groups;
 use super::plan::Plan;
+use super::rank::Rank;
 use crate::engine::sorting::{keep_first, keep_first_unsorted};
 use crate::model::scan::{Table, Tally};
 use crate::model::{Budget, Meter, Reservation, Result, Value};
@@ -87,11 +88,9 @@ impl FirstGroups {
     fn find(groups: &Groups, budget: &Budget) -> Result<Self> {
         let plan = groups.plan;
         let tally = plan.tally;
-        // Plain metrics have one row, even if no row matched.
-        let row_counts = if tally.by.is_empty() { &[1] } else { groups.row_counts() };
         let wanted = wanted(tally);
         let most_candidates = wanted.saturating_mul(2).max(LEAST_CANDIDATES);
-        let memory = budget.reserve(2 * most_candidates.min(row_counts.len()) * size_of::<u32>())?;
+        let memory = budget.reserve(2 * most_candidates.min(groups.span() as usize) * size_of::<u32>())?;
         let may_skip_null = tally.skip_null && plan.keys[0].has_nulls;
         let order = |a: &u32, b: &u32| order_of_groups(groups, *a, *b);
 
@@ -99,9 +98,9 @@ impl FirstGroups {
         let mut passing = 0;
         // Once enough groups are known to sort before one, those after it need no further thought.
         let mut cutoff: Option<Cutoff> = None;
-        for (group, &rows) in (0..).zip(row_counts) {
+        for group in 0..groups.span() {
             budget.check_at_step(group as usize)?;
-            if rows == 0 || (may_skip_null && groups.rank(group, 0) == Rank::NULL) {
+            if !groups.exists(group) || (may_skip_null && groups.rank(group, 0) == Rank::NULL) {
                 continue;
             }
             if let Some(having) = &tally.having

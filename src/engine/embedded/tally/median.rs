@@ -3,19 +3,23 @@
 //! The first counts a group's values in buckets, which shows the buckets that hold its middle. The second keeps only
 //! the values in those. With many groups there is one bucket for each, and all values are kept.
 
+use std::ops::Range;
+
 use parking_lot::Mutex;
 
-use super::accumulator::Accumulator;
-use super::by_group::ByGroup;
+use super::counters::Counters;
 use super::grouping::Grouping;
 use super::ordinals::Ordinals;
 use super::plan::Measure;
+use super::rank::Rank;
 use super::values::{self, Values};
 use crate::engine::figures;
-use crate::model::Result;
+use crate::model::{Charged, Result};
 
 /// The buckets of all groups together.
 const MOST_BUCKETS: u64 = 1 << 16;
+/// Its group and its distance.
+pub(super) const BYTES_PER_KEPT_VALUE: u64 = 12;
 
 /// Divides the distances of numbers from the least into equal ranges.
 #[derive(Clone, Copy)]
@@ -47,57 +51,77 @@ impl Buckets {
 struct Window {
     first: u64,
     last: u64,
-    /// How many of the group's values lie before it, and in it.
-    before: u64,
+    /// How many of its values lie before the higher of the two middles, and how many it has.
+    below_middle: u64,
     within: u64,
+    is_count_even: bool,
 }
 
-/// The windows' distances, group after group.
+/// The values in the windows, by partition: a run of neighbouring groups.
+///
+/// Writing each value to its own group's place would miss the processor's cache every time among many groups.
 struct Kept {
+    groups: Vec<u32>,
     distances: Vec<u64>,
-    /// By group: where its next distance goes.
+    /// By partition: where its next value goes.
     next: Vec<usize>,
 }
 
-pub(super) fn compute(grouping: &Grouping, measure: &Measure) -> Result<Accumulator> {
+/// By group.
+pub(super) fn compute(grouping: &Grouping, measure: &Measure) -> Result<Charged<Vec<Rank>>> {
     let budget = grouping.scanning.budget;
     let ordinals = &measure.profile.as_ref().expect("a median has a field").ordinals;
     let groups = grouping.numbering.span();
     let buckets = Buckets::new(ordinals, groups, grouping.rows);
+    let _windows_memory = budget.reserve(groups * size_of::<Window>())?;
     let histogram = count_in_buckets(grouping, measure, ordinals, buckets)?;
-
-    let mut accumulator = Accumulator::default();
-    let counts = accumulator.counts.up_to(groups, budget)?;
-    let _windows_memory = budget.reserve(groups * (size_of::<Window>() + size_of::<usize>()))?;
-    let mut windows = vec![Window::default(); groups];
-    for (group, of_group) in histogram.all().chunks(buckets.per_group).enumerate() {
-        counts[group] = of_group.iter().sum();
-        windows[group] = window_of(of_group, counts[group], buckets);
-    }
+    let windows: Vec<Window> =
+        histogram.words().chunks(buckets.per_group).map(|counts| window_of(counts, buckets)).collect();
     drop(histogram);
 
-    // Where a bucket is one value, the windows' ends are the middles.
-    let is_known = buckets.shift == 0;
-    let kept_count = if is_known { 0 } else { windows.iter().map(|window| window.within as usize).sum() };
-    let _kept_memory = budget.reserve(kept_count * size_of::<u64>())?;
-    let mut kept = if is_known { Vec::new() } else { keep_windows(grouping, measure, ordinals, &windows)? };
-
-    let medians = accumulator.sums_of_numbers.up_to(groups, budget)?;
-    let mut rest = kept.as_mut_slice();
-    for (group, window) in windows.iter().enumerate() {
-        budget.check_at_step(group)?;
-        if window.within == 0 {
-            continue;
-        }
-        let mut middles = [window.first, window.last];
-        if !is_known {
-            let distances = rest.split_off_mut(..window.within as usize).expect("every window was filled");
-            middles = select_middles(distances, window.before, counts[group]);
-        }
+    let memory = budget.reserve(groups * size_of::<Rank>())?;
+    let mut medians = Vec::with_capacity(groups);
+    let median_of = |window: &Window, middles: [u64; 2]| {
         let [low, high] = middles.map(|distance| ordinals.least.wrapping_add_unsigned(distance));
-        medians[group] = figures::median_rank(ordinals.field.kind, low, high);
+        if window.within == 0 { Rank::NULL } else { Rank(figures::median_rank(ordinals.field.kind, low, high)) }
+    };
+    // Where a bucket is one value, the windows' ends are the middles.
+    if buckets.shift == 0 {
+        medians.extend(windows.iter().map(|window| median_of(window, [window.first, window.last])));
+        return Ok(Charged::new(medians, memory));
     }
-    Ok(accumulator)
+
+    let _kept_memory = budget.reserve(values_within(&windows) * BYTES_PER_KEPT_VALUE as usize)?;
+    let partition_groups = groups.div_ceil(grouping.scanning.tuning.partitions).next_power_of_two();
+    let kept = keep_windows(grouping, measure, buckets, &windows, partition_groups)?;
+    for (partition, windows) in windows.chunks(partition_groups).enumerate() {
+        budget.check()?;
+        let count = values_within(windows);
+        let _sorted_memory = budget.reserve(count * size_of::<u64>())?;
+        let positions = kept.next[partition] - count..kept.next[partition];
+        let mut by_group = sorted_by_group(&kept, positions, windows, partition_groups);
+        let mut rest = by_group.as_mut_slice();
+        for window in windows {
+            let distances = rest.split_off_mut(..window.within as usize).expect("every window was filled");
+            medians.push(median_of(window, select_middles(distances, window)));
+        }
+    }
+    Ok(Charged::new(medians, memory))
+}
+
+fn values_within(windows: &[Window]) -> usize {
+    windows.iter().map(|window| window.within as usize).sum()
+}
+
+/// Where each of these counts starts, if they follow one another.
+fn starts(counts: impl Iterator<Item = usize>) -> Vec<usize> {
+    let mut starts = Vec::new();
+    let mut total = 0;
+    for count in counts {
+        starts.push(total);
+        total += count;
+    }
+    starts
 }
 
 fn distances(ordinals: &Ordinals, values: &Values) -> impl Iterator<Item = u64> + use<> {
@@ -107,85 +131,111 @@ fn distances(ordinals: &Ordinals, values: &Values) -> impl Iterator<Item = u64> 
 }
 
 /// By group, then by bucket.
-fn count_in_buckets(
-    grouping: &Grouping,
-    measure: &Measure,
-    ordinals: &Ordinals,
-    buckets: Buckets,
-) -> Result<ByGroup<u64>> {
+fn count_in_buckets(grouping: &Grouping, measure: &Measure, ordinals: &Ordinals, buckets: Buckets) -> Result<Counters> {
     let cells = grouping.numbering.span() * buckets.per_group;
-    let by_thread = values::fold(grouping, measure, ByGroup::<u64>::default, |histogram, values| {
+    let mut by_thread = values::fold(grouping, measure, Counters::default, |histogram, values| {
         let counts = histogram.up_to(cells, grouping.scanning.budget)?;
         for (group, distance) in values.groups.iter().zip(distances(ordinals, values)) {
             counts[*group as usize * buckets.per_group + distance.unbounded_shr(buckets.shift) as usize] += 1;
         }
         Ok(())
     })?;
-    let mut histogram = ByGroup::default();
+    let mut histogram = by_thread.swap_remove(0);
+    let counts = histogram.up_to(cells, grouping.scanning.budget)?;
     for other in by_thread {
-        histogram.merge(other);
+        for (count, other) in counts.iter_mut().zip(other.words()) {
+            *count += other;
+        }
     }
     Ok(histogram)
 }
 
-fn window_of(counts_in_buckets: &[u64], count: u64, buckets: Buckets) -> Window {
-    let mut window = Window::default();
+fn window_of(counts_in_buckets: &[u64], buckets: Buckets) -> Window {
+    let count: u64 = counts_in_buckets.iter().sum();
+    let mut window = Window { is_count_even: count.is_multiple_of(2), ..Window::default() };
     if count == 0 {
         return window;
     }
+    let mut before = 0;
     for (bucket, &in_bucket) in counts_in_buckets.iter().enumerate() {
-        if window.within == 0 && window.before + in_bucket <= (count - 1) / 2 {
-            window.before += in_bucket;
+        if window.within == 0 && before + in_bucket <= (count - 1) / 2 {
+            before += in_bucket;
             continue;
         }
         if window.within == 0 {
             window.first = buckets.first_distance(bucket);
         }
         window.within += in_bucket;
-        if window.before + window.within > count / 2 {
+        if before + window.within > count / 2 {
             window.last = buckets.last_distance(bucket);
             break;
         }
     }
-    window
+    Window { below_middle: count / 2 - before, ..window }
 }
 
-fn keep_windows(grouping: &Grouping, measure: &Measure, ordinals: &Ordinals, windows: &[Window]) -> Result<Vec<u64>> {
-    let mut next = Vec::with_capacity(windows.len());
-    let mut total = 0;
-    for window in windows {
-        next.push(total);
-        total += window.within as usize;
+/// `partition_groups` is a power of two.
+fn keep_windows(
+    grouping: &Grouping,
+    measure: &Measure,
+    buckets: Buckets,
+    windows: &[Window],
+    partition_groups: usize,
+) -> Result<Kept> {
+    let ordinals = &measure.profile.as_ref().expect("a median has a field").ordinals;
+    let total = values_within(windows);
+    let next = starts(windows.chunks(partition_groups).map(values_within));
+    let kept = Mutex::new(Kept { groups: vec![0; total], distances: vec![0; total], next });
+    let keep = |(): &mut (), values: &Values| {
+        let mut inside: Vec<(u32, u64)> = values.groups.iter().copied().zip(distances(ordinals, values)).collect();
+        if buckets.per_group > 1 {
+            retain_inside(&mut inside, windows);
+        }
+        let Kept { groups, distances, next } = &mut *kept.lock();
+        for (group, distance) in inside {
+            let next = &mut next[group as usize >> partition_groups.trailing_zeros()];
+            groups[*next] = group;
+            distances[*next] = distance;
+            *next += 1;
+        }
+        Ok(())
+    };
+    values::fold(grouping, measure, || (), keep)?;
+    Ok(kept.into_inner())
+}
+
+/// Every value is written and only some are passed, which takes no branch.
+fn retain_inside(groups_and_distances: &mut Vec<(u32, u64)>, windows: &[Window]) {
+    let mut count = 0;
+    for position in 0..groups_and_distances.len() {
+        let (group, distance) = groups_and_distances[position];
+        let window = &windows[group as usize];
+        groups_and_distances[count] = (group, distance);
+        count += usize::from(distance.wrapping_sub(window.first) <= window.last - window.first);
     }
-    let kept = Mutex::new(Kept { distances: vec![0; total], next });
-    values::fold(
-        grouping,
-        measure,
-        || (),
-        |(), values| {
-            let mut inside = vec![(0, 0); values.groups.len()];
-            let mut count = 0;
-            for (&group, distance) in values.groups.iter().zip(distances(ordinals, values)) {
-                let window = &windows[group as usize];
-                inside[count] = (group, distance);
-                count += usize::from(distance.wrapping_sub(window.first) <= window.last - window.first);
-            }
-            let Kept { distances, next } = &mut *kept.lock();
-            for &(group, distance) in &inside[..count] {
-                distances[next[group as usize]] = distance;
-                next[group as usize] += 1;
-            }
-            Ok(())
-        },
-    )?;
-    Ok(kept.into_inner().distances)
+    groups_and_distances.truncate(count);
 }
 
-/// The two middles of `count` values, which are one if that is odd. `before` of the values lie before `distances`.
-fn select_middles(distances: &mut [u64], before: u64, count: u64) -> [u64; 2] {
-    let (lower, &mut high, _) = distances.select_nth_unstable((count / 2 - before) as usize);
+/// The distances of one partition, which has these windows.
+fn sorted_by_group(kept: &Kept, positions: Range<usize>, windows: &[Window], partition_groups: usize) -> Vec<u64> {
+    let mut next = starts(windows.iter().map(|window| window.within as usize));
+    let mut sorted = vec![0; positions.len()];
+    for (group, distance) in kept.groups[positions.clone()].iter().zip(&kept.distances[positions]) {
+        let next = &mut next[*group as usize & (partition_groups - 1)];
+        sorted[*next] = *distance;
+        *next += 1;
+    }
+    sorted
+}
+
+/// The two middles, which are one if the count is odd. They mean nothing for an empty window.
+fn select_middles(distances: &mut [u64], window: &Window) -> [u64; 2] {
+    if distances.is_empty() {
+        return [0, 0];
+    }
+    let (lower, &mut high, _) = distances.select_nth_unstable(window.below_middle as usize);
     match lower.iter().max() {
-        Some(&low) if count.is_multiple_of(2) => [low, high],
+        Some(&low) if window.is_count_even => [low, high],
         _ => [high, high],
     }
 }

@@ -1,13 +1,12 @@
 //! Computes a tally: metrics for each combination of its keys.
 //!
 //! Every value becomes an ordinal that is the same in all segments (`ordinals.rs`), every key a number
-//! (`numbering.rs`), and every total a place in an array (`accumulator.rs`). Few groups are gathered by all threads at
+//! (`numbering.rs`), and every total a place in an array (`totals.rs`). Few groups are gathered by all threads at
 //! once, each from its own segments. Many groups are divided into slices by one key (`slices.rs`), and each slice is
 //! gathered and cut down to its first groups (`listing.rs`) by one thread, so only a few slices are in memory at a time.
 
-mod accumulator;
 mod block;
-mod by_group;
+mod counters;
 mod digits;
 mod first_pass;
 mod grouping;
@@ -19,8 +18,10 @@ mod numbering;
 mod ordinals;
 mod plan;
 mod profile;
+mod rank;
 mod seen;
 mod slices;
+mod totals;
 mod values;
 
 use self::digits::KeyDigits;
@@ -83,7 +84,7 @@ impl Shape {
         let group_bytes = size_of::<u64>() as u64 + plan.measures.iter().map(Measure::bytes).sum::<u64>();
         // Among many groups, a median keeps every value.
         let has_median = plan.measures.iter().any(|measure| measure.gathered == Gathered::Median);
-        let median_bytes = if has_median { rows * size_of::<u64>() as u64 } else { 0 };
+        let median_bytes = if has_median { rows * median::BYTES_PER_KEPT_VALUE } else { 0 };
 
         if span > (rows * PLACES_PER_ROW).max(tuning.small_array) {
             let bytes = rows * 2 * (BYTES_PER_HASHED_KEY + group_bytes) + median_bytes;

@@ -9,6 +9,9 @@ use crate::model::query::Function;
 use crate::model::scan::{Field, Metric, Predicate, Tally};
 use crate::model::{AttributeType, Result};
 
+/// Its count, its window and its figure.
+const MEDIAN_BYTES_PER_GROUP: u64 = 64;
+
 /// What is gathered of the values.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Gathered {
@@ -20,6 +23,17 @@ pub(super) enum Gathered {
     Least,
     Greatest,
     Median,
+}
+
+impl Gathered {
+    /// What it takes of a group's totals, beside the count.
+    pub(super) fn words(self) -> usize {
+        match self {
+            Self::Count | Self::Median => 0,
+            Self::SumOfOrdinals | Self::Least | Self::Greatest => 1,
+            Self::SumOfNumbers | Self::SumOfFloats => 2,
+        }
+    }
 }
 
 /// What one or more metrics are computed from.
@@ -62,13 +76,11 @@ impl Measure<'_> {
 
     /// For one group.
     pub(super) fn bytes(&self) -> u64 {
-        let count = if self.has_a_value_in_each_row() { 0 } else { 8 };
-        match self.gathered {
-            Gathered::Count => 8,
-            Gathered::SumOfOrdinals | Gathered::Least | Gathered::Greatest => count + 8,
-            Gathered::SumOfNumbers | Gathered::SumOfFloats => count + 16,
-            Gathered::Median => 64,
+        if self.gathered == Gathered::Median {
+            return MEDIAN_BYTES_PER_GROUP;
         }
+        let counts = usize::from(!self.has_a_value_in_each_row()) + usize::from(!self.is_plain());
+        ((counts + self.gathered.words()) * size_of::<u64>()) as u64
     }
 }
 

@@ -1,6 +1,8 @@
 //! The combinations of a group and some fields that have been met, for `distinct` and `per`.
 
-use super::by_group::ByGroup;
+use multiversion::multiversion;
+
+use super::counters::Counters;
 use super::digits::KeyDigits;
 use super::grouping::Grouping;
 use super::numbering::{BYTES_PER_HASHED_KEY, MOST_NUMBERS, Method, Numbering};
@@ -16,7 +18,7 @@ pub(super) struct Seen<'a> {
     fields: KeyDigits<'a>,
     numbering: Numbering,
     /// One bit for each number of a combination, in words of 64.
-    bits: ByGroup<u64>,
+    bits: Counters,
 }
 
 impl<'a> Seen<'a> {
@@ -30,7 +32,7 @@ impl<'a> Seen<'a> {
         if span <= (rows * BITS_PER_ROW).max(grouping.scanning.tuning.small_array) {
             (Method::Direct, Load { rows, bytes: span / 8, rereadings: rereadings(1.0) })
         } else {
-            (Method::Hashed, Load { rows, bytes: rows * 2 * BYTES_PER_HASHED_KEY, rereadings: rereadings(12.0) })
+            (Method::Hashed, Load { rows, bytes: rows * 2 * BYTES_PER_HASHED_KEY, rereadings: rereadings(6.0) })
         }
     }
 
@@ -40,7 +42,7 @@ impl<'a> Seen<'a> {
         let method = if fields.span().saturating_mul(groups) > MOST_NUMBERS { Method::Hashed } else { method };
         // With the group last, a value's bits are neighbours.
         let numbering = Numbering::new([&fields.radices[..], &[groups]].concat(), method);
-        Self { fields, numbering, bits: ByGroup::default() }
+        Self { fields, numbering, bits: Counters::default() }
     }
 
     /// For each entry, whether its combination is new. `codes` has a list for each field.
@@ -52,12 +54,19 @@ impl<'a> Seen<'a> {
         digits.push(groups.to_vec());
         let numbers = self.numbering.number(groups.len(), digits, budget)?;
         let words = self.bits.up_to(self.numbering.span().div_ceil(64), budget)?;
-        let set_bit = |number: &u32| {
-            let word = &mut words[*number as usize / 64];
-            let before = *word;
-            *word |= 1 << (number % 64);
-            *word != before
-        };
-        Ok(numbers.iter().map(set_bit).collect())
+        Ok(set_bits(words, &numbers))
     }
+}
+
+/// For each number, whether its bit was clear.
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2"))]
+fn set_bits(words: &mut [u64], numbers: &[u32]) -> Vec<bool> {
+    let mut were_clear = vec![false; numbers.len()];
+    for (was_clear, number) in were_clear.iter_mut().zip(numbers) {
+        let word = &mut words[*number as usize / 64];
+        let bit = 1 << (number % 64);
+        *was_clear = *word & bit == 0;
+        *word |= bit;
+    }
+    were_clear
 }
