@@ -118,10 +118,6 @@ impl<'a> Meter<'a> {
     pub(crate) fn keep(self) {
         self.budget.keep(self.memory);
     }
-
-    pub(crate) fn into_reservation(self) -> Reservation {
-        self.memory
-    }
 }
 
 fn refusal(account: &Account, bytes: usize) -> Error {

@@ -38,6 +38,31 @@ impl Dictionary {
         entries.find(|entry| self.ends[*entry] as usize > found)
     }
 
+    pub(crate) fn bytes_of(&self, entries: Range<usize>) -> usize {
+        self.start_of(entries.end) - self.start_of(entries.start)
+    }
+
+    /// In a sorted dictionary, how many entries sort before the text.
+    pub(crate) fn entries_before(&self, text: &str) -> usize {
+        let mut entries = 0..self.len();
+        while !entries.is_empty() {
+            let middle = entries.start + entries.len() / 2;
+            if self.get(middle) < text {
+                entries.start = middle + 1;
+            } else {
+                entries.end = middle;
+            }
+        }
+        entries.start
+    }
+
+    /// Both together must hold less than 4 GiB of text.
+    pub(crate) fn append(&mut self, other: &Self) {
+        let start = self.text.len() as u32;
+        self.text.push_str(&other.text);
+        self.ends.extend(other.ends.iter().map(|end| start + end));
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = &str> + Clone {
         (0..self.len()).map(|entry| self.get(entry))
     }

@@ -1,7 +1,7 @@
 //! Random rows and scans for the tests of the kernels. The columns reach every width of code and every domain.
 
 use std::ops::Bound;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use proptest::test_runner::Config;
@@ -18,7 +18,9 @@ use crate::model::scan::{Field, Found, Metric, Page, Place, Predicate, Scan, Tal
 use crate::model::{AttributeType, Batch, Budget, Cell, Column, ColumnBuilder, JobId, Like, Schema, float_bits};
 
 const NUMBERS: [&str; 10] = ["few", "dozens", "byte", "short", "word", "far", "listed", "no_nulls", "float", "absent"];
-const OTHERS: [&str; 3] = ["text", "texts", "numbers"];
+const OTHERS: [&str; 4] = ["text", "texts", "numbers", "name"];
+/// More than a small segment has, so that segments differ in which they have.
+static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| (0..300).map(|number| format!("b{number}")).collect());
 const TEXTS: [&str; 9] =
     ["", "a", "ab", "abc", "b", "é", "sixteen bytes of", "sixteen bytes of text", "sixteen bytes of another"];
 
@@ -29,7 +31,7 @@ pub(super) fn few_cases() -> Config {
 
 pub(super) fn field(name: &str) -> Field {
     let kind = match name {
-        "text" | "texts" => AttributeType::String,
+        "text" | "texts" | "name" => AttributeType::String,
         "float" => AttributeType::Float,
         _ => AttributeType::Integer,
     };
@@ -76,6 +78,9 @@ impl Random {
     }
 
     fn cell(&mut self, field: &Field) -> Cell<'static> {
+        if *field.id == *"name" {
+            return Cell::Text(&NAMES[self.below(NAMES.len())]);
+        }
         if field.kind.is_text() { Cell::Text(self.pick(&TEXTS)) } else { Cell::Number(self.number(&field.id)) }
     }
 

@@ -24,6 +24,8 @@ pub(super) struct Tuning {
     pub partitions: usize,
     /// Texts that are merged at a time, so that their hash table stays in the cache.
     pub texts_per_range: usize,
+    /// The most memory for the dictionaries that are merged at once.
+    pub wave_bytes: u64,
     /// So many texts are merged for the whole generation, however few rows a query selects.
     pub few_texts: usize,
 }
@@ -43,6 +45,7 @@ impl Tuning {
             least_sliced_rows: 1 << 16,
             partitions: 64,
             texts_per_range: 16_000,
+            wave_bytes: 1 << 30,
             few_texts: 100_000,
         }
     }
@@ -56,6 +59,7 @@ impl Tuning {
             least_sliced_rows: 20,
             partitions: 3,
             texts_per_range: 4,
+            wave_bytes: 4_000,
             few_texts: 0,
         }
     }

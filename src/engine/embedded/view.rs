@@ -40,6 +40,14 @@ impl<'a> SegmentView<'a> {
         }
     }
 
+    /// About what the column takes in memory.
+    pub(super) fn likely_bytes(&self, field: &Field) -> usize {
+        match self.masked.segment.footer.columns.get(&field.id) {
+            Some(column) => column.decoded_bytes,
+            None => self.rows() * size_of::<u64>(),
+        }
+    }
+
     pub(super) fn bounds(&self, field: &Field) -> Result<Bounds> {
         match self.stored_bounds(field) {
             Some(bounds) => Ok(bounds.clone()),

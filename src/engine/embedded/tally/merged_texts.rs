@@ -2,21 +2,17 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
+use super::sorted_merge;
 use crate::engine::cache::Cached;
-use crate::engine::embedded::encoded::{EncodedColumn, sorted_dictionary};
+use crate::engine::embedded::encoded::{Domain, EncodedColumn};
 use crate::engine::embedded::scanning::Scanning;
 use crate::engine::embedded::selection::Selection;
 use crate::engine::mask::Selected;
 use crate::model::scan::Field;
-use crate::model::{Charged, Dictionary, Interner, Meter, Reservation, Result};
+use crate::model::{Charged, Dictionary, Reservation, Result};
 
-/// While they are merged, a text is held this often, and takes this much besides.
-const COPIES_OF_TEXT: usize = 3;
-const BYTES_PER_TEXT: usize = 64;
-/// A dictionary's text is addressed in 32 bits, and this leaves room for one more segment's.
-const MOST_TEXT_BYTES: usize = 3 << 30;
+/// While they are merged, the segments' texts are held up to this often.
+const COPIES_OF_TEXT: usize = 4;
 
 pub(super) struct MergedTexts {
     pub texts: Dictionary,
@@ -31,6 +27,8 @@ pub(super) struct SegmentTexts {
     pub entries: Vec<u32>,
     /// The first and the last of the entries.
     pub range: Option<(u32, u32)>,
+    /// Whether each code's entry is the one after that of the code before, as where a segment has every value.
+    pub is_unbroken: bool,
     pub has_nulls: bool,
     pub has_lists: bool,
 }
@@ -66,61 +64,118 @@ impl MergedTexts {
         field: &Field,
         segments: &[(usize, Option<&Selected>)],
     ) -> Result<(Self, Reservation)> {
-        let merging = Mutex::new(Merging { interner: Interner::default(), meter: Meter::new(scanning.budget) });
-        let unsorted = scanning.tuning.workers.map(segments.len(), |task| {
-            let (segment, rows) = segments[task];
-            let column = scanning.view(segment).column(field)?;
-            let codes = used_codes(&column, rows);
-            let entries = merging.lock().add(&column, &codes)?;
-            let range = codes.first().zip(codes.last()).map(|(first, last)| (*first, *last));
-            Ok(SegmentTexts { entries, range, has_nulls: column.has_nulls, has_lists: column.offsets.is_some() })
-        })?;
+        let mut merged = Self {
+            texts: Dictionary::default(),
+            segments: vec![SegmentTexts::default(); scanning.segments.segments.len()],
+        };
+        let mut texts_memory = Reservation::default();
+        let mut memory = Reservation::default();
+        let mut rest = segments;
+        // The dictionaries that fit in memory together are merged with the result so far.
+        while !rest.is_empty() {
+            let wave = rest.split_off(..wave_length(scanning, field, rest)).expect("a wave is among the segments");
+            let inputs = scanning.tuning.workers.map(wave.len(), |task| Input::read(scanning, field, wave[task]))?;
+            let mut dictionaries = vec![&merged.texts];
+            dictionaries.extend(inputs.iter().map(|input| &*input.texts));
+            let next = sorted_merge::merge(scanning, &dictionaries)?;
 
-        let Merging { interner, meter } = merging.into_inner();
-        let (texts, code_of_entry) = sorted_dictionary(&interner.dictionary, 0..interner.dictionary.len() as i64);
-        let mut merged = Self { texts, segments: vec![SegmentTexts::default(); scanning.segments.segments.len()] };
-        for (&(segment, _), mut of_segment) in segments.iter().zip(unsorted) {
-            scanning.budget.check()?;
-            // So far the range is one of codes, and the entries are the interner's.
-            if let Some((first, last)) = of_segment.range {
-                for entry in &mut of_segment.entries {
-                    *entry = code_of_entry[*entry as usize] - 1;
-                }
-                of_segment.range = Some((of_segment.entries[first as usize], of_segment.entries[last as usize]));
+            merged.texts = next.texts;
+            texts_memory = next.texts_memory;
+            memory.absorb(next.entries_memory);
+            let mut entries = next.entries.into_iter();
+            let of_earlier = entries.next().expect("the result so far is the first input");
+            for earlier in &mut merged.segments {
+                earlier.renumber(&of_earlier);
             }
-            merged.segments[segment] = of_segment;
+            for ((input, entries), (segment, _)) in inputs.iter().zip(entries).zip(wave) {
+                if input.codes.is_some() {
+                    memory.absorb(scanning.budget.reserve(input.column.highest as usize * size_of::<u32>())?);
+                }
+                merged.segments[*segment] = input.segment_texts(entries);
+            }
         }
-        Ok((merged, meter.into_reservation()))
+        memory.absorb(texts_memory);
+        Ok((merged, memory))
     }
 }
 
-struct Merging<'a> {
-    interner: Interner,
-    meter: Meter<'a>,
+impl SegmentTexts {
+    fn renumber(&mut self, new_entries: &[u32]) {
+        let Some((first, last)) = self.range else { return };
+        for entry in &mut self.entries {
+            *entry = new_entries[*entry as usize];
+        }
+        let range = (new_entries[first as usize], new_entries[last as usize]);
+        self.is_unbroken &= range.1 - range.0 == last - first;
+        self.range = Some(range);
+    }
 }
 
-impl Merging<'_> {
-    /// Gives the interner's entry for each of the column's codes.
-    fn add(&mut self, column: &EncodedColumn, codes: &[u32]) -> Result<Vec<u32>> {
-        if self.interner.dictionary.text.len() > MOST_TEXT_BYTES {
-            bail!(LimitExceeded, "its distinct texts pass the limit of {} GB; filter them", MOST_TEXT_BYTES >> 30);
+/// How many of the segments to take at once: at least one.
+fn wave_length(scanning: &Scanning, field: &Field, segments: &[(usize, Option<&Selected>)]) -> usize {
+    let mut bytes = 0;
+    for (position, (segment, _)) in segments.iter().enumerate() {
+        bytes += scanning.view(*segment).likely_bytes(field) * COPIES_OF_TEXT;
+        if bytes as u64 > scanning.fair_memory().min(scanning.tuning.wave_bytes) {
+            return position.max(1);
         }
-        let texts_before = self.interner.dictionary.len();
-        let bytes_before = self.interner.dictionary.text.len();
-        let mut entries = vec![0; column.highest as usize + 1];
-        for &code in codes {
-            entries[code as usize] = self.interner.intern(column.cell(code).text().unwrap_or_default());
+    }
+    segments.len()
+}
+
+/// The texts that one segment gives.
+struct Input {
+    column: Cached<EncodedColumn>,
+    texts: Arc<Dictionary>,
+    /// Their codes, unless they are all that the column has.
+    codes: Option<Vec<u32>>,
+    _memory: Reservation,
+}
+
+impl Input {
+    fn read(scanning: &Scanning, field: &Field, (segment, rows): (usize, Option<&Selected>)) -> Result<Self> {
+        let column = scanning.view(segment).column(field)?;
+        let all_texts = match &column.domain {
+            Domain::Texts(texts) => texts.clone(),
+            _ => Arc::default(),
+        };
+        let Some(rows) = rows else {
+            return Ok(Self { column, texts: all_texts, codes: None, _memory: Reservation::default() });
+        };
+        let codes = used_codes(&column, rows);
+        let mut texts = Dictionary::default();
+        for code in &codes {
+            texts.push(all_texts.get(*code as usize - 1));
         }
-        let new_texts = self.interner.dictionary.len() - texts_before;
-        let new_bytes = self.interner.dictionary.text.len() - bytes_before;
-        self.meter.add(size_of_val(&entries[..]) + new_texts * BYTES_PER_TEXT + new_bytes * COPIES_OF_TEXT)?;
-        Ok(entries)
+        let memory = scanning.budget.reserve(texts.text.len() + 2 * size_of_val(&codes[..]))?;
+        Ok(Self { column, texts: Arc::new(texts), codes: Some(codes), _memory: memory })
+    }
+
+    /// `merged` has the merged entry of each of its texts.
+    fn segment_texts(&self, mut merged: Vec<u32>) -> SegmentTexts {
+        let range = merged.first().copied().zip(merged.last().copied());
+        let is_unbroken =
+            self.codes.is_none() && range.is_some_and(|(first, last)| last - first + 1 == self.column.highest);
+        let entries = match &self.codes {
+            None => {
+                merged.insert(0, 0);
+                merged
+            }
+            Some(codes) => {
+                let mut entries = vec![0; self.column.highest as usize + 1];
+                for (code, entry) in codes.iter().zip(merged) {
+                    entries[*code as usize] = entry;
+                }
+                entries
+            }
+        };
+        let has_lists = self.column.offsets.is_some();
+        SegmentTexts { entries, range, is_unbroken, has_nulls: self.column.has_nulls, has_lists }
     }
 }
 
 /// In ascending order, without null.
-fn used_codes(column: &EncodedColumn, rows: Option<&Selected>) -> Vec<u32> {
-    let Some(rows) = rows else { return (1..=column.highest).collect() };
+fn used_codes(column: &EncodedColumn, rows: &Selected) -> Vec<u32> {
     let mut is_used = vec![false; column.highest as usize + 1];
     for &row in rows.rows().iter() {
         for code in column.codes_of(row.into()) {
@@ -140,7 +195,7 @@ fn is_whole_worthwhile(scanning: &Scanning, selection: &Selection, field: &Field
     }
     let column = scanning.view(first.segment).column(field)?;
     let texts = column.highest as usize * segments.len();
-    let most_bytes = texts * BYTES_PER_TEXT + column.heap_bytes() * segments.len() * COPIES_OF_TEXT;
+    let most_bytes = column.heap_bytes() * segments.len() * COPIES_OF_TEXT;
     let is_cheap = texts <= scanning.tuning.few_texts || texts as u64 <= 8 * selection.rows;
     Ok(is_cheap && most_bytes as u64 <= scanning.fair_memory())
 }

@@ -21,6 +21,7 @@ mod profile;
 mod rank;
 mod seen;
 mod slices;
+mod sorted_merge;
 mod totals;
 mod values;
 

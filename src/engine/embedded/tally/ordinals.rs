@@ -1,6 +1,8 @@
 //! Numbers a field's values from 0 in their order, the same in every segment.
 
-use super::merged_texts::MergedTexts;
+use multiversion::multiversion;
+
+use super::merged_texts::{MergedTexts, SegmentTexts};
 use crate::engine::cache::Cached;
 use crate::engine::embedded::encoded::{Domain, EncodedColumn};
 use crate::model::Cell;
@@ -78,14 +80,14 @@ impl<'a> Ordinals<'a> {
             }
             Domain::Listed(numbers) => codes.iter().map(|code| numbers[code.saturating_sub(1) as usize]).collect(),
             Domain::Texts(_) => {
-                let entries = self.entries(segment);
+                let entries = &self.texts_of(segment).entries;
                 codes.iter().map(|code| entries[*code as usize].into()).collect()
             }
         }
     }
 
-    fn entries(&self, segment: usize) -> &[u32] {
-        &self.texts.as_ref().expect("a field of texts has them merged").segments[segment].entries
+    fn texts_of(&self, segment: usize) -> &SegmentTexts {
+        &self.texts.as_ref().expect("a field of texts has them merged").segments[segment]
     }
 
     /// The ordinal of each code. They must be narrow.
@@ -96,20 +98,19 @@ impl<'a> Ordinals<'a> {
             Domain::Spaced { first, step } => {
                 // The segment may begin before these ordinals do, which the wrapping makes up for.
                 let (of_first, factor) = self.spacing_of(*first, *step);
-                let offset = (of_first as u32).wrapping_sub(factor as u32);
-                if factor == 1 {
-                    codes.iter().map(|code| code.wrapping_add(offset)).collect()
-                } else {
-                    codes.iter().map(|code| code.wrapping_mul(factor as u32).wrapping_add(offset)).collect()
-                }
+                scaled(codes, factor as u32, (of_first as u32).wrapping_sub(factor as u32))
             }
             Domain::Listed(_) => {
                 let ordinal_of = |number: i64| (number.wrapping_sub(self.least) as u64 / self.step) as u32;
                 self.numbers(of).into_iter().map(ordinal_of).collect()
             }
             Domain::Texts(_) => {
-                let entries = self.entries(segment);
-                codes.iter().map(|code| entries[*code as usize].wrapping_sub(self.least as u32)).collect()
+                let SegmentTexts { entries, is_unbroken, .. } = self.texts_of(segment);
+                if *is_unbroken {
+                    scaled(codes, 1, entries[1].wrapping_sub(self.least as u32).wrapping_sub(1))
+                } else {
+                    codes.iter().map(|code| entries[*code as usize].wrapping_sub(self.least as u32)).collect()
+                }
             }
         };
         if column.has_nulls {
@@ -139,4 +140,13 @@ impl<'a> Ordinals<'a> {
         };
         self.numbers(of).into_iter().zip(of.codes).map(ordinal_of).collect()
     }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn scaled(codes: &[u32], factor: u32, offset: u32) -> Vec<u32> {
+    let mut scaled = vec![0; codes.len()];
+    for (scaled, code) in scaled.iter_mut().zip(codes) {
+        *scaled = code.wrapping_mul(factor).wrapping_add(offset);
+    }
+    scaled
 }
