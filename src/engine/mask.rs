@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
-use wide::u8x16;
+use wide::{u8x16, u16x8};
 
 /// For each byte of a mask, its eight bits as lanes of all ones or all zeros.
 static LANES: [[u16; 8]; 256] = {
@@ -23,6 +23,87 @@ static LANES: [[u16; 8]; 256] = {
     }
     lanes
 };
+
+/// For each byte of a mask, the positions of its set bits, and then zeros.
+static POSITIONS: [[u16; 8]; 256] = {
+    let mut positions = [[0; 8]; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        let mut count = 0;
+        let mut bit = 0;
+        while bit < 8 {
+            if byte >> bit & 1 == 1 {
+                positions[byte][count] = bit;
+                count += 1;
+            }
+            bit += 1;
+        }
+        byte += 1;
+    }
+    positions
+};
+
+/// Writes eight rows for each byte and goes on after those that count, so it does not branch on the bits.
+#[multiversion(targets("x86_64+avx2+popcnt+bmi1", "x86_64+popcnt"))]
+fn list_rows(words: &[u64], count: usize) -> Vec<u16> {
+    let mut rows = vec![0; count + 64 + 8];
+    let mut listed = 0;
+    for (position, &word) in words.iter().enumerate() {
+        if word == 0 {
+            continue;
+        }
+        let first = (position * 64) as u16;
+        let out: &mut [u16; 72] = rows[listed..].first_chunk_mut().expect("the list has room to spare");
+        listed += word.count_ones() as usize;
+        if word.is_power_of_two() {
+            out[0] = first + word.trailing_zeros() as u16;
+            continue;
+        }
+        let mut written = 0;
+        for (byte, offset) in word.to_le_bytes().into_iter().zip([0, 8, 16, 24, 32, 40, 48, 56]) {
+            let eight = u16x8::from(POSITIONS[usize::from(byte)]) + u16x8::splat(first + offset);
+            out[written % 64..][..8].copy_from_slice(&eight.to_array());
+            written += byte.count_ones() as usize;
+        }
+    }
+    rows.truncate(count);
+    rows
+}
+
+/// Keeps the bits whose code passes. All 64 of a word are tested without branching, which the compiler turns into
+/// vector instructions when `passes` is a comparison.
+#[multiversion(targets("x86_64+avx2"))]
+fn retain_blocks<T: Copy, F: Fn(T) -> bool>(words: &mut [u64], blocks: &[[T; 64]], passes: &F) {
+    for (word, block) in words.iter_mut().zip(blocks) {
+        if *word == 0 {
+            continue;
+        }
+        let mut flags = [0u8; 64];
+        for (flag, code) in flags.iter_mut().zip(block) {
+            *flag = u8::from(passes(*code)).wrapping_neg();
+        }
+        let mut passing = 0;
+        for (position, sixteen) in flags.as_chunks::<16>().0.iter().enumerate() {
+            passing |= u64::from(u8x16::from(*sixteen).to_bitmask()) << (position * 16);
+        }
+        *word &= passing;
+    }
+}
+
+/// The sum of the codes whose bits are set, without a branch for each.
+#[multiversion(targets("x86_64+avx2"))]
+fn sum_wide_blocks(words: &[u64], blocks: &[[u32; 64]]) -> u64 {
+    let mut sum = 0;
+    for (word, block) in words.iter().zip(blocks) {
+        if *word == 0 {
+            continue;
+        }
+        for (bit, code) in block.iter().enumerate() {
+            sum += u64::from(*code) & (word >> bit & 1).wrapping_neg();
+        }
+    }
+    sum
+}
 
 /// The processor's own instruction for counting bits is not in the baseline, so it is chosen at run time.
 #[multiversion(targets("x86_64+avx2+popcnt", "x86_64+popcnt"))]
@@ -98,6 +179,17 @@ impl Mask {
         sum
     }
 
+    pub(super) fn sum_wide_codes(&self, codes: &[u32]) -> u64 {
+        let (blocks, tail) = codes.as_chunks::<64>();
+        let mut sum = sum_wide_blocks(&self.0, blocks);
+        for (row, code) in (blocks.len() * 64..).zip(tail) {
+            if self.contains(row) {
+                sum += u64::from(*code);
+            }
+        }
+        sum
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.0.iter().all(|word| *word == 0)
     }
@@ -150,44 +242,14 @@ impl Mask {
 
     /// In ascending order.
     pub(super) fn rows(&self) -> Vec<u16> {
-        let mut rows = vec![0; self.count()];
-        let mut rest = rows.as_mut_slice();
-        for (first, mut word) in (0..=u16::MAX).step_by(64).zip(self.0.iter().copied()) {
-            let (own, later) = rest.split_at_mut(word.count_ones() as usize);
-            rest = later;
-            if word == u64::MAX {
-                for (row, bit) in own.iter_mut().zip(0..64) {
-                    *row = first + bit;
-                }
-                continue;
-            }
-            for row in own {
-                *row = first + word.trailing_zeros() as u16;
-                word &= word - 1;
-            }
-        }
-        rows
+        list_rows(&self.0, self.count())
     }
 
-    /// Keeps the rows whose code passes. All 64 of a word are tested without branching, which the compiler
-    /// turns into vector instructions when `passes` is a comparison.
+    /// Keeps the rows whose code passes.
     #[inline]
     pub(super) fn retain_codes<T: Copy>(&mut self, codes: &[T], passes: impl Fn(T) -> bool) {
         let (blocks, tail) = codes.as_chunks::<64>();
-        for (word, block) in self.0.iter_mut().zip(blocks) {
-            if *word == 0 {
-                continue;
-            }
-            let mut flags = [0u8; 64];
-            for (flag, code) in flags.iter_mut().zip(block) {
-                *flag = u8::from(passes(*code)).wrapping_neg();
-            }
-            let mut passing = 0;
-            for (position, sixteen) in flags.as_chunks::<16>().0.iter().enumerate() {
-                passing |= u64::from(u8x16::from(*sixteen).to_bitmask()) << (position * 16);
-            }
-            *word &= passing;
-        }
+        retain_blocks(&mut self.0, blocks, &passes);
         if let Some(word) = self.0.get_mut(blocks.len()) {
             let mut passing = 0;
             for (bit, code) in tail.iter().enumerate() {

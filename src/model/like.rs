@@ -40,6 +40,11 @@ impl Like {
         head_of(&self.0[0].characters)
     }
 
+    /// Whether every text that starts with the prefix matches.
+    pub(crate) fn is_only_prefix(&self) -> bool {
+        matches!(&self.0[..], [first, last] if !first.characters.contains(&None) && last.characters.is_empty())
+    }
+
     /// Finds a text that every match holds, which may be empty.
     pub(crate) fn clue(&self) -> &Finder<'static> {
         let longest = self.0[1..].iter().max_by_key(|part| part.head.needle().len());

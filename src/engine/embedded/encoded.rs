@@ -359,11 +359,7 @@ impl EncodedColumn {
         match &self.codes {
             Codes::Byte(codes) => mask.sum_codes(codes),
             Codes::Short(codes) => mask.sum_codes(codes),
-            Codes::Word(codes) => {
-                let mut sum = 0;
-                mask.for_each_code(codes, |code| sum += u64::from(code));
-                sum
-            }
+            Codes::Word(codes) => mask.sum_wide_codes(codes),
         }
     }
 }

@@ -137,11 +137,15 @@ fn codes_like(column: &EncodedColumn, like: &Like, budget: &Budget) -> Result<Ve
     let before = |cell: Cell| cell < Cell::Text(&prefix);
     let first_code = column.partition(before);
     let end_code = column.partition(|cell| before(cell) || cell.text().is_some_and(|text| text.starts_with(&prefix)));
+    let mut matching = Vec::new();
+    if like.is_only_prefix() {
+        matching.push(first_code..end_code);
+        return Ok(matching);
+    }
 
     // An entry of the dictionary is its code less one.
     let mut entries = first_code as usize - 1..end_code as usize - 1;
     let clue = like.clue();
-    let mut matching = Vec::new();
     let mut unchecked_bytes = 0;
     while let Some(entry) = texts.next_that_may_hold(clue, entries.clone()) {
         let text = texts.get(entry);

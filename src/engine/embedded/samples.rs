@@ -101,7 +101,7 @@ impl Random {
 
     /// Full, dense or sparse.
     pub(super) fn mask(&mut self, rows: usize) -> Mask {
-        let percent = self.pick(&[100, 90, 50, 5]);
+        let percent = self.pick(&[100, 99, 90, 50, 5]);
         let mut mask = Mask::none(rows);
         for row in 0..rows {
             if self.below(100) < percent {

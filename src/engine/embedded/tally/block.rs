@@ -2,14 +2,18 @@
 //!
 //! An entry is a row. A row that has a list of values makes an entry for each.
 
+use std::ops::Range;
+
 use crate::engine::embedded::encoded::{Code, EncodedColumn, with_codes};
 use crate::model::{Budget, Reservation, Result, limits};
+
+const LEAST_RUN: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Block {
     pub rows: Vec<u16>,
-    /// Whether each row is the one after the row before.
-    is_run: bool,
+    /// The same rows as runs of neighbours, whose codes are quicker to copy. Empty unless the runs are long.
+    runs: Vec<Range<usize>>,
     /// The lists that go with the rows, entry by entry: keys' codes at first, and then groups and a value's codes.
     pub lists: Vec<Vec<u32>>,
     memory: Reservation,
@@ -27,8 +31,7 @@ pub(super) enum Taken {
 impl Block {
     /// The rows are in ascending order, and there is at least one.
     pub(super) fn of(rows: &[u16]) -> Self {
-        let is_run = usize::from(rows[rows.len() - 1] - rows[0]) + 1 == rows.len();
-        Self { rows: rows.to_vec(), is_run, ..Self::default() }
+        Self { rows: rows.to_vec(), runs: long_runs(rows), ..Self::default() }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -39,17 +42,20 @@ impl Block {
     pub(super) fn copy(&self, budget: &Budget) -> Result<Self> {
         let memory =
             if self.memory.bytes() > 0 { budget.reserve(self.memory.bytes())? } else { Reservation::default() };
-        Ok(Self { rows: self.rows.clone(), is_run: self.is_run, lists: self.lists.clone(), memory })
+        Ok(Self { rows: self.rows.clone(), runs: self.runs.clone(), lists: self.lists.clone(), memory })
     }
 
     /// The code of each entry's row. The column must hold one value in a row.
     pub(super) fn codes(&self, column: &EncodedColumn) -> Vec<u32> {
         with_codes!(column, |codes| {
-            if self.is_run {
-                codes[self.rows[0].into()..][..self.rows.len()].iter().map(|code| code.wide()).collect()
-            } else {
-                self.rows.iter().map(|row| codes[usize::from(*row)].wide()).collect()
+            if self.runs.is_empty() {
+                return self.rows.iter().map(|row| codes[usize::from(*row)].wide()).collect();
             }
+            let mut wide = Vec::with_capacity(self.rows.len());
+            for run in &self.runs {
+                wide.extend(codes[run.clone()].iter().map(|code| code.wide()));
+            }
+            wide
         })
     }
 
@@ -104,7 +110,7 @@ impl Block {
             *list = origins.iter().map(|entry| list[*entry as usize]).collect();
         }
         self.lists.push(codes);
-        self.is_run = false;
+        self.runs.clear();
         self.memory = memory;
         Ok(())
     }
@@ -125,6 +131,28 @@ impl Block {
         for list in &mut self.lists {
             *list = kept.iter().map(|entry| list[*entry as usize]).collect();
         }
-        self.is_run = false;
+        self.runs.clear();
     }
+}
+
+/// Ascending rows as runs, or nothing if more than one row in [`LEAST_RUN`] is missing between them.
+fn long_runs(mut rows: &[u16]) -> Vec<Range<usize>> {
+    let mut runs = Vec::new();
+    let missing = usize::from(rows[rows.len() - 1] - rows[0]) + 1 - rows.len();
+    if missing * LEAST_RUN > rows.len() {
+        return runs;
+    }
+    while let Some(&first) = rows.first() {
+        // Up to the first gap, a row lies as far from the first as its position says.
+        let is_in_run = |position: usize| rows.get(position).is_some_and(|row| usize::from(row - first) == position);
+        let mut length = 1;
+        for step in [256, 32, 4, 1] {
+            while is_in_run(length + step - 1) {
+                length += step;
+            }
+        }
+        runs.push(first.into()..usize::from(first) + length);
+        rows = &rows[length..];
+    }
+    runs
 }

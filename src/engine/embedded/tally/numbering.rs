@@ -5,9 +5,10 @@
 //! from the one before.
 
 use std::cmp::Ordering;
-use std::ops::Range;
+use std::ops::{Add, Mul, Range};
 
 use foldhash::HashMap;
+use multiversion::multiversion;
 use parking_lot::Mutex;
 
 use crate::model::{Budget, Reservation, Result};
@@ -116,10 +117,7 @@ impl Numbering {
         for (stage, table) in self.stages.iter().zip(self.tables.lock().iter_mut()) {
             let mut keys: Vec<u64> = numbers.into_iter().map(u64::from).collect();
             for position in stage.digits.clone() {
-                let radix = self.radices[position];
-                for (key, digit) in keys.iter_mut().zip(&digits[position]) {
-                    *key = *key * radix + u64::from(*digit);
-                }
+                append_digits(&mut keys, self.radices[position] as u32, &digits[position]);
             }
             numbers = table.number(&keys, budget)?;
         }
@@ -130,10 +128,7 @@ impl Numbering {
         let mut lists = digits.into_iter().zip(&self.radices).filter(|(_, radix)| **radix > 1);
         let Some((mut numbers, _)) = lists.next() else { return vec![0; count] };
         for (digits, radix) in lists {
-            let radix = *radix as u32;
-            for (number, digit) in numbers.iter_mut().zip(digits) {
-                *number = *number * radix + digit;
-            }
+            append_digits(&mut numbers, *radix as u32, &digits);
         }
         numbers
     }
@@ -155,6 +150,13 @@ impl Numbering {
             keys.push(table.keys);
         }
         NumberedKeys { places, spans: self.stages.iter().map(|stage| stage.span).collect(), keys, _memory: memory }
+    }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn append_digits<T: Copy + From<u32> + Mul<Output = T> + Add<Output = T>>(keys: &mut [T], radix: u32, digits: &[u32]) {
+    for (key, digit) in keys.iter_mut().zip(digits) {
+        *key = *key * T::from(radix) + T::from(*digit);
     }
 }
 
