@@ -23,6 +23,7 @@ mod segment;
 mod segments;
 mod selection;
 mod stored;
+mod stored_texts;
 mod tally;
 mod text;
 mod top_rows;

@@ -7,18 +7,15 @@ use serde::{Deserialize, Serialize};
 use super::encoded::{Codes, Domain, EncodedColumn, with_codes};
 use super::footer::Format;
 use super::packing::{Block, pack, unpack};
+use super::stored_texts::StoredTexts;
 use crate::model::{AttributeType, Dictionary};
 
 impl EncodedColumn {
     pub(super) fn to_bytes(&self) -> Vec<u8> {
-        let compressed_text;
         let domain = match &self.domain {
             Domain::Spaced { first, step } => StoredDomain::Spaced { first: *first, step: *step },
             Domain::Listed(numbers) => StoredDomain::Listed { gaps: gaps_of(numbers) },
-            Domain::Texts(texts) => {
-                compressed_text = lz4_flex::compress_prepend_size(texts.text.as_bytes());
-                StoredDomain::Texts { lengths: lengths_of(&texts.ends), text: &compressed_text }
-            }
+            Domain::Texts(texts) => StoredDomain::Texts(StoredTexts::of(texts)),
         };
         let mut packed = Vec::new();
         let blocks = with_codes!(self, |codes| pack(codes, &mut packed));
@@ -40,7 +37,8 @@ impl EncodedColumn {
         let domain = match stored.domain {
             StoredDomain::Spaced { first, step } => Domain::Spaced { first, step },
             StoredDomain::Listed { gaps } => Domain::Listed(numbers_of(gaps)),
-            StoredDomain::Texts { lengths, text } => {
+            StoredDomain::Texts(texts) => Domain::Texts(Arc::new(texts.read()?)),
+            StoredDomain::TextsOfFormat1 { lengths, text } => {
                 let text = String::from_utf8(lz4_flex::decompress_size_prepended(text).ok()?).ok()?;
                 Domain::Texts(Arc::new(Dictionary { text, ends: ends_of(lengths) }))
             }
@@ -72,9 +70,19 @@ struct StoredColumn<'a> {
 
 #[derive(Serialize, Deserialize)]
 enum StoredDomain<'a> {
-    Spaced { first: i64, step: u64 },
-    Listed { gaps: Vec<i64> },
-    Texts { lengths: Vec<u32>, text: &'a [u8] },
+    Spaced {
+        first: i64,
+        step: u64,
+    },
+    Listed {
+        gaps: Vec<i64>,
+    },
+    TextsOfFormat1 {
+        lengths: Vec<u32>,
+        text: &'a [u8],
+    },
+    #[serde(borrow)]
+    Texts(StoredTexts<'a>),
 }
 
 /// Each number's distance from the one before, and the first's from 0.
