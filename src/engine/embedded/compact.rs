@@ -1,23 +1,34 @@
 //! Which segments a fork writes again, so that their number and their dead rows stay bounded.
 
 use super::masked_segment::MaskedSegment;
-use super::segment::{SEGMENT_TEXT_BYTES, Segment};
+use super::segment::{COLUMN_TEXT_BYTES, Segment};
 use crate::model::{Batch, Result, Schema, Shape};
 
 /// A small segment is merged as if at least this many rows were being written.
 const LEAST_WRITTEN_ROWS: usize = 512;
+
+/// A segment that its texts have filled has more.
+const MOST_BYTES_OF_SMALL: u64 = COLUMN_TEXT_BYTES as u64 * 3 / 8;
 
 /// What decides whether a segment is written again.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct SegmentSize {
     rows: usize,
     alive: usize,
+    /// Of its file, or of its decoded texts if they take more.
     bytes: u64,
 }
 
 impl SegmentSize {
     pub(super) fn of(masked: &MaskedSegment) -> Self {
-        Self { rows: masked.segment.footer.rows, alive: masked.alive.count(), bytes: masked.segment.entry.bytes }
+        let footer = &masked.segment.footer;
+        let texts = footer.columns.values().filter(|column| column.kind.is_text());
+        let text_bytes: usize = texts.map(|column| column.decoded_bytes).sum();
+        Self {
+            rows: footer.rows,
+            alive: masked.alive.count(),
+            bytes: masked.segment.entry.bytes.max(text_bytes as u64),
+        }
     }
 }
 
@@ -32,7 +43,7 @@ pub(super) fn choose(segments: &[SegmentSize], incoming: usize, segment_rows: us
     for (position, size) in segments.iter().enumerate() {
         if size.alive * 4 < size.rows * 3 {
             chosen[position] = true;
-        } else if size.alive < segment_rows / 2 && size.bytes < SEGMENT_TEXT_BYTES as u64 / 8 {
+        } else if size.alive < segment_rows / 2 && size.bytes < MOST_BYTES_OF_SMALL {
             small.push(position);
         }
     }
@@ -82,7 +93,7 @@ mod tests {
     #[test]
     fn dead_and_small_segments_are_chosen() {
         let with_alive = |alive| SegmentSize { alive, ..whole(60_000) };
-        let long_texts = SegmentSize { bytes: SEGMENT_TEXT_BYTES as u64 / 8, ..whole(10) };
+        let long_texts = SegmentSize { bytes: MOST_BYTES_OF_SMALL, ..whole(10) };
         for (why, segments, incoming, expected) in [
             ("over a quarter dead", vec![with_alive(45_000), with_alive(44_999)], 0, vec![false, true]),
             ("tiny", vec![whole(1_024)], 0, vec![true]),

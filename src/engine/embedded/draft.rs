@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::compact::{self, SegmentSize};
 use super::masked_segment::MaskedSegment;
-use super::segment::{SEGMENT_TEXT_BYTES, Segment};
+use super::segment::{COLUMN_TEXT_BYTES, SEGMENT_TEXT_BYTES, Segment};
 use super::segments::Segments;
 use crate::engine::cache::ColumnCache;
 use crate::engine::destination::Destination;
@@ -15,7 +15,7 @@ use crate::engine::mask::Mask;
 use crate::engine::rows::RowSet;
 use crate::engine::sizes;
 use crate::engine::threads::Threads;
-use crate::model::{AtPath, Batch, Reservation, Result, Schema};
+use crate::model::{AtPath, Batch, Cell, Reservation, Result, Schema};
 
 /// The file that says, for each segment, which rows still count.
 const ALIVE: &str = "alive.bin";
@@ -31,6 +31,8 @@ pub(in crate::engine) struct Draft {
     written: Vec<MaskedSegment>,
     /// Small batches that wait to fill a segment.
     pending: Vec<Batch>,
+    /// No column of theirs has more text.
+    pending_column_text: usize,
     writing: Threads<Segment>,
     /// The number in the name of the latest segment file.
     last_number: usize,
@@ -52,6 +54,7 @@ impl Draft {
             inherited,
             written: Vec::new(),
             pending: Vec::new(),
+            pending_column_text: 0,
             writing: Threads::new(),
             last_number: 0,
             compacting: false,
@@ -61,19 +64,25 @@ impl Draft {
 
     pub(in crate::engine) fn put(&mut self, batch: Batch, schema: &Schema) -> Result<()> {
         let segment_rows = sizes::segment_rows();
-        if batch.rows > segment_rows {
+        let column_text = most_column_text(&batch);
+        if batch.rows > segment_rows || (column_text > COLUMN_TEXT_BYTES && batch.rows > 1) {
+            let part_rows = if batch.rows > segment_rows { segment_rows } else { batch.rows.div_ceil(2) };
             let all_rows: Vec<u32> = (0..batch.rows as u32).collect();
-            for rows in all_rows.chunks(segment_rows) {
+            for rows in all_rows.chunks(part_rows) {
                 self.put(batch.take(rows), schema)?;
             }
             return Ok(());
         }
         let pending_text: usize = self.pending.iter().map(Batch::text_bytes).sum();
-        if self.pending_rows() + batch.rows > segment_rows || pending_text > SEGMENT_TEXT_BYTES {
+        if self.pending_rows() + batch.rows > segment_rows
+            || pending_text > SEGMENT_TEXT_BYTES
+            || self.pending_column_text + column_text > COLUMN_TEXT_BYTES
+        {
             self.flush(schema)?;
         }
         if batch.rows > 0 {
             self.pending.push(batch);
+            self.pending_column_text += column_text;
         }
         if self.pending_rows() == segment_rows {
             self.flush(schema)?;
@@ -88,6 +97,7 @@ impl Draft {
     /// Starts a thread that writes the pending batches as one segment.
     fn flush(&mut self, schema: &Schema) -> Result<()> {
         let mut batches = std::mem::take(&mut self.pending);
+        self.pending_column_text = 0;
         if batches.is_empty() {
             return Ok(());
         }
@@ -236,4 +246,19 @@ impl Draft {
 fn bytes_of(batch: &Batch) -> usize {
     let slots: usize = batch.columns.iter().map(|(_, column)| column.numbers.len()).sum();
     slots * (size_of::<i64>() + size_of::<bool>()) + batch.text_bytes()
+}
+
+/// The distinct text of the column that has the most, or more than that.
+fn most_column_text(batch: &Batch) -> usize {
+    let mut most = 0;
+    for (_, column) in &batch.columns {
+        let mut bytes = column.dictionary.text.len();
+        // A part of a batch shares the dictionary of the whole.
+        if bytes > COLUMN_TEXT_BYTES / 2 {
+            let texts = (0..batch.rows).flat_map(|row| column.cells(row)).filter_map(Cell::text);
+            bytes = bytes.min(texts.map(str::len).sum());
+        }
+        most = most.max(bytes);
+    }
+    most
 }

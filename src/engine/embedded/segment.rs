@@ -23,6 +23,8 @@ use crate::model::{AtPath, Batch, Budget, Error, Name, Result, Schema, system};
 pub(super) const TEXT_INDEX: &str = "\0text";
 /// Text after which a segment is full, however few its rows.
 pub(super) const SEGMENT_TEXT_BYTES: usize = 32 << 20;
+/// The same for one column, which a query must be able to hold whole.
+pub(super) const COLUMN_TEXT_BYTES: usize = 8 << 20;
 /// The footer's length and checksum, as two `u64`s.
 const TRAILER: usize = 16;
 
@@ -161,7 +163,7 @@ impl Segment {
     pub(super) fn column(&self, name: &Name, budget: &Budget) -> Result<Option<Cached<EncodedColumn>>> {
         let Some(column) = self.footer.columns.get(name) else { return Ok(None) };
         let encoded = self.cache.get(name, || {
-            let _decoding = budget.reserve(column.extent.length + column.decoded_bytes)?;
+            let _decoding = budget.reserve(column.extent.length + 2 * column.decoded_bytes)?;
             let encoded = self.decode(column)?;
             let bytes = encoded.heap_bytes();
             Ok((encoded, bytes))
