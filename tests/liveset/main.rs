@@ -19,6 +19,7 @@ mod files;
 mod identifiers;
 mod incremental;
 mod limits;
+mod memory;
 mod mending;
 mod model;
 mod model_of_sources;
