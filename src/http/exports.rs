@@ -11,7 +11,7 @@ use serde::Deserialize;
 use tokio::sync::mpsc;
 use utoipa::IntoParams;
 
-use super::extract::{Params, Segment};
+use super::extract::{Params, Segment, reserve_for_parsing};
 use super::{App, State};
 use crate::config::FileFormat;
 use crate::live::Caller;
@@ -130,8 +130,11 @@ pub(super) async fn export(
     Segment(key): Segment,
     Params(wanted): Params<Wanted>,
 ) -> Result<Response> {
-    let query: Query = parse_json(wanted.query.unwrap_or_default().as_bytes()).under("query")?;
-    let planned = app.querying(app.service.live.budget(), move |live, budget| {
+    let text = wanted.query.unwrap_or_default();
+    let budget = app.service.live.budget();
+    reserve_for_parsing(text.as_bytes(), &budget).under("query")?;
+    let query: Query = parse_json(text.as_bytes()).under("query")?;
+    let planned = app.querying(budget, move |live, budget| {
         let prepared = live.prepare(&live.snapshot(), &key, query, &caller, budget)?;
         let generation = prepared.generation().name.clone();
         Ok((generation, prepared.export(wanted.group.as_deref())?))

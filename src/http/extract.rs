@@ -17,9 +17,11 @@ use crate::model::{Budget, Error, Result, parse_json, with_suggestion};
 /// The longest wait for the next bytes of a body.
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// About how often a body's text is copied on its way to a plan, and what each of its values takes in all.
+/// About how often a request's text is copied on its way to a plan, and what each of its values takes in all.
 const PARSED_COPIES: usize = 6;
 const PARSED_VALUE_BYTES: usize = 300;
+/// What a `%` adds to a pattern.
+const PATTERN_PART_BYTES: usize = 800;
 
 /// In place of parameters or a body that a route has no use for, so that what a caller puts there is refused.
 #[derive(Deserialize)]
@@ -127,13 +129,19 @@ impl FromRequest<Arc<App>> for Text {
 }
 
 impl Text {
-    /// Reserves for the tree of values, and for the copies of it that make up a plan.
     pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        let values = memchr::memchr3_iter(b',', b':', b'[', &self.bytes).count();
-        let memory = self.budget.reserve_at_once(self.bytes.len() * PARSED_COPIES + values * PARSED_VALUE_BYTES);
-        self.budget.keep(memory.map_err(|error| error.at("the body"))?);
+        reserve_for_parsing(&self.bytes, &self.budget).map_err(|error| error.at("the body"))?;
         parse_json(&self.bytes)
     }
+}
+
+/// Keeps memory for the tree of values that a request's text gives, and for the plan that is made of it.
+pub(super) fn reserve_for_parsing(text: &[u8], budget: &Budget) -> Result<()> {
+    let values = memchr::memchr3_iter(b',', b':', b'[', text).count();
+    let pattern_parts = memchr::memchr_iter(b'%', text).count() + memchr::memmem::find_iter(text, br"\u0025").count();
+    let bytes = text.len() * PARSED_COPIES + values * PARSED_VALUE_BYTES + pattern_parts * PATTERN_PART_BYTES;
+    budget.keep(budget.reserve_at_once(bytes)?);
+    Ok(())
 }
 
 /// A JSON body, whatever its content type says. An empty one is `{}`.

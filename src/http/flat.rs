@@ -237,7 +237,10 @@ async fn respond(
     query_string: Option<String>,
     route: Route,
 ) -> Result<Response> {
-    let (flat, filter_parameters) = Flat::parse(&query_string.unwrap_or_default());
+    let query_string = query_string.unwrap_or_default();
+    let budget = app.service.live.budget();
+    super::extract::reserve_for_parsing(query_string.as_bytes(), &budget)?;
+    let (flat, filter_parameters) = Flat::parse(&query_string);
     let format = match &flat.format {
         Some(name) => FileFormat::try_from(name.clone())?,
         None => FileFormat::Json,
@@ -245,7 +248,7 @@ async fn respond(
     let times = flat.times.clone();
     let key = key.to_owned();
     let caller = caller.clone();
-    let planned = app.querying(app.service.live.budget(), move |live, budget| {
+    let planned = app.querying(budget, move |live, budget| {
         let snapshot = live.snapshot();
         let dataset = live.prepare(&snapshot, &key, Query::default(), &caller, budget)?;
         let query = flat.query(flat.filter(filter_parameters, &dataset)?, route)?;

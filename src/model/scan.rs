@@ -139,6 +139,8 @@ pub(crate) enum Predicate {
     All(Vec<Predicate>),
     Any(Vec<Predicate>),
     Not(Box<Predicate>),
+    /// Means what the inner one does. Its copies are cheap, however long its lists.
+    Shared(Arc<Predicate>),
     Test(Field, Test),
 }
 

@@ -52,6 +52,8 @@ fn many_groups_are_worked_in_slices_and_an_answer_that_cannot_fit_is_refused_by_
     let repeated_name = json!({"groups": {"g": {"by": ["id"], "metrics": [long_name]}}});
     assert_refused!(server.ask("d", repeated_name), 400, "server.memory_mb");
     assert_refused!(server.ask("d", json!({"filter": {"id": vec![1; 500_000]}})), 400, "the body", "server.memory_mb");
+    let patterns = vec![json!({"id": {"like": "%_".repeat(500)}}); 500];
+    assert_refused!(server.ask("d", json!({"filter": {"$or": patterns}})), 400, "the body", "server.memory_mb");
     let search = json!({"indexName": "d", "params": {"hitsPerPage": 10_000}});
     assert_eq!(server.post("instantsearch", json!({"requests": [search]})).ok()["results"][0]["nbHits"], 20_000);
     eventually("the memory to be given back", || (used_bytes(&server) < 2 << 20).then_some(()));

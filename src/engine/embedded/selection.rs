@@ -24,6 +24,7 @@ impl Selection {
         let all_rows: usize = all.iter().map(|masked| masked.segment.footer.rows).sum();
         let memory = scanning.budget.reserve(Selected::most_bytes(all_rows))?;
         let found = scanning.tuning.workers.map(all.len(), |segment| {
+            scanning.budget.check()?;
             let view = scanning.view(segment);
             if view.rules_out(predicate) {
                 return Ok(None);

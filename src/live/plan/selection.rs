@@ -10,7 +10,7 @@ use crate::model::{AttributeType, Result, Time, Under, system};
 /// The parts of a query's selection, kept apart for disjunctive facets.
 pub(super) struct Selection<'a> {
     /// What no facet may lift: which rows are visible, the caller's grant and the search.
-    fixed: Vec<Predicate>,
+    fixed: Predicate,
     entries: Vec<PlannedEntry<'a>>,
 }
 
@@ -32,9 +32,10 @@ impl<'a> Selection<'a> {
 
         let mut planned = Vec::new();
         for Entry { name, condition } in entries {
-            planned.push(PlannedEntry { name, predicate: names.predicate(&condition).under("filter")? });
+            let predicate = names.predicate(&condition).under("filter")?;
+            planned.push(PlannedEntry { name, predicate: Predicate::Shared(predicate.into()) });
         }
-        Ok(Self { fixed, entries: planned })
+        Ok(Self { fixed: Predicate::Shared(Predicate::All(fixed).into()), entries: planned })
     }
 
     pub(super) fn whole(&self) -> Predicate {
@@ -56,7 +57,7 @@ impl<'a> Selection<'a> {
                 all.push(entry.predicate.clone());
             }
         }
-        all.extend_from_slice(&self.fixed);
+        all.push(self.fixed.clone());
         Predicate::All(all)
     }
 }
