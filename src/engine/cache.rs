@@ -11,8 +11,9 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use quick_cache::{OptionsBuilder, Weighter};
 
+use super::allocator;
 use super::key_index::Scratch;
-use crate::model::{Charged, MemoryPool, Name, Result};
+use crate::model::{Charged, MemoryPool, Name, Reclaim, Result};
 
 /// About what an entry takes beyond its name and its value.
 const ENTRY_BYTES: usize = 200;
@@ -49,6 +50,24 @@ fn resize(entries: &Entries, bytes: usize) {
     entries.set_capacity((bytes as u64 / 8).max(1) * 8);
 }
 
+struct Reclaimer {
+    entries: Arc<Entries>,
+    pool_bytes: usize,
+}
+
+impl Reclaim for Reclaimer {
+    fn evict(&self, bytes: usize) -> bool {
+        let before = self.entries.weight() as usize;
+        resize(&self.entries, before.saturating_sub(bytes));
+        before > 0
+    }
+
+    fn after_growth(&self) {
+        // The budget has about this much beside the pool and the result cache.
+        allocator::trim_above(self.pool_bytes + self.pool_bytes / 8);
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct ColumnCache {
     entries: Arc<Entries>,
@@ -68,13 +87,8 @@ impl ColumnCache {
             .build()
             .expect("the options are in range");
         let entries = Arc::new(Entries::with_options(options, ByBytes, Default::default(), Default::default()));
-        let evicted_from = entries.clone();
-        let evict = move |bytes: usize| {
-            let before = evicted_from.weight() as usize;
-            resize(&evicted_from, before.saturating_sub(bytes));
-            before > 0
-        };
-        Self { entries, most_bytes, pool: MemoryPool::new(pool_bytes, Box::new(evict)) }
+        let pool = MemoryPool::new(pool_bytes, Reclaimer { entries: entries.clone(), pool_bytes });
+        Self { entries, most_bytes, pool }
     }
 
     pub(crate) fn bytes(&self) -> usize {

@@ -3,6 +3,7 @@
 //! Every generation has a folder with a manifest, which says what engine keeps its rows. Nothing outside this module
 //! can tell the engines apart.
 
+mod allocator;
 mod backup;
 mod cache;
 mod crash;

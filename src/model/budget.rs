@@ -140,7 +140,7 @@ mod tests {
     use crate::model::Code;
 
     fn pool(capacity: usize) -> Arc<MemoryPool> {
-        MemoryPool::new(capacity, Box::new(|_| false))
+        MemoryPool::new(capacity, ())
     }
 
     fn refused(result: Result<Reservation>) -> Option<Code> {

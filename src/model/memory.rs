@@ -6,20 +6,45 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Result;
 
-/// Frees about this many bytes that are only cached. False if nothing was left to free.
-type Evict = Box<dyn Fn(usize) -> bool + Send + Sync>;
+/// The pool has grown by this share of its capacity between two calls of [`Reclaim::after_growth`].
+const GROWTH_SHARE: usize = 16;
+
+/// How a pool gets memory back.
+pub(crate) trait Reclaim: Send + Sync {
+    /// Frees about this many bytes that are only cached. False if nothing was left to free.
+    fn evict(&self, bytes: usize) -> bool;
+    /// Much has been taken since the last call, whatever was given back meanwhile.
+    fn after_growth(&self);
+}
+
+#[cfg(test)]
+impl Reclaim for () {
+    fn evict(&self, _: usize) -> bool {
+        false
+    }
+
+    fn after_growth(&self) {}
+}
 
 pub(crate) struct MemoryPool {
     capacity: usize,
     /// By caches, loads and requests.
     used: AtomicUsize,
     used_by_requests: AtomicUsize,
-    evict: Evict,
+    /// Since [`Reclaim::after_growth`] was last called.
+    taken: AtomicUsize,
+    reclaim: Box<dyn Reclaim>,
 }
 
 impl MemoryPool {
-    pub(crate) fn new(capacity: usize, evict: Evict) -> Arc<Self> {
-        Arc::new(Self { capacity, used: AtomicUsize::new(0), used_by_requests: AtomicUsize::new(0), evict })
+    pub(crate) fn new(capacity: usize, reclaim: impl Reclaim + 'static) -> Arc<Self> {
+        Arc::new(Self {
+            capacity,
+            used: AtomicUsize::new(0),
+            used_by_requests: AtomicUsize::new(0),
+            taken: AtomicUsize::new(0),
+            reclaim: Box::new(reclaim),
+        })
     }
 
     pub(crate) fn capacity(&self) -> usize {
@@ -38,6 +63,7 @@ impl MemoryPool {
     pub(crate) fn charge(self: &Arc<Self>, bytes: usize) -> Reservation {
         self.used.fetch_add(bytes, Ordering::Relaxed);
         self.evict_to_fit(0);
+        self.note_taken(bytes);
         Reservation { holder: Holder::Process(self.clone()), bytes }
     }
 
@@ -48,9 +74,16 @@ impl MemoryPool {
             if excess == 0 {
                 return true;
             }
-            if !(self.evict)(excess) {
+            if !self.reclaim.evict(excess) {
                 return false;
             }
+        }
+    }
+
+    fn note_taken(&self, bytes: usize) {
+        if self.taken.fetch_add(bytes, Ordering::Relaxed) + bytes > self.capacity / GROWTH_SHARE {
+            self.taken.store(0, Ordering::Relaxed);
+            self.reclaim.after_growth();
         }
     }
 
@@ -58,6 +91,7 @@ impl MemoryPool {
         let if_it_fits = |used: usize| Some(used + bytes).filter(|used| *used <= self.capacity);
         while self.evict_to_fit(bytes) {
             if self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, if_it_fits).is_ok() {
+                self.note_taken(bytes);
                 return true;
             }
         }

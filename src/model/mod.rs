@@ -60,7 +60,7 @@ pub(crate) use key_table::KeyTable;
 pub(crate) use last_runs::{BEFORE_ALL_CHANGES, LastRuns, Mark, Options, Params};
 pub(crate) use like::Like;
 pub(crate) use log_level::LogLevel;
-pub(crate) use memory::{Charged, MemoryPool, Reservation};
+pub(crate) use memory::{Charged, MemoryPool, Reclaim, Reservation};
 pub(crate) use name_matching::{find_name, suggest, with_suggestion};
 pub(crate) use names::{DatasetKey, GenerationName, JobId, Name};
 pub(crate) use open_transactions::OpenTransactions;

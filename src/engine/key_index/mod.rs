@@ -176,7 +176,7 @@ mod tests {
             later in prop_oneof![Just(Vec::new()), vec(0..30_000u32, 0..3_000)],
             asked in vec(0..30_000u32, 200),
         ) {
-            let pool = MemoryPool::new(most_in_memory * 8 * BYTES_IN_MEMORY, Box::new(|_| false));
+            let pool = MemoryPool::new(most_in_memory * 8 * BYTES_IN_MEMORY, ());
             let folder = tempfile::tempdir().unwrap();
             let mut index = KeyIndex::new(Some(Scratch { folder: folder.path().into(), pool: pool.clone() }), expected);
             let mut model: HashMap<u32, KnownKey> = HashMap::new();
