@@ -6,7 +6,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use tantivy::directory::RamDirectory;
+use tantivy::directory::{RamDirectory, TerminatingWrite};
 use tantivy::schema::{Field, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
 use tantivy::tokenizer::TokenizerManager;
 use tantivy::{Directory, Index, SegmentReader, TantivyDocument};
@@ -43,7 +43,13 @@ pub(super) fn build(columns: &[Arc<Dictionary>]) -> tantivy::Result<Vec<u8>> {
     }
     let mut names_and_lengths = Vec::new();
     let mut files = Vec::new();
-    for path in writer.finalize()?.directory().list_managed_files() {
+    let index = writer.finalize()?;
+    for path in index.directory().list_managed_files() {
+        // The store takes five bytes for each document though none has a stored field. It must exist, but is never read.
+        if path.extension().is_some_and(|ending| ending == "store") {
+            index.directory().delete(&path).map_err(std::io::Error::other)?;
+            index.directory().open_write(&path)?.terminate()?;
+        }
         let file = directory.atomic_read(&path)?;
         names_and_lengths.push((path.to_string_lossy().into_owned(), file.len()));
         files.push(file);
