@@ -262,10 +262,10 @@ mod tests {
         assert!(cache.scope().peek::<()>(&"a".into()).is_none());
         let being_read = scope.peek::<()>(&"a".into()).unwrap();
         let budget = Budget::new(None, cache.pool.clone());
-        assert!(budget.reserve_at_once(9_001).is_err());
+        assert!(budget.reserve_at_once(9_000).is_err());
         assert!(!fetch(&scope, "a") && fetch(&scope, "b"), "only what is held is found once it is evicted");
         drop(being_read);
-        drop(budget.reserve_at_once(10_000).unwrap());
+        drop(budget.reserve_at_once(9_375).unwrap());
 
         assert!(fetch(&scope, "a") && !fetch(&scope, "a"), "the cache does not grow back");
     }

@@ -125,12 +125,12 @@ fn refusal(account: &Account, bytes: usize) -> Error {
         return fault!(
             LimitExceeded,
             "it needs more than the {} MB that server.memory_mb leaves for queries; ask for less, or raise that",
-            account.pool.capacity() >> 20
+            account.pool.most_for_request() >> 20
         );
     }
     fault!(
         TooManyRequests,
-        "other requests are using the memory that it needs (server.memory_mb); try again in a moment"
+        "loads or other requests are using the memory that it needs (server.memory_mb); try again in a moment"
     )
 }
 
@@ -153,13 +153,25 @@ mod tests {
         let [ours, theirs] = [(); 2].map(|()| Budget::new(None, pool.clone()));
         let _own = ours.reserve(30).unwrap();
         let others = theirs.reserve(60).unwrap();
-        assert_eq!(refused(ours.reserve(71)), Some(Code::LimitExceeded));
-        assert_eq!(refused(ours.reserve(70)), Some(Code::TooManyRequests));
+        assert_eq!(refused(ours.reserve(65)), Some(Code::LimitExceeded));
+        assert_eq!(refused(ours.reserve(64)), Some(Code::TooManyRequests));
         drop(others);
-        assert_eq!(refused(ours.reserve(70)), None);
+        let load = pool.charge_load(10);
+        assert_eq!(refused(ours.reserve_at_once(64)), Some(Code::TooManyRequests));
+        drop(load);
+        assert_eq!(refused(ours.reserve(64)), None);
 
         let _column_in_use = pool.charge(50);
-        assert_eq!(refused(ours.reserve_at_once(70)), Some(Code::LimitExceeded));
+        assert_eq!(refused(ours.reserve_at_once(64)), Some(Code::LimitExceeded));
+    }
+
+    #[test]
+    fn large_requests_leave_room_for_small_ones() {
+        let pool = pool(6_400);
+        let request = || Budget::new(None, pool.clone());
+        let _large = request().reserve(6_000).unwrap();
+        assert_eq!(refused(request().reserve_at_once(101)), Some(Code::TooManyRequests));
+        assert_eq!(refused(request().reserve_at_once(100)), None);
     }
 
     #[test]

@@ -30,7 +30,8 @@ pub(crate) struct MemoryPool {
     capacity: usize,
     /// By caches, loads and requests.
     used: AtomicUsize,
-    used_by_requests: AtomicUsize,
+    /// By loads and requests, which will end.
+    used_by_work: AtomicUsize,
     /// Since [`Reclaim::after_growth`] was last called.
     taken: AtomicUsize,
     reclaim: Box<dyn Reclaim>,
@@ -41,7 +42,7 @@ impl MemoryPool {
         Arc::new(Self {
             capacity,
             used: AtomicUsize::new(0),
-            used_by_requests: AtomicUsize::new(0),
+            used_by_work: AtomicUsize::new(0),
             taken: AtomicUsize::new(0),
             reclaim: Box::new(reclaim),
         })
@@ -59,12 +60,30 @@ impl MemoryPool {
         self.capacity.saturating_sub(self.used())
     }
 
-    /// Counts memory that is taken already, or that cannot be refused.
+    /// Counts a cached value, which is in memory already.
     pub(crate) fn charge(self: &Arc<Self>, bytes: usize) -> Reservation {
         self.used.fetch_add(bytes, Ordering::Relaxed);
         self.evict_to_fit(0);
         self.note_taken(bytes);
-        Reservation { holder: Holder::Process(self.clone()), bytes }
+        Reservation { holder: Holder::Cache(self.clone()), bytes }
+    }
+
+    /// A load is never refused.
+    pub(crate) fn charge_load(self: &Arc<Self>, bytes: usize) -> Reservation {
+        self.used_by_work.fetch_add(bytes, Ordering::Relaxed);
+        let mut reservation = self.charge(bytes);
+        reservation.holder = Holder::Load(self.clone());
+        reservation
+    }
+
+    /// What a request that needs so much must leave free, so that large ones never crowd out a dashboard's.
+    fn headroom(&self, needed: usize) -> usize {
+        if needed > self.capacity / 64 { self.capacity / 16 } else { 0 }
+    }
+
+    /// The most that one request can have.
+    pub(super) fn most_for_request(&self) -> usize {
+        self.capacity - self.headroom(self.capacity)
     }
 
     /// Whether `bytes` more fit, once enough of what is cached has gone.
@@ -87,9 +106,9 @@ impl MemoryPool {
         }
     }
 
-    fn try_take(&self, bytes: usize) -> bool {
-        let if_it_fits = |used: usize| Some(used + bytes).filter(|used| *used <= self.capacity);
-        while self.evict_to_fit(bytes) {
+    fn try_take(&self, bytes: usize, headroom: usize) -> bool {
+        let if_it_fits = |used: usize| Some(used + bytes).filter(|used| used + headroom <= self.capacity);
+        while self.evict_to_fit(bytes + headroom) {
             if self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, if_it_fits).is_ok() {
                 self.note_taken(bytes);
                 return true;
@@ -113,27 +132,28 @@ impl Account {
     /// `None` if the bytes do not fit just now. An error if they never could.
     pub(super) fn try_reserve(self: &Arc<Self>, bytes: usize) -> Result<Option<Reservation>> {
         let needed = self.held.load(Ordering::Relaxed).saturating_add(bytes);
-        if needed > self.pool.capacity {
+        if needed > self.pool.most_for_request() {
             bail!(
                 LimitExceeded,
                 "it needs at least {} MB, and server.memory_mb leaves {} MB for queries; ask for less, or raise that",
                 needed.div_ceil(1 << 20),
-                self.pool.capacity >> 20
+                self.pool.most_for_request() >> 20
             );
         }
-        if !self.pool.try_take(bytes) {
+        if !self.pool.try_take(bytes, self.pool.headroom(needed)) {
             return Ok(None);
         }
         self.held.fetch_add(bytes, Ordering::Relaxed);
-        self.pool.used_by_requests.fetch_add(bytes, Ordering::Relaxed);
+        self.pool.used_by_work.fetch_add(bytes, Ordering::Relaxed);
         Ok(Some(Reservation { holder: Holder::Request(self.clone()), bytes }))
     }
 
-    /// Whether others hold so little that their end would not make room for `bytes`. The pool is then full of this
-    /// request's own tables, and of the columns that it is reading.
+    /// Whether the bytes do not fit although no other request or load holds any. The rest of the pool is then taken by
+    /// the columns that this request is reading.
     pub(super) fn is_alone_to_blame(&self, bytes: usize) -> bool {
-        let by_requests = self.pool.used_by_requests.load(Ordering::Relaxed);
-        by_requests <= self.held.load(Ordering::Relaxed) && self.pool.free() < bytes
+        let held = self.held.load(Ordering::Relaxed);
+        let by_others = self.pool.used_by_work.load(Ordering::Relaxed).saturating_sub(held);
+        by_others == 0 && self.pool.free() < bytes + self.pool.headroom(held + bytes)
     }
 }
 
@@ -141,7 +161,8 @@ impl Account {
 enum Holder {
     #[default]
     Nobody,
-    Process(Arc<MemoryPool>),
+    Cache(Arc<MemoryPool>),
+    Load(Arc<MemoryPool>),
     Request(Arc<Account>),
 }
 
@@ -171,10 +192,14 @@ impl Drop for Reservation {
     fn drop(&mut self) {
         let pool = match &self.holder {
             Holder::Nobody => return,
-            Holder::Process(pool) => pool,
+            Holder::Cache(pool) => pool,
+            Holder::Load(pool) => {
+                pool.used_by_work.fetch_sub(self.bytes, Ordering::Relaxed);
+                pool
+            }
             Holder::Request(account) => {
                 account.held.fetch_sub(self.bytes, Ordering::Relaxed);
-                account.pool.used_by_requests.fetch_sub(self.bytes, Ordering::Relaxed);
+                account.pool.used_by_work.fetch_sub(self.bytes, Ordering::Relaxed);
                 &account.pool
             }
         };

@@ -110,7 +110,7 @@ impl Draft {
         self.wait_for_writers(writers)?;
         let working_bytes = (bytes * (READER_COPIES + (writers + 1) * WRITER_COPIES)).min(2 * fair_bytes);
         if working_bytes > self.memory.bytes() {
-            self.memory.absorb(self.cache.pool.charge(working_bytes - self.memory.bytes()));
+            self.memory.absorb(self.cache.pool.charge_load(working_bytes - self.memory.bytes()));
         }
 
         let name = self.unused_file_name();

@@ -80,7 +80,7 @@ impl KeyIndex {
             self.kept = Kept::Spilled(spilled);
         }
         self.memory = Reservation::default();
-        self.memory = scratch.pool.charge(self.bytes());
+        self.memory = scratch.pool.charge_load(self.bytes());
         Ok(())
     }
 
