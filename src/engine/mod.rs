@@ -34,4 +34,5 @@ pub(crate) use generation::Generation;
 pub(crate) use key_index::{KeyIndex, Scratch};
 pub(crate) use mending::{Role, SoundFiles, StoredCopy};
 pub(crate) use rows::{RowId, RowSet, Stored};
+pub(crate) use sizes::most_bytes_verified_first;
 pub(crate) use words::words;

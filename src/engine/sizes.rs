@@ -31,6 +31,12 @@ pub(super) fn scan_cores() -> usize {
     set_by_test("LIVESET_SCAN_CORES").unwrap_or(*CORES)
 }
 
+/// The largest generation that a server verifies before it serves it, which takes a few hundredths of a second. Tests
+/// set `LIVESET_BYTES_VERIFIED_FIRST`.
+pub(crate) fn most_bytes_verified_first() -> u64 {
+    set_by_test("LIVESET_BYTES_VERIFIED_FIRST").unwrap_or(32 << 20) as u64
+}
+
 #[inline]
 fn set_by_test(variable: &str) -> Option<usize> {
     if !cfg!(debug_assertions) {

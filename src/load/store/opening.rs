@@ -4,12 +4,9 @@ use std::sync::Arc;
 
 use super::GenerationStore;
 use crate::catalog::GenerationRecord;
-use crate::engine::Generation;
+use crate::engine::{Generation, most_bytes_verified_first};
 use crate::load::home::Process;
 use crate::model::{Code, Result};
-
-/// Reading this much takes a few hundredths of a second.
-const MOST_BYTES_VERIFIED_FIRST: u64 = 32 << 20;
 
 impl GenerationStore {
     /// Serves each live generation that is not served yet, all in one snapshot.
@@ -40,7 +37,7 @@ impl GenerationStore {
     /// A server does not make its readers wait while it reads all of a large generation. Each part's checksum is tested
     /// when a query reads it, and the whole is verified in the background.
     fn open_unverified(&self, record: &GenerationRecord) -> Option<Arc<Generation>> {
-        if self.process != Process::Server || record.bytes <= MOST_BYTES_VERIFIED_FIRST {
+        if self.process != Process::Server || record.bytes <= most_bytes_verified_first() {
             return None;
         }
         self.live.open(record).ok().filter(|generation| generation.engine().is_none())
