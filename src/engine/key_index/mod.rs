@@ -1,10 +1,12 @@
 //! Keys, numbered as they are added, each with a note of four bytes. Many keys move from memory to a scratch file.
 
+mod known_key;
 mod spilled;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use self::known_key::KnownKey;
 use self::spilled::{Page, SpilledKeys};
 use super::sizes;
 use crate::model::{Key, KeyTable, MemoryPool, Reservation, Result};
@@ -25,12 +27,6 @@ impl Scratch {
     fn most_keys_in_memory(&self) -> usize {
         if sizes::has_tiny_segments() { 20 } else { self.pool.capacity() / 8 / BYTES_IN_MEMORY }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct KnownKey {
-    pub number: usize,
-    pub note: u32,
 }
 
 enum Kept {

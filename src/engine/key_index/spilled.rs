@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use hashbrown::HashTable;
 
-use super::KnownKey;
+use super::known_key::KnownKey;
 use crate::model::{AtPath, Key, Result};
 
 const KEY_BYTES: usize = 16;
