@@ -52,6 +52,9 @@ class Liveset(Store):
         " matching rows, and the groups before the limit."
     )
 
+    _generation: str | None = None
+    """That of `load`. A caller that loads the table itself has none."""
+
     def load(self) -> str:
         table = self.table
         source = {"source": {"file": table.path}, "attributes": table.columns}
@@ -59,6 +62,7 @@ class Liveset(Store):
         with serve_home(self.folder) as server:
             answer = server.query(table.name, {"limit": 0})
         expect("rows loaded", answer["total"], table.rows)
+        self._generation = answer["generation"]
         return run([binary(), "--version"]).strip().removeprefix("liveset ")
 
     @contextmanager
@@ -96,6 +100,8 @@ class Liveset(Store):
     def answer(self, question: Question, reply: Reply) -> Rows:
         body = reply.json()
         expect("cached, with the cache off", body["cached"], False)
+        if self._generation is not None:
+            expect("generation", body["generation"], self._generation)
         if question.select:
             rows = body["rows"]
         elif question.by:
