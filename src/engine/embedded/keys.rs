@@ -98,7 +98,9 @@ impl Segments {
             }
             let segment = &masked.segment;
             let is_large_batch = rows.rows * ROWS_PER_HASH >= segment.footer.rows;
-            let all_hashes = if is_large_batch { Some(segment.hashes(schema)?) } else { segment.cached_hashes() };
+            // Without the hashes, each small load would decode all the segment's columns again.
+            let is_worth_hashing = is_large_batch || self.cache.has_room(segment.footer.rows * size_of::<i64>());
+            let all_hashes = if is_worth_hashing { Some(segment.hashes(schema)?) } else { segment.cached_hashes() };
             let hashes = match &all_hashes {
                 Some(all) => wanted.rows.iter().map(|row| all[usize::from(*row)]).collect(),
                 None => segment.hashes_of(&wanted.rows, schema)?,
