@@ -250,16 +250,16 @@ impl Comparison {
                     }
                 }
                 ranges.sort_unstable();
-                Ok(Test::Numbers(ranges))
+                Ok(Test::Numbers(ranges.into()))
             }
             Self::Within(limits) if kind.is_text() => {
                 let low = tightest_text_bound(limits, Ordering::Greater);
                 let high = tightest_text_bound(limits, Ordering::Less);
-                Ok(Test::Texts(vec![(low, high)]))
+                Ok(Test::Texts([(low, high)].into()))
             }
             Self::Within(limits) => match range(limits, kind, zone)? {
-                Some(range) => Ok(Test::Numbers(vec![range])),
-                None => Ok(Test::Numbers(Vec::new())),
+                Some(range) => Ok(Test::Numbers([range].into())),
+                None => Ok(Test::Numbers([].into())),
             },
         }
     }

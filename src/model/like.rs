@@ -1,5 +1,7 @@
 //! SQL's `LIKE`: `%` is any run of characters, `_` is one, and `\` takes the next one literally.
 
+use std::sync::Arc;
+
 use memchr::memmem::Finder;
 
 /// One character of a pattern. `None` is `_`.
@@ -15,7 +17,7 @@ struct Part {
 
 /// A pattern's parts: one more than it has `%` signs, where several in a row count as one.
 #[derive(Clone, Debug)]
-pub(crate) struct Like(Vec<Part>);
+pub(crate) struct Like(Arc<[Part]>);
 
 impl Like {
     pub(crate) fn new(pattern: &str) -> Self {
@@ -32,7 +34,7 @@ impl Like {
             }
         }
         parts.push(Part::new(part));
-        Self(parts)
+        Self(parts.into())
     }
 
     /// What every match starts with.

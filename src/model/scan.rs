@@ -119,13 +119,13 @@ impl Bucket {
     }
 }
 
-/// A row with several values passes if any of them does.
+/// A row with several values passes if any of them does. Its copies share their lists.
 #[derive(Clone, Debug)]
 pub(crate) enum Test {
     Present,
     /// Inclusive ranges.
-    Numbers(Vec<(i64, i64)>),
-    Texts(Vec<(Bound<String>, Bound<String>)>),
+    Numbers(Arc<[(i64, i64)]>),
+    Texts(Arc<[(Bound<String>, Bound<String>)]>),
     Like(Like),
     /// A stored, searched column holds the word, or with `prefix` one that starts with it.
     Word {
@@ -139,8 +139,6 @@ pub(crate) enum Predicate {
     All(Vec<Predicate>),
     Any(Vec<Predicate>),
     Not(Box<Predicate>),
-    /// Means what the inner one does. Its copies are cheap, however long its lists.
-    Shared(Arc<Predicate>),
     Test(Field, Test),
 }
 
@@ -157,7 +155,7 @@ impl Predicate {
     }
 
     pub(crate) fn between(field: Field, first: i64, last: i64) -> Self {
-        Self::Test(field, Test::Numbers(vec![(first, last)]))
+        Self::Test(field, Test::Numbers([(first, last)].into()))
     }
 
     /// Rows in which a system flag is set.
@@ -181,7 +179,7 @@ impl Predicate {
                 Cell::Null => {}
             }
         }
-        let test = if field.kind.is_text() { Test::Texts(texts) } else { Test::Numbers(numbers) };
+        let test = if field.kind.is_text() { Test::Texts(texts.into()) } else { Test::Numbers(numbers.into()) };
         Self::Test(field, test)
     }
 }

@@ -24,7 +24,6 @@ impl SegmentView<'_> {
             Predicate::All(operands) => operands.iter().any(|operand| self.rules_out(operand)),
             Predicate::Any(operands) => operands.iter().all(|operand| self.rules_out(operand)),
             Predicate::Not(_) => false,
-            Predicate::Shared(inner) => self.rules_out(inner),
             Predicate::Test(field, test) => self.stored_bounds(field).is_some_and(|bounds| bounds.rule_out(test)),
         }
     }
@@ -55,7 +54,6 @@ impl SegmentView<'_> {
                 mask.remove(&failing);
             }
             Predicate::Not(inner) => self.exclude(mask, inner)?,
-            Predicate::Shared(inner) => self.narrow(mask, inner)?,
             Predicate::Test(field, test) => match self.stored_bounds(field) {
                 Some(bounds) if bounds.rule_out(test) => mask.clear(),
                 Some(bounds) if bounds.guarantee(test) => {}

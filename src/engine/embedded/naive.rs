@@ -28,7 +28,6 @@ fn passes(batch: &Batch, predicate: &Predicate, row: usize) -> bool {
     match predicate {
         Predicate::All(operands) => operands.iter().all(|operand| passes(batch, operand, row)),
         Predicate::Any(operands) => operands.iter().any(|operand| passes(batch, operand, row)),
-        Predicate::Shared(inner) => passes(batch, inner, row),
         Predicate::Not(inner) => !passes(batch, inner, row),
         Predicate::Test(field, test) => cells(batch, field, row).into_iter().any(|cell| cell_passes(cell, test)),
     }

@@ -174,7 +174,7 @@ impl Random {
             let last = if count > 3 { first.saturating_add(other.saturating_abs() / 30) } else { other };
             ranges.push((first, last));
         }
-        Test::Numbers(ranges)
+        Test::Numbers(ranges.into())
     }
 
     pub(super) fn predicate(&mut self, depth: usize) -> Predicate {

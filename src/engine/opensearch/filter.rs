@@ -129,7 +129,6 @@ impl Index {
         Ok(match predicate {
             Predicate::All(operands) => all_of(each(operands)?),
             Predicate::Any(operands) => any_of(each(operands)?),
-            Predicate::Shared(inner) => self.filter(inner)?,
             Predicate::Not(inner) => match self.filter(inner)? {
                 inner if inner == nothing() => all_of(Vec::new()),
                 inner => json!({"bool": {"must_not": inner}}),

@@ -26,7 +26,6 @@ fn clauses(predicate: &Predicate) -> usize {
     match predicate {
         Predicate::All(operands) | Predicate::Any(operands) => operands.iter().map(clauses).sum(),
         Predicate::Not(inner) => clauses(inner),
-        Predicate::Shared(inner) => clauses(inner),
         Predicate::Test(..) => 1,
     }
 }
@@ -74,7 +73,6 @@ impl Index {
     pub(in crate::engine) fn select(&self, predicate: &Predicate) -> Result<RowSet> {
         let is_large = clauses(predicate) > MOST_CLAUSES;
         match predicate {
-            Predicate::Shared(inner) => self.select(inner),
             Predicate::Not(inner) if is_large => self.select_all_but(inner),
             Predicate::All(operands) if is_large => {
                 self.select_all_but(&Predicate::Any(operands.iter().cloned().map(Predicate::not).collect()))

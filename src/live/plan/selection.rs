@@ -33,9 +33,9 @@ impl<'a> Selection<'a> {
         let mut planned = Vec::new();
         for Entry { name, condition } in entries {
             let predicate = names.predicate(&condition).under("filter")?;
-            planned.push(PlannedEntry { name, predicate: Predicate::Shared(predicate.into()) });
+            planned.push(PlannedEntry { name, predicate });
         }
-        Ok(Self { fixed: Predicate::Shared(Predicate::All(fixed).into()), entries: planned })
+        Ok(Self { fixed: Predicate::All(fixed), entries: planned })
     }
 
     pub(super) fn whole(&self) -> Predicate {

@@ -73,7 +73,7 @@ impl NewKeys {
                 |prefix: &String| (Bound::Included(prefix.clone()), Bound::Included(format!("{prefix}{}", char::MAX)));
             let ranges: Vec<_> = prefixes.iter().map(starting_with).collect();
             for ranges in ranges.chunks(RANGES_IN_A_SCAN) {
-                let test = Predicate::Test(Field::of(attribute), Test::Texts(ranges.to_vec()));
+                let test = Predicate::Test(Field::of(attribute), Test::Texts(ranges.into()));
                 candidates.add(&base.select(&Predicate::All(vec![test, base.served()]))?);
             }
         }
