@@ -129,20 +129,20 @@ impl Generation {
         either!(self.sorted(scan, count))
     }
 
-    /// `None` if there are several rows, and their texts take more than `most_bytes`. The budget keeps their memory.
+    /// May refuse several rows whose texts take more than `most_bytes`. The budget keeps their memory.
     pub(crate) fn values(
         &self,
         ids: &[RowId],
         fields: &[Field],
         most_bytes: usize,
         budget: &Budget,
-    ) -> Result<Option<Vec<Vec<Value>>>> {
+    ) -> Result<Vec<Vec<Value>>> {
         match &self.store {
             Store::Embedded(segments) => segments.values(ids, fields, most_bytes, budget),
             Store::OpenSearch(index) => {
                 let rows = index.values(ids, fields)?;
                 budget.keep(budget.reserve(rows.iter().map(|row| Value::bytes_of_row(row)).sum())?);
-                Ok(Some(rows))
+                Ok(rows)
             }
         }
     }

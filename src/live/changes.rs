@@ -71,7 +71,7 @@ impl Live {
             fields.push(field);
         }
         let end = positions.end.min(ids.len());
-        let rows = shown.values(&ids[positions.start.min(end)..end], &fields, usize::MAX, budget)?.unwrap_or_default();
+        let rows = shown.values(&ids[positions.start.min(end)..end], &fields, usize::MAX, budget)?;
         let cursor = if end < ids.len() && !positions.is_empty() { Some(end.to_string()) } else { None };
         encode_page(&Table { columns, total: ids.len() as u64, rows }, cursor.as_deref(), budget)
     }

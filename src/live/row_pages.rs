@@ -38,12 +38,11 @@ impl RowPages {
             let ids = &self.ids[self.done..self.ids.len().min(self.done + self.page_rows)];
             self.page_budget = self.budget.for_part();
             match self.generation.values(ids, &self.fields, PAGE_TEXT_BYTES, &self.page_budget) {
-                Ok(Some(rows)) => {
+                Ok(rows) => {
                     self.done += rows.len();
                     self.page_rows = (self.page_rows + self.page_rows / 4 + 1).min(most_rows(&self.fields));
                     return Ok(rows);
                 }
-                Ok(None) => {}
                 Err(error) if error.code == Code::LimitExceeded && ids.len() > 1 => {}
                 Err(error) if error.code == Code::TooManyRequests && waits < WAITS_FOR_MEMORY => waits += 1,
                 Err(error) => return Err(error),

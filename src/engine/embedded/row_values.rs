@@ -14,13 +14,13 @@ struct Read<'a> {
     meter: Meter<'a>,
 }
 
-/// `None` if there are several rows, and they take more than `most_bytes`. The budget keeps their memory.
+/// Refuses several rows whose texts take more than `most_bytes`. The budget keeps their memory.
 pub(super) fn read_up_to(
     scanning: &Scanning,
     ids: &[RowId],
     fields: &[Field],
     most_bytes: usize,
-) -> Result<Option<Vec<Vec<Value>>>> {
+) -> Result<Vec<Vec<Value>>> {
     let most_bytes = if ids.len() > 1 { most_bytes } else { usize::MAX };
     let mut positions: Vec<usize> = (0..ids.len()).collect();
     positions.sort_by_key(|position| ids[*position].chunk);
@@ -57,7 +57,7 @@ pub(super) fn read_up_to(
         Ok(())
     })?;
     if is_too_much() {
-        return Ok(None);
+        bail!(LimitExceeded, "the rows' texts take more than {most_bytes} bytes");
     }
 
     let mut rows = vec![Vec::new(); ids.len()];
@@ -67,5 +67,5 @@ pub(super) fn read_up_to(
             rows[position] = row;
         }
     }
-    Ok(Some(rows))
+    Ok(rows)
 }

@@ -33,7 +33,7 @@ impl Segments {
         fields: &[Field],
         most_bytes: usize,
         budget: &Budget,
-    ) -> Result<Option<Vec<Vec<Value>>>> {
+    ) -> Result<Vec<Vec<Value>>> {
         row_values::read_up_to(&Scanning::new(self, budget, Tuning::of_process()), ids, fields, most_bytes)
     }
 }
@@ -84,5 +84,5 @@ fn page(scanning: &Scanning, selection: &Selection, page: &Page) -> Result<Outco
         last = shown.last().map(|id| id.number());
     }
     let rows = row_values::read_up_to(scanning, shown, &page.select, usize::MAX)?;
-    Ok(Outcome::Page { rows: rows.expect("no page is larger than all memory"), last })
+    Ok(Outcome::Page { rows, last })
 }
