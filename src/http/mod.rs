@@ -14,6 +14,7 @@ mod loads;
 mod openapi;
 mod plans;
 mod queries;
+mod results;
 mod router;
 mod server;
 mod system;

@@ -6,10 +6,11 @@ use utoipa::ToSchema;
 
 use super::extract::{Nothing, Params, Segment, Text};
 use super::openapi::{Answer, Answers};
+use super::results::write_results;
 use super::{State, json_bytes};
 use crate::live::{AnswerJson, CacheLookup, Caller, Live};
 use crate::model::query::Query;
-use crate::model::{Budget, Charged, Reservation, Result, Under, limits};
+use crate::model::{Budget, Result, Under, limits};
 
 /// Query a dataset.
 #[utoipa::path(post, path = "/datasets/{key}/query", operation_id = "query", params(("key" = String, Path)), request_body = Query, responses((status = 200, body = Answer)))]
@@ -64,22 +65,13 @@ pub(super) async fn several(app: State, caller: Caller, _: Params<Nothing>, body
 
 fn answer_all(live: &Live, queries: Vec<Query>, caller: &Caller, budget: &Budget) -> Result<AnswerJson> {
     let snapshot = live.snapshot();
-    let mut memory = Reservation::default();
-    let mut out = br#"{"results":["#.to_vec();
-    for (position, mut query) in queries.into_iter().enumerate() {
-        if position > 0 {
-            out.push(b',');
-        }
-        let append_answer = || {
-            let Some(dataset) = query.dataset.take() else { bail!(InvalidQuery, "it needs `dataset`") };
-            let answer = live.answer_in_json(&live.prepare(&snapshot, &dataset, query, caller, budget)?)?;
-            memory.absorb(budget.reserve(answer.len())?);
-            out.extend_from_slice(&answer);
-            Ok(())
-        };
-        let appended = append_answer().map_err(|error| error.at(format_args!("queries[{position}]")));
-        appended.under(position).under("queries")?;
-    }
-    out.extend(b"]}");
-    Ok(Charged::new(out, memory))
+    let answer = |mut query: Query| {
+        let Some(dataset) = query.dataset.take() else { bail!(InvalidQuery, "it needs `dataset`") };
+        live.answer_in_json(&live.prepare(&snapshot, &dataset, query, caller, budget)?)
+    };
+    write_results(queries, budget, |position, query, out| {
+        let answered = answer(query).map_err(|error| error.at(format_args!("queries[{position}]")));
+        out.extend_from_slice(&answered.under(position).under("queries")?);
+        Ok(())
+    })
 }

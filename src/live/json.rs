@@ -6,10 +6,7 @@ use std::time::Duration;
 
 use super::answer::{Answer, NamedTable, Table};
 use crate::model::query::Numbers;
-use crate::model::{Budget, Charged, JsonNames, Reservation, Result, Value};
-
-/// How much is written between two looks at the budget.
-const STEP_BYTES: usize = 64 << 10;
+use crate::model::{Budget, Charged, JsonNames, Meter, Result, Value};
 
 /// Where an answer came from.
 #[derive(Clone, Copy, PartialEq)]
@@ -69,20 +66,19 @@ pub(super) fn encode_page(page: &Table, cursor: Option<&str>, budget: &Budget) -
     encoder.out.push(b'{');
     encoder.page(page, cursor)?;
     encoder.out.push(b'}');
-    Ok(Charged::new(encoder.out, encoder.memory))
+    Ok(Charged::new(encoder.out, encoder.meter.into_reservation()))
 }
 
 struct Encoder<'a> {
     out: Vec<u8>,
     quotes_numbers: bool,
-    budget: &'a Budget,
-    memory: Reservation,
+    meter: Meter<'a>,
 }
 
 impl<'a> Encoder<'a> {
     fn new(numbers: Numbers, budget: &'a Budget) -> Self {
         let quotes_numbers = numbers == Numbers::String;
-        Self { out: Vec::with_capacity(16 << 10), quotes_numbers, budget, memory: Reservation::default() }
+        Self { out: Vec::with_capacity(16 << 10), quotes_numbers, meter: Meter::new(budget) }
     }
 
     fn page(&mut self, page: &Table, cursor: Option<&str>) -> Result<()> {
@@ -123,12 +119,9 @@ impl<'a> Encoder<'a> {
 
     /// Names repeat in every row, so the JSON can be far larger than the values.
     fn row(&mut self, names: &JsonNames, row: &[Value]) -> Result<()> {
+        let before = self.out.len();
         names.write_object(row, &mut self.out, self.quotes_numbers);
-        if self.out.len() > self.memory.bytes() {
-            self.budget.check()?;
-            self.budget.grow(&mut self.memory, self.out.len() + STEP_BYTES)?;
-        }
-        Ok(())
+        self.meter.add(self.out.len() - before)
     }
 }
 

@@ -114,6 +114,10 @@ impl<'a> Meter<'a> {
         Ok(())
     }
 
+    pub(crate) fn into_reservation(self) -> Reservation {
+        self.memory
+    }
+
     /// Leaves the memory to [`Budget::keep`].
     pub(crate) fn keep(self) {
         self.budget.keep(self.memory);

@@ -19,10 +19,11 @@ use self::facet_search::FacetSearch;
 use self::hits::HitSearch;
 use self::params::SearchParams;
 use super::extract::Text;
+use super::results::write_results;
 use super::{State, json_bytes};
 use crate::live::{Answer, AnswerJson, Caller, Live, Snapshot};
 use crate::model::query::Query;
-use crate::model::{Budget, Charged, Error, Reservation, Result, Under, limits};
+use crate::model::{Budget, Error, Result, Under, limits};
 
 #[derive(Deserialize, ToSchema)]
 pub(super) struct Searches {
@@ -73,23 +74,13 @@ struct Batch<'a> {
 impl Batch<'_> {
     /// The JSON of [`SearchResults`]. Only one result at a time is a tree of values, which takes many times its text.
     fn results(&self, searches: Vec<Search>) -> Result<AnswerJson> {
-        let mut memory = Reservation::default();
-        let mut out = br#"{"results":["#.to_vec();
-        for (position, search) in searches.into_iter().enumerate() {
-            if position > 0 {
-                out.push(b',');
-            }
-            let append_result = || {
-                let budget = self.budget.for_part();
-                let result = self.result(search, &budget)?;
-                serde_json::to_writer(&mut out, &result).expect("writing to a Vec cannot fail");
-                self.budget.grow(&mut memory, out.len())
-            };
+        write_results(searches, self.budget, |position, search, out| {
+            let budget = self.budget.for_part();
             // A longer path would be within the query that was made here, which the caller never saw.
-            append_result().map_err(Error::without_path).under(position).under("requests")?;
-        }
-        out.extend(b"]}");
-        Ok(Charged::new(out, memory))
+            let result = self.result(search, &budget).map_err(Error::without_path).under(position).under("requests")?;
+            serde_json::to_writer(out, &result).expect("writing to a Vec cannot fail");
+            Ok(())
+        })
     }
 
     fn result(&self, search: Search, budget: &Budget) -> Result<Json> {
