@@ -169,25 +169,18 @@ impl Mask {
                 sums = std::array::from_fn(|lane| sums[lane] + u32::from(eight[lane].into() & lanes[lane]));
             }
         }
-        let mut sum = sums.into_iter().map(u64::from).sum();
-        for (row, code) in (blocks.len() * 64..).zip(tail) {
-            if self.contains(row) {
-                let code: u16 = (*code).into();
-                sum += u64::from(code);
-            }
-        }
-        sum
+        let in_tail = self.sum_from(blocks.len() * 64, tail.iter().map(|code| u32::from((*code).into())));
+        sums.into_iter().map(u64::from).sum::<u64>() + in_tail
     }
 
     pub(super) fn sum_wide_codes(&self, codes: &[u32]) -> u64 {
         let (blocks, tail) = codes.as_chunks::<64>();
-        let mut sum = sum_wide_blocks(&self.0, blocks);
-        for (row, code) in (blocks.len() * 64..).zip(tail) {
-            if self.contains(row) {
-                sum += u64::from(*code);
-            }
-        }
-        sum
+        sum_wide_blocks(&self.0, blocks) + self.sum_from(blocks.len() * 64, tail.iter().copied())
+    }
+
+    /// `codes` are those of the rows from `first_row` on.
+    fn sum_from(&self, first_row: usize, codes: impl Iterator<Item = u32>) -> u64 {
+        (first_row..).zip(codes).filter(|(row, _)| self.contains(*row)).map(|(_, code)| u64::from(code)).sum()
     }
 
     pub(super) fn is_empty(&self) -> bool {

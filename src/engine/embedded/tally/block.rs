@@ -105,12 +105,8 @@ impl Block {
             codes.extend_from_slice(&of_row);
             origins.resize(codes.len(), entry as u32);
         }
-        self.rows = origins.iter().map(|entry| self.rows[*entry as usize]).collect();
-        for list in &mut self.lists {
-            *list = origins.iter().map(|entry| list[*entry as usize]).collect();
-        }
+        self.pick(&origins);
         self.lists.push(codes);
-        self.runs.clear();
         self.memory = memory;
         Ok(())
     }
@@ -127,9 +123,14 @@ impl Block {
             count += usize::from(*is_kept);
         }
         kept.truncate(count);
-        self.rows = kept.iter().map(|entry| self.rows[*entry as usize]).collect();
+        self.pick(&kept);
+    }
+
+    /// Keeps these entries, each as often as it is named.
+    fn pick(&mut self, entries: &[u32]) {
+        self.rows = entries.iter().map(|entry| self.rows[*entry as usize]).collect();
         for list in &mut self.lists {
-            *list = kept.iter().map(|entry| list[*entry as usize]).collect();
+            *list = entries.iter().map(|entry| list[*entry as usize]).collect();
         }
         self.runs.clear();
     }
