@@ -55,8 +55,11 @@ impl Having {
             Self::On(position, test) => {
                 let value = value_at(*position);
                 // A text may be long, and so may its test.
-                if matches!(value, Value::Text(_)) {
+                if let Value::Text(text) = &value {
                     budget.check()?;
+                    if let ValueTest::Like(like) = test {
+                        return like.matches_in_time(text, budget);
+                    }
                 }
                 Ok(test.passes(&value))
             }

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use memchr::memmem::Finder;
 
+use super::{Budget, Result};
+
 /// One character of a pattern. `None` is `_`.
 type Wanted = Option<char>;
 
@@ -71,14 +73,32 @@ impl Like {
     }
 
     pub(crate) fn matches(&self, text: &str) -> bool {
-        let Some(mut rest) = self.0[0].strip_from_start(text) else { return false };
-        let Some((last, middle)) = self.0[1..].split_last() else { return rest.is_empty() };
+        self.matches_checking(text, |_| Ok(())) == Ok(true)
+    }
+
+    /// For a text that may be long. A pattern can take a thousand steps at each of its characters.
+    pub(crate) fn matches_in_time(&self, text: &str, budget: &Budget) -> Result<bool> {
+        self.matches_checking(text, |step| budget.check_at_step(step))
+    }
+
+    fn matches_checking(&self, text: &str, check: impl Fn(usize) -> Result<()>) -> Result<bool> {
+        let Some(mut rest) = self.0[0].strip_from_start(text) else { return Ok(false) };
+        let Some((last, middle)) = self.0[1..].split_last() else { return Ok(rest.is_empty()) };
         // The earliest place for a part leaves the most room for those after it.
+        let mut step = 0;
         for part in middle {
-            let Some(after) = part.skip_past(rest) else { return false };
-            rest = after;
+            loop {
+                let Some(candidate) = part.next_place(rest) else { return Ok(false) };
+                if let Some(after) = part.strip_from_start(candidate) {
+                    rest = after;
+                    break;
+                }
+                rest = &candidate[candidate.ceil_char_boundary(1)..];
+                step += 1;
+                check(step)?;
+            }
         }
-        last.ends(rest)
+        Ok(last.ends(rest))
     }
 }
 
@@ -108,16 +128,12 @@ impl Part {
         self.characters.iter().rev().all(|wanted| fits(*wanted, rest.next_back()))
     }
 
-    /// What follows the first place where the text has this part.
-    fn skip_past<'t>(&self, mut text: &'t str) -> Option<&'t str> {
-        while text.len() >= self.characters.len() {
-            text = &text[self.head.find(text.as_bytes())?..];
-            if let Some(after) = self.strip_from_start(text) {
-                return Some(after);
-            }
-            text = &text[text.chars().next()?.len_utf8()..];
+    /// The text from the first place at which this part may start.
+    fn next_place<'t>(&self, text: &'t str) -> Option<&'t str> {
+        if text.len() < self.characters.len() {
+            return None;
         }
-        None
+        Some(&text[self.head.find(text.as_bytes())?..])
     }
 }
 
@@ -178,5 +194,14 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn a_long_match_stops_with_its_request() {
+        let like = Like::new(&format!("%{}b%", "_".repeat(900)));
+        let budget = Budget::default();
+        assert_eq!(like.matches_in_time(&"a".repeat(3_000), &budget), Ok(false));
+        budget.abandoned.request();
+        assert!(like.matches_in_time(&"a".repeat(3_000), &budget).is_err());
     }
 }

@@ -154,7 +154,7 @@ fn codes_like(column: &EncodedColumn, like: &Like, budget: &Budget) -> Result<Ve
             budget.check()?;
             unchecked_bytes = 0;
         }
-        if like.matches(text) {
+        if like.matches_in_time(text, budget)? {
             let code = entry as u32 + 1;
             matching.push(code..code + 1);
         }
