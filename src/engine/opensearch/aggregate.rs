@@ -16,7 +16,7 @@ use super::summary::Summary;
 use super::tally::{Pass, TallyPlan};
 use super::totals::{Keep, Measure, Total, Totals, check_groups};
 use crate::model::scan::{Field, Predicate, Scan, Table};
-use crate::model::{AttributeType, Cell, Result};
+use crate::model::{AttributeType, Budget, Cell, Result};
 
 /// Buckets asked for in one request, well below the 65,535 that a cluster allows by default.
 const BUCKETS: usize = 20_000;
@@ -179,7 +179,14 @@ impl<'a> Aggregation<'a> {
         self.sub_aggregations.push(sub_aggregation);
     }
 
-    fn add_bucket(&self, bucket: &Json, pass: &Pass, totals: &mut Totals<'a>, texts: &'a Texts) -> Result<()> {
+    fn add_bucket(
+        &self,
+        bucket: &Json,
+        pass: &Pass,
+        totals: &mut Totals<'a>,
+        texts: &'a Texts,
+        budget: &Budget,
+    ) -> Result<()> {
         let rows = bucket["doc_count"].as_u64().ok_or_else(|| unreadable("a group's count"))?;
         if rows == 0 {
             return Ok(());
@@ -215,7 +222,7 @@ impl<'a> Aggregation<'a> {
                 totals.by_measure[*measure][group].merge(total, pass.measures[*measure].keep);
             }
         }
-        totals.check_size()
+        totals.check_size(budget)
     }
 }
 
@@ -317,13 +324,13 @@ impl Index {
                 page = self.page_of(&aggregation, scan)?;
             }
             if !aggregation.is_paged() {
-                aggregation.add_bucket(&page, pass, totals, &texts)?;
+                aggregation.add_bucket(&page, pass, totals, &texts, &scan.budget)?;
                 continue;
             }
             loop {
                 let buckets = items(page.get("buckets").ok_or_else(|| unreadable("its buckets"))?);
                 for bucket in buckets {
-                    aggregation.add_bucket(bucket, pass, totals, &texts)?;
+                    aggregation.add_bucket(bucket, pass, totals, &texts, &scan.budget)?;
                 }
                 let is_last_page = aggregation.body["composite"]["size"] != buckets.len();
                 if is_last_page {

@@ -6,7 +6,9 @@ use hashbrown::HashTable;
 
 use crate::engine::figures::FloatSum;
 use crate::model::scan::{Field, Predicate};
-use crate::model::{AttributeType, Cell, Result, float_from_bits, limits};
+use crate::model::{AttributeType, Budget, Cell, Reservation, Result, float_from_bits, limits};
+
+const RESERVED_AT_A_TIME: usize = 64 << 10;
 
 /// What is kept of a field's values.
 #[derive(Clone, Copy, PartialEq)]
@@ -88,6 +90,9 @@ pub(super) struct Totals<'a> {
     pub rows: Vec<u64>,
     /// By measure, then by group.
     pub by_measure: Vec<Vec<Total<'a>>>,
+    /// Of the keys' texts.
+    text_bytes: usize,
+    memory: Reservation,
 }
 
 impl<'a> Totals<'a> {
@@ -99,6 +104,8 @@ impl<'a> Totals<'a> {
             hasher: Default::default(),
             rows: Vec::new(),
             by_measure: vec![Vec::new(); measures],
+            text_bytes: 0,
+            memory: Reservation::default(),
         }
     }
 
@@ -112,12 +119,13 @@ impl<'a> Totals<'a> {
 
     /// The key's group, made if it is new.
     pub(super) fn group(&mut self, key: &[Cell<'a>]) -> usize {
-        let Self { width, keys, index, hasher, rows, by_measure, .. } = self;
+        let Self { width, keys, index, hasher, rows, by_measure, text_bytes, .. } = self;
         let hash = hasher.hash_one(key);
         if let Some(group) = index.find(hash, |group| keys[*group as usize * *width..][..*width] == *key) {
             return *group as usize;
         }
         keys.extend(key);
+        *text_bytes += key.iter().filter_map(|cell| cell.text()).map(str::len).sum::<usize>();
         index.insert_unique(hash, rows.len() as u32, |group| {
             hasher.hash_one(&keys[*group as usize * *width..][..*width])
         });
@@ -128,8 +136,13 @@ impl<'a> Totals<'a> {
         rows.len() - 1
     }
 
-    pub(super) fn check_size(&self) -> Result<()> {
-        check_groups(self.len() * self.by_measure.len().max(1))
+    /// Counts the groups so far against the limit and the budget.
+    pub(super) fn check_size(&mut self, budget: &Budget) -> Result<()> {
+        check_groups(self.len() * self.by_measure.len().max(1))?;
+        // Its place in the index and its count, and each of its figures as a total and as a value.
+        let group_bytes = 16 + self.width * size_of::<Cell>() + 2 * self.by_measure.len() * size_of::<Total>();
+        let bytes = self.len() * group_bytes + self.text_bytes;
+        budget.grow(&mut self.memory, bytes.next_multiple_of(RESERVED_AT_A_TIME))
     }
 }
 
