@@ -159,6 +159,12 @@ impl Batch {
         Ok(conformed)
     }
 
+    /// About how much memory it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        let slots: usize = self.columns.iter().map(|(_, column)| column.numbers.len()).sum();
+        slots * (size_of::<i64>() + size_of::<bool>()) + self.text_bytes()
+    }
+
     pub(crate) fn text_bytes(&self) -> usize {
         self.columns.iter().map(|(_, column)| column.dictionary.text.len()).sum()
     }

@@ -104,7 +104,7 @@ impl Draft {
         self.destination.cancel.check()?;
         self.destination.prepare()?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let bytes: usize = batches.iter().map(bytes_of).sum();
+        let bytes: usize = batches.iter().map(Batch::bytes).sum();
         let fair_bytes = self.cache.pool.capacity() / 4;
         let writers = (cores.min(16) / 2).min(fair_bytes / (WRITER_COPIES * bytes).max(1));
         self.wait_for_writers(writers)?;
@@ -241,11 +241,6 @@ impl Draft {
         }
         Ok(())
     }
-}
-
-fn bytes_of(batch: &Batch) -> usize {
-    let slots: usize = batch.columns.iter().map(|(_, column)| column.numbers.len()).sum();
-    slots * (size_of::<i64>() + size_of::<bool>()) + batch.text_bytes()
 }
 
 /// The distinct text of the column that has the most, or more than that.

@@ -23,6 +23,11 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
+    /// Counts memory that a load holds.
+    pub(crate) fn charge(&self, bytes: usize) -> Reservation {
+        self.pool.charge_load(bytes)
+    }
+
     /// For one index. A load has two, and several loads may run.
     fn most_keys_in_memory(&self) -> usize {
         if sizes::has_tiny_segments() { 20 } else { self.pool.capacity() / 8 / BYTES_IN_MEMORY }

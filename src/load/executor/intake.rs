@@ -231,6 +231,7 @@ impl<'a> Intake<'a> {
         }
         if self.around.plan.step.definition.languages.is_some() {
             self.require_key("[languages]")?;
+            translations.memory.absorb(self.merge.count_waiting(&typed.batch));
             translations.add(typed, &self.schema, &mut self.rejections)?;
         } else {
             self.merge_rows(typed, handling)?;

@@ -9,7 +9,8 @@ use crate::config::Operation;
 use crate::load::merge::{duplicate, missing_key};
 use crate::load::planner::SourcePlan;
 use crate::model::{
-    Attribute, Batch, Code, Key, KeyTable, Languages, Name, PushOperation, Result, Schema, find_name, limits,
+    Attribute, Batch, Code, Key, KeyTable, Languages, Name, PushOperation, Reservation, Result, Schema, find_name,
+    limits,
 };
 use crate::source::Typed;
 
@@ -36,11 +37,20 @@ pub(super) struct Translations<'a> {
     languages: Vec<Option<String>>,
     /// By the key's number.
     rows: Vec<Vec<Row>>,
+    pub memory: Reservation,
 }
 
 impl<'a> Translations<'a> {
     pub(super) fn new(plan: &'a SourcePlan, wanted: Option<&'a [String]>) -> Self {
-        Self { plan, wanted, batches: Vec::new(), keys: KeyTable::default(), languages: Vec::new(), rows: Vec::new() }
+        Self {
+            plan,
+            wanted,
+            batches: Vec::new(),
+            keys: KeyTable::default(),
+            languages: Vec::new(),
+            rows: Vec::new(),
+            memory: Reservation::default(),
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {

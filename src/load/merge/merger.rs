@@ -16,7 +16,7 @@ use super::stamp::Stamp;
 use crate::engine::{Draft, Generation, Hold, RowSet, Stored};
 use crate::load::planner::StepPlan;
 use crate::model::scan::Predicate;
-use crate::model::{AttributeType, Batch, Column, Result, RowCounts, Schema, system};
+use crate::model::{AttributeType, Batch, Column, Reservation, Result, RowCounts, Schema, system};
 use crate::source::Typed;
 
 /// The generation that is being written.
@@ -74,6 +74,7 @@ pub(in crate::load) struct Merge {
     /// What finds the base's keys, so that no query can push it out of the cache between two batches.
     held: Hold,
     patches: Patches,
+    patches_memory: Reservation,
     /// Only where a row that the source no longer has may stay.
     new_keys: Option<NewKeys>,
     /// Rows of the base that were read again, changed or not.
@@ -110,6 +111,7 @@ impl Merge {
             seen,
             held: Hold::default(),
             patches: Patches::default(),
+            patches_memory: Reservation::default(),
             new_keys: (plan.has_base && plan.push.is_none() && !plan.behaviour.compares_keys).then(NewKeys::default),
             read_again: base.none(),
             next_position: base.next_position()?,
@@ -140,7 +142,15 @@ impl Merge {
 
     /// Takes new values for some columns. They are applied when their rows come, or at the end.
     pub(in crate::load) fn update(&mut self, typed: Typed, rank: Rank, schema: &Schema, reject: Reject) -> Result<()> {
+        let memory = self.count_waiting(&typed.batch);
+        self.patches_memory.absorb(memory);
         self.patches.add(typed, rank, schema, reject)
+    }
+
+    /// Counts rows that must wait in memory, with their keys, so that the caches make room for them.
+    pub(in crate::load) fn count_waiting(&self, rows: &Batch) -> Reservation {
+        const BYTES_PER_KEY: usize = 80;
+        self.output.draft.scratch().charge(rows.bytes() + rows.rows * BYTES_PER_KEY)
     }
 
     /// For a dataset with no key, whose rows keep their order.
