@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping
 
 from harness.options import at_least
-from harness.scale import budget, fairness, growth, uuids
+from harness.scale import budget, fairness, growth, small_caches, stopping, uuids
 from harness.suite import Work, run_suite
 
 WORK: Mapping[str, Work] = {
@@ -16,6 +16,8 @@ WORK: Mapping[str, Work] = {
     "growth": lambda card, options: growth.measure(card, options.rows),
     "uuids": lambda card, options: uuids.measure(card, options.rows // 3),
     "fairness": lambda card, options: fairness.measure(card, options.rows // 10),
+    "stopping": lambda card, _: stopping.measure(card),
+    "small-caches": lambda card, _: small_caches.measure(card),
 }
 
 
