@@ -8,6 +8,12 @@ pub(crate) const DIGITS: u8 = 18;
 /// The largest stored decimal, without its point.
 pub(crate) const MAX_STORED: i128 = 10i128.pow(DIGITS as u32) - 1;
 
+/// The same two for a number that an expression computes.
+pub(crate) const COMPUTED_DIGITS: u8 = 38;
+pub(crate) const MAX_COMPUTED: i128 = 10i128.pow(COMPUTED_DIGITS as u32) - 1;
+/// Of a computed number.
+pub(crate) const MOST_DECIMALS: u8 = 30;
+
 pub(crate) fn power(exponent: u8) -> i128 {
     10i128.pow(exponent.into())
 }
@@ -111,6 +117,10 @@ impl Decimal {
     }
 
     pub(crate) fn to_float(self) -> f64 {
+        // Where floats hold both exactly, their quotient is the nearest float too.
+        if self.units.unsigned_abs() < 1 << f64::MANTISSA_DIGITS && self.scale <= DIGITS {
+            return self.units as i64 as f64 / 10i64.pow(self.scale.into()) as f64;
+        }
         self.to_string().parse().unwrap_or(f64::NAN)
     }
 

@@ -60,6 +60,7 @@ pub(crate) enum Code {
     InvalidConfig,
     UnknownAttribute,
     LimitExceeded,
+    OutOfRange,
     Unauthorized,
     Forbidden,
     UnknownDataset,
@@ -101,7 +102,7 @@ impl Code {
         use Code::*;
         match self {
             InvalidRequest | InvalidQuery | InvalidCursor | InvalidIdentifier | InvalidConfig | UnknownAttribute
-            | LimitExceeded | UnreadableValue | AmbiguousValue | DuplicateKey | MissingKey => 400,
+            | LimitExceeded | OutOfRange | UnreadableValue | AmbiguousValue | DuplicateKey | MissingKey => 400,
             Unauthorized => 401,
             Forbidden => 403,
             UnknownDataset | UnknownJob | UnknownPlan | NotFound => 404,

@@ -228,13 +228,10 @@ impl Comparison {
         match self {
             Self::Present => Ok(Test::Present),
             Self::Like(pattern) => {
-                if pattern.chars().count() > limits::SEARCH_CHARS {
-                    bail!(LimitExceeded, "the pattern is longer than the limit of {} characters", limits::SEARCH_CHARS);
-                }
                 if !kind.is_text() {
                     bail!(InvalidQuery, "`like` needs a string, and this is {}", kind.with_article());
                 }
-                Ok(Test::Like(Like::new(pattern)))
+                Ok(Test::Like(Like::within_limit(pattern)?))
             }
             Self::OneOf(texts) if kind.is_text() => {
                 let exactly = |text: &String| (Bound::Included(text.clone()), Bound::Included(text.clone()));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use memchr::memmem::Finder;
 
-use super::{Budget, Result};
+use super::{Budget, Result, limits};
 
 /// One character of a pattern. `None` is `_`.
 type Wanted = Option<char>;
@@ -37,6 +37,14 @@ impl Like {
         }
         parts.push(Part::new(part));
         Self(parts.into())
+    }
+
+    /// For a pattern that a request gives.
+    pub(crate) fn within_limit(pattern: &str) -> Result<Self> {
+        if pattern.chars().count() > limits::SEARCH_CHARS {
+            bail!(LimitExceeded, "the pattern is longer than the limit of {} characters", limits::SEARCH_CHARS);
+        }
+        Ok(Self::new(pattern))
     }
 
     /// What every match starts with.

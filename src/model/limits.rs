@@ -9,6 +9,13 @@ pub(crate) const IDENTIFIERS: usize = 100_000;
 pub(crate) const KEYS: usize = 4_000_000_000;
 pub(crate) const FILTER_DEPTH: usize = 32;
 pub(crate) const FILTER_TESTS: usize = 2_000;
+pub(crate) const EXPRESSION_CHARS: usize = 4_000;
+pub(crate) const EXPRESSION_DEPTH: usize = 100;
+/// These two are of an expression with its casts, and with the measures that it names put in their places.
+pub(crate) const EXPRESSION_TERMS: usize = 10_000;
+pub(crate) const TYPED_DEPTH: usize = 250;
+/// Of what `BETWEEN`, or a `CASE` with an operand, compares several times.
+pub(crate) const REPEATED_TERMS: usize = 200;
 pub(crate) const SEARCH_CHARS: usize = 1_000;
 pub(crate) const SEARCH_WORDS: usize = 32;
 pub(crate) const PAGE_ROWS: usize = 10_000;

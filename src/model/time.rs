@@ -17,6 +17,9 @@ use super::{Error, Result};
 pub(crate) const SECOND: i64 = 1_000_000;
 pub(crate) const HOUR: i64 = 3_600 * SECOND;
 pub(crate) const DAY: i64 = 24 * HOUR;
+/// 0001-01-01 and 9999-12-31, in days since 1970.
+pub(crate) const FIRST_DAY: i64 = -719_162;
+pub(crate) const LAST_DAY: i64 = 2_932_896;
 const EPOCH: DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
 
 /// Microseconds since 1970, in UTC.
@@ -27,9 +30,9 @@ pub(crate) struct Time(pub i64);
 
 impl Time {
     /// 0001-01-01.
-    pub(crate) const MIN: Self = Self(-719_162 * DAY);
+    pub(crate) const MIN: Self = Self(FIRST_DAY * DAY);
     /// The last microsecond of 9999.
-    pub(crate) const MAX: Self = Self(2_932_897 * DAY - 1);
+    pub(crate) const MAX: Self = Self((LAST_DAY + 1) * DAY - 1);
     /// 2400-01-01: the end of a version that is still open.
     pub(crate) const OPEN: Self = Self(157_054 * DAY);
 
@@ -49,6 +52,16 @@ impl Time {
     /// The clock's reading in `zone`, in microseconds since its own 1970.
     pub(crate) fn local(self, zone: &TimeZone) -> i64 {
         self.0 + i64::from(zone.to_offset(self.timestamp()).seconds()) * SECOND
+    }
+
+    /// Its date in `zone`, in days since 1970.
+    pub(crate) fn day(self, zone: &TimeZone) -> i64 {
+        self.local(zone).div_euclid(DAY).clamp(FIRST_DAY, LAST_DAY)
+    }
+
+    /// `None` outside years 1 to 9999.
+    pub(crate) fn if_valid(self) -> Option<Self> {
+        (Self::MIN..=Self::MAX).contains(&self).then_some(self)
     }
 
     /// A reading that occurs twice is the first; a skipped one lies as far after the change.
@@ -110,6 +123,12 @@ pub(crate) fn civil_date(days: i64) -> Date {
 
 pub(crate) fn days_of(date: Date) -> i64 {
     date.duration_since(EPOCH.date()).as_hours() / 24
+}
+
+/// A day that the month does not have becomes its last. `None` outside years 1 to 9999.
+pub(crate) fn add_months(day: i64, months: i64) -> Option<i64> {
+    let date = civil_date(day).checked_add(jiff::Span::new().try_months(months).ok()?).ok()?;
+    (date.year() > 0).then(|| days_of(date))
 }
 
 pub(crate) fn zone(name: &str) -> Result<TimeZone> {
@@ -191,8 +210,7 @@ impl Written {
             // The first and last days stand for "always" and "never" in whatever zone.
             return Some(Time::from_local(self.local(), zone).clamp(Time::MIN, Time::MAX));
         };
-        let time = Time(self.local() - offset);
-        (Time::MIN..=Time::MAX).contains(&time).then_some(time)
+        Time(self.local() - offset).if_valid()
     }
 }
 

@@ -1,0 +1,99 @@
+//! An expression as it was written, before its names are resolved.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::interval::Interval;
+use super::operator::Operator;
+use super::parse::parse;
+use crate::model::decimal::Decimal;
+use crate::model::query::Function;
+use crate::model::{Error, Result};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Syntax {
+    /// The character at which it starts, counted from 1.
+    pub(super) position: usize,
+    pub(super) node: Node,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Node {
+    /// Its parts, joined with dots.
+    Name(String),
+    Null,
+    Boolean(bool),
+    Number(Decimal),
+    /// In single quotes. What stands beside it may make it a date or a number.
+    Quoted(String),
+    Interval(Interval),
+    Apply(Operator, Vec<Syntax>),
+    Metric(Box<MetricCall>),
+}
+
+/// `sum(amount) FILTER (WHERE paid)`.
+#[derive(Clone, Debug)]
+pub(crate) struct MetricCall {
+    pub function: Function,
+    /// `None` counts rows.
+    pub argument: Option<Syntax>,
+    pub filter: Option<Syntax>,
+}
+
+impl Syntax {
+    /// The name that is all of it.
+    pub(crate) fn as_name(&self) -> Option<&str> {
+        if let Node::Name(name) = &self.node { Some(name) } else { None }
+    }
+
+    pub(crate) fn as_metric(&self) -> Option<&MetricCall> {
+        if let Node::Metric(call) = &self.node { Some(call) } else { None }
+    }
+
+    /// In the order in which they are written, without those inside a metric.
+    pub(crate) fn names(&self) -> Vec<&str> {
+        match &self.node {
+            Node::Name(name) => vec![name],
+            Node::Apply(_, operands) => operands.iter().flat_map(Self::names).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Says where in the expression the error is.
+    pub(super) fn blame(&self, error: Error) -> Error {
+        at_position(self.position, error)
+    }
+}
+
+pub(super) fn at_position(position: usize, error: Error) -> Error {
+    error.at(format_args!("at character {position}"))
+}
+
+/// An expression's text, which is known to be well formed.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Written {
+    pub text: String,
+    pub syntax: Arc<Syntax>,
+}
+
+impl Written {
+    pub(crate) fn parse(text: &str) -> Result<Self> {
+        Ok(Self { text: text.to_owned(), syntax: Arc::new(parse(text)?) })
+    }
+}
+
+impl TryFrom<String> for Written {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        Self::parse(&text)
+    }
+}
+
+impl Serialize for Written {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.text.serialize(serializer)
+    }
+}
