@@ -1,0 +1,116 @@
+//! What an engine is asked: a query with its names resolved and its values typed.
+
+mod bucket;
+mod field;
+mod predicate;
+
+pub(crate) use bucket::Bucket;
+pub(crate) use field::{Derived, Field, LookupTable};
+pub(crate) use predicate::{Predicate, Test};
+
+use super::query::Function;
+use super::{AttributeType, Budget, Code, Error, Having, PathStep, Value};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Metric {
+    pub function: Function,
+    /// `None` counts rows.
+    pub field: Option<Field>,
+    pub filter: Option<Predicate>,
+    pub per: Vec<Field>,
+}
+
+impl Metric {
+    pub(crate) const COUNT: Self = Self { function: Function::Count, field: None, filter: None, per: Vec::new() };
+
+    pub(crate) fn kind(&self) -> AttributeType {
+        match (self.function, &self.field) {
+            (Function::Avg, _) => AttributeType::Float,
+            (Function::Count | Function::Distinct, _) | (_, None) => AttributeType::Integer,
+            // An export gives a median one more decimal, since it may lie half-way between two values.
+            (Function::Sum | Function::Min | Function::Max | Function::Median, Some(field)) => field.kind,
+        }
+    }
+}
+
+/// Where a tally was asked for.
+#[derive(Clone, Default)]
+pub(crate) struct Place {
+    /// For a message.
+    pub name: String,
+    pub path: Vec<PathStep>,
+}
+
+impl Place {
+    /// Names the place in an error about a limit.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        if error.code != Code::LimitExceeded {
+            return error;
+        }
+        Error { path: self.path.clone(), ..error.in_part(&self.name) }
+    }
+}
+
+/// Metrics for each combination of `by`. A facet is a tally by one field, and plain metrics one by none.
+#[derive(Clone, Default)]
+pub(crate) struct Tally {
+    pub place: Place,
+    pub by: Vec<Field>,
+    pub metrics: Vec<Metric>,
+    /// Replaces the scan's predicate.
+    pub predicate: Option<Predicate>,
+    /// Leaves out the group whose first key is null.
+    pub skip_null: bool,
+    pub having: Option<Having>,
+    /// Positions among the keys and metrics, and whether they descend. Ties are ordered by the keys.
+    pub order: Vec<(usize, bool)>,
+    pub offset: usize,
+    pub limit: usize,
+}
+
+/// How well a row fits a search: for each word, the largest share of a value that it makes up.
+#[derive(Clone, Debug)]
+pub(crate) struct Relevance {
+    pub words: Vec<String>,
+    pub columns: Vec<Field>,
+}
+
+impl Relevance {
+    /// The score of a word that is all of a value.
+    pub(crate) const WHOLE_VALUE: usize = 1_000;
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Page {
+    pub select: Vec<Field>,
+    /// Ranks before `sort`.
+    pub relevance: Option<Relevance>,
+    /// Fields, and whether they descend. Together they must tell all rows apart.
+    pub sort: Vec<(Field, bool)>,
+    /// A [`Found::last`] of the same generation.
+    pub after: Option<u64>,
+    pub offset: usize,
+    pub limit: usize,
+}
+
+#[derive(Clone)]
+pub(crate) struct Scan {
+    pub predicate: Predicate,
+    pub tallies: Vec<Tally>,
+    pub page: Page,
+    pub budget: Budget,
+}
+
+pub(crate) struct Table {
+    /// Groups before `offset` and `limit`.
+    pub total: usize,
+    pub rows: Vec<Vec<Value>>,
+}
+
+pub(crate) struct Found {
+    pub total: u64,
+    pub tables: Vec<Table>,
+    pub rows: Vec<Vec<Value>>,
+    /// The page's last row, if more follow.
+    pub last: Option<u64>,
+}

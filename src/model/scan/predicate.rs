@@ -1,0 +1,72 @@
+//! Which rows count.
+
+use std::ops::Bound;
+use std::sync::Arc;
+
+use super::field::Field;
+use crate::model::{AttributeType, Cell, Like, system};
+
+/// A row with several values passes if any of them does. Its copies share their lists.
+#[derive(Clone, Debug)]
+pub(crate) enum Test {
+    Present,
+    /// Inclusive ranges.
+    Numbers(Arc<[(i64, i64)]>),
+    Texts(Arc<[(Bound<String>, Bound<String>)]>),
+    Like(Like),
+    /// A stored, searched column holds the word, or with `prefix` one that starts with it.
+    Word {
+        word: String,
+        prefix: bool,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Predicate {
+    All(Vec<Predicate>),
+    Any(Vec<Predicate>),
+    Not(Box<Predicate>),
+    Test(Field, Test),
+}
+
+impl Predicate {
+    pub(crate) const ALWAYS: Self = Self::All(Vec::new());
+    pub(crate) const NEVER: Self = Self::Any(Vec::new());
+
+    pub(crate) fn not(self) -> Self {
+        Self::Not(Box::new(self))
+    }
+
+    pub(crate) fn missing(field: Field) -> Self {
+        Self::Test(field, Test::Present).not()
+    }
+
+    pub(crate) fn between(field: Field, first: i64, last: i64) -> Self {
+        Self::Test(field, Test::Numbers([(first, last)].into()))
+    }
+
+    /// Rows in which a system flag is set.
+    pub(crate) fn flag(name: &str) -> Self {
+        Self::between(Field::stored(name, AttributeType::Boolean), 1, 1)
+    }
+
+    /// Rows from the source of this name. With no name, which is `[source]`, every row.
+    pub(crate) fn from_source(name: Option<&str>) -> Self {
+        let Some(name) = name else { return Self::ALWAYS };
+        Self::one_of(Field::stored(system::SOURCE, AttributeType::String), [Cell::Text(name)].into_iter())
+    }
+
+    pub(crate) fn one_of<'a>(field: Field, cells: impl Iterator<Item = Cell<'a>>) -> Self {
+        let mut numbers = Vec::new();
+        let mut texts = Vec::new();
+        for cell in cells {
+            match cell {
+                Cell::Number(number) => numbers.push((number, number)),
+                Cell::Text(text) => texts.push((Bound::Included(text.to_owned()), Bound::Included(text.to_owned()))),
+                Cell::Null => {}
+            }
+        }
+        let test = if field.kind.is_text() { Test::Texts(texts.into()) } else { Test::Numbers(numbers.into()) };
+        Self::Test(field, test)
+    }
+}
