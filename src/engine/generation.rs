@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::cache::{Hold, ScopedCache};
 use super::embedded::Segments;
+use super::opensearch;
 use super::opensearch::{AliasTarget, Index};
 use super::rows::{RowId, RowSet, Stored};
 use crate::model::scan::{Field, Found, Metric, Page, Predicate, Scan, Tally};
@@ -114,7 +115,12 @@ impl Generation {
     }
 
     pub(crate) fn scan(&self, scan: &Scan) -> Result<Found> {
+        self.expect_computable(scan.fields())?;
         either!(self.scan(scan))
+    }
+
+    fn expect_computable(&self, fields: Vec<&Field>) -> Result<()> {
+        if self.segments().is_some() { Ok(()) } else { opensearch::expect_uncomputed(fields) }
     }
 
     /// The metrics of the matching rows, for every combination of `by`.
@@ -126,6 +132,7 @@ impl Generation {
 
     /// The first `count` matching rows in the page's order, whatever its own limit.
     pub(crate) fn sorted(&self, scan: &Scan, count: usize) -> Result<Vec<RowId>> {
+        self.expect_computable(scan.fields())?;
         either!(self.sorted(scan, count))
     }
 
@@ -140,6 +147,7 @@ impl Generation {
         match &self.store {
             Store::Embedded(segments) => segments.values(ids, fields, most_bytes, budget),
             Store::OpenSearch(index) => {
+                opensearch::expect_uncomputed(fields)?;
                 let rows = index.values(ids, fields)?;
                 budget.keep(budget.reserve(rows.iter().map(|row| Value::bytes_of_row(row)).sum())?);
                 Ok(rows)

@@ -115,6 +115,17 @@ fn common_bits(a: &[u64], b: &[u64]) -> u64 {
 pub(super) struct Mask(Vec<u64>);
 
 impl Mask {
+    pub(super) fn words(&self) -> &[u64] {
+        &self.0
+    }
+
+    /// Keeps the rows whose bit is set in `words`.
+    pub(super) fn keep_words(&mut self, words: impl Iterator<Item = u64>) {
+        for (ours, theirs) in self.0.iter_mut().zip(words) {
+            *ours &= theirs;
+        }
+    }
+
     pub(super) fn none(rows: usize) -> Self {
         Self(vec![0; rows.div_ceil(64)])
     }

@@ -1,7 +1,7 @@
 //! Reads one attribute of a dimension into a table by surrogate key.
 
 use crate::engine::Generation;
-use crate::model::scan::{Field, LookupTable, Predicate};
+use crate::model::scan::{Field, Identity, LookupKey, LookupTable, Predicate};
 use crate::model::{Attribute, AttributeType, ColumnBuilder, Lookup, Name, Result};
 
 /// What a row takes in a table, apart from its text.
@@ -20,7 +20,7 @@ pub(super) fn looked_up_field(
         let bytes = table.rows.len() * ROW_BYTES + table.values.dictionary.text.len();
         Ok((table, bytes))
     })?;
-    Ok(Field::stored(lookup.surrogate_key.clone(), AttributeType::Integer).looked_up(&table_id, table))
+    Ok(Field::stored(lookup.surrogate_key.clone(), AttributeType::Integer).looked_up(Identity::new(&table_id), table))
 }
 
 /// Flagged rows and closed versions are in it too, since facts go on referring to them.
@@ -37,7 +37,7 @@ fn read_table(dimension: &Generation, attribute: &Attribute, columns: &[Name]) -
         for (row, key) in batch.numbers(&surrogate_key).into_iter().enumerate() {
             let position = rows.len();
             // A row with no key still takes a position, under a negative number of its own.
-            rows.insert(key.unwrap_or(-1 - position as i64), position as u32);
+            rows.insert(LookupKey::Number(key.unwrap_or(-1 - position as i64)), position as u32);
             match stored.iter().find(|column| column.cells(row).next().is_some()) {
                 Some(column) => values.push_all(column.cells(row)),
                 None => values.push_all(std::iter::empty()),

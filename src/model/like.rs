@@ -10,7 +10,7 @@ use super::{Budget, Result, limits};
 type Wanted = Option<char>;
 
 /// What stands before, between or after the `%` signs.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 struct Part {
     characters: Vec<Wanted>,
     /// Finds the characters before the first `_`.
@@ -142,6 +142,13 @@ impl Part {
             return None;
         }
         Some(&text[self.head.find(text.as_bytes())?..])
+    }
+}
+
+/// The finder follows from the characters.
+impl std::fmt::Debug for Part {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.characters.fmt(formatter)
     }
 }
 

@@ -33,3 +33,5 @@ pub(crate) const SEGMENT_ROWS: usize = 1 << 16;
 /// Rejected rows listed on a job; all of them are counted.
 pub(crate) const LISTED_REJECTIONS: usize = 1_000;
 pub(crate) const LEAST_MEMORY_MB: u64 = 128;
+/// The keys that `$has` sends to OpenSearch.
+pub(crate) const LISTED_KEYS: usize = 100_000;

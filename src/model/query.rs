@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 use utoipa::ToSchema;
 
-use super::{Form, GenerationName, Scalar};
+use super::{Form, GenerationName, Period, Scalar};
 
 pub(crate) type Filter = Map<String, Json>;
 
@@ -130,11 +130,36 @@ pub(crate) enum Grouping {
     Day,
     Hour,
     Bucket,
+    FiscalYear,
+    FiscalQuarter,
 }
 
 impl Grouping {
-    pub(crate) const ALL: [Self; 7] =
-        [Self::Year, Self::Quarter, Self::Month, Self::Week, Self::Day, Self::Hour, Self::Bucket];
+    pub(crate) const ALL: [Self; 9] = [
+        Self::Year,
+        Self::Quarter,
+        Self::Month,
+        Self::Week,
+        Self::Day,
+        Self::Hour,
+        Self::Bucket,
+        Self::FiscalYear,
+        Self::FiscalQuarter,
+    ];
+
+    /// `None` for those that are not whole days. `fiscal_year_start` is a month, from 1 to 12.
+    pub(crate) fn period(self, fiscal_year_start: u8) -> Option<Period> {
+        match self {
+            Self::Year => Some(Period::YEAR),
+            Self::Quarter => Some(Period::QUARTER),
+            Self::Month => Some(Period::MONTH),
+            Self::Week => Some(Period::Week),
+            Self::Day => Some(Period::Day),
+            Self::FiscalYear => Some(Period::Months { count: 12, first: fiscal_year_start }),
+            Self::FiscalQuarter => Some(Period::Months { count: 3, first: fiscal_year_start }),
+            Self::Hour | Self::Bucket => None,
+        }
+    }
 
     pub(crate) fn name(self) -> &'static str {
         match self {
@@ -145,6 +170,8 @@ impl Grouping {
             Self::Day => "day",
             Self::Hour => "hour",
             Self::Bucket => "bucket",
+            Self::FiscalYear => "fiscal_year",
+            Self::FiscalQuarter => "fiscal_quarter",
         }
     }
 }

@@ -3,12 +3,15 @@
 //! Code 0 is null, and the others sort as their values do. So a filter is a range of codes, a facet counts
 //! codes, and a sum of evenly spaced numbers is a sum of codes.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use super::failures::Failures;
 use crate::engine::mask::{Mask, Selected};
 use crate::model::{AttributeType, Cell, Column, ColumnBuilder, Dictionary, Value};
 
+#[derive(Clone)]
 pub(super) enum Codes {
     Byte(Vec<u8>),
     Short(Vec<u16>),
@@ -67,6 +70,7 @@ impl Codes {
 }
 
 /// What the codes from 1 up stand for.
+#[derive(Clone)]
 pub(super) enum Domain {
     /// Code `n` is `first + (n - 1) * step`.
     Spaced { first: i64, step: u64 },
@@ -76,6 +80,7 @@ pub(super) enum Domain {
     Texts(Arc<Dictionary>),
 }
 
+#[derive(Clone)]
 pub(super) struct EncodedColumn {
     pub kind: AttributeType,
     pub codes: Codes,
@@ -86,6 +91,9 @@ pub(super) struct EncodedColumn {
     pub offsets: Option<Vec<u32>>,
     /// For a column of few codes that has been faceted: the rows of each.
     pub masks: OnceLock<Vec<Mask>>,
+    pub failures: Failures,
+    /// Where the texts are another dataset's, shared by all segments: what keeps them charged to the budget.
+    pub lender: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 /// A column whose highest code is below this may keep a mask for each code.
@@ -97,7 +105,17 @@ const SPACED_CODES: u64 = 1 << 31;
 impl EncodedColumn {
     /// One value in each row.
     pub(super) fn from_codes(kind: AttributeType, codes: Codes, highest: u32, domain: Domain) -> Self {
-        Self { kind, codes, highest, has_nulls: false, domain, offsets: None, masks: OnceLock::new() }
+        Self {
+            kind,
+            codes,
+            highest,
+            has_nulls: false,
+            domain,
+            offsets: None,
+            masks: OnceLock::new(),
+            failures: Failures::default(),
+            lender: None,
+        }
     }
 
     pub(super) fn nulls(kind: AttributeType, rows: usize) -> Self {
@@ -177,6 +195,12 @@ impl EncodedColumn {
         });
         let has_nulls = self.has_nulls || new_code[1..].contains(&0);
         Self { codes, has_nulls, ..new }
+    }
+
+    /// A value that is made from an error is that error.
+    pub(super) fn failing_as(mut self, source: &Self) -> Self {
+        self.failures.include(&source.failures);
+        self
     }
 
     /// Where a row's values are in `codes`.
@@ -305,12 +329,13 @@ impl EncodedColumn {
         let domain = match &self.domain {
             Domain::Spaced { .. } => 0,
             Domain::Listed(numbers) => size_of_val(&numbers[..]),
+            Domain::Texts(_) if self.lender.is_some() => 0,
             Domain::Texts(texts) => texts.text.len() + size_of_val(&texts.ends[..]),
         };
         let codes = with_codes!(self, |codes| size_of_val(&codes[..]));
         let masks = if self.highest < MASKED_CODES { (self.highest as usize + 1) * self.slot_count() / 8 } else { 0 };
         let offsets = self.offsets.as_deref().map_or(0, size_of_val);
-        domain + codes + masks + offsets
+        domain + codes + masks + offsets + self.failures.heap_bytes(self.slot_count())
     }
 
     pub(super) fn slot_count(&self) -> usize {

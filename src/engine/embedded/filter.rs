@@ -3,9 +3,10 @@
 use std::ops::{Bound, Range};
 
 use super::encoded::{Code, Domain, EncodedColumn, with_codes};
+use super::relations;
 use super::view::SegmentView;
 use crate::engine::mask::Mask;
-use crate::model::scan::{Field, Predicate, Test};
+use crate::model::scan::{Derived, Field, Predicate, Test};
 use crate::model::{Budget, Cell, Like, Result};
 
 /// With more ranges than this, a table of codes is quicker than one pass for each.
@@ -23,7 +24,7 @@ impl SegmentView<'_> {
         match predicate {
             Predicate::All(operands) => operands.iter().any(|operand| self.rules_out(operand)),
             Predicate::Any(operands) => operands.iter().all(|operand| self.rules_out(operand)),
-            Predicate::Not(_) => false,
+            Predicate::Not(_) | Predicate::Related(_) => false,
             Predicate::Test(field, test) => self.stored_bounds(field).is_some_and(|bounds| bounds.rule_out(test)),
         }
     }
@@ -54,6 +55,7 @@ impl SegmentView<'_> {
                 mask.remove(&failing);
             }
             Predicate::Not(inner) => self.exclude(mask, inner)?,
+            Predicate::Related(related) => relations::test_of(related).narrow(self, mask)?,
             Predicate::Test(field, test) => match self.stored_bounds(field) {
                 Some(bounds) if bounds.rule_out(test) => mask.clear(),
                 Some(bounds) if bounds.guarantee(test) => {}
@@ -64,6 +66,12 @@ impl SegmentView<'_> {
     }
 
     fn narrow_by_codes(&self, mask: &mut Mask, field: &Field, test: &Test) -> Result<()> {
+        if let Some(Derived::Related(related)) = field.derived.as_deref()
+            && let Some(predicate) = relations::column_of(related).tested_afar(test)
+        {
+            return self.narrow(mask, &predicate);
+        }
+        self.check(field, mask)?;
         let ranges = joined(self.passing_codes(field, test)?);
         if ranges.is_empty() {
             mask.clear();

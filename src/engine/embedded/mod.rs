@@ -4,15 +4,19 @@
 
 mod bounds;
 mod compact;
+mod computed;
 mod draft;
 mod encoded;
+mod failures;
 mod filter;
 mod footer;
 mod keys;
 mod masked_segment;
 #[cfg(test)]
 mod naive;
+mod output;
 mod packing;
+mod relations;
 mod relevance;
 mod row_values;
 #[cfg(test)]
@@ -31,4 +35,5 @@ mod view;
 mod workers;
 
 pub(super) use draft::Draft;
+pub(super) use relations::Link;
 pub(super) use segments::Segments;

@@ -29,6 +29,7 @@ fn passes(batch: &Batch, predicate: &Predicate, row: usize) -> bool {
         Predicate::All(operands) => operands.iter().all(|operand| passes(batch, operand, row)),
         Predicate::Any(operands) => operands.iter().any(|operand| passes(batch, operand, row)),
         Predicate::Not(inner) => !passes(batch, inner, row),
+        Predicate::Related(_) => unreachable!("one batch has no related rows"),
         Predicate::Test(field, test) => cells(batch, field, row).into_iter().any(|cell| cell_passes(cell, test)),
     }
 }

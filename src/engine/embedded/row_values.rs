@@ -2,9 +2,11 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::relations;
 use super::scanning::Scanning;
+use super::view::SegmentView;
 use crate::engine::rows::RowId;
-use crate::model::scan::Field;
+use crate::model::scan::{Derived, Field};
 use crate::model::{Meter, Result, Value};
 
 /// What one thread has read.
@@ -35,16 +37,17 @@ pub(super) fn read_up_to(
         read.meter.add(positions.len() * (fields.len() + 1) * size_of::<Value>())?;
         let first = read.rows.len();
         read.rows.extend(positions.iter().map(|position| (*position, Vec::with_capacity(fields.len()))));
+        let rows: Vec<u16> = positions.iter().map(|position| ids[*position].row).collect();
         // A column at a time, so that only one is held.
         for field in fields {
             if is_too_much() {
                 break;
             }
-            let column = if view.has(field) { Some(view.column(field)?) } else { None };
+            let values = of_rows(&view, field, &rows)?;
             let allowed = most_bytes.saturating_sub(text_bytes.load(Ordering::Relaxed));
             let mut added = 0;
-            for (position, row) in &mut read.rows[first..] {
-                let value = column.as_ref().map_or(Value::Null, |column| column.value(ids[*position].row.into()));
+            for ((_, row), value) in read.rows[first..].iter_mut().zip(values) {
+                let value = value?;
                 added += value.heap_bytes();
                 if added > allowed {
                     break;
@@ -68,4 +71,29 @@ pub(super) fn read_up_to(
         }
     }
     Ok(rows)
+}
+
+/// The field's value in each of the rows, made as it is asked for.
+pub(super) fn of_rows<'a>(
+    view: &SegmentView,
+    field: &'a Field,
+    rows: &'a [u16],
+) -> Result<Box<dyn Iterator<Item = Result<Value>> + 'a>> {
+    if !view.has(field) {
+        return Ok(Box::new(rows.iter().map(|_| Ok(Value::Null))));
+    }
+    if let Some(Derived::Related(related)) = field.derived.as_deref()
+        && let Some(values) = relations::column_of(related).read(view, rows)?
+    {
+        return Ok(Box::new(values.into_iter().map(Ok)));
+    }
+    let column = view.column(field)?;
+    Ok(Box::new(rows.iter().map(move |row| {
+        let row = usize::from(*row);
+        match column.failures.of_row(row) {
+            Some(fault) => Err(field.error(fault)),
+            None if field.wide => Ok(field.value_of(column.cell(column.code(row)))),
+            None => Ok(column.value(row)),
+        }
+    })))
 }

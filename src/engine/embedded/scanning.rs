@@ -69,12 +69,17 @@ pub(super) struct Scanning<'a> {
     pub segments: &'a Segments,
     pub budget: &'a Budget,
     pub tuning: Tuning,
-    _core: BusyCore,
+    _core: Option<BusyCore>,
 }
 
 impl<'a> Scanning<'a> {
     pub(super) fn new(segments: &'a Segments, budget: &'a Budget, tuning: Tuning) -> Self {
-        Self { segments, budget, tuning, _core: BusyCore::take() }
+        Self { segments, budget, tuning, _core: Some(BusyCore::take()) }
+    }
+
+    /// On the core of a scan that waits for it.
+    pub(super) fn within_another(segments: &'a Segments, budget: &'a Budget, tuning: Tuning) -> Self {
+        Self { segments, budget, tuning, _core: None }
     }
 
     pub(super) fn view(&self, segment: usize) -> SegmentView<'a> {

@@ -264,6 +264,9 @@ impl<'a> TopRows<'a> {
     }
 
     fn add_segment(&mut self, view: &SegmentView, selected: &SelectedSegment) -> Result<()> {
+        for key in &self.page.sort {
+            view.check(&key.0, &selected.rows.mask)?;
+        }
         let mut unread_keys = sort_keys(view, self.page, &selected.rows);
         let mut keys: Vec<SortKey> = unread_keys.next().transpose()?.into_iter().collect();
         let mut mask = selected.rows.mask.clone();

@@ -1,10 +1,13 @@
 //! One segment as one query sees it.
 
 use super::bounds::Bounds;
+use super::computed::Computing;
 use super::encoded::EncodedColumn;
 use super::masked_segment::MaskedSegment;
+use super::relations;
 use crate::engine::cache::Cached;
-use crate::model::scan::{Derived, Field, LookupTable};
+use crate::engine::mask::Mask;
+use crate::model::scan::{Bucket, Derived, Field, LookupTable};
 use crate::model::{Budget, Cell, Column, ColumnBuilder, Result};
 
 /// About what a row takes while a derived column is built.
@@ -75,45 +78,57 @@ impl<'a> SegmentView<'a> {
 
     /// A derived field becomes a column like any other, so that it is as quick to filter, count and sort.
     fn derive(&self, field: &Field, derived: &Derived) -> Result<EncodedColumn> {
-        let mut builder = ColumnBuilder::new(field.kind, field.multi);
         let _building = self.budget.reserve(self.rows() * BUILDING_BYTES_PER_ROW)?;
         match derived {
             Derived::Fallback(first, second) => {
-                self.push_fallbacks(&mut builder, &*self.column(first)?, &*self.column(second)?)
+                Ok(self.fallbacks(field, &*self.column(first)?, &*self.column(second)?))
             }
-            Derived::Lookup(keys, table) => self.push_lookups(&mut builder, &*self.column(keys)?, table),
-            Derived::Bucket(source, bucket) => {
-                let column = self.column(source)?;
-                let bucket_of = |code: u32| bucket.of(column.cell(code).number()?, source.kind);
-                // With no more codes than rows, each code's bucket is computed once.
-                if column.offsets.is_none() && column.highest as usize <= self.rows() {
-                    let by_code = Column::from_numbers(field.kind, (0..=column.highest).map(bucket_of));
-                    return Ok(column.mapped(&by_code));
-                }
-                for row in 0..self.rows() {
-                    builder.push_all(column.codes_of(row).filter_map(bucket_of).map(Cell::Number));
-                }
+            Derived::Lookup(keys, table) => Ok(self.lookups(field, &*self.column(keys)?, table)),
+            Derived::Bucket(source, bucket) => Ok(self.buckets(field, &*self.column(source)?, bucket)),
+            Derived::Computed(computation) => {
+                let inputs = computation.inputs.iter().map(|input| self.column(input)).collect::<Result<Vec<_>>>()?;
+                Computing { field, computation, inputs: &inputs, rows: self.rows(), budget: self.budget }.column()
             }
+            Derived::Related(related) => relations::column_of(related).make(self),
         }
-        Ok(EncodedColumn::new(&builder.finish()))
     }
 
-    fn push_fallbacks(&self, builder: &mut ColumnBuilder, first: &EncodedColumn, second: &EncodedColumn) {
+    fn fallbacks(&self, field: &Field, first: &EncodedColumn, second: &EncodedColumn) -> EncodedColumn {
+        let mut builder = ColumnBuilder::new(field.cell_kind(), field.multi);
         for row in 0..self.rows() {
             let column = if first.code(row) == 0 { second } else { first };
             builder.push_all(column.codes_of(row).map(|code| column.cell(code)));
         }
+        EncodedColumn::new(&builder.finish()).failing_as(first).failing_as(second)
     }
 
-    fn push_lookups(&self, builder: &mut ColumnBuilder, keys: &EncodedColumn, table: &LookupTable) {
+    fn lookups(&self, field: &Field, keys: &EncodedColumn, table: &LookupTable) -> EncodedColumn {
+        let mut builder = ColumnBuilder::new(field.kind, field.multi);
         for row in 0..self.rows() {
-            if let Some(key) = keys.cell(keys.code(row)).number()
-                && let Some(dimension_row) = table.rows.get(&key)
-            {
-                builder.push_all(table.values.cells(*dimension_row as usize));
-            } else {
-                builder.push_all(std::iter::empty());
+            match table.row_of(keys.cell(keys.code(row))) {
+                Some(table_row) => builder.push_all(table.values.cells(table_row)),
+                None => builder.push_all(std::iter::empty()),
             }
         }
+        EncodedColumn::new(&builder.finish()).failing_as(keys)
+    }
+
+    fn buckets(&self, field: &Field, source: &EncodedColumn, bucket: &Bucket) -> EncodedColumn {
+        let bucket_of = |code: u32| bucket.of(source.cell(code).number()?, source.kind);
+        // With no more codes than rows, each code's bucket is computed once.
+        if source.offsets.is_none() && source.highest as usize <= self.rows() {
+            let by_code = Column::from_numbers(field.kind, (0..=source.highest).map(bucket_of));
+            return source.mapped(&by_code).failing_as(source);
+        }
+        let mut builder = ColumnBuilder::new(field.kind, field.multi);
+        for row in 0..self.rows() {
+            builder.push_all(source.codes_of(row).filter_map(bucket_of).map(Cell::Number));
+        }
+        EncodedColumn::new(&builder.finish()).failing_as(source)
+    }
+
+    /// Fails if the field's value is an error in one of the rows.
+    pub(super) fn check(&self, field: &Field, rows: &Mask) -> Result<()> {
+        if field.can_fail { self.column(field)?.failures.check(field, rows) } else { Ok(()) }
     }
 }

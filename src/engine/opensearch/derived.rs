@@ -10,7 +10,7 @@ use super::index::Index;
 use super::summary::{Summary, TERM_BYTES};
 use crate::model::scan::{Bucket, Derived, Field};
 use crate::model::time::SECOND;
-use crate::model::{AttributeType, Cell, Result, Time};
+use crate::model::{AttributeType, Cell, Period, Result, Time};
 
 /// The stored columns that a field reads, the preferred one first.
 pub(super) fn roots(field: &Field) -> Vec<&Field> {
@@ -18,6 +18,20 @@ pub(super) fn roots(field: &Field) -> Vec<&Field> {
         None => vec![field],
         Some(Derived::Fallback(first, second)) => [roots(first), roots(second)].concat(),
         Some(Derived::Lookup(source, _) | Derived::Bucket(source, _)) => roots(source),
+        // `expect_uncomputed` has refused these.
+        Some(Derived::Computed(_) | Derived::Related(_)) => Vec::new(),
+    }
+}
+
+/// The cluster gets no script for an expression, since it would not compute it exactly.
+pub(in crate::engine) fn expect_uncomputed<'a>(fields: impl IntoIterator<Item = &'a Field>) -> Result<()> {
+    match fields.into_iter().find_map(Field::computation_name) {
+        None => Ok(()),
+        Some(name) => {
+            let mut refusal = inexact(format_args!("compute {name}"));
+            refusal.message.push_str(". Or compute it in the source's SQL");
+            Err(refusal)
+        }
     }
 }
 
@@ -38,10 +52,11 @@ pub(super) fn evaluate<'a>(field: &'a Field, stored: &dyn Fn(&Field) -> Vec<Cell
             let cells = evaluate(first, stored);
             if cells.is_empty() { evaluate(second, stored) } else { cells }
         }
-        Some(Derived::Lookup(keys, table)) => numbers(keys)
-            .filter_map(|key| table.rows.get(&key))
-            .flat_map(|row| table.values.cells(*row as usize))
-            .collect(),
+        Some(Derived::Lookup(keys, table)) => {
+            let rows = evaluate(keys, stored).into_iter().filter_map(|key| table.row_of(key));
+            rows.flat_map(|row| table.values.cells(row)).collect()
+        }
+        Some(Derived::Computed(_) | Derived::Related(_)) => Vec::new(),
         Some(Derived::Bucket(source, bucket)) => {
             numbers(source).filter_map(|number| bucket.of(number, source.kind)).map(Cell::Number).collect()
         }
@@ -89,16 +104,32 @@ fn add_bucket_params(params: &mut Json, bucket: &Bucket, summary: &Summary) -> R
             params["factor"] = json!(*factor as i64);
             params["width"] = json!(*width as i64);
         }
-        Bucket::Calendar(unit, zone) => {
-            params["unit"] = unit.name().into();
-            if summary.shape.kind == AttributeType::Timestamp {
-                let ZoneOffsets { starts, offsets } = ZoneOffsets::between(zone, summary.low, summary.high);
-                params["starts"] = json!(starts);
-                params["offsets"] = json!(offsets);
+        Bucket::Hour(zone) => {
+            params["unit"] = "hour".into();
+            add_zone_params(params, zone, summary);
+        }
+        Bucket::Calendar(period, zone) => {
+            match period {
+                Period::Day => params["unit"] = "day".into(),
+                Period::Week => params["unit"] = "week".into(),
+                Period::Months { count, first } => {
+                    params["unit"] = "months".into();
+                    params["months"] = json!(count);
+                    params["first_month"] = json!(first);
+                }
             }
+            add_zone_params(params, zone, summary);
         }
     }
     Ok(())
+}
+
+fn add_zone_params(params: &mut Json, zone: &TimeZone, summary: &Summary) {
+    if summary.shape.kind == AttributeType::Timestamp {
+        let ZoneOffsets { starts, offsets } = ZoneOffsets::between(zone, summary.low, summary.high);
+        params["starts"] = json!(starts);
+        params["offsets"] = json!(offsets);
+    }
 }
 
 /// The columns that the cluster reads to sort or group by a field.

@@ -4,6 +4,7 @@ use std::ops::{Bound, RangeBounds};
 
 use serde_json::{Map, Value as Json, json};
 
+use super::derived;
 use super::documents::{self, to_json};
 use super::exactness::inexact;
 use super::index::Index;
@@ -134,6 +135,7 @@ impl Index {
                 inner => json!({"bool": {"must_not": inner}}),
             },
             Predicate::Test(field, test) => self.test(field, test)?,
+            Predicate::Related(_) => return Err(inexact("follow this relation")),
         })
     }
 
@@ -147,8 +149,16 @@ impl Index {
             ])),
             Some(Derived::Lookup(keys, table)) => {
                 let passing = |row: &u32| table.values.cells(*row as usize).any(|cell| passes(test, cell));
-                let found: Vec<i64> = table.rows.iter().filter(|(_, row)| passing(row)).map(|(key, _)| *key).collect();
-                Ok(json!({"terms": {documents::path(&keys.id, keys.kind): found}}))
+                let found =
+                    table.rows.iter().filter(|(_, row)| passing(row)).map(|(key, _)| to_json(key.cell(), keys.kind));
+                if keys.kind.is_text() {
+                    self.expect_comparable(keys)?;
+                }
+                Ok(json!({"terms": {documents::path(&keys.id, keys.kind): found.collect::<Json>()}}))
+            }
+            Some(Derived::Computed(_) | Derived::Related(_)) => {
+                derived::expect_uncomputed([field])?;
+                Err(inexact("follow this relation"))
             }
             Some(Derived::Bucket(..)) => Err(inexact("filter on a bucket")),
         }

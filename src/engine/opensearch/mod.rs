@@ -22,7 +22,9 @@ mod tally;
 mod totals;
 
 pub(super) use clusters::Clusters;
+pub(super) use derived::expect_uncomputed;
 pub(super) use description::Description;
 pub(super) use draft::Draft;
+pub(super) use exactness::inexact;
 pub(super) use index::{AliasTarget, Index};
 pub(super) use snapshot::Backup;

@@ -10,7 +10,7 @@ use super::filter::term_prefix;
 use super::index::Index;
 use super::indexes::HITS;
 use crate::engine::rows::RowId;
-use crate::model::scan::{Derived, Field, Found, LookupTable, Page, Relevance, Scan};
+use crate::model::scan::{Derived, Field, Found, LookupKey, LookupTable, Page, Relevance, Scan};
 use crate::model::{AttributeType, Batch, Budget, Cell, Result, Value};
 
 /// A sort by a dimension's attribute sends a rank for each of its rows.
@@ -76,16 +76,16 @@ fn by_field(field: &Field, columns: ComparedColumns, direction: Direction) -> Re
     Ok(vec![nulls_last, by_value])
 }
 
-/// Each surrogate key's place in the order, leaving out those with no value.
+/// Each key's place in the order, leaving out those with no value.
 fn ranks(table: &LookupTable, direction: Direction) -> Result<Map<String, Json>> {
     if table.rows.len() > RANKED_ROWS {
-        return Err(inexact(format_args!("sort by an attribute of a dimension with over {RANKED_ROWS} rows")));
+        return Err(inexact(format_args!("sort by an attribute of a related dataset with over {RANKED_ROWS} rows")));
     }
     let mut cells_and_keys = Vec::new();
     for (key, row) in &table.rows {
         let cell = table.values.cell(*row as usize);
         if cell != Cell::Null {
-            cells_and_keys.push((cell, *key));
+            cells_and_keys.push((cell, key));
         }
     }
     let descending = matches!(direction, Direction::Descending);
@@ -93,7 +93,11 @@ fn ranks(table: &LookupTable, direction: Direction) -> Result<Map<String, Json>>
     let mut ranks = Map::new();
     for (rank, equal) in cells_and_keys.chunk_by(|(a, _), (b, _)| a == b).enumerate() {
         for (_, key) in equal {
-            ranks.insert(key.to_string(), rank.into());
+            let text = match key {
+                LookupKey::Number(number) => number.to_string(),
+                LookupKey::Text(text) => text.to_string(),
+            };
+            ranks.insert(text, rank.into());
         }
     }
     Ok(ranks)

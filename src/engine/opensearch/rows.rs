@@ -26,7 +26,7 @@ fn clauses(predicate: &Predicate) -> usize {
     match predicate {
         Predicate::All(operands) | Predicate::Any(operands) => operands.iter().map(clauses).sum(),
         Predicate::Not(inner) => clauses(inner),
-        Predicate::Test(..) => 1,
+        Predicate::Test(..) | Predicate::Related(_) => 1,
     }
 }
 

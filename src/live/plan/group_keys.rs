@@ -86,7 +86,13 @@ fn key_field(by: &By, names: &Names) -> Result<Field> {
         _ if names.is_untyped(name) => return Ok(field),
         (None, Some(ranges)) if !kind.is_text() => named_ranges(ranges, kind, &names.zone).under("ranges")?,
         (Some(Grouping::Bucket), None) if kind.is_number() => steps_of_width(by.width.as_ref(), kind)?,
-        (Some(period), None) if has_period(kind, period) => Bucket::Calendar(period, names.zone.clone()),
+        (Some(Grouping::Hour), None) if kind == AttributeType::Timestamp => Bucket::Hour(names.zone.clone()),
+        (Some(grouping), None)
+            if kind.is_time()
+                && let Some(period) = grouping.period(1) =>
+        {
+            Bucket::Calendar(period, names.zone.clone())
+        }
         _ => bail!(
             InvalidQuery,
             "`{name}` is {}, which cannot be grouped by {}",
@@ -95,14 +101,6 @@ fn key_field(by: &By, names: &Names) -> Result<Field> {
         ),
     };
     Ok(field.bucketed(bucket))
-}
-
-fn has_period(kind: AttributeType, period: Grouping) -> bool {
-    match period {
-        Grouping::Year | Grouping::Quarter | Grouping::Month | Grouping::Week | Grouping::Day => kind.is_time(),
-        Grouping::Hour => kind == AttributeType::Timestamp,
-        Grouping::Bucket => false,
-    }
 }
 
 fn steps_of_width(width: Option<&Scalar>, kind: AttributeType) -> Result<Bucket> {

@@ -2,13 +2,14 @@
 
 use jiff::tz::TimeZone;
 
-use crate::model::query::Grouping;
-use crate::model::time::{self, DAY, HOUR};
-use crate::model::{AttributeType, Time, float_bits, float_from_bits};
+use crate::model::time::{DAY, HOUR};
+use crate::model::{AttributeType, Period, Time, float_bits, float_from_bits};
 
 #[derive(Debug)]
 pub(crate) enum Bucket {
-    Calendar(Grouping, TimeZone),
+    Hour(TimeZone),
+    /// The first day of the period that holds the value.
+    Calendar(Period, TimeZone),
     /// Values times `factor`, rounded down to a multiple of `width`, are of type `kind`.
     Width {
         factor: i128,
@@ -31,20 +32,30 @@ impl Bucket {
             Self::Ranges(ranges) => {
                 ranges.iter().position(|(first, last)| (*first..=*last).contains(&number)).map(|at| at as i64)
             }
-            Self::Calendar(Grouping::Hour, zone) => Some(number - Time(number).local(zone).rem_euclid(HOUR)),
-            Self::Calendar(unit, zone) => {
+            Self::Hour(zone) => Some(number - Time(number).local(zone).rem_euclid(HOUR)),
+            Self::Calendar(period, zone) => {
                 let days = if kind == AttributeType::Date { number } else { Time(number).local(zone).div_euclid(DAY) };
-                let date = time::civil_date(days);
-                Some(match unit {
-                    Grouping::Year => time::days_of(date.first_of_year()),
-                    Grouping::Quarter => {
-                        time::days_of(jiff::civil::date(date.year(), (date.month() - 1) / 3 * 3 + 1, 1))
-                    }
-                    Grouping::Month => time::days_of(date.first_of_month()),
-                    Grouping::Week => days - i64::from(date.weekday().to_monday_zero_offset()),
-                    _ => days,
-                })
+                Some(period.first_day(days))
             }
+        }
+    }
+
+    pub(super) fn kind(&self) -> AttributeType {
+        match self {
+            Self::Hour(_) => AttributeType::Timestamp,
+            Self::Calendar(..) => AttributeType::Date,
+            Self::Width { kind, .. } => *kind,
+            Self::FloatWidth(_) => AttributeType::Float,
+            Self::Ranges(_) => AttributeType::Integer,
+        }
+    }
+
+    /// The same for the same buckets, and only for those.
+    pub(super) fn rule(&self) -> String {
+        match self {
+            Self::Hour(zone) => format!("hour {:?}", zone.iana_name()),
+            Self::Calendar(period, zone) => format!("{period:?} {:?}", zone.iana_name()),
+            _ => format!("{self:?}"),
         }
     }
 }

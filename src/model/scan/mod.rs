@@ -2,11 +2,16 @@
 
 mod bucket;
 mod field;
+mod identity;
 mod predicate;
+mod related;
+pub(crate) mod wide;
 
 pub(crate) use bucket::Bucket;
-pub(crate) use field::{Derived, Field, LookupTable};
+pub(crate) use field::{Computation, Derived, Field, LookupKey, LookupTable};
+pub(crate) use identity::Identity;
 pub(crate) use predicate::{Predicate, Test};
+pub(crate) use related::Related;
 
 use super::query::Function;
 use super::{AttributeType, Budget, Code, Error, Having, PathStep, Value};
@@ -99,6 +104,23 @@ pub(crate) struct Scan {
     pub tallies: Vec<Tally>,
     pub page: Page,
     pub budget: Budget,
+}
+
+impl Scan {
+    /// Every field that it reads.
+    pub(crate) fn fields(&self) -> Vec<&Field> {
+        let mut fields = self.predicate.fields();
+        for tally in &self.tallies {
+            fields.extend(tally.by.iter().chain(tally.predicate.iter().flat_map(Predicate::fields)));
+            for metric in &tally.metrics {
+                fields.extend(
+                    metric.field.iter().chain(&metric.per).chain(metric.filter.iter().flat_map(Predicate::fields)),
+                );
+            }
+        }
+        fields.extend(self.page.select.iter().chain(self.page.sort.iter().map(|(field, _)| field)));
+        fields
+    }
 }
 
 pub(crate) struct Table {

@@ -4,6 +4,7 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use super::field::Field;
+use super::related::Related;
 use crate::model::{AttributeType, Cell, Like, system};
 
 /// A row with several values passes if any of them does. Its copies share their lists.
@@ -27,11 +28,28 @@ pub(crate) enum Predicate {
     Any(Vec<Predicate>),
     Not(Box<Predicate>),
     Test(Field, Test),
+    /// The row has a related row that passes a predicate of its own.
+    Related(Related),
 }
 
 impl Predicate {
     pub(crate) const ALWAYS: Self = Self::All(Vec::new());
     pub(crate) const NEVER: Self = Self::Any(Vec::new());
+
+    /// Whether its form alone shows that every row passes.
+    pub(crate) fn is_always(&self) -> bool {
+        matches!(self, Self::All(operands) if operands.iter().all(Self::is_always))
+    }
+
+    /// The fields that it tests.
+    pub(crate) fn fields(&self) -> Vec<&Field> {
+        match self {
+            Self::All(operands) | Self::Any(operands) => operands.iter().flat_map(Self::fields).collect(),
+            Self::Not(inner) => inner.fields(),
+            Self::Test(field, _) => vec![field],
+            Self::Related(_) => Vec::new(),
+        }
+    }
 
     pub(crate) fn not(self) -> Self {
         Self::Not(Box::new(self))

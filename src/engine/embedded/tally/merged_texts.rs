@@ -14,16 +14,16 @@ use crate::model::{Charged, Dictionary, Reservation, Result};
 /// While they are merged, the segments' texts are held up to this often.
 const COPIES_OF_TEXT: usize = 4;
 
-pub(super) struct MergedTexts {
-    pub texts: Dictionary,
+pub(in crate::engine::embedded) struct MergedTexts {
+    pub texts: Arc<Dictionary>,
     /// By position in the generation.
     pub segments: Vec<SegmentTexts>,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct SegmentTexts {
+pub(in crate::engine::embedded) struct SegmentTexts {
     /// For each code, the entry of its text in the merged dictionary. It means nothing for null, or for a text that
-    /// was not merged.
+    /// was not merged. Empty where the segment has the merged dictionary itself.
     pub entries: Vec<u32>,
     /// The first and the last of the entries.
     pub range: Option<(u32, u32)>,
@@ -40,17 +40,47 @@ impl MergedTexts {
         if let Some(merged) = cache.peek(&field.id) {
             return Ok(merged);
         }
+        if let Some(lent) = Self::lent(scanning, selection, field)? {
+            return Ok(Arc::new(Charged::new(lent, Reservation::default())));
+        }
         if is_whole_worthwhile(scanning, selection, field)? {
-            let segments: Vec<_> = (0..scanning.segments.segments.len()).map(|segment| (segment, None)).collect();
-            return cache.get(&field.id, || {
-                let (merged, _) = Self::merge(scanning, field, &segments)?;
-                let bytes = merged.bytes();
-                Ok((merged, bytes))
-            });
+            return Self::whole(scanning, field);
         }
         let segments: Vec<_> = selection.segments.iter().map(|part| (part.segment, Some(&part.rows))).collect();
         let (merged, memory) = Self::merge(scanning, field, &segments)?;
         Ok(Arc::new(Charged::new(merged, memory)))
+    }
+
+    pub(in crate::engine::embedded) fn whole(scanning: &Scanning, field: &Field) -> Result<Cached<Self>> {
+        scanning.segments.cache.get(&field.id, || {
+            let count = scanning.segments.segments.len();
+            if let Some(lent) = Self::lent_to(scanning, field, &(0..count).collect::<Vec<_>>())? {
+                let bytes = lent.bytes();
+                return Ok((lent, bytes));
+            }
+            let segments: Vec<_> = (0..count).map(|segment| (segment, None)).collect();
+            let (merged, _) = Self::merge(scanning, field, &segments)?;
+            let bytes = merged.bytes();
+            Ok((merged, bytes))
+        })
+    }
+
+    fn lent(scanning: &Scanning, selection: &Selection, field: &Field) -> Result<Option<Self>> {
+        Self::lent_to(scanning, field, &selection.segments.iter().map(|part| part.segment).collect::<Vec<_>>())
+    }
+
+    /// A field of another dataset has that one's merged dictionary in every segment.
+    fn lent_to(scanning: &Scanning, field: &Field, segments: &[usize]) -> Result<Option<Self>> {
+        let (Some(first), Some(_)) = (segments.first(), &field.derived) else { return Ok(None) };
+        let column = scanning.view(*first).column(field)?;
+        let (Some(_), Domain::Texts(texts)) = (&column.lender, &column.domain) else { return Ok(None) };
+        let has_nulls = |task: usize| Ok(scanning.view(segments[task]).column(field)?.has_nulls);
+        let range = column.highest.checked_sub(1).map(|last| (0, last));
+        let mut all = vec![SegmentTexts::default(); scanning.segments.segments.len()];
+        for (segment, has_nulls) in segments.iter().zip(scanning.tuning.workers.map(segments.len(), has_nulls)?) {
+            all[*segment] = SegmentTexts { range, is_unbroken: true, has_nulls, ..SegmentTexts::default() };
+        }
+        Ok(Some(Self { texts: texts.clone(), segments: all }))
     }
 
     fn bytes(&self) -> usize {
@@ -64,10 +94,8 @@ impl MergedTexts {
         field: &Field,
         segments: &[(usize, Option<&Selected>)],
     ) -> Result<(Self, Reservation)> {
-        let mut merged = Self {
-            texts: Dictionary::default(),
-            segments: vec![SegmentTexts::default(); scanning.segments.segments.len()],
-        };
+        let mut merged =
+            Self { texts: Arc::default(), segments: vec![SegmentTexts::default(); scanning.segments.segments.len()] };
         let mut texts_memory = Reservation::default();
         let mut memory = Reservation::default();
         let mut rest = segments;
@@ -75,11 +103,11 @@ impl MergedTexts {
         while !rest.is_empty() {
             let wave = rest.split_off(..wave_length(scanning, field, rest)).expect("a wave is among the segments");
             let inputs = scanning.tuning.workers.map(wave.len(), |task| Input::read(scanning, field, wave[task]))?;
-            let mut dictionaries = vec![&merged.texts];
+            let mut dictionaries = vec![&*merged.texts];
             dictionaries.extend(inputs.iter().map(|input| &*input.texts));
             let next = sorted_merge::merge(scanning, &dictionaries)?;
 
-            merged.texts = next.texts;
+            merged.texts = Arc::new(next.texts);
             texts_memory = next.texts_memory;
             memory.absorb(next.entries_memory);
             let mut entries = next.entries.into_iter();
@@ -100,6 +128,12 @@ impl MergedTexts {
 }
 
 impl SegmentTexts {
+    /// It means nothing for null.
+    #[inline]
+    pub(in crate::engine::embedded) fn entry(&self, code: u32) -> u32 {
+        self.entries.get(code as usize).copied().unwrap_or(code.saturating_sub(1))
+    }
+
     fn renumber(&mut self, new_entries: &[u32]) {
         let Some((first, last)) = self.range else { return };
         for entry in &mut self.entries {

@@ -6,6 +6,7 @@
 //! gathered and cut down to its first groups (`listing.rs`) by one thread, so only a few slices are in memory at a time.
 
 mod block;
+mod by_row;
 mod counters;
 mod digits;
 mod first_pass;
@@ -25,10 +26,12 @@ mod sorted_merge;
 mod totals;
 mod values;
 
+pub(super) use self::by_row::by_row;
 use self::digits::KeyDigits;
 use self::grouping::Grouping;
 use self::groups::Groups;
 use self::listing::Listing;
+pub(super) use self::merged_texts::MergedTexts;
 use self::numbering::{BYTES_PER_HASHED_KEY, MOST_NUMBERS, Method, Numbering};
 use self::plan::{Gathered, Measure, Plan};
 use self::profile::Profile;
@@ -45,29 +48,39 @@ const ROWS_PER_SHARED_KEY: u64 = 16;
 
 pub(super) fn compute(scanning: &Scanning, selection: &Selection, tally: &Tally) -> Result<Table> {
     let plan = Plan::new(scanning, selection, tally)?;
+    let add = |listing: &mut Listing, groups: &Groups| listing.add(groups, scanning.budget);
+    let mut listing = Listing::default();
+    for other in gather(scanning, selection, &plan, Listing::default, add)? {
+        listing.merge(other);
+    }
+    listing.into_table(&plan, scanning.budget)
+}
+
+/// Computes the groups, a slice at a time, and adds each slice to the state of its thread.
+fn gather<T: Send>(
+    scanning: &Scanning,
+    selection: &Selection,
+    plan: &Plan,
+    start: impl Fn() -> T + Sync,
+    add: impl Fn(&mut T, &Groups) -> Result<()> + Sync,
+) -> Result<Vec<T>> {
     let keys: Vec<&Profile> = plan.keys.iter().map(|profile| &**profile).collect();
-    let shape = Shape::of(scanning, selection, &plan, &keys);
+    let shape = Shape::of(scanning, selection, plan, &keys);
     let workers = scanning.tuning.workers;
     let (slices, workers_in_slice) = match &shape.to_slice {
         Some(load) => (slices::divide(scanning, workers, &keys, load), workers.alone()),
         None => (vec![None], workers),
     };
 
-    let by_thread = workers.at_once().fold(slices.len(), Listing::default, |listing, task| {
+    workers.at_once().fold(slices.len(), start, |state, task| {
         let slice = slices[task].as_ref();
         let keys = KeyDigits::new(slices::ordinals_within(&keys, slice));
         let method = if keys.span() > MOST_NUMBERS { Method::Hashed } else { shape.method };
         let numbering = Numbering::new(keys.radices.clone(), method);
         let rows = selection.rows / slices.len() as u64;
         let grouping = Grouping { scanning, selection, slice, rows, keys, numbering, workers: workers_in_slice };
-        listing.add(&Groups::compute(&plan, grouping)?, scanning.budget)
-    })?;
-
-    let mut listing = Listing::default();
-    for other in by_thread {
-        listing.merge(other);
-    }
-    listing.into_table(&plan, scanning.budget)
+        add(state, &Groups::compute(plan, grouping)?)
+    })
 }
 
 /// How a tally's groups are kept.

@@ -80,8 +80,8 @@ impl<'a> Ordinals<'a> {
             }
             Domain::Listed(numbers) => codes.iter().map(|code| numbers[code.saturating_sub(1) as usize]).collect(),
             Domain::Texts(_) => {
-                let entries = &self.texts_of(segment).entries;
-                codes.iter().map(|code| entries[*code as usize].into()).collect()
+                let texts = self.texts_of(segment);
+                codes.iter().map(|code| texts.entry(*code).into()).collect()
             }
         }
     }
@@ -105,9 +105,9 @@ impl<'a> Ordinals<'a> {
                 self.numbers(of).into_iter().map(ordinal_of).collect()
             }
             Domain::Texts(_) => {
-                let SegmentTexts { entries, is_unbroken, .. } = self.texts_of(segment);
+                let texts @ SegmentTexts { entries, is_unbroken, .. } = self.texts_of(segment);
                 if *is_unbroken {
-                    scaled(codes, 1, entries[1].wrapping_sub(self.least as u32).wrapping_sub(1))
+                    scaled(codes, 1, texts.entry(1).wrapping_sub(self.least as u32).wrapping_sub(1))
                 } else {
                     codes.iter().map(|code| entries[*code as usize].wrapping_sub(self.least as u32)).collect()
                 }

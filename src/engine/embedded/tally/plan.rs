@@ -19,6 +19,8 @@ pub(super) enum Gathered {
     /// Of narrow ordinals, from which the numbers' sum follows.
     SumOfOrdinals,
     SumOfNumbers,
+    /// Of numbers of 128 bits: their high halves and their low halves, apart, so that neither sum overflows.
+    SumOfWide,
     SumOfFloats,
     Least,
     Greatest,
@@ -32,6 +34,7 @@ impl Gathered {
             Self::Count | Self::Median => 0,
             Self::SumOfOrdinals | Self::Least | Self::Greatest => 1,
             Self::SumOfNumbers | Self::SumOfFloats => 2,
+            Self::SumOfWide => 4,
         }
     }
 }
@@ -94,6 +97,7 @@ pub(super) struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub(super) fn new(scanning: &Scanning, selection: &Selection, tally: &'a Tally) -> Result<Self> {
+        check_failures(scanning, selection, tally)?;
         let mut profiles = Profiles { scanning, selection, known: Vec::new() };
         let keys = tally.by.iter().map(|field| profiles.of(field)).collect::<Result<_>>()?;
         let mut plan = Self { tally, keys, measures: Vec::new(), measure_of_metric: Vec::new() };
@@ -162,9 +166,37 @@ fn kind_of_sum(profile: &Profile, selection: &Selection) -> Gathered {
     let fits_64_bits = profile.ordinals.is_narrow() && !profile.has_lists && selection.rows <= u32::MAX.into();
     if profile.ordinals.field.kind == AttributeType::Float {
         Gathered::SumOfFloats
+    } else if profile.ordinals.field.wide {
+        Gathered::SumOfWide
     } else if fits_64_bits {
         Gathered::SumOfOrdinals
     } else {
         Gathered::SumOfNumbers
     }
+}
+
+/// Fails if a value that the tally reads is an error.
+fn check_failures(scanning: &Scanning, selection: &Selection, tally: &Tally) -> Result<()> {
+    let mut read: Vec<(&Field, Option<&Predicate>)> = tally.by.iter().map(|key| (key, None)).collect();
+    for metric in &tally.metrics {
+        read.extend(metric.field.iter().chain(&metric.per).map(|field| (field, metric.filter.as_ref())));
+    }
+    read.retain(|(field, _)| field.can_fail);
+    if read.is_empty() {
+        return Ok(());
+    }
+    scanning.tuning.workers.map(selection.segments.len(), |task| {
+        let selected = &selection.segments[task];
+        let view = scanning.view(selected.segment);
+        for (field, filter) in &read {
+            let column = view.column(field)?;
+            if !column.failures.is_empty() {
+                let mut rows = selected.rows.mask.clone();
+                view.narrow(&mut rows, filter.unwrap_or(&Predicate::ALWAYS))?;
+                column.failures.check(field, &rows)?;
+            }
+        }
+        Ok(())
+    })?;
+    Ok(())
 }

@@ -27,7 +27,7 @@ pub(super) struct SegmentProfile {
 
 impl<'a> Profile<'a> {
     pub(super) fn new(scanning: &Scanning, selection: &Selection, field: &'a Field) -> Result<Self> {
-        if field.kind.is_text() {
+        if field.cell_kind().is_text() {
             Self::of_texts(scanning, selection, field)
         } else {
             Self::of_numbers(scanning, selection, field)

@@ -33,7 +33,7 @@ impl Rank {
         }
         let Some(metric_position) = position.checked_sub(plan.keys.len()) else {
             let ordinals = &plan.keys[position].ordinals;
-            return Value::from_cell(ordinals.field.kind, ordinals.cell(self.0 as i64));
+            return ordinals.field.value_of(ordinals.cell(self.0 as i64));
         };
         let metric = &plan.tally.metrics[metric_position];
         let kind = metric.kind();
@@ -43,7 +43,7 @@ impl Rank {
             Function::Min | Function::Max => {
                 let measure = &plan.measures[plan.measure_of_metric[metric_position].expect("it has a field")];
                 let profile = measure.profile.as_ref().expect("it has a field");
-                Value::from_cell(kind, profile.ordinals.cell(self.0 as i64))
+                profile.ordinals.field.value_of(profile.ordinals.cell(self.0 as i64))
             }
             _ => Value::Number(Decimal { units: self.0, scale: kind.scale() }),
         }

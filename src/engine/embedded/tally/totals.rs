@@ -8,6 +8,7 @@ use super::plan::{Gathered, Measure};
 use super::rank::Rank;
 use super::values::Values;
 use crate::engine::figures::{self, FloatSum};
+use crate::model::scan::wide;
 use crate::model::{Budget, Result, float_from_bits};
 
 /// The word that counts a group's rows.
@@ -108,6 +109,7 @@ impl<'a> Totals<'a> {
                 i128::from(ordinals.least) * i128::from(count) + i128::from(words[0]) * i128::from(ordinals.step)
             }
             Gathered::SumOfNumbers => wide_sum(words),
+            Gathered::SumOfWide => joined_halves(wide_sum(words), wide_sum(&words[2..])),
             Gathered::Count | Gathered::Median => unreachable!("a count was given above, and a median has no slot"),
         };
         if is_average { Rank::of_float(figures::average(sum, count, ordinals.field.kind)) } else { Rank(sum) }
@@ -173,6 +175,11 @@ impl Adding<'_, '_> {
                     *sum = words_of(wide_sum(sum) + i128::from(number))
                 });
             }
+            Gathered::SumOfWide => self.each(gathered, groups, numbers(), |words: &mut [u64; 4], number| {
+                let units = profile.ordinals.cell(number).text().map_or(0, wide::units_of);
+                add_to(words, units >> 64);
+                add_to(&mut words[2..], (units as u64).into());
+            }),
             Gathered::SumOfFloats => self.each(gathered, groups, numbers(), |words, bits| {
                 let mut sum = FloatSum::from_words(words);
                 sum.add(float_from_bits(bits));
@@ -201,9 +208,10 @@ impl Adding<'_, '_> {
                     Gathered::Count | Gathered::Median => {}
                     Gathered::SumOfOrdinals => ours[0] += theirs[0],
                     Gathered::Least | Gathered::Greatest => ours[0] = ours[0].max(theirs[0]),
-                    Gathered::SumOfNumbers => {
-                        let sum = wide_sum(ours) + wide_sum(theirs);
-                        ours[..2].copy_from_slice(&words_of(sum));
+                    Gathered::SumOfNumbers => add_to(ours, wide_sum(theirs)),
+                    Gathered::SumOfWide => {
+                        add_to(ours, wide_sum(theirs));
+                        add_to(&mut ours[2..], wide_sum(&theirs[2..]));
                     }
                     Gathered::SumOfFloats => {
                         let mut sum = FloatSum::from_words(ours);
@@ -234,4 +242,16 @@ fn wide_sum(words: &[u64]) -> i128 {
 #[inline(always)]
 fn words_of(sum: i128) -> [u64; 2] {
     [sum as u64, (sum >> 64) as u64]
+}
+
+#[inline(always)]
+fn add_to(words: &mut [u64], number: i128) {
+    let sum = words_of(wide_sum(words) + number);
+    words[..2].copy_from_slice(&sum);
+}
+
+/// A sum past 128 bits stays just inside them. It has more than 38 digits, so whoever shows it refuses it.
+fn joined_halves(high: i128, low: i128) -> i128 {
+    let high = high + (low >> 64);
+    high.saturating_mul(1 << 64).saturating_add((low as u64).into()).clamp(-i128::MAX + 1, i128::MAX - 1)
 }

@@ -1,0 +1,111 @@
+//! Turns computed values into a column.
+
+use std::ops::RangeInclusive;
+
+use super::encoded::EncodedColumn;
+use crate::model::expression::{Fault, State, Vector};
+use crate::model::scan::{Field, wide};
+use crate::model::{AttributeType, Budget, Cell, Column, ColumnBuilder, Meter, Result, decimal, float_bits};
+
+/// The most text that one segment's column may hold. A dictionary's offsets have 32 bits.
+const MOST_TEXT_BYTES: usize = 1 << 30;
+
+pub(super) struct Results {
+    /// Null where there is a fault.
+    pub values: Column,
+    /// By rising position.
+    pub faults: Vec<(usize, Fault)>,
+}
+
+impl Results {
+    /// Where there is a result for each row.
+    pub(super) fn into_column(self) -> EncodedColumn {
+        let mut column = EncodedColumn::new(&self.values);
+        for (row, fault) in self.faults {
+            column.failures.insert(row, fault, self.values.len());
+        }
+        column
+    }
+}
+
+/// Gathers the vectors of an expression into a column.
+pub(super) struct Output<'a> {
+    field: &'a Field,
+    numbers: Vec<Option<i64>>,
+    texts: ColumnBuilder,
+    text_bytes: usize,
+    meter: Meter<'a>,
+    faults: Vec<(usize, Fault)>,
+}
+
+impl<'a> Output<'a> {
+    pub(super) fn new(field: &'a Field, budget: &'a Budget) -> Self {
+        let texts = ColumnBuilder::new(AttributeType::String, false);
+        Self { field, numbers: Vec::new(), texts, text_bytes: 0, meter: Meter::new(budget), faults: Vec::new() }
+    }
+
+    pub(super) fn push(&mut self, first: usize, vector: &Vector) -> Result<()> {
+        for (position, state) in vector.states.iter().enumerate() {
+            if let State::Failed(fault) = state {
+                self.faults.push((first + position, *fault));
+            }
+        }
+        let is_present = vector.states.iter().map(|state| *state == State::Present);
+        if self.field.wide {
+            for (units, is_present) in vector.exact().iter().zip(is_present) {
+                let text = is_present.then(|| wide::text_of(*units));
+                self.texts.push(text.as_deref().map_or(Cell::Null, Cell::Text));
+            }
+        } else if self.field.kind.is_text() {
+            for (position, (text, is_present)) in vector.texts().iter().zip(is_present).enumerate() {
+                self.push_text(first + position, is_present.then_some(text))?;
+            }
+        } else if self.field.kind == AttributeType::Float {
+            let floats = vector.floats().iter().zip(is_present);
+            self.numbers.extend(floats.map(|(float, is_present)| is_present.then(|| float_bits(*float))));
+        } else {
+            let fitting = narrow_range(self.field.kind);
+            for (position, (units, is_present)) in vector.exact().iter().zip(is_present).enumerate() {
+                let fits = fitting.contains(units);
+                if is_present && !fits {
+                    self.faults.push((first + position, Fault::NotNarrow));
+                }
+                self.numbers.push((is_present && fits).then_some(*units as i64));
+            }
+        }
+        Ok(())
+    }
+
+    fn push_text(&mut self, position: usize, text: Option<&str>) -> Result<()> {
+        let length = text.map_or(0, str::len);
+        if self.text_bytes + length > MOST_TEXT_BYTES {
+            self.faults.push((position, Fault::TooLong));
+            self.texts.push(Cell::Null);
+            return Ok(());
+        }
+        self.text_bytes += length;
+        // The text is copied once more when it is sorted.
+        self.meter.add(2 * length)?;
+        self.texts.push(text.map_or(Cell::Null, Cell::Text));
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self) -> Results {
+        self.faults.sort_unstable();
+        let kind = self.field.cell_kind();
+        let values = if kind.is_text() {
+            Column { kind, ..self.texts.finish() }
+        } else {
+            Column::from_numbers(kind, self.numbers.into_iter())
+        };
+        Results { values, faults: self.faults }
+    }
+}
+
+/// The numbers that a column of this type can hold.
+fn narrow_range(kind: AttributeType) -> RangeInclusive<i128> {
+    match kind {
+        AttributeType::Decimal(_) => -i128::from(decimal::MAX_STORED)..=i128::from(decimal::MAX_STORED),
+        _ => i64::MIN.into()..=i64::MAX.into(),
+    }
+}

@@ -1,0 +1,60 @@
+//! A metric over each parent's children, as a column of the parents.
+
+use std::sync::Arc;
+
+use super::memo::Memo;
+use super::{Link, RelatedColumn};
+use crate::engine::cache::Cached;
+use crate::engine::embedded::encoded::EncodedColumn;
+use crate::engine::embedded::output::Output;
+use crate::engine::embedded::scanning::Scanning;
+use crate::engine::embedded::segments::Segments;
+use crate::engine::embedded::selection::Selection;
+use crate::engine::embedded::tally;
+use crate::engine::embedded::view::SegmentView;
+use crate::engine::relation::Total;
+use crate::model::expression::Vector;
+use crate::model::scan::{Field, Tally};
+use crate::model::{Name, Result};
+
+pub(super) struct ChildTotals {
+    link: Link,
+    children: Arc<Segments>,
+    total: Total,
+    /// The type of the totals.
+    shape: Field,
+    columns: Memo<Cached<Vec<EncodedColumn>>>,
+}
+
+impl ChildTotals {
+    pub(super) fn new(link: Link, children: Arc<Segments>, total: Total, shape: Field) -> Self {
+        Self { link, children, total, shape, columns: Memo::default() }
+    }
+
+    /// One for each of the parents' segments. One tally makes them all.
+    fn compute(&self, children: &Scanning) -> Result<Vec<EncodedColumn>> {
+        let selection = Selection::new(children, &self.total.rows)?;
+        let metrics = vec![self.total.metric.clone()];
+        let tally = Tally { by: vec![self.link.field.clone()], metrics, limit: usize::MAX, ..Tally::default() };
+        let rows: Vec<usize> = self.link.parents.segments.iter().map(|parent| parent.segment.footer.rows).collect();
+        tally::by_row(children, &selection, &tally, &rows, |values| {
+            let mut output = Output::new(&self.shape, children.budget);
+            output.push(0, &Vector::of_values(self.shape.kind, values.iter()))?;
+            Ok(output.finish().into_column())
+        })
+    }
+}
+
+impl RelatedColumn for ChildTotals {
+    fn make(&self, view: &SegmentView) -> Result<EncodedColumn> {
+        let columns = self.columns.get(&self.children, view.budget, |children| {
+            let name: Name = format!("{} all", self.shape.id).into();
+            self.link.parents.cache.get(&name, || {
+                let columns = self.compute(children)?;
+                let bytes = columns.iter().map(EncodedColumn::heap_bytes).sum();
+                Ok((columns, bytes))
+            })
+        })?;
+        Ok(columns[self.link.parent_position(view)?].clone())
+    }
+}

@@ -1,0 +1,184 @@
+//! A field of the parents as a column of the children.
+
+use std::sync::{Mutex, PoisonError};
+
+use super::memo::Memo;
+use super::parent_rows::ParentRows;
+use super::{Link, RelatedColumn};
+use crate::engine::cache::Cached;
+use crate::engine::embedded::encoded::{Codes, Domain, EncodedColumn};
+use crate::engine::embedded::row_values;
+use crate::engine::embedded::scanning::Scanning;
+use crate::engine::embedded::tally::MergedTexts;
+use crate::engine::embedded::view::SegmentView;
+use crate::engine::rows::RowId;
+use crate::model::scan::{Field, Predicate, Test};
+use crate::model::{Column, ColumnBuilder, Meter, Result, Value};
+
+pub(super) struct ParentValues {
+    link: Link,
+    field: Field,
+    visible: Predicate,
+    visible_rows: Memo<ParentRows>,
+    texts: Memo<Cached<MergedTexts>>,
+    /// By the text of the test, so that all segments share one scan of the parents.
+    tests: Mutex<Vec<(String, Predicate)>>,
+}
+
+impl ParentValues {
+    pub(super) fn new(link: Link, field: Field, visible: Predicate) -> Self {
+        Self { link, field, visible, visible_rows: Memo::default(), texts: Memo::default(), tests: Mutex::default() }
+    }
+
+    /// The parent of each of the rows, where it has one that the reader may see.
+    fn parents_of(
+        &self,
+        view: &SegmentView,
+        link: &EncodedColumn,
+        rows: impl Iterator<Item = usize>,
+    ) -> Result<Vec<Option<RowId>>> {
+        let mut visible = None;
+        if !self.visible.is_always() {
+            let passing = |parents: &Scanning| ParentRows::passing(parents, &self.visible);
+            visible = Some(self.visible_rows.get(&self.link.parents, view.budget, passing)?);
+        }
+        let parent_of = |row: usize| {
+            let number = link.cell(link.slot(row)).number()? as u64;
+            visible.is_none_or(|visible| visible.contains(number)).then(|| RowId::from_number(number))
+        };
+        Ok(rows.map(parent_of).collect())
+    }
+
+    fn parent_view<'a>(&'a self, segment: usize, view: &SegmentView<'a>) -> SegmentView<'a> {
+        SegmentView::new(&self.link.parents.segments[segment], view.budget)
+    }
+
+    /// By the parents' segment: the field's column, where one of the parents lies there.
+    fn columns_for(&self, view: &SegmentView, parents: &[Option<RowId>]) -> Result<ParentColumns> {
+        let mut columns = vec![None; self.link.parents.segments.len()];
+        for parent in parents.iter().flatten() {
+            let column = &mut columns[parent.chunk as usize];
+            if column.is_none() {
+                *column = Some(self.parent_view(parent.chunk as usize, view).column(&self.field)?);
+            }
+        }
+        Ok(ParentColumns(columns))
+    }
+
+    /// All segments share the parents' dictionary, so a text is held once and needs no merging to be grouped by.
+    fn texts(&self, view: &SegmentView, parents: &[Option<RowId>], columns: &ParentColumns) -> Result<EncodedColumn> {
+        let merged =
+            self.texts.get(&self.link.parents, view.budget, |parents| MergedTexts::whole(parents, &self.field))?;
+        let code_of = |parent: RowId| match columns.of(parent).code(parent.row.into()) {
+            0 => 0,
+            code => merged.segments[parent.chunk as usize].entry(code) + 1,
+        };
+        let codes: Vec<u32> = parents.iter().map(|parent| parent.map_or(0, code_of)).collect();
+        let has_nulls = codes.contains(&0);
+        let highest = merged.texts.len() as u32;
+        let codes = Codes::narrow(highest, codes.into_iter());
+        let column =
+            EncodedColumn::from_codes(self.field.cell_kind(), codes, highest, Domain::Texts(merged.texts.clone()));
+        Ok(EncodedColumn { has_nulls, lender: Some(merged.clone()), ..column })
+    }
+
+    fn numbers(&self, parents: &[Option<RowId>], columns: &ParentColumns) -> EncodedColumn {
+        let number_of = |parent: RowId| {
+            let column = columns.of(parent);
+            column.cell(column.slot(parent.row.into())).number()
+        };
+        EncodedColumn::new(&Column::from_numbers(self.field.kind, parents.iter().map(|parent| number_of((*parent)?))))
+    }
+
+    fn lists(&self, view: &SegmentView, parents: &[Option<RowId>], columns: &ParentColumns) -> Result<EncodedColumn> {
+        let mut builder = ColumnBuilder::new(self.field.kind, true);
+        let mut meter = Meter::new(view.budget);
+        for parent in parents {
+            let Some(parent) = parent else {
+                builder.push_all(std::iter::empty());
+                continue;
+            };
+            let column = columns.of(*parent);
+            let cells = || column.codes_of(parent.row.into()).map(|code| column.cell(code));
+            meter.add(cells().map(|cell| 2 * size_of::<i64>() + cell.text().map_or(0, str::len)).sum())?;
+            builder.push_all(cells());
+        }
+        Ok(EncodedColumn::new(&builder.finish()))
+    }
+}
+
+struct ParentColumns(Vec<Option<Cached<EncodedColumn>>>);
+
+impl ParentColumns {
+    #[inline]
+    fn of(&self, parent: RowId) -> &EncodedColumn {
+        self.0[parent.chunk as usize].as_ref().expect("the column of each parent was fetched")
+    }
+
+    fn have_failures(&self) -> bool {
+        self.0.iter().flatten().any(|column| !column.failures.is_empty())
+    }
+}
+
+impl RelatedColumn for ParentValues {
+    fn make(&self, view: &SegmentView) -> Result<EncodedColumn> {
+        let link = view.column(&self.link.field)?;
+        let parents = self.parents_of(view, &link, 0..view.rows())?;
+        let columns = self.columns_for(view, &parents)?;
+        let mut column = if self.field.multi {
+            self.lists(view, &parents, &columns)?
+        } else if self.field.cell_kind().is_text() {
+            self.texts(view, &parents, &columns)?
+        } else {
+            self.numbers(&parents, &columns)
+        };
+        if columns.have_failures() {
+            for (row, parent) in parents.iter().enumerate() {
+                if let Some(fault) = parent.and_then(|parent| columns.of(parent).failures.of_row(parent.row.into())) {
+                    column.failures.insert(row, fault, view.rows());
+                }
+            }
+        }
+        Ok(column.failing_as(&link))
+    }
+
+    fn read(&self, view: &SegmentView, rows: &[u16]) -> Result<Option<Vec<Value>>> {
+        let link = view.column(&self.link.field)?;
+        if !link.failures.is_empty() {
+            return Ok(None);
+        }
+        let parents = self.parents_of(view, &link, rows.iter().map(|row| usize::from(*row)))?;
+        let mut found: Vec<(RowId, usize)> =
+            parents.iter().enumerate().filter_map(|(position, parent)| Some(((*parent)?, position))).collect();
+        found.sort_unstable_by_key(|(parent, _)| parent.chunk);
+        let mut values = vec![Value::Null; rows.len()];
+        let mut meter = Meter::new(view.budget);
+        for in_segment in found.chunk_by(|a, b| a.0.chunk == b.0.chunk) {
+            let parent_view = self.parent_view(in_segment[0].0.chunk as usize, view);
+            let parent_rows: Vec<u16> = in_segment.iter().map(|(parent, _)| parent.row).collect();
+            for (value, (_, position)) in row_values::of_rows(&parent_view, &self.field, &parent_rows)?.zip(in_segment)
+            {
+                let value = value?;
+                meter.add(value.heap_bytes())?;
+                values[*position] = value;
+            }
+        }
+        Ok(Some(values))
+    }
+
+    fn tested_afar(&self, test: &Test) -> Option<Predicate> {
+        // A range of codes is found at once in any dictionary. These tests read every text.
+        if !matches!(test, Test::Like(_) | Test::Word { .. }) {
+            return None;
+        }
+        let text = format!("{test:?}");
+        let mut tests = self.tests.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, known)) = tests.iter().find(|(known, _)| *known == text) {
+            return Some(known.clone());
+        }
+        let passes = Predicate::Test(self.field.clone(), test.clone());
+        let predicate = self.link.has_parent(Predicate::All(vec![self.visible.clone(), passes]));
+        tests.push((text, predicate.clone()));
+        Some(predicate)
+    }
+}

@@ -1,0 +1,85 @@
+//! A relation with a side in OpenSearch, which cannot join. The keys are read here and sent as a list.
+
+use super::opensearch;
+use super::relation::{Relation, Side};
+use crate::model::scan::{Field, Identity, LookupKey, LookupTable, Page, Predicate, Scan, Tally};
+use crate::model::{AttributeType, Budget, Cell, ColumnBuilder, Error, Meter, Result, Value, float_bits, limits};
+
+/// What a row takes in a table, apart from its text.
+const ROW_BYTES: usize = 56;
+
+pub(super) fn refusal(what: &str) -> Error {
+    opensearch::inexact(what)
+}
+
+pub(super) fn value(relation: &Relation, field: &Field, visible: Predicate, budget: &Budget) -> Result<Field> {
+    let parents = &relation.parents.generation;
+    let parent_key = only_key(&relation.parents)?;
+    if field.can_fail {
+        return Err(refusal("follow a relation to a computed attribute"));
+    }
+    let rows = Predicate::All(vec![relation.candidates.clone(), visible]);
+    let identity =
+        || Identity::new("table").generation(&parents.name.to_string()).fields([parent_key, field]).predicate(&rows);
+    let table = parents.cache.get(&identity().finish(), || {
+        let mut meter = Meter::new(budget);
+        let mut keys = foldhash::HashMap::default();
+        let mut values = ColumnBuilder::new(field.kind, field.multi);
+        let mut bytes = 0;
+        for ids in parents.select(&rows)?.chunks() {
+            // Each part's memory is given back before the next is read.
+            let reading = budget.for_part();
+            for row in parents.values(&ids, &[parent_key.clone(), field.clone()], usize::MAX, &reading)? {
+                let Some(key) = LookupKey::of(cell_of(&row[0], parent_key.kind)) else { continue };
+                keys.insert(key, keys.len() as u32);
+                match &row[1] {
+                    Value::List(items) => values.push_all(items.iter().map(|item| cell_of(item, field.kind))),
+                    Value::Null => values.push_all(std::iter::empty()),
+                    value => values.push_all(std::iter::once(cell_of(value, field.kind))),
+                }
+                let row_bytes = ROW_BYTES + row[0].heap_bytes() + row[1].heap_bytes();
+                meter.add(row_bytes)?;
+                bytes += row_bytes;
+            }
+        }
+        Ok((LookupTable { rows: keys, values: values.finish() }, bytes))
+    })?;
+    Ok(only_key(&relation.children)?.clone().looked_up(identity(), table))
+}
+
+/// Passes the rows of `ours` whose key is that of a row of `theirs` which passes the predicate.
+pub(super) fn has_key_of(ours: &Side, theirs: &Side, predicate: Predicate, budget: &Budget) -> Result<Predicate> {
+    let their_key = only_key(theirs)?;
+    let tally = Tally { by: vec![their_key.clone()], skip_null: true, limit: limits::LISTED_KEYS, ..Tally::default() };
+    let scan = Scan { predicate, tallies: vec![tally], page: Page::default(), budget: budget.clone() };
+    let keys = theirs.generation.scan(&scan)?.tables.remove(0);
+    if keys.total > limits::LISTED_KEYS {
+        bail!(
+            LimitExceeded,
+            "{} related rows pass, and OpenSearch is sent at most {} keys; the embedded engine has no such limit",
+            keys.total,
+            limits::LISTED_KEYS
+        );
+    }
+    Ok(Predicate::one_of(only_key(ours)?.clone(), keys.rows.iter().map(|row| cell_of(&row[0], their_key.kind))))
+}
+
+fn only_key(side: &Side) -> Result<&Field> {
+    match &side.keys[..] {
+        [key] => Ok(key),
+        _ => Err(refusal("follow a relation whose key has several attributes")),
+    }
+}
+
+/// The value is a stored one of that type, so it fits.
+fn cell_of(value: &Value, kind: AttributeType) -> Cell<'_> {
+    match value {
+        Value::Null | Value::List(_) => Cell::Null,
+        Value::Boolean(boolean) => Cell::Number((*boolean).into()),
+        Value::Number(number) => Cell::Number(number.rounded(kind.scale()) as i64),
+        Value::Float(float) => Cell::Number(float_bits(*float)),
+        Value::Date(days) => Cell::Number(*days),
+        Value::Timestamp(time) => Cell::Number(time.0),
+        Value::Text(text) => Cell::Text(text),
+    }
+}
