@@ -1,6 +1,7 @@
 //! `liveset check`.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde_json::json;
 
@@ -12,7 +13,7 @@ use crate::config::Config;
 use crate::load::{Finding, owner_address, verify};
 use crate::model::{DatasetKey, Result};
 
-pub(super) fn check(config: &Config, global: &Global) -> Outcome {
+pub(super) fn check(config: &Arc<Config>, global: &Global) -> Outcome {
     let report = verify(config);
     let mut findings = report.findings;
     match ask_server_to_mend(global, &report.damaged) {

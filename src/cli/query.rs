@@ -49,10 +49,16 @@ fn answer_text(answer: &Json) -> String {
     for (_, group) in members(&answer["groups"]) {
         let rows = items(&group["rows"]);
         sections.push(table_of_objects(rows) + &note_if_cut(rows.len(), &group["total"]));
+        if group["others"].is_object() {
+            sections.push(format!("others:\n{}", table_of_objects(std::slice::from_ref(&group["others"]))));
+        }
     }
     let total = &answer["total"];
     let noun = if *total == 1 { "row" } else { "rows" };
     sections.push(format!("{total} matching {noun} in {} ({} ms)", text(&answer["generation"]), answer["took_ms"]));
+    if let Some(search) = answer["did_you_mean"].as_str() {
+        sections.push(format!("Did you mean `{}`?", text(&search.into())));
+    }
     sections.join("\n\n")
 }
 

@@ -7,7 +7,7 @@ use super::dashboard::{Tile, TileType};
 use super::plan::PlanStep;
 use super::{Config, Dashboard, Definition, Operation, Plan, RuleTrigger, SourceDefinition};
 use crate::model::filter::Condition;
-use crate::model::{DatasetKey, Result, Scalar, Time, suggest, system};
+use crate::model::{Code, DatasetKey, Result, Scalar, Time, suggest, system};
 
 const SOURCE_NAME_CHARS: usize = 100;
 
@@ -35,7 +35,8 @@ impl Definition {
         if self.dimension.is_some() && !self.lookups.is_empty() {
             bail!(InvalidConfig, "{key} is a dimension, so it cannot have lookups; join the other table in its `sql`");
         }
-        self.validate_lookups(config)
+        self.validate_lookups(config)?;
+        self.validate_model(key, config).map_err(|error| error.coded(Code::InvalidConfig))
     }
 
     fn validate_lookups(&self, config: &Config) -> Result<()> {

@@ -7,8 +7,11 @@ use serde::{Deserialize, Deserializer};
 
 use super::SourceDefinition;
 use super::rules::{Journal, Rule};
-use super::values::Span;
-use crate::model::{AttributeType, DatasetKey, Error, Form, OneOrMany, Result, Scalar, Schema, find_name, system};
+use super::values::{Span, Zone};
+use crate::model::{
+    AttributeType, Computed, DatasetKey, Error, Form, Measure, OneOrMany, Result, Scalar, Schema, find_name, presented,
+    system,
+};
 
 /// The key of a dataset that names none, if its source has this column.
 pub(crate) const USUAL_KEY: &str = "ECC_SPEC_ID";
@@ -16,6 +19,12 @@ pub(crate) const USUAL_KEY: &str = "ECC_SPEC_ID";
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields, remote = "Self")]
 pub(crate) struct Definition {
+    pub title: Option<String>,
+    pub description: Option<String>,
+    /// The default of its queries.
+    pub timezone: Zone,
+    /// A month, from 1 to 12.
+    pub fiscal_year_start: u8,
     pub key: Option<OneOrMany>,
     /// If false, it answers but takes no load.
     pub enabled: bool,
@@ -37,11 +46,20 @@ pub(crate) struct Definition {
     pub deletes: Deletes,
     pub dimension: Option<Dimension>,
     pub lookups: Vec<LookupDefinition>,
+    pub relations: Vec<RelationDefinition>,
+    #[serde(deserialize_with = "long_forms")]
+    pub computed: Vec<(String, Computed)>,
+    #[serde(deserialize_with = "long_forms")]
+    pub measures: Vec<(String, Measure)>,
 }
 
 impl Default for Definition {
     fn default() -> Self {
         Self {
+            title: None,
+            description: None,
+            timezone: Zone::default(),
+            fiscal_year_start: 1,
             key: None,
             enabled: true,
             online: None,
@@ -60,6 +78,9 @@ impl Default for Definition {
             rules: Vec::new(),
             dimension: None,
             lookups: Vec::new(),
+            relations: Vec::new(),
+            computed: Vec::new(),
+            measures: Vec::new(),
         }
     }
 }
@@ -72,15 +93,27 @@ impl<'de> Deserialize<'de> for Definition {
     }
 }
 
-/// What `[attributes]` says of one attribute.
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Declared {
-    #[serde(rename = "type")]
-    pub kind: Option<AttributeType>,
-    pub search: Option<bool>,
-    pub split: Option<String>,
-    pub date_format: Option<String>,
+presented! {
+    /// What `[attributes]` says of one attribute.
+    #[derive(Clone, Default, Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    Declared {
+        #[serde(rename = "type")]
+        pub kind: Option<AttributeType>,
+        pub search: Option<bool>,
+        pub split: Option<String>,
+        pub date_format: Option<String>,
+    }
+}
+
+/// Reads a table of expressions, each a string or its long form.
+fn long_forms<'de, D, T>(deserializer: D) -> Result<Vec<(String, T)>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de> + From<Form<T>>,
+{
+    let forms = BTreeMap::<String, Form<T>>::deserialize(deserializer)?;
+    Ok(forms.into_iter().map(|(name, form)| (name, form.into())).collect())
 }
 
 /// An entry of `[attributes]`, validated. It is written as a type's name or as a table.
@@ -190,6 +223,50 @@ pub(crate) struct LookupDefinition {
     /// The dimension's key attribute for each of this dataset's.
     pub on: BTreeMap<String, String>,
     pub at: Option<String>,
+    /// Its name from the dimension.
+    pub reverse: Option<String>,
+}
+
+/// Many of this dataset's rows to one of another's.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RelationDefinition {
+    pub dataset: DatasetKey,
+    #[serde(rename = "as")]
+    role: Option<String>,
+    /// The other dataset's key attribute for each of this one's.
+    pub on: BTreeMap<String, String>,
+    /// Its name from the other side.
+    pub reverse: Option<String>,
+}
+
+impl RelationDefinition {
+    pub(crate) fn role(&self) -> &str {
+        self.role.as_deref().unwrap_or(self.dataset.as_str())
+    }
+
+    /// This dataset's attribute for each part of the other's `key`. `None` for a `_source` that `on` leaves out.
+    pub(crate) fn attributes<'a>(&self, key: impl Iterator<Item = &'a str> + Clone) -> Result<Vec<Option<&str>>> {
+        let ours_for = |part: &str| {
+            let position = find_name(part, self.on.values().map(String::as_str))?;
+            self.on.keys().nth(position).map(String::as_str)
+        };
+        let attributes: Vec<Option<&str>> = key.clone().map(ours_for).collect();
+        let is_covered = key.clone().zip(&attributes).all(|(part, ours)| ours.is_some() || part == system::SOURCE);
+        if attributes.is_empty() {
+            bail!(InvalidConfig, "{} has no key, so no relation can lead to it; give it a `key`", self.dataset);
+        }
+        if !is_covered || attributes.iter().flatten().count() != self.on.len() {
+            let key: Vec<&str> = key.filter(|part| *part != system::SOURCE).collect();
+            bail!(
+                InvalidConfig,
+                "`on` must give an attribute for each part of {}'s key: {}",
+                self.dataset,
+                key.join(", ")
+            );
+        }
+        Ok(attributes)
+    }
 }
 
 impl LookupDefinition {

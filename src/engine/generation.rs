@@ -180,9 +180,9 @@ impl Generation {
     }
 
     /// Frees the columns that were derived from `dimension`.
-    pub(crate) fn forget_lookups(&self, dimension: &GenerationName) {
+    pub(crate) fn forget_what_read(&self, dimension: &GenerationName) {
         if let Some(segments) = self.segments() {
-            segments.forget_lookups(dimension);
+            segments.forget_what_read(dimension);
         }
     }
 

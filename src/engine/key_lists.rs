@@ -3,7 +3,7 @@
 use super::opensearch;
 use super::relation::{Relation, Side};
 use crate::model::scan::{Field, Identity, LookupKey, LookupTable, Page, Predicate, Scan, Tally};
-use crate::model::{AttributeType, Budget, Cell, ColumnBuilder, Error, Meter, Result, Value, float_bits, limits};
+use crate::model::{Budget, ColumnBuilder, Error, Meter, Result, Value, limits};
 
 /// What a row takes in a table, apart from its text.
 const ROW_BYTES: usize = 56;
@@ -30,12 +30,12 @@ pub(super) fn value(relation: &Relation, field: &Field, visible: Predicate, budg
             // Each part's memory is given back before the next is read.
             let reading = budget.for_part();
             for row in parents.values(&ids, &[parent_key.clone(), field.clone()], usize::MAX, &reading)? {
-                let Some(key) = LookupKey::of(cell_of(&row[0], parent_key.kind)) else { continue };
+                let Some(key) = LookupKey::of(row[0].cell(parent_key.kind)) else { continue };
                 keys.insert(key, keys.len() as u32);
                 match &row[1] {
-                    Value::List(items) => values.push_all(items.iter().map(|item| cell_of(item, field.kind))),
+                    Value::List(items) => values.push_all(items.iter().map(|item| item.cell(field.kind))),
                     Value::Null => values.push_all(std::iter::empty()),
-                    value => values.push_all(std::iter::once(cell_of(value, field.kind))),
+                    value => values.push_all(std::iter::once(value.cell(field.kind))),
                 }
                 let row_bytes = ROW_BYTES + row[0].heap_bytes() + row[1].heap_bytes();
                 meter.add(row_bytes)?;
@@ -61,25 +61,12 @@ pub(super) fn has_key_of(ours: &Side, theirs: &Side, predicate: Predicate, budge
             limits::LISTED_KEYS
         );
     }
-    Ok(Predicate::one_of(only_key(ours)?.clone(), keys.rows.iter().map(|row| cell_of(&row[0], their_key.kind))))
+    Ok(Predicate::one_of(only_key(ours)?.clone(), keys.rows.iter().map(|row| row[0].cell(their_key.kind))))
 }
 
 fn only_key(side: &Side) -> Result<&Field> {
     match &side.keys[..] {
         [key] => Ok(key),
         _ => Err(refusal("follow a relation whose key has several attributes")),
-    }
-}
-
-/// The value is a stored one of that type, so it fits.
-fn cell_of(value: &Value, kind: AttributeType) -> Cell<'_> {
-    match value {
-        Value::Null | Value::List(_) => Cell::Null,
-        Value::Boolean(boolean) => Cell::Number((*boolean).into()),
-        Value::Number(number) => Cell::Number(number.rounded(kind.scale()) as i64),
-        Value::Float(float) => Cell::Number(float_bits(*float)),
-        Value::Date(days) => Cell::Number(*days),
-        Value::Timestamp(time) => Cell::Number(time.0),
-        Value::Text(text) => Cell::Text(text),
     }
 }

@@ -13,14 +13,22 @@ use crate::catalog::{GenerationRecord, Status};
 use crate::config::{Definition, EMBEDDED};
 use crate::engine;
 use crate::engine::folder::bytes_in;
-use crate::live::{Caller, Live, Snapshot};
+use crate::live::{Caller, Live, Model, Snapshot};
 use crate::load::outdated;
 use crate::model::query::Query;
-use crate::model::{self, Budget, Code, DatasetKey, Error, GenerationName, Job, JobId, JobState, Result, Schema, Time};
+use crate::model::{
+    self, Budget, Code, DatasetKey, Error, GenerationName, Job, JobId, JobState, Presentation, Result, Schema, Time,
+};
 
 #[derive(Serialize, ToSchema)]
 struct Dataset {
     key: DatasetKey,
+    /// Its key, unless the config gives it another.
+    title: String,
+    description: Option<String>,
+    /// The default of its queries.
+    timezone: String,
+    fiscal_year_start: u8,
     /// `live`, `empty`, `offline`, `damaged` or `misconfigured`.
     state: &'static str,
     /// Why it is damaged or misconfigured, or why its folders cannot be listed.
@@ -38,6 +46,8 @@ struct Dataset {
     dimension: bool,
     soft_deletes: bool,
     lookups: Vec<Lookup>,
+    #[serde(flatten)]
+    model: Model,
     /// The live one first. Empty for a reader whose rows are filtered.
     generations: Vec<Generation>,
     #[serde(flatten)]
@@ -57,6 +67,8 @@ struct Attribute {
     multi: bool,
     search: bool,
     translated: bool,
+    #[serde(flatten)]
+    presentation: Presentation,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -129,13 +141,14 @@ struct Datasets {
     datasets: Vec<Dataset>,
 }
 
-fn attributes(schema: &Schema) -> Vec<Attribute> {
+fn attributes(schema: &Schema, definition: Option<&Definition>) -> Vec<Attribute> {
     let describe = |a: &model::Attribute| Attribute {
         name: a.name.to_string(),
         kind: a.kind.to_string(),
         multi: a.multi,
         search: a.search,
         translated: a.translated,
+        presentation: definition.map(|definition| (&definition.declared(&a.name)).into()).unwrap_or_default(),
     };
     schema.attributes.iter().map(describe).collect()
 }
@@ -201,7 +214,8 @@ impl<'a> View<'a> {
             .count()
         {
             Err(error) if error.code == Code::EngineUnavailable => Ok(None),
-            Err(error) if error.code == Code::Damaged => Ok(Some(0)),
+            // The grant may follow a relation to a dataset that cannot be read.
+            Err(error) if matches!(error.code, Code::Damaged | Code::DatasetOffline) => Ok(Some(0)),
             counted => counted.map(Some),
         }
     }
@@ -226,7 +240,8 @@ impl<'a> View<'a> {
 
     fn lookup(&self, lookup: &model::Lookup) -> Lookup {
         let dimension = self.snapshot.generations.get(&lookup.dataset);
-        let attributes = dimension.map_or(Vec::new(), |dimension| attributes(&dimension.schema));
+        let definition = self.snapshot.config.datasets.get(&lookup.dataset).map(Arc::as_ref);
+        let attributes = dimension.map_or(Vec::new(), |dimension| attributes(&dimension.schema, definition));
         Lookup { role: lookup.role.clone(), dataset: lookup.dataset.clone(), attributes }
     }
 
@@ -292,8 +307,14 @@ fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> 
         });
         admin = Some(view.for_admins(disk));
     }
+    let definition = view.definition.as_ref().ok().copied();
     Ok(Dataset {
         key: view.key.clone(),
+        title: definition.and_then(|definition| definition.title.clone()).unwrap_or_else(|| view.key.to_string()),
+        description: definition.and_then(|definition| definition.description.clone()),
+        timezone: definition.and_then(|definition| definition.timezone.0.iana_name()).unwrap_or("UTC").to_owned(),
+        fiscal_year_start: definition.map_or(1, |definition| definition.fiscal_year_start),
+        model: definition.map(|definition| Model::of(snapshot, &view.key, definition, caller)).unwrap_or_default(),
         state: view.state(rows),
         error,
         outdated: view.outdated(),
@@ -302,7 +323,7 @@ fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> 
         rows: rows.unwrap_or(0),
         swapped_at: view.served_record().and_then(|record| record.swapped_at),
         loading: next_job.map(|job| Loading { progress: job.progress.filter(|_| job.state == JobState::Running) }),
-        attributes: attributes(&schema),
+        attributes: attributes(&schema, definition),
         key_attributes: schema.key.iter().map(ToString::to_string).collect(),
         dimension: schema.is_dimension(),
         soft_deletes: view.definition.as_ref().is_ok_and(|definition| definition.soft_deletes()),

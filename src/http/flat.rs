@@ -47,7 +47,7 @@ struct Flat {
     select: Option<String>,
     /// For groups: what to group by, separated by commas.
     by: Option<String>,
-    /// For groups; `count` by default.
+    /// For groups, separated by commas or as a JSON list; `count` by default.
     metrics: Option<String>,
     sort: Option<String>,
     /// Absent: all.
@@ -55,7 +55,7 @@ struct Flat {
     offset: Option<String>,
     /// The attribute that `from` and `to` apply to.
     time: Option<String>,
-    /// ISO 8601, or milliseconds since 1970. Inclusive.
+    /// ISO 8601, a relative time such as `now-7d`, or milliseconds since 1970. Inclusive.
     from: Option<String>,
     to: Option<String>,
     /// `iso` (the default) or `epoch`: how times are answered.
@@ -65,6 +65,15 @@ struct Flat {
     deleted: Option<String>,
     versions: Option<String>,
     numbers: Option<String>,
+    /// The attributes that the search reads, separated by commas.
+    search_in: Option<String>,
+    /// Attributes for this request alone, as a JSON object of expressions.
+    computed: Option<String>,
+    /// For groups: `true` adds a last row for the groups that `limit` cuts.
+    others: Option<String>,
+    /// The clock for relative times.
+    now: Option<String>,
+    collation: Option<String>,
 }
 
 impl Flat {
@@ -108,6 +117,28 @@ impl Flat {
             }
         }
         (flat, filters)
+    }
+
+    /// Takes the parameters of the model out of the filters. An attribute of the same name keeps its filter.
+    fn take_model_parameters(&mut self, filters: &mut Vec<FilterParameter>, dataset: &Prepared) {
+        let slots = [
+            ("search_in", &mut self.search_in),
+            ("computed", &mut self.computed),
+            ("others", &mut self.others),
+            ("now", &mut self.now),
+            ("collation", &mut self.collation),
+        ];
+        for (name, slot) in slots {
+            if filters.iter().any(|filter| filter.name == name) && dataset.kind_of(name).is_err() {
+                *slot = filters.extract_if(.., |filter| filter.name == name).last().map(|filter| filter.value);
+            }
+        }
+    }
+
+    /// A query that has only the computed attributes.
+    fn naming_query(&self) -> Result<Query> {
+        let computed = self.computed.as_deref().map(|json| parse_json(json.as_bytes())).transpose();
+        Ok(Query { computed: computed.map_err(|error| error.at("computed"))?, ..Query::default() })
     }
 
     /// `from` and `to`, as the parameters that they abbreviate.
@@ -164,8 +195,18 @@ impl Flat {
             }
             Route::Groups if self.select.is_none() => {
                 let by = self.by.as_deref().map(short_forms).unwrap_or_default();
-                let metrics = self.metrics.as_deref().map(short_forms);
-                let group = Group { by, metrics, having: None, sort, limit, offset };
+                let metrics = match self.metrics.as_deref() {
+                    Some(list) if list.starts_with('[') => {
+                        parse_json::<Group>(format!(r#"{{"metrics":{list}}}"#).as_bytes())?.metrics
+                    }
+                    list => list.map(short_forms),
+                };
+                let others = match self.others.as_deref() {
+                    None | Some("false") => false,
+                    Some("true") => true,
+                    Some(other) => bail!(InvalidQuery, "`others` is true or false, not `{other}`"),
+                };
+                let group = Group { by, metrics, having: None, sort, limit, offset, others };
                 Query { groups: Some(BTreeMap::from([("groups".to_owned(), group)])), ..Query::default() }
             }
             _ => bail!(InvalidQuery, "`select` is for …/rows, and `by` and `metrics` are for …/groups"),
@@ -173,6 +214,10 @@ impl Flat {
         Ok(Query {
             filter: Some(filter),
             search: self.search.clone(),
+            search_in: self.search_in.as_deref().map(split_list),
+            computed: self.naming_query()?.computed,
+            now: self.now.clone(),
+            collation: self.collation.clone(),
             timezone: self.timezone.clone(),
             language: self.language.clone(),
             deleted: variant("deleted", self.deleted.as_deref())?,
@@ -240,7 +285,7 @@ async fn respond(
     let query_string = query_string.unwrap_or_default();
     let budget = app.service.live.budget();
     super::extract::reserve_for_parsing(query_string.as_bytes(), &budget)?;
-    let (flat, filter_parameters) = Flat::parse(&query_string);
+    let (mut flat, mut filter_parameters) = Flat::parse(&query_string);
     let format = match &flat.format {
         Some(name) => FileFormat::try_from(name.clone())?,
         None => FileFormat::Json,
@@ -251,6 +296,8 @@ async fn respond(
     let planned = app.querying(budget, move |live, budget| {
         let snapshot = live.snapshot();
         let dataset = live.prepare(&snapshot, &key, Query::default(), &caller, budget)?;
+        flat.take_model_parameters(&mut filter_parameters, &dataset);
+        let dataset = live.prepare(&snapshot, &key, flat.naming_query()?, &caller, budget)?;
         let query = flat.query(flat.filter(filter_parameters, &dataset)?, route)?;
         let prepared = live.prepare(&snapshot, &key, query, &caller, budget)?;
         let generation = prepared.generation().name.clone();

@@ -25,6 +25,11 @@ mod shapes {
         #[schema(value_type = Object)]
         metrics: Json,
         groups: BTreeMap<String, GroupAnswer>,
+        columns: crate::live::Columns<'static>,
+        /// Present if a related dataset was read through a grant's filter.
+        restricted: Option<bool>,
+        /// For a search that found nothing: one that finds something.
+        did_you_mean: Option<String>,
         cached: bool,
         took_ms: f64,
     }
@@ -47,6 +52,9 @@ mod shapes {
         total: u64,
         #[schema(value_type = Vec<Object>)]
         rows: Vec<Json>,
+        /// If asked for: the metrics over the rows of the groups that `limit` cut.
+        #[schema(value_type = Option<Object>)]
+        others: Option<Json>,
     }
 
     #[derive(ToSchema)]

@@ -10,7 +10,7 @@ use super::results::write_results;
 use super::{State, json_bytes};
 use crate::live::{AnswerJson, CacheLookup, Caller, Live};
 use crate::model::query::Query;
-use crate::model::{Budget, Result, Under, limits};
+use crate::model::{Budget, Result, Time, Under, limits};
 
 /// Query a dataset.
 #[utoipa::path(post, path = "/datasets/{key}/query", operation_id = "query", params(("key" = String, Path)), request_body = Query, responses((status = 200, body = Answer)))]
@@ -65,9 +65,10 @@ pub(super) async fn several(app: State, caller: Caller, _: Params<Nothing>, body
 
 fn answer_all(live: &Live, queries: Vec<Query>, caller: &Caller, budget: &Budget) -> Result<AnswerJson> {
     let snapshot = live.snapshot();
+    let now = Time::now();
     let answer = |mut query: Query| {
         let Some(dataset) = query.dataset.take() else { bail!(InvalidQuery, "it needs `dataset`") };
-        live.answer_in_json(&live.prepare(&snapshot, &dataset, query, caller, budget)?)
+        live.answer_in_json(&live.prepare(&snapshot, &dataset, query, caller, budget)?.at(now))
     };
     write_results(queries, budget, |position, query, out| {
         let answered = answer(query).map_err(|error| error.at(format_args!("queries[{position}]")));

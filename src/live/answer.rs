@@ -1,7 +1,9 @@
 //! What a query found, as values that an encoder writes.
 
+use std::ops::Range;
+
 use crate::model::scan::Field;
-use crate::model::{AttributeType, GenerationName, Value};
+use crate::model::{AttributeType, Format, GenerationName, Presentation, Value};
 
 pub(crate) struct Answer {
     pub generation: GenerationName,
@@ -14,6 +16,20 @@ pub(crate) struct Answer {
     /// One row, if the query has `metrics`.
     pub metrics: Option<Table>,
     pub groups: Vec<NamedTable>,
+    /// A related dataset was read through a grant's filter.
+    pub restricted: bool,
+    /// For a search that found nothing: one that would find something.
+    pub did_you_mean: Option<String>,
+    pub(super) basis: Basis,
+}
+
+/// What an answer rests on, beside its query, its caller, its config and its dataset's generation.
+#[derive(Clone, Default)]
+pub(super) struct Basis {
+    /// The generations of other datasets that it read.
+    pub related: Vec<GenerationName>,
+    /// The times at which a request would get the same answer.
+    pub same_during: Range<i64>,
 }
 
 pub(crate) struct NamedTable {
@@ -27,6 +43,8 @@ pub(crate) struct Table {
     pub total: u64,
     /// Each has one value for each column.
     pub rows: Vec<Vec<Value>>,
+    /// For the rows of the groups that `limit` cut: the columns that follow the keys.
+    pub others: Option<Vec<Value>>,
 }
 
 #[derive(Clone)]
@@ -35,19 +53,39 @@ pub(crate) struct Column {
     pub kind: AttributeType,
     /// Whether its values are lists.
     pub multi: bool,
+    pub label: Option<String>,
+    pub format: Option<Format>,
 }
 
 impl Column {
     pub(super) fn single(name: impl Into<String>, kind: AttributeType) -> Self {
-        Self { name: name.into(), kind, multi: false }
+        Self { name: name.into(), kind, multi: false, label: None, format: None }
     }
 
     pub(super) fn showing(name: impl Into<String>, field: &Field) -> Self {
-        Self { name: name.into(), kind: field.kind, multi: field.multi }
+        Self { multi: field.multi, ..Self::single(name, field.kind) }
+    }
+
+    pub(super) fn presented(self, presentation: &Presentation) -> Self {
+        Self { label: presentation.label.clone(), format: presentation.format, ..self }
     }
 }
 
 impl Answer {
+    pub(super) fn new(generation: GenerationName, page: Table) -> Self {
+        Self {
+            generation,
+            page,
+            cursor: None,
+            facets: Vec::new(),
+            metrics: None,
+            groups: Vec::new(),
+            restricted: false,
+            did_you_mean: None,
+            basis: Basis::default(),
+        }
+    }
+
     /// About how much memory it takes.
     pub(super) fn bytes(&self) -> usize {
         let mut bytes = size_of::<Self>() + self.page.bytes();
@@ -62,6 +100,10 @@ impl Answer {
 }
 
 impl Table {
+    pub(super) fn new(columns: Vec<Column>, total: u64, rows: Vec<Vec<Value>>) -> Self {
+        Self { columns, total, rows, others: None }
+    }
+
     fn bytes(&self) -> usize {
         let columns: usize = self.columns.iter().map(|column| size_of::<Column>() + column.name.len()).sum();
         let rows: usize = self.rows.iter().map(|row| Value::bytes_of_row(row)).sum();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Live;
 use super::access::Caller;
-use super::answer::Answer;
+use super::answer::{Answer, Basis};
 use super::json::{AnswerJson, EncodedAnswer, Origin};
 use super::leases::{Audience, Reading};
 use super::prepared::Prepared;
@@ -26,19 +26,20 @@ impl Live {
     /// The answer as a value, for an encoder other than JSON's.
     pub(crate) fn answer(&self, prepared: &Prepared) -> Result<Arc<Answer>> {
         let key = cache_key(prepared, Request::ValueForQuery(prepared.query.clone()));
-        let cached = key.as_ref().and_then(|key| self.results.value(key));
+        let cached =
+            key.as_ref().and_then(|key| self.results.value(key)).filter(|answer| still_holds(&answer.basis, prepared));
         let (answer, origin) = match cached {
             Some(answer) => (answer, Origin::Cache),
             None => {
-                let answer = Arc::new(prepared.compute(&self.catalog.owner)?);
-                if let Some(key) = key {
+                let answer = Arc::new(self.compute(prepared)?);
+                if let Some(key) = key.filter(|_| is_worth_keeping(&answer.basis)) {
                     self.results.insert_value(key, answer.clone());
                 }
                 (answer, Origin::Scan)
             }
         };
         if answer.cursor.is_some() {
-            self.lease_live_generations(prepared);
+            self.lease_live_generations(prepared, &answer.basis);
         }
         self.record_answer(prepared, origin);
         Ok(answer)
@@ -63,7 +64,7 @@ impl Live {
         // Every query that names no generation and no cursor reads the same generations as the empty one.
         let prepared = self.prepare(snapshot, dataset, Query::default(), caller, budget).ok()?;
         let key = cache_key(&prepared, Request::JsonForText(text.to_vec()))?;
-        let encoded = self.results.json(&key)?;
+        let encoded = self.results.json(&key).filter(|encoded| still_holds(&encoded.basis, &prepared))?;
         self.complete(&prepared, &encoded, Origin::Cache).ok()
     }
 
@@ -73,7 +74,7 @@ impl Live {
         let Some(key) = cache_key(prepared, Request::JsonForQuery(prepared.query.clone())) else {
             return Ok(CacheLookup::Miss(Miss(None)));
         };
-        let Some(encoded) = self.results.json(&key) else {
+        let Some(encoded) = self.results.json(&key).filter(|encoded| still_holds(&encoded.basis, prepared)) else {
             return Ok(CacheLookup::Miss(Miss(Some(key))));
         };
         if let Some(text) = text {
@@ -85,27 +86,38 @@ impl Live {
     }
 
     pub(crate) fn compute_json(&self, prepared: &Prepared, miss: Miss) -> Result<AnswerJson> {
-        let answer = prepared.compute(&self.catalog.owner)?;
+        let answer = self.compute(prepared)?;
         let encoded = EncodedAnswer::new(&answer, prepared.numbers(), &prepared.budget)?;
-        if let Miss(Some(key)) = miss {
+        if let Miss(Some(key)) = miss
+            && is_worth_keeping(&answer.basis)
+        {
             self.results.insert_json(key, encoded.clone());
         }
         self.complete(prepared, &encoded, Origin::Scan)
     }
 
+    fn compute(&self, prepared: &Prepared) -> Result<Answer> {
+        let (answer, derives_columns) = prepared.compute(&self.catalog.owner)?;
+        if derives_columns {
+            self.recent.note(prepared, &answer.basis);
+        }
+        Ok(answer)
+    }
+
     fn complete(&self, prepared: &Prepared, encoded: &EncodedAnswer, origin: Origin) -> Result<AnswerJson> {
         if encoded.has_cursor {
-            self.lease_live_generations(prepared);
+            self.lease_live_generations(prepared, &encoded.basis);
         }
         let took = self.record_answer(prepared, origin);
         encoded.complete(origin, took, &prepared.budget)
     }
 
     /// Keeps them open for the answer's cursor. The others got their lease when they were pinned.
-    fn lease_live_generations(&self, prepared: &Prepared) {
-        let snapshot = &prepared.snapshot;
+    fn lease_live_generations(&self, prepared: &Prepared, basis: &Basis) {
+        let snapshot = &prepared.pinned.snapshot;
         let reading = if prepared.after.is_some() { Reading::LaterPage } else { Reading::FirstPage };
-        for generation in prepared.pinned.all() {
+        let read = basis.related.iter().filter_map(|name| prepared.pinned.would_read(name));
+        for generation in &prepared.kept_by_cursor(read) {
             if snapshot.is_live(&generation.name) {
                 self.leases.renew(generation, snapshot.cursor_lifetime(), reading, Audience::Anyone);
             }
@@ -126,16 +138,27 @@ impl Live {
 
 /// `None` where the dataset's cache is off.
 fn cache_key(prepared: &Prepared, request: Request) -> Option<CacheKey> {
-    if !prepared.uses_cache {
+    let grants = match &prepared.caller {
+        Caller::Limited(grants) => Some(grants.clone()),
+        Caller::Admin(_) | Caller::Reader => None,
+    };
+    // On a later page, grants also go by generations that the answer does not rest on.
+    if !prepared.uses_cache || (grants.is_some() && prepared.after.is_some()) {
         return None;
     }
-    let mut generations = prepared.pinned.names();
-    let mut row_filter = None;
-    if let Some(grant) = &prepared.grant {
-        row_filter = Some(grant.row_filter.clone());
-        if let Some(live_dimensions) = &grant.live_dimensions {
-            generations.extend(live_dimensions.iter().map(|dimension| dimension.name.clone()));
-        }
-    }
-    Some(CacheKey { generations, config_version: prepared.snapshot.config.version, row_filter, request })
+    // A cursor names the dimensions, whether or not they were read.
+    let generations =
+        prepared.kept_by_cursor(std::iter::empty()).iter().map(|generation| generation.name.clone()).collect();
+    Some(CacheKey { generations, config_version: prepared.pinned.snapshot.config.version, grants, request })
+}
+
+/// Whether the request would read what a cached answer did.
+fn still_holds(basis: &Basis, prepared: &Prepared) -> bool {
+    basis.same_during.contains(&prepared.now.0)
+        && basis.related.iter().all(|name| prepared.pinned.would_read(name).is_some())
+}
+
+/// An answer that read the time of day is never right again.
+fn is_worth_keeping(basis: &Basis) -> bool {
+    basis.same_during.end.abs_diff(basis.same_during.start) > 1
 }

@@ -10,11 +10,11 @@ use super::access::Caller;
 use super::answer::{Column, Table};
 use super::json::{AnswerJson, encode_page};
 use super::leases::Reading;
-use super::names::Names;
-use super::pinning::Pinning;
+use super::names::Context;
+use super::pinning::{Pinned, Pinning};
 use crate::engine::{Generation, RowId, Stored};
 use crate::model::scan::{Field, Predicate};
-use crate::model::{AttributeType, Budget, Cell, Job, JobId, LoadReport, Result, system};
+use crate::model::{AttributeType, Budget, Cell, Job, JobId, LoadReport, Result, Time, system};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -43,7 +43,7 @@ impl Live {
         budget: &Budget,
     ) -> Result<AnswerJson> {
         let Some(name) = &load.generation else {
-            return encode_page(&Table { columns: Vec::new(), total: 0, rows: Vec::new() }, None, budget);
+            return encode_page(&Table::new(Vec::new(), 0, Vec::new()), None, budget);
         };
         let snapshot = self.snapshot();
         let pinning = Pinning { live: self, snapshot: &snapshot, caller };
@@ -62,10 +62,12 @@ impl Live {
             Some(before) if kind == ChangeKind::Deleted => before,
             _ => &after,
         };
-        let names = Names::neutral(shown, &[]);
+        let pinned = Pinned::among_live(shown.clone(), &snapshot);
+        let context = Context::new(&pinned, caller, budget, Time::now());
+        let names = context.names();
         let mut columns = Vec::new();
         let mut fields = Vec::new();
-        for name in names.own() {
+        for name in names.stored_names() {
             let field = names.field(&name)?;
             columns.push(Column::showing(name, &field));
             fields.push(field);
@@ -73,7 +75,7 @@ impl Live {
         let end = positions.end.min(ids.len());
         let rows = shown.values(&ids[positions.start.min(end)..end], &fields, usize::MAX, budget)?;
         let cursor = if end < ids.len() && !positions.is_empty() { Some(end.to_string()) } else { None };
-        encode_page(&Table { columns, total: ids.len() as u64, rows }, cursor.as_deref(), budget)
+        encode_page(&Table::new(columns, ids.len() as u64, rows), cursor.as_deref(), budget)
     }
 }
 

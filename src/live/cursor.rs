@@ -8,20 +8,24 @@ use aws_lc_rs::digest::{SHA256, digest};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::engine::folder::Owner;
 use crate::model::query::{Filter, Query};
-use crate::model::{GenerationName, Result};
+use crate::model::{GenerationName, Result, Time};
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Cursor {
-    /// The dataset's own first, then its dimensions'.
+    /// The dataset's own first, then those of the other datasets that go with it.
     pub generations: Vec<GenerationName>,
     pub fingerprint: u64,
     /// Of a fixed width, so that the cursor's length says nothing of it.
     #[serde(with = "postcard::fixint::le")]
     pub position: u64,
+    /// The clock of the first page, if that read it. It is written after the rest, and only if it is there.
+    #[serde(skip)]
+    pub now: Option<Time>,
 }
 
 impl Cursor {
@@ -32,21 +36,35 @@ impl Cursor {
         let mut deciding =
             serde_json::to_value((search, filter, sort, deleted, versions, language, timezone, row_filter))
                 .unwrap_or_default();
+        if let Some(members) = deciding.as_array_mut() {
+            let of_model = json!({"search_in": query.search_in, "computed": query.computed, "now": query.now, "collation": query.collation});
+            members.extend(
+                of_model
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .filter(|(_, value)| !value.is_null())
+                    .map(|member| json!(member)),
+            );
+        }
         deciding.sort_all_objects();
         xxh3_64(deciding.to_string().as_bytes())
     }
 
     pub(super) fn encode(&self, home: &Owner) -> String {
-        encrypt(postcard::to_stdvec(self).expect("a cursor always serializes"), home)
+        let mut bytes = postcard::to_stdvec(self).expect("a cursor always serializes");
+        bytes.extend(self.now.iter().flat_map(|now| now.0.to_le_bytes()));
+        encrypt(bytes, home)
     }
 
     /// The cursor that it gives names at least one generation.
     pub(super) fn decode(text: &str, home: &Owner) -> Result<Self> {
         if let Some(plain) = decrypt(text, home)
-            && let Ok(cursor) = postcard::from_bytes::<Self>(&plain)
+            && let Ok((cursor, rest)) = postcard::take_from_bytes::<Self>(&plain)
             && !cursor.generations.is_empty()
         {
-            return Ok(cursor);
+            let now = rest.try_into().ok().and_then(|bytes| Time(i64::from_le_bytes(bytes)).if_valid());
+            return Ok(Self { now, ..cursor });
         }
         bail!(InvalidCursor, "this is not a cursor that an answer gave")
     }
@@ -84,7 +102,7 @@ mod tests {
         #![proptest_config(crate::model::seeded())]
         #[test]
         fn a_cursor_reads_back_and_a_cut_or_foreign_one_is_refused(fingerprint: u64, position: u64, job in 1..i64::MAX, cut in 2usize..12) {
-            let cursor = Cursor { generations: vec![format!("a-b-{job}").parse().unwrap()], fingerprint, position };
+            let cursor = Cursor { generations: vec![format!("a-b-{job}").parse().unwrap()], fingerprint, position, now: Time(job).if_valid() };
             let (home, other) = (Owner("a".into()), Owner("b".into()));
             let text = cursor.encode(&home);
             prop_assert!(Cursor::decode(&text, &other).is_err());

@@ -2,32 +2,32 @@
 
 use std::sync::Arc;
 
+use super::access::Caller;
+use super::names::Context;
 use super::pinning::Pinned;
 use super::plan::Plan;
-use super::resolve::resolve;
-use crate::config::Config;
-use crate::engine::Generation;
+use super::snapshot::Snapshot;
 use crate::model::query::Query;
-use crate::model::{Code, DatasetKey};
+use crate::model::{Budget, Code, Time};
 
-/// `live` gives a dataset's generation. The dashboards of one that has none cannot be checked yet.
-pub(crate) fn dashboard_mistakes(
-    config: &Config,
-    live: impl Fn(&DatasetKey) -> Option<Arc<Generation>>,
-) -> Vec<String> {
+/// The dashboards of a dataset that has no generation cannot be checked yet.
+pub(crate) fn dashboard_mistakes(snapshot: &Arc<Snapshot>) -> Vec<String> {
     let mut mistakes = Vec::new();
-    for (key, dashboard) in &config.dashboards {
-        let Some(own) = live(&dashboard.dataset) else { continue };
-        let dimensions = own.schema.lookups.iter().filter_map(|lookup| live(&lookup.dataset)).collect();
-        let pinned = Pinned { own, dimensions };
+    let budget = Budget::default();
+    for (key, dashboard) in &snapshot.config.dashboards {
+        let Some(own) = snapshot.generations.get(&dashboard.dataset) else { continue };
+        let pinned = Pinned::among_live(own.clone(), snapshot);
         let mut queries = vec![("filter".to_owned(), Query { filter: dashboard.filter.clone(), ..Query::default() })];
         for (number, tile) in (1..).zip(&dashboard.tiles) {
             queries.push((format!("tile {number}"), tile.query()));
         }
         for (place, query) in queries {
-            let planned = resolve(&query, &pinned, None).and_then(|resolved| Plan::new(&query, resolved));
+            let planned = Plan::new(&query, &Context::new(&pinned, &Caller::Reader, &budget, Time::now()).names());
             if let Err(error) = planned
-                && !matches!(error.code, Code::Damaged | Code::EngineUnavailable)
+                && !matches!(
+                    error.code,
+                    Code::Damaged | Code::EngineUnavailable | Code::DatasetEmpty | Code::DatasetOffline
+                )
             {
                 mistakes.push(format!("config/dashboards/{key}.toml, {place}: {error}"));
             }

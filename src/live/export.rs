@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::answer::Column;
+use super::answer::{Column, Table};
 use super::prepared::Prepared;
-use super::resolve;
 use super::row_pages::RowPages;
-use crate::model::query::{Function, Group, Numbers};
-use crate::model::{AttributeType, Result, suggest};
+use crate::engine::Generation;
+use crate::model::query::{Group, Numbers};
+use crate::model::scan::{Metric, Page, Scan, Tally};
+use crate::model::{Result, Value, suggest};
 use crate::source::export::{Export, ExportColumn};
 
 impl Prepared {
@@ -36,19 +37,16 @@ impl Prepared {
 
     /// The query has one group, and no facets or metrics.
     fn export_group(&self, limit: usize) -> Result<Export> {
-        let mut plan = self.plan()?;
-        plan.scan.page.limit = 0;
-        plan.scan.tallies[0].limit = limit;
-        let found = self.generation().scan(&plan.scan)?;
-        let mut answer = plan.layout.answer(self.generation().name.clone(), found, None);
-        let mut table = answer.groups.remove(0).table;
-
-        // A median may lie half-way between two values, which takes one more decimal.
-        let tally = &plan.scan.tallies[0];
-        for (column, metric) in table.columns[tally.by.len()..].iter_mut().zip(&tally.metrics) {
-            if metric.function == Function::Median && column.kind.is_exact_number() {
-                column.kind = AttributeType::Decimal(column.kind.scale() + 1);
-            }
+        let (table, zone) = self.with_plan(|mut plan, _| {
+            plan.scan.page.limit = 0;
+            plan.layout.tables[0].1.listing.limit = limit;
+            let (mut answer, _) = plan.run(self.generation())?;
+            Ok((answer.groups.remove(0).table, plan.zone))
+        })?;
+        let Table { columns, mut rows, others, .. } = table;
+        if let Some(figures) = others {
+            // It is the last row, and has no keys.
+            rows.push(std::iter::repeat_n(Value::Null, columns.len() - figures.len()).chain(figures).collect());
         }
         // The budget keeps the rows' memory for as long as the pages last.
         let budget = self.budget.clone();
@@ -57,19 +55,23 @@ impl Prepared {
             None
         });
         Ok(Export {
-            columns: export_columns(table.columns),
-            rows: table.rows.len(),
-            pages: Box::new(std::iter::once(Ok(table.rows)).chain(held_until_the_end)),
+            columns: export_columns(columns),
+            rows: rows.len(),
+            pages: Box::new(std::iter::once(Ok(rows)).chain(held_until_the_end)),
             quoted_numbers: self.numbers() == Numbers::String,
-            zone: resolve::names(&self.query, &self.pinned)?.zone,
+            zone,
         })
     }
 
     /// Only the rows' ids are held. Their values are read a page at a time, as the encoder takes them.
     fn export_rows(&self, offset: usize, limit: usize) -> Result<Export> {
-        let plan = self.plan()?;
         let generation = self.pinned.own.clone();
-        let mut ids = generation.sorted(&plan.scan, limit.saturating_add(offset))?;
+        let (plan, mut ids) = self.with_plan(|plan, _| {
+            check_computed_values(&generation, &plan.scan)?;
+            let ids = generation.sorted(&plan.scan, limit.saturating_add(offset))?;
+            Ok((plan, ids))
+        })?;
+        let zone = plan.zone;
         ids.drain(..offset.min(ids.len()));
 
         let rows = ids.len();
@@ -79,9 +81,20 @@ impl Prepared {
             rows,
             pages: Box::new(pages),
             quoted_numbers: self.numbers() == Numbers::String,
-            zone: resolve::names(&self.query, &self.pinned)?.zone,
+            zone,
         })
     }
+}
+
+/// An export that has begun cannot be refused, so a value that is an error is looked for first.
+fn check_computed_values(generation: &Generation, scan: &Scan) -> Result<()> {
+    let computed = scan.page.select.iter().filter(|field| field.can_fail);
+    let metrics: Vec<Metric> = computed.map(|field| Metric { field: Some(field.clone()), ..Metric::COUNT }).collect();
+    if !metrics.is_empty() {
+        let tallies = vec![Tally { metrics, limit: 1, ..Tally::default() }];
+        generation.scan(&Scan { tallies, page: Page::default(), ..scan.clone() })?;
+    }
+    Ok(())
 }
 
 /// The group of that name, else the only one.
@@ -98,5 +111,5 @@ fn choose_group(mut groups: BTreeMap<String, Group>, name: Option<&str>) -> Resu
 }
 
 fn export_columns(columns: Vec<Column>) -> Vec<ExportColumn> {
-    columns.into_iter().map(|Column { name, kind, multi }| ExportColumn { name, kind, multi }).collect()
+    columns.into_iter().map(|Column { name, kind, multi, .. }| ExportColumn { name, kind, multi }).collect()
 }

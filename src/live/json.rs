@@ -1,12 +1,16 @@
 //! Encodes answers as JSON. Writing to a `Vec` cannot fail, so those results are ignored.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::answer::{Answer, NamedTable, Table};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::answer::{Answer, Basis, Column, NamedTable, Table};
 use crate::model::query::Numbers;
-use crate::model::{Budget, Charged, JsonNames, Meter, Result, Value};
+use crate::model::{AttributeType, Budget, Charged, Format, JsonNames, Meter, Result, Value};
 
 /// Where an answer came from.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,6 +24,7 @@ pub(super) enum Origin {
 pub(super) struct EncodedAnswer {
     opening: Arc<[u8]>,
     pub has_cursor: bool,
+    pub basis: Arc<Basis>,
 }
 
 /// It counts against the pool until the client has taken it.
@@ -39,8 +44,20 @@ impl EncodedAnswer {
         }
         encoder.out.extend(br#","groups":"#);
         encoder.named_tables(&answer.groups, "rows")?;
+        encoder.all_columns(answer)?;
+        if answer.restricted {
+            encoder.out.extend(br#","restricted":true"#);
+        }
+        if let Some(search) = &answer.did_you_mean {
+            encoder.out.extend(br#","did_you_mean":"#);
+            let _ = serde_json::to_writer(&mut encoder.out, search);
+        }
         budget.keep(budget.reserve(encoder.out.len())?);
-        Ok(Self { opening: encoder.out.into(), has_cursor: answer.cursor.is_some() })
+        Ok(Self {
+            opening: encoder.out.into(),
+            has_cursor: answer.cursor.is_some(),
+            basis: Arc::new(answer.basis.clone()),
+        })
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -98,10 +115,27 @@ impl<'a> Encoder<'a> {
             let _ = serde_json::to_writer(&mut self.out, name);
             let _ = write!(self.out, r#":{{"total":{},"{rows_member}":"#, table.total);
             self.rows(table)?;
+            if let Some(others) = &table.others {
+                let figures = &table.columns[table.columns.len() - others.len()..];
+                self.out.extend(br#","others":"#);
+                self.row(&JsonNames::new(figures.iter().map(|column| column.name.as_str())), others)?;
+            }
             self.out.push(b'}');
         }
         self.out.push(b'}');
         Ok(())
+    }
+
+    fn all_columns(&mut self, answer: &Answer) -> Result<()> {
+        let before = self.out.len();
+        let columns = Columns {
+            rows: described(&answer.page.columns),
+            metrics: answer.metrics.as_ref().map_or_else(Vec::new, |metrics| described(&metrics.columns)),
+            groups: answer.groups.iter().map(|group| (group.name.as_str(), described(&group.table.columns))).collect(),
+        };
+        self.out.extend(br#","columns":"#);
+        let _ = serde_json::to_writer(&mut self.out, &columns);
+        self.meter.add(self.out.len() - before)
     }
 
     fn rows(&mut self, table: &Table) -> Result<()> {
@@ -127,4 +161,31 @@ impl<'a> Encoder<'a> {
 
 fn column_names(table: &Table) -> JsonNames {
     JsonNames::new(table.columns.iter().map(|column| column.name.as_str()))
+}
+
+/// The columns of an answer's tables.
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Columns<'a> {
+    rows: Vec<DescribedColumn<'a>>,
+    metrics: Vec<DescribedColumn<'a>>,
+    groups: BTreeMap<&'a str, Vec<DescribedColumn<'a>>>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct DescribedColumn<'a> {
+    name: &'a str,
+    #[serde(rename = "type")]
+    #[schema(value_type = String)]
+    kind: AttributeType,
+    /// Its name, unless the config gives it another.
+    label: &'a str,
+    format: Option<Format>,
+}
+
+fn described(columns: &[Column]) -> Vec<DescribedColumn<'_>> {
+    let mut described = Vec::with_capacity(columns.len());
+    for Column { name, kind, label, format, .. } in columns {
+        described.push(DescribedColumn { name, kind: *kind, label: label.as_ref().unwrap_or(name), format: *format });
+    }
+    described
 }

@@ -1,8 +1,8 @@
 //! The live generations, and answering queries from them.
 //!
-//! A query is prepared (`prepared.rs`), its names and its caller's grant are resolved (`resolve.rs`), and it is planned
-//! (`plan/`) and scanned. The `Answer` then goes to an encoder, such as `json.rs`. `answering.rs` puts the result cache
-//! in front of these steps.
+//! A query is prepared (`prepared.rs`) and planned (`plan/`), which resolves its names and its caller's grants
+//! (`names/`). The engine scans, and the tallies become tables (`tables/`). The `Answer` then goes to an encoder, such
+//! as `json.rs`. `answering.rs` puts the result cache in front of these steps.
 
 mod access;
 mod answer;
@@ -10,22 +10,23 @@ mod answering;
 mod changes;
 mod cursor;
 mod dashboards;
+mod description;
 mod export;
 mod exposition;
 mod json;
 mod leases;
-mod lookups;
 mod metrics;
+mod model_check;
 mod names;
 mod pinning;
 mod plan;
 mod prepared;
-mod resolve;
+mod rehearsal;
 mod results;
 mod row_pages;
 mod snapshot;
+mod tables;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub(crate) use access::Caller;
@@ -35,13 +36,16 @@ pub(crate) use changes::ChangeKind;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) use cursor::{decrypt as decrypt_cursor, encrypt as encrypt_cursor};
 pub(crate) use dashboards::dashboard_mistakes;
-pub(crate) use json::AnswerJson;
+pub(crate) use description::Model;
+pub(crate) use json::{AnswerJson, Columns};
 pub(crate) use metrics::Metrics;
+pub(crate) use model_check::{hidden_names, model_mistakes};
 use parking_lot::RwLock;
 pub(crate) use prepared::Prepared;
 pub(crate) use snapshot::Snapshot;
 
 use self::leases::Leases;
+use self::rehearsal::RecentQuestions;
 use self::results::ResultCache;
 use crate::catalog::{Catalog, GenerationRecord};
 use crate::config::{Config, MemoryShares};
@@ -55,19 +59,23 @@ pub(crate) struct Live {
     pub metrics: Metrics,
     results: ResultCache,
     leases: Leases,
+    recent: RecentQuestions,
 }
 
 impl Live {
     pub(crate) fn new(config: Config, catalog: Catalog) -> Self {
         let engines = Engines::new(&config, catalog.owner.clone());
         let results = ResultCache::new(MemoryShares::of(&config.settings.server).result_cache as u64);
-        let snapshot = RwLock::new(Arc::new(Snapshot {
-            config: Arc::new(config),
-            generations: BTreeMap::new(),
-            offline: BTreeSet::new(),
-            damaged: BTreeMap::new(),
-        }));
-        Self { snapshot, catalog, engines, metrics: Metrics::default(), results, leases: Leases::default() }
+        let snapshot = RwLock::new(Arc::new(Snapshot::empty(Arc::new(config))));
+        Self {
+            snapshot,
+            catalog,
+            engines,
+            metrics: Metrics::default(),
+            results,
+            leases: Leases::default(),
+            recent: RecentQuestions::default(),
+        }
     }
 
     pub(crate) fn snapshot(&self) -> Arc<Snapshot> {
@@ -97,10 +105,8 @@ impl Live {
         if let Some(successor) = snapshot.generations.get(&outgoing.name.dataset) {
             outgoing.cool(successor);
         }
-        if outgoing.schema.is_dimension() {
-            for facts in snapshot.generations.values() {
-                facts.forget_lookups(&outgoing.name);
-            }
+        for generation in snapshot.generations.values() {
+            generation.forget_what_read(&outgoing.name);
         }
         self.tidy();
     }

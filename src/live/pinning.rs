@@ -11,27 +11,49 @@ use crate::catalog::Status;
 use crate::engine::Generation;
 use crate::model::{DatasetKey, GenerationName, Result, Under};
 
-/// A generation of a dataset, and one of each of its dimensions that has any.
+/// A generation of a dataset, and the one of every other dataset that goes with it.
+#[derive(Clone)]
 pub(super) struct Pinned {
     pub own: Arc<Generation>,
-    pub dimensions: Vec<Arc<Generation>>,
+    /// Those of a cursor, or of a held job. They take the place of the snapshot's.
+    pub others: Vec<Arc<Generation>>,
+    pub snapshot: Arc<Snapshot>,
 }
 
 impl Pinned {
-    /// The dataset's own first.
-    pub(super) fn all(&self) -> impl Iterator<Item = &Arc<Generation>> {
-        std::iter::once(&self.own).chain(&self.dimensions)
+    /// With the live generations of all other datasets.
+    pub(super) fn among_live(own: Arc<Generation>, snapshot: &Arc<Snapshot>) -> Self {
+        Self { own, others: Vec::new(), snapshot: snapshot.clone() }
     }
 
-    pub(super) fn names(&self) -> Vec<GenerationName> {
-        self.all().map(|generation| generation.name.clone()).collect()
+    /// The dataset's own first.
+    pub(super) fn all(&self) -> impl Iterator<Item = &Arc<Generation>> {
+        std::iter::once(&self.own).chain(&self.others)
+    }
+
+    /// It goes on answering for its facts while it is offline.
+    pub(super) fn dimension(&self, dataset: &DatasetKey) -> Option<Arc<Generation>> {
+        self.chosen(dataset).or_else(|| self.snapshot.generations.get(dataset)).cloned()
+    }
+
+    pub(super) fn related(&self, dataset: &DatasetKey) -> Result<Arc<Generation>> {
+        self.chosen(dataset).map_or_else(|| self.snapshot.serving(dataset), Ok).cloned()
+    }
+
+    /// The generation of this name, if it is the one of its dataset that a query would read.
+    pub(super) fn would_read(&self, name: &GenerationName) -> Option<Arc<Generation>> {
+        self.related(&name.dataset).ok().filter(|generation| generation.name == *name)
+    }
+
+    fn chosen(&self, dataset: &DatasetKey) -> Option<&Arc<Generation>> {
+        self.all().find(|generation| generation.name.dataset == *dataset)
     }
 }
 
 /// Finds generations for one caller, at one instant.
 pub(super) struct Pinning<'a> {
     pub live: &'a Live,
-    pub snapshot: &'a Snapshot,
+    pub snapshot: &'a Arc<Snapshot>,
     pub caller: &'a Caller,
 }
 
@@ -54,38 +76,20 @@ impl Pinning<'_> {
             self.snapshot.serving(dataset)?.clone()
         };
 
-        let mut pinned = Pinned { own: own.clone(), dimensions: Vec::new() };
-        for lookup in &own.schema.lookups {
-            if pinned.all().any(|generation| generation.name.dataset == lookup.dataset) {
-                continue;
-            }
-            if let Some(dimension) = self.dimension(&lookup.dataset, &own.name, cursor)? {
-                pinned.dimensions.push(dimension);
+        let mut pinned = Pinned::among_live(own, self.snapshot);
+        for name in cursor.iter().flat_map(|cursor| &cursor.generations[1..]) {
+            pinned.others.push(self.by_name(name, Reading::LaterPage).under("cursor")?);
+        }
+        if !self.snapshot.is_live(&pinned.own.name) && self.caller.is_admin() {
+            // A held generation goes with the others that its job holds.
+            for dataset in self.snapshot.config.dataset_keys() {
+                let of_same_job = GenerationName { dataset: dataset.clone(), job: pinned.own.name.job };
+                if pinned.chosen(dataset).is_none() && self.is_held(&of_same_job) {
+                    pinned.others.push(self.by_name(&of_same_job, Reading::FirstPage)?);
+                }
             }
         }
         Ok(pinned)
-    }
-
-    /// The generation of a dimension that goes with `facts`.
-    fn dimension(
-        &self,
-        dimension: &DatasetKey,
-        facts: &GenerationName,
-        cursor: Option<&Cursor>,
-    ) -> Result<Option<Arc<Generation>>> {
-        if let Some(cursor) = cursor
-            && let Some(name) = cursor.generations.iter().find(|name| name.dataset == *dimension)
-        {
-            return self.by_name(name, Reading::LaterPage).under("cursor").map(Some);
-        }
-        if !self.snapshot.is_live(facts) {
-            // Held facts go with the dimension that their job holds too.
-            let of_same_job = GenerationName { dataset: dimension.clone(), job: facts.job };
-            if self.is_held(&of_same_job) {
-                return self.by_name(&of_same_job, Reading::FirstPage).map(Some);
-            }
-        }
-        Ok(self.snapshot.generations.get(dimension).cloned())
     }
 
     fn is_held(&self, name: &GenerationName) -> bool {

@@ -5,27 +5,33 @@ use std::time::Instant;
 
 use super::Live;
 use super::access::Caller;
-use super::answer::Answer;
+use super::answer::{Answer, Basis};
 use super::cursor::Cursor;
+use super::names::Context;
 use super::pinning::{Pinned, Pinning};
 use super::plan::Plan;
-use super::resolve::{self, Grant};
 use super::snapshot::Snapshot;
 use crate::engine::Generation;
 use crate::engine::folder::Owner;
+use crate::model::calendar::Clock;
 use crate::model::query::{Filter, Numbers, Query};
-use crate::model::{AttributeType, Budget, DatasetKey, Result, Under};
+use crate::model::{
+    AttributeType, Budget, Code, Computed, DatasetKey, Presentation, Result, Time, Under, limits, time,
+};
 
+#[derive(Clone)]
 pub(crate) struct Prepared {
     pub(super) query: Arc<Query>,
     pub(super) pinned: Pinned,
-    /// `None` if the caller may see every row.
-    pub(super) grant: Option<Grant>,
+    pub(super) caller: Caller,
     /// The position of the query's cursor.
     pub(super) after: Option<u64>,
     /// Whether the dataset's cache is on.
     pub(super) uses_cache: bool,
-    pub(super) snapshot: Arc<Snapshot>,
+    /// The time of the request.
+    pub(super) now: Time,
+    /// The clock of the cursor's first page.
+    pub(super) first_now: Option<Time>,
     pub(super) started: Instant,
     pub(super) budget: Budget,
 }
@@ -52,18 +58,15 @@ impl Live {
         let cursor = read_cursor(&query, dataset, row_filter, &self.catalog.owner).under("cursor")?;
         let pinning = Pinning { live: self, snapshot, caller };
         let pinned = pinning.for_query(dataset, query.generation.as_ref(), cursor.as_ref())?;
-        let grant = match row_filter {
-            None => None,
-            Some(row_filter) if cursor.is_some() => Some(Grant::for_later_page(row_filter, &pinned.own, snapshot)),
-            Some(row_filter) => Some(Grant::for_first_page(row_filter)),
-        };
         Ok(Prepared {
             query: Arc::new(query),
             pinned,
-            grant,
+            caller: caller.clone(),
+            now: Time::now(),
+            first_now: cursor.as_ref().and_then(|cursor| cursor.now),
             after: cursor.map(|cursor| cursor.position),
             uses_cache: definition.cache,
-            snapshot: snapshot.clone(),
+
             started,
             budget: budget.for_part(),
         })
@@ -93,24 +96,61 @@ impl Prepared {
         &self.pinned.own
     }
 
+    /// For the queries of a batch, which share one reading of the clock.
+    pub(crate) fn at(self, now: Time) -> Self {
+        Self { now, ..self }
+    }
+
     pub(crate) fn kind_of(&self, attribute: &str) -> Result<AttributeType> {
-        let names = resolve::names(&self.query, &self.pinned)?;
-        Ok(names.field(attribute)?.kind)
+        Ok(self.context(false)?.names().field(attribute)?.kind)
     }
 
     /// The number of rows that match.
     pub(crate) fn count(&self) -> Result<u64> {
-        self.generation().count(&self.plan()?.scan.predicate)
+        self.with_plan(|plan, _| self.generation().count(&plan.scan.predicate))
     }
 
     pub(super) fn numbers(&self) -> Numbers {
         self.query.numbers.unwrap_or(Numbers::Number)
     }
 
-    pub(super) fn plan(&self) -> Result<Plan> {
-        let resolved = resolve::resolve(&self.query, &self.pinned, self.grant.as_ref())?;
-        let mut plan = Plan::new(&self.query, resolved)?;
-        plan.scan.budget = self.budget.clone();
+    /// What the query's names are read with.
+    pub(super) fn context(&self, wide: bool) -> Result<Context<'_>> {
+        let query = &*self.query;
+        let mut context = Context::new(&self.pinned, &self.caller, &self.budget, self.now);
+        context.language = query.language.as_deref();
+        context.wide = wide;
+        context.is_later_page = self.after.is_some();
+        if let Some(name) = &query.timezone {
+            context.zone = time::zone(name).under("timezone")?;
+        }
+        if let Some(text) = &query.now {
+            context.clock = Clock::at(Time::parse(text, &context.zone).under("now")?);
+        } else if let Some(now) = self.first_now {
+            context.clock = Clock::at(now);
+        }
+        context.computed = computed_attributes(query).under("computed")?;
+        Ok(context)
+    }
+
+    /// Computed numbers are first taken to fit 64 bits. If one does not, the work is done again with 128.
+    pub(super) fn with_plan<T>(&self, work: impl Fn(Plan, &Context) -> Result<T>) -> Result<T> {
+        let attempt = |wide| {
+            let context = self.context(wide)?;
+            work(self.plan(&context)?, &context)
+        };
+        match attempt(false) {
+            Err(error) if error.code == Code::OutOfRange => attempt(true),
+            result => result,
+        }
+    }
+
+    fn plan(&self, context: &Context) -> Result<Plan> {
+        let names = context.names();
+        for (name, _) in &context.computed {
+            names.meaning(name).under(name.as_str()).under("computed")?;
+        }
+        let mut plan = Plan::new(&self.query, &names)?;
         if self.after.is_some() {
             plan.scan.page.after = self.after;
             // The first page has already skipped `offset` rows.
@@ -119,16 +159,61 @@ impl Prepared {
         Ok(plan)
     }
 
-    /// Plans and scans, whatever the result cache holds.
-    pub(super) fn compute(&self, home: &Owner) -> Result<Answer> {
-        let plan = self.plan()?;
-        let found = self.generation().scan(&plan.scan)?;
-        let cursor = found.last.map(|position| self.cursor_at(position).encode(home));
-        Ok(plan.layout.answer(self.generation().name.clone(), found, cursor))
+    /// Plans and scans, whatever the result cache holds. Also tells whether it derived any column.
+    pub(super) fn compute(&self, home: &Owner) -> Result<(Answer, bool)> {
+        self.with_plan(|mut plan, context| {
+            let (mut answer, last) = plan.run(self.generation())?;
+            if let Some(position) = last {
+                answer.cursor = Some(self.cursor_at(position, context)?.encode(home));
+            }
+            let reads = context.reads();
+            let mut same_during = reads.same_grants_during;
+            if self.query.now.is_none() && self.first_now.is_none() {
+                let same_clock = context.clock.same_during();
+                same_during = same_during.start.max(same_clock.start)..same_during.end.min(same_clock.end);
+            }
+            let related = reads.generations.iter().map(|generation| generation.name.clone()).collect();
+            answer.basis = Basis { related, same_during };
+            answer.restricted = reads.restricted;
+            Ok((answer, context.derives_columns()))
+        })
     }
 
-    fn cursor_at(&self, position: u64) -> Cursor {
-        let row_filter = self.grant.as_ref().map(|grant| &*grant.row_filter);
-        Cursor { generations: self.pinned.names(), fingerprint: Cursor::fingerprint(&self.query, row_filter), position }
+    /// The generations that a cursor keeps: those that were read, and the dimensions, which a later page may select.
+    pub(super) fn kept_by_cursor(&self, read: impl Iterator<Item = Arc<Generation>>) -> Vec<Arc<Generation>> {
+        let dimensions =
+            self.pinned.own.schema.lookups.iter().filter_map(|lookup| self.pinned.dimension(&lookup.dataset));
+        let mut kept: Vec<Arc<Generation>> = Vec::new();
+        for generation in self.pinned.all().cloned().chain(dimensions).chain(read) {
+            if kept.iter().all(|known| known.name != generation.name) {
+                kept.push(generation);
+            }
+        }
+        kept
     }
+
+    fn cursor_at(&self, position: u64, context: &Context) -> Result<Cursor> {
+        let row_filter = self.caller.row_filter(self.pinned.own.name.dataset.as_str())?;
+        let kept = self.kept_by_cursor(context.reads().generations.into_iter());
+        let has_read_clock = context.clock.readings() > 0 && self.query.now.is_none();
+        Ok(Cursor {
+            generations: kept.iter().map(|generation| generation.name.clone()).collect(),
+            fingerprint: Cursor::fingerprint(&self.query, row_filter),
+            position,
+            now: self.first_now.or(has_read_clock.then_some(self.now)),
+        })
+    }
+}
+
+fn computed_attributes(query: &Query) -> Result<Vec<(String, Computed)>> {
+    let mut attributes = Vec::new();
+    for (name, form) in query.computed.iter().flatten() {
+        if attributes.len() == limits::LIST_ITEMS {
+            bail!(LimitExceeded, "a query may have up to {} computed attributes", limits::LIST_ITEMS);
+        }
+        let computed = Computed::from(form.clone());
+        Presentation::from(&computed).validate().under(name.as_str())?;
+        attributes.push((name.clone(), computed));
+    }
+    Ok(attributes)
 }

@@ -1,22 +1,23 @@
 //! The result cache.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::answer::Answer;
+use super::answer::{Answer, Basis};
 use super::json::EncodedAnswer;
 use crate::model::query::{Filter, Query};
 use crate::model::{GenerationName, bytes_of_json, bytes_of_object};
 
-/// What an entry takes beyond its request, row filter and answer.
+/// What an entry takes beyond its request, grants and answer.
 const ENTRY_BYTES: usize = 300;
 
-/// Everything that an answer depends on. A slow query can only store its result under the generations that
-/// it read, so no later request can get it.
+/// With the answer's own [`Basis`], everything that it depends on. A slow query can only store its result under the
+/// generations that it read, so no later request can get it.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct CacheKey {
     pub generations: Vec<GenerationName>,
     pub config_version: u64,
-    pub row_filter: Option<Arc<Filter>>,
+    pub grants: Option<Arc<BTreeMap<String, Filter>>>,
     pub request: Request,
 }
 
@@ -66,8 +67,12 @@ impl ResultCache {
     }
 
     pub(super) fn invalidate(&self, generation: &GenerationName) {
-        for (key, _) in &self.0 {
-            if key.generations.contains(generation) {
+        for (key, cached) in &self.0 {
+            let basis: &Basis = match &cached {
+                Cached::Json(encoded) => &encoded.basis,
+                Cached::Value(answer) => &answer.basis,
+            };
+            if key.generations.contains(generation) || basis.related.contains(generation) {
                 self.0.invalidate(&*key);
             }
         }
@@ -86,10 +91,10 @@ fn weigh(key: &CacheKey, cached: &Cached) -> u32 {
             bytes_of_json(&serde_json::to_value(query).unwrap_or_default())
         }
     };
-    let row_filter = key.row_filter.as_deref().map_or(0, bytes_of_object);
+    let grants: usize = key.grants.iter().flat_map(|grants| grants.values()).map(bytes_of_object).sum();
     let answer = match cached {
         Cached::Json(encoded) => encoded.bytes(),
         Cached::Value(answer) => answer.bytes(),
     };
-    (ENTRY_BYTES + request + row_filter + answer).try_into().unwrap_or(u32::MAX)
+    (ENTRY_BYTES + request + grants + answer).try_into().unwrap_or(u32::MAX)
 }

@@ -20,6 +20,22 @@ pub(crate) struct Snapshot {
 }
 
 impl Snapshot {
+    /// As it would be with these generations live.
+    pub(crate) fn with(&self, incoming: &[Arc<Generation>]) -> Self {
+        let mut next = self.clone();
+        for generation in incoming {
+            let dataset = &generation.name.dataset;
+            next.offline.remove(dataset);
+            next.damaged.remove(dataset);
+            next.generations.insert(dataset.clone(), generation.clone());
+        }
+        next
+    }
+
+    pub(crate) fn empty(config: Arc<Config>) -> Self {
+        Self { config, generations: BTreeMap::new(), offline: BTreeSet::new(), damaged: BTreeMap::new() }
+    }
+
     /// Why the dataset's live generation cannot be read whole, if it cannot.
     pub(crate) fn damage(&self, dataset: &DatasetKey) -> Option<&Error> {
         self.damaged.get(dataset).or_else(|| self.generations.get(dataset)?.damage())

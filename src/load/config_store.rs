@@ -5,8 +5,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::config::Config;
-use crate::live::{Live, dashboard_mistakes};
-use crate::model::Result;
+use crate::live::{Live, Snapshot, dashboard_mistakes, hidden_names, model_mistakes};
+use crate::model::{DatasetKey, Recipe, Result};
 
 pub(crate) struct ConfigStore {
     /// Its snapshot holds the config in force, so that a query sees one config with its generations.
@@ -31,6 +31,7 @@ impl ConfigStore {
                 "[auth] was removed, which would open the server to everyone; restart the server to do that"
             );
         }
+        self.refuse_new_model_mistakes(&config)?;
         self.live.engines.configure(&config);
         self.live.change(|snapshot| snapshot.config = config.clone());
         for warning in self.warnings() {
@@ -43,7 +44,33 @@ impl ConfigStore {
     /// All that is doubtful or mistaken in the config that is in force.
     pub(crate) fn warnings(&self) -> Vec<String> {
         let snapshot = self.live.snapshot();
-        let of_dashboards = dashboard_mistakes(&snapshot.config, |dataset| snapshot.generations.get(dataset).cloned());
-        [snapshot.config.warnings(), snapshot.config.mistakes(), of_dashboards].concat()
+        let of_model = model_mistakes(&snapshot).iter().map(ToString::to_string).collect();
+        let config = &snapshot.config;
+        [config.warnings(), hidden_names(&snapshot), config.mistakes(), of_model, dashboard_mistakes(&snapshot)]
+            .concat()
     }
+
+    /// A mistake that the config in force has too does not hold up other changes. Nor does one in a dataset whose
+    /// source changes with it, since the column that it misses may come with the next load.
+    fn refuse_new_model_mistakes(&self, config: &Arc<Config>) -> Result<()> {
+        let before = self.live.snapshot();
+        let mut mistakes = model_mistakes(&Arc::new(Snapshot { config: config.clone(), ..Snapshot::clone(&before) }));
+        mistakes.retain(|mistake| {
+            mistake.datasets.iter().all(|dataset| recipes(config, dataset) == recipes(&before.config, dataset))
+        });
+        if mistakes.is_empty() {
+            return Ok(());
+        }
+        let known = model_mistakes(&before);
+        match mistakes.iter().find(|mistake| !known.iter().any(|known| known.is_same_part(mistake))) {
+            Some(mistake) => bail!(InvalidConfig, "{mistake}"),
+            None => Ok(()),
+        }
+    }
+}
+
+/// What shapes the dataset's rows.
+fn recipes(config: &Config, dataset: &DatasetKey) -> Vec<Recipe> {
+    let Some(definition) = config.datasets.get(dataset) else { return Vec::new() };
+    definition.sources.iter().map(|source| config.recipe(definition, source)).collect()
 }

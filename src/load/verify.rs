@@ -13,7 +13,7 @@ use crate::catalog::{self, Catalog, JobFilter, PublicationStatus, State};
 use crate::config::Config;
 use crate::engine::folder::Owner;
 use crate::engine::{Engines, SoundFiles};
-use crate::live::dashboard_mistakes;
+use crate::live::{Snapshot, dashboard_mistakes, hidden_names, model_mistakes};
 use crate::model::{AtPath, Code, DatasetKey, Result};
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -55,7 +55,7 @@ pub(crate) struct Report {
 }
 
 /// It can run beside a server, which then holds the catalog and is the one to verify it.
-pub(crate) fn verify(config: &Config) -> Report {
+pub(crate) fn verify(config: &Arc<Config>) -> Report {
     let counts = format!("{} dataset(s), {} plan(s)", config.datasets.len(), config.plans.len());
     let mut report = Report::default();
     if config.bad_files.is_empty() {
@@ -125,7 +125,7 @@ fn verify_idle_catalog(config: &Config, findings: &mut Vec<Finding>) -> Result<O
     Ok(Some(catalog.state()))
 }
 
-fn verify_generations(config: &Config, state: &State, report: &mut Report) {
+fn verify_generations(config: &Arc<Config>, state: &State, report: &mut Report) {
     let (engines, mut sound) = (Engines::new(config, Owner::default()), SoundFiles::default());
     for record in state.generations() {
         for copy in store::copies_of(record, config) {
@@ -144,11 +144,16 @@ fn verify_generations(config: &Config, state: &State, report: &mut Report) {
             report.findings.push(Finding::new(shown, result.map(|()| "checksums match".into())));
         }
     }
-    let open_live = |dataset: &DatasetKey| {
-        let record = state.dataset(dataset)?.live()?;
-        engines.open(record.name.clone(), record.schema.clone()).ok().map(Arc::new)
-    };
-    report.findings.extend(dashboard_mistakes(config, open_live).into_iter().map(Finding::of_mistake));
+    let mut snapshot = Snapshot::empty(config.clone());
+    for record in state.datasets().filter_map(|(_, dataset)| dataset.live()) {
+        if let Ok(generation) = engines.open(record.name.clone(), record.schema.clone()) {
+            snapshot.generations.insert(record.name.dataset.clone(), Arc::new(generation));
+        }
+    }
+    let snapshot = Arc::new(snapshot);
+    report.findings.extend(hidden_names(&snapshot).into_iter().map(|warning| Finding::warning("config", warning)));
+    let of_model = model_mistakes(&snapshot).into_iter().map(|mistake| mistake.to_string());
+    report.findings.extend(of_model.chain(dashboard_mistakes(&snapshot)).map(Finding::of_mistake));
 }
 
 /// The uploads that wait, and whatever nothing accounts for.

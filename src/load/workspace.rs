@@ -65,6 +65,11 @@ impl<'a> Workspace<'a> {
         facts
     }
 
+    /// The generations that would go live.
+    pub(super) fn incoming(&self) -> Vec<Arc<Generation>> {
+        self.pending.values().filter(|pending| pending.swaps()).map(|pending| pending.generation.clone()).collect()
+    }
+
     pub(super) fn record(&self, dataset: &DatasetKey) -> Option<GenerationRecord> {
         match self.pending.get(dataset) {
             Some(pending) => Some(pending.record.clone()),

@@ -6,9 +6,11 @@ use std::ops::Bound;
 use jiff::tz::TimeZone;
 use serde_json::Value as Json;
 
+use super::calendar::{Calendar, Clock};
+use super::expression::Written;
 use super::query::Filter;
-use super::scan::{Field, Predicate, Test};
-use super::{AttributeType, Error, Like, PathStep, Result, Scalar, Under, ValueTest, limits, suggest};
+use super::scan::{Field, Predicate, Test, wide};
+use super::{AttributeType, Error, Like, PathStep, Result, Scalar, Time, Under, ValueTest, limits, suggest};
 
 pub(crate) const OPERATORS: [&str; 9] = ["eq", "ne", "gt", "gte", "lt", "lte", "in", "not_in", "like"];
 
@@ -19,8 +21,20 @@ pub(crate) enum Condition {
     Any(Vec<Condition>),
     Not(Box<Condition>),
     On(String, Comparison),
+    /// `$expr`.
+    Holds(Written),
+    /// `$has`: a row at the other end of this relation passes.
+    Has(String, Box<Condition>),
     /// Means what the inner condition does, and adds its place in the filter to an error's path.
     Placed(PathStep, Box<Condition>),
+}
+
+/// What the names in a filter stand for.
+pub(crate) trait Subject {
+    fn field(&self, name: &str) -> Result<Field>;
+    fn holds(&self, expression: &Written) -> Result<Predicate>;
+    fn has(&self, relation: &str, condition: &Condition) -> Result<Predicate>;
+    fn calendar(&self) -> Calendar<'_>;
 }
 
 /// One of a filter's top-level entries.
@@ -85,19 +99,25 @@ impl Condition {
         Self::Placed(step.into(), Box::new(self))
     }
 
-    pub(crate) fn resolve(&self, field: &dyn Fn(&str) -> Result<Field>, zone: &TimeZone) -> Result<Predicate> {
+    pub(crate) fn resolve(&self, subject: &dyn Subject) -> Result<Predicate> {
         let resolve_each = |conditions: &[Self]| -> Result<Vec<Predicate>> {
-            conditions.iter().map(|condition| condition.resolve(field, zone)).collect()
+            conditions.iter().map(|condition| condition.resolve(subject)).collect()
         };
         match self {
             Self::All(conditions) => Ok(Predicate::All(resolve_each(conditions)?)),
             Self::Any(conditions) => Ok(Predicate::Any(resolve_each(conditions)?)),
-            Self::Not(condition) => Ok(condition.resolve(field, zone)?.not()),
-            Self::Placed(step, condition) => condition.resolve(field, zone).map_err(|error| error.under(step.clone())),
+            Self::Not(condition) => Ok(condition.resolve(subject)?.not()),
+            Self::Placed(step, condition) => condition.resolve(subject).map_err(|error| error.under(step.clone())),
+            Self::Holds(expression) => subject.holds(expression).map_err(|error| error.at("`$expr`")),
+            Self::Has(relation, condition) => subject.has(relation, condition),
             Self::On(name, comparison) => {
-                let field = field(name)?;
-                let test =
-                    comparison.test(field.kind, zone).map_err(|error| error.at(format_args!("filter on `{name}`")))?;
+                let field = subject.field(name)?;
+                let test = if field.wide {
+                    comparison.wide_test(field.kind, subject.calendar())
+                } else {
+                    comparison.test(field.kind, subject.calendar())
+                };
+                let test = test.map_err(|error| error.at(format_args!("filter on `{name}`")))?;
                 Ok(Predicate::Test(field, test))
             }
         }
@@ -125,11 +145,29 @@ impl Parser {
             ("$or", Json::Array(filters)) => self.operands(name, filters, depth).map(Condition::Any),
             ("$and" | "$or", _) => Err(fault!(InvalidQuery, "`{name}` takes a list of filters")),
             ("$not", _) => self.operand(name, json, depth).map(Condition::negated),
+            ("$expr", Json::String(text)) => {
+                Written::parse(text).map(Condition::Holds).map_err(|error| error.at("`$expr`"))
+            }
+            ("$expr", _) => Err(fault!(InvalidQuery, "`$expr` takes a condition in SQL, as a string")),
+            ("$has", Json::Object(filters)) if !filters.is_empty() => self.related(filters, depth),
+            ("$has", _) => {
+                Err(fault!(InvalidQuery, "`$has` takes a relation's name and a filter, as in {{\"lines\": {{}}}}"))
+            }
             (_, Json::Object(operators)) => operations(name, operators),
             (_, Json::Array(values)) => one_of(name, values),
             _ => one_of(name, std::slice::from_ref(json)),
         };
         Ok(condition.under(name)?.placed(name))
+    }
+
+    fn related(&mut self, filters: &Filter, depth: usize) -> Result<Condition> {
+        let mut conditions = Vec::new();
+        for (relation, json) in filters {
+            self.count_entry(depth)?;
+            let condition = self.operand("$has", json, depth).under(relation.as_str())?;
+            conditions.push(Condition::Has(relation.clone(), Box::new(condition)).placed(relation.as_str()));
+        }
+        Ok(Condition::All(conditions))
     }
 
     fn count_entry(&mut self, depth: usize) -> Result<()> {
@@ -224,7 +262,12 @@ fn operations(name: &str, operators: &Filter) -> Result<Condition> {
 }
 
 impl Comparison {
-    pub(crate) fn test(&self, kind: AttributeType, zone: &TimeZone) -> Result<Test> {
+    /// For a load, whose relative times count from the present and know no fiscal year.
+    pub(crate) fn test_now(&self, kind: AttributeType, zone: &TimeZone) -> Result<Test> {
+        self.test(kind, Calendar { zone, fiscal_year_start: 1, clock: &Clock::at(Time::now()) })
+    }
+
+    pub(crate) fn test(&self, kind: AttributeType, calendar: Calendar) -> Result<Test> {
         match self {
             Self::Present => Ok(Test::Present),
             Self::Like(pattern) => {
@@ -242,7 +285,7 @@ impl Comparison {
             Self::OneOf(texts) => {
                 let mut ranges = Vec::new();
                 for text in texts {
-                    if let Some(range) = stored(span(kind, text, zone)?) {
+                    if let Some(range) = stored(span(kind, text, calendar)?) {
                         ranges.push(range);
                     }
                 }
@@ -254,15 +297,27 @@ impl Comparison {
                 let high = tightest_text_bound(limits, Ordering::Less);
                 Ok(Test::Texts([(low, high)].into()))
             }
-            Self::Within(limits) => match range(limits, kind, zone)? {
+            Self::Within(limits) => match range(limits, kind, calendar)? {
                 Some(range) => Ok(Test::Numbers([range].into())),
                 None => Ok(Test::Numbers([].into())),
             },
         }
     }
 
+    /// For a field of [`wide`] numbers.
+    fn wide_test(&self, kind: AttributeType, calendar: Calendar) -> Result<Test> {
+        let mut ranges = match self {
+            Self::Present | Self::Like(_) => return self.test(kind, calendar),
+            Self::OneOf(texts) => texts.iter().map(|text| span(kind, text, calendar)).collect::<Result<_>>()?,
+            Self::Within(limits) => vec![unbounded_range(limits, kind, calendar)?],
+        };
+        ranges.sort_unstable();
+        let bound = |units: i128| Bound::Included(wide::text_of(units));
+        Ok(Test::Texts(ranges.into_iter().map(|(first, last)| (bound(first), bound(last))).collect()))
+    }
+
     /// The same test for a computed value, which may be beyond what a stored number holds.
-    pub(crate) fn value_test(&self, kind: AttributeType, zone: &TimeZone) -> Result<ValueTest> {
+    pub(crate) fn value_test(&self, kind: AttributeType, calendar: Calendar) -> Result<ValueTest> {
         // A median may have one more decimal than its attribute.
         let kind = if kind.is_exact_number() { AttributeType::Decimal(kind.scale() + 1) } else { kind };
         Ok(match self {
@@ -274,14 +329,14 @@ impl Comparison {
                 ValueTest::OneOfTexts(texts)
             }
             Self::OneOf(texts) => {
-                let ranges = texts.iter().map(|text| span(kind, text, zone)).collect::<Result<_>>()?;
+                let ranges = texts.iter().map(|text| span(kind, text, calendar)).collect::<Result<_>>()?;
                 ValueTest::numbers(ranges, kind.scale())
             }
             Self::Within(limits) if kind.is_text() => {
                 let low = tightest_text_bound(limits, Ordering::Greater);
                 ValueTest::TextRange(low, tightest_text_bound(limits, Ordering::Less))
             }
-            Self::Within(limits) => ValueTest::numbers(vec![unbounded_range(limits, kind, zone)?], kind.scale()),
+            Self::Within(limits) => ValueTest::numbers(vec![unbounded_range(limits, kind, calendar)?], kind.scale()),
         })
     }
 }
@@ -307,15 +362,15 @@ fn tightest_text_bound(limits: &[Limit], side: Ordering) -> Bound<String> {
 }
 
 /// The stored numbers within all the limits; `None` if there are none.
-pub(crate) fn range(limits: &[Limit], kind: AttributeType, zone: &TimeZone) -> Result<Option<(i64, i64)>> {
-    unbounded_range(limits, kind, zone).map(stored)
+pub(crate) fn range(limits: &[Limit], kind: AttributeType, calendar: Calendar) -> Result<Option<(i64, i64)>> {
+    unbounded_range(limits, kind, calendar).map(stored)
 }
 
-fn unbounded_range(limits: &[Limit], kind: AttributeType, zone: &TimeZone) -> Result<(i128, i128)> {
+fn unbounded_range(limits: &[Limit], kind: AttributeType, calendar: Calendar) -> Result<(i128, i128)> {
     let mut low = i128::MIN;
     let mut high = i128::MAX;
     for limit in limits {
-        let (first, last) = span(kind, &limit.text, zone)?;
+        let (first, last) = span(kind, &limit.text, calendar)?;
         match (limit.side, limit.inclusive) {
             (Ordering::Greater, true) => low = low.max(first),
             (Ordering::Greater, false) => low = low.max(last.saturating_add(1)),
@@ -326,8 +381,13 @@ fn unbounded_range(limits: &[Limit], kind: AttributeType, zone: &TimeZone) -> Re
     Ok((low, high))
 }
 
-fn span(kind: AttributeType, text: &str, zone: &TimeZone) -> Result<(i128, i128)> {
-    kind.span(text, zone).ok_or_else(|| {
+fn span(kind: AttributeType, text: &str, calendar: Calendar) -> Result<(i128, i128)> {
+    if kind.is_time()
+        && let Some((first, last)) = calendar.relative_span(text, kind)?
+    {
+        return Ok((first.into(), last.into()));
+    }
+    kind.span(text, calendar.zone).ok_or_else(|| {
         let example = if kind.is_time() { ", such as 2024-02-29 or 2024-02-29T13:30:00Z" } else { "" };
         let wanted = if kind.is_number() { "a number".to_owned() } else { kind.with_article() };
         fault!(InvalidQuery, "`{text}` is not {wanted}{example}")

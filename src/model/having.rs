@@ -36,7 +36,8 @@ impl Having {
     pub(crate) fn holds(&self, value_at: &impl Fn(usize) -> Value, budget: &Budget) -> Result<bool> {
         match self {
             Self::All(operands) => {
-                for operand in operands {
+                for (step, operand) in operands.iter().enumerate() {
+                    budget.check_at_step(step + 1)?;
                     if !operand.holds(value_at, budget)? {
                         return Ok(false);
                     }
@@ -44,7 +45,8 @@ impl Having {
                 Ok(true)
             }
             Self::Any(operands) => {
-                for operand in operands {
+                for (step, operand) in operands.iter().enumerate() {
+                    budget.check_at_step(step + 1)?;
                     if operand.holds(value_at, budget)? {
                         return Ok(true);
                     }
@@ -64,6 +66,20 @@ impl Having {
                 Ok(test.passes(&value))
             }
         }
+    }
+}
+
+impl Having {
+    /// The same tests at other positions. `None` if `moved` has none for one of them.
+    pub(crate) fn at_positions(&self, moved: &impl Fn(usize) -> Option<usize>) -> Option<Self> {
+        let each =
+            |operands: &[Self]| operands.iter().map(|operand| operand.at_positions(moved)).collect::<Option<_>>();
+        Some(match self {
+            Self::All(operands) => Self::All(each(operands)?),
+            Self::Any(operands) => Self::Any(each(operands)?),
+            Self::Not(inner) => Self::Not(Box::new(inner.at_positions(moved)?)),
+            Self::On(position, test) => Self::On(moved(*position)?, test.clone()),
+        })
     }
 }
 
@@ -105,7 +121,7 @@ impl ValueTest {
 #[inline]
 fn number_of(value: &Value, scale: u8) -> Option<i128> {
     match value {
-        Value::Number(number) if number.scale + 1 == scale => Some(number.units * 10),
+        Value::Number(number) if number.scale + 1 == scale => Some(number.units.saturating_mul(10)),
         Value::Number(number) => Some(number.rounded(scale)),
         Value::Float(float) if !float.is_nan() => Some(float_bits(*float).into()),
         Value::Boolean(boolean) => Some((*boolean).into()),

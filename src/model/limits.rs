@@ -35,3 +35,13 @@ pub(crate) const LISTED_REJECTIONS: usize = 1_000;
 pub(crate) const LEAST_MEMORY_MB: u64 = 128;
 /// The keys that `$has` sends to OpenSearch.
 pub(crate) const LISTED_KEYS: usize = 100_000;
+/// Relations that one name or one `$has` follows in a row.
+pub(crate) const RELATION_CHAIN: usize = 8;
+/// Computed attributes or measures that name one another in a row.
+pub(crate) const DEFINITION_DEPTH: usize = 16;
+/// Computed columns and steps along relations that one query needs.
+pub(crate) const DERIVED_COLUMNS: usize = 2_000;
+/// Metrics that the measures of one list are computed from.
+pub(crate) const FORMULA_METRICS: usize = 1_000;
+/// Steps of a running total that is counted anew for each.
+pub(crate) const RECOUNTED_STEPS: usize = 1_000;

@@ -6,6 +6,7 @@ mod error;
 mod attribute_type;
 mod batch;
 mod budget;
+pub(crate) mod calendar;
 mod cancel;
 mod collation;
 mod column;
@@ -32,6 +33,7 @@ mod names;
 mod open_transactions;
 mod period;
 mod plain_spelling;
+mod presentation;
 pub(crate) mod query;
 mod recipe;
 mod request;
@@ -83,3 +85,4 @@ pub(crate) fn seeded() -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(7);
     proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
 }
+pub(crate) use presentation::{Computed, Format, Measure, Presentation, presented};

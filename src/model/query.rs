@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 use utoipa::ToSchema;
 
-use super::{Form, GenerationName, Period, Scalar};
+use super::{Computed, Form, GenerationName, Period, Scalar};
 
 pub(crate) type Filter = Map<String, Json>;
 
@@ -16,6 +16,10 @@ pub(crate) struct Query {
     /// Names the dataset in a batch of queries.
     pub dataset: Option<String>,
     pub search: Option<String>,
+    /// The attributes that the search reads, if not all that are searched.
+    pub search_in: Option<Vec<String>>,
+    /// Attributes for this query alone, each an expression in SQL.
+    pub computed: Option<BTreeMap<String, Form<Computed>>>,
     #[schema(value_type = Option<Object>)]
     pub filter: Option<Filter>,
     pub facets: Option<Vec<Form<Facet>>>,
@@ -32,6 +36,10 @@ pub(crate) struct Query {
     pub versions: Option<String>,
     pub language: Option<String>,
     pub timezone: Option<String>,
+    /// The clock for relative times and `current_date`.
+    pub now: Option<String>,
+    /// Sorts strings as this language does.
+    pub collation: Option<String>,
     pub numbers: Option<Numbers>,
 }
 
@@ -94,12 +102,46 @@ impl Function {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+/// A metric beside its whole, its earlier groups or an earlier period.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Show {
+    Share,
+    Running,
+    Previous,
+    Change,
+    Growth,
+}
+
+impl Show {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Share => "share",
+            Self::Running => "running",
+            Self::Previous => "previous",
+            Self::Change => "change",
+            Self::Growth => "growth",
+        }
+    }
+}
+
+/// It has one of `fn`, `expr` and `of`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Metric {
     #[serde(rename = "fn")]
-    pub function: Function,
+    pub function: Option<Function>,
     pub attribute: Option<String>,
+    /// A measure, or an expression over metrics.
+    pub expr: Option<String>,
+    /// The metric that `show` is about.
+    #[schema(value_type = Option<Value>)]
+    pub of: Option<Box<Form<Metric>>>,
+    pub show: Option<Show>,
+    /// For a comparison: the attribute that is moved back.
+    pub time: Option<String>,
+    /// For a comparison: by how much, such as `1y`.
+    pub period: Option<String>,
     #[serde(rename = "as")]
     pub name: Option<String>,
     #[schema(value_type = Option<Object>)]
@@ -118,6 +160,8 @@ pub(crate) struct Group {
     pub sort: Option<Vec<Form<Sort>>>,
     pub limit: Option<usize>,
     pub offset: Option<usize>,
+    /// Also give the metrics over the rows of the groups that `limit` cuts.
+    pub others: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]

@@ -88,6 +88,19 @@ impl Value {
         size_of::<Vec<Self>>() + size_of_val(values) + values.iter().map(Self::heap_bytes).sum::<usize>()
     }
 
+    /// As a column of that type holds it. It must be one value that such a column has held.
+    pub(crate) fn cell(&self, kind: AttributeType) -> Cell<'_> {
+        match self {
+            Self::Null | Self::List(_) => Cell::Null,
+            Self::Boolean(boolean) => Cell::Number((*boolean).into()),
+            Self::Number(number) => Cell::Number(number.rounded(kind.scale()) as i64),
+            Self::Float(float) => Cell::Number(float_bits(*float)),
+            Self::Date(days) => Cell::Number(*days),
+            Self::Timestamp(time) => Cell::Number(time.0),
+            Self::Text(text) => Cell::Text(text),
+        }
+    }
+
     pub(crate) fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }

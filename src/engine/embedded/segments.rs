@@ -136,7 +136,7 @@ impl Segments {
     }
 
     /// Frees the columns that were derived from `dimension`.
-    pub(in crate::engine) fn forget_lookups(&self, dimension: &GenerationName) {
+    pub(in crate::engine) fn forget_what_read(&self, dimension: &GenerationName) {
         let mention = format!("{dimension}/");
         self.cache.forget(|name| name.contains(&mention));
         for masked in &self.segments {

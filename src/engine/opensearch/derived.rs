@@ -108,7 +108,9 @@ fn add_bucket_params(params: &mut Json, bucket: &Bucket, summary: &Summary) -> R
             params["unit"] = "hour".into();
             add_zone_params(params, zone, summary);
         }
-        Bucket::Calendar(period, zone) => {
+        Bucket::Calendar { period, zone, later } => {
+            params["months_later"] = json!(later.months);
+            params["days_later"] = json!(later.days);
             match period {
                 Period::Day => params["unit"] = "day".into(),
                 Period::Week => params["unit"] = "week".into(),

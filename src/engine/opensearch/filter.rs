@@ -160,7 +160,9 @@ impl Index {
                 derived::expect_uncomputed([field])?;
                 Err(inexact("follow this relation"))
             }
-            Some(Derived::Bucket(..)) => Err(inexact("filter on a bucket")),
+            Some(Derived::Bucket(..)) => {
+                Err(inexact("count `distinct`, `median` or `per` over several periods or buckets at once"))
+            }
         }
     }
 

@@ -52,7 +52,7 @@ impl<'a> HitSearch<'a> {
         for name in &self.numeric_facets {
             for function in STATS {
                 let attribute = Some(name.clone());
-                metrics.push(Form::Long(Metric { function, attribute, name: None, filter: None, per: None }));
+                metrics.push(Form::Long(Metric { function: Some(function), attribute, ..Metric::default() }));
             }
         }
         Ok(Query {

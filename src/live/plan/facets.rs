@@ -2,21 +2,28 @@
 
 use std::sync::Arc;
 
-use super::layout::{PlannedTally, Section, TallyLayout};
+use super::layout::Section;
 use super::search;
 use super::selection::Selection;
 use super::syntax::at_most;
 use crate::live::answer::Column;
 use crate::live::names::Names;
+use crate::live::tables::{Figure, Key, Listing, Over, Part, TableSpec, TextOrder};
+use crate::model::expression::Expression;
 use crate::model::query::Facet;
-use crate::model::scan::{Metric, Place, Tally};
-use crate::model::{AttributeType, Form, Having, Result, Under, Value, ValueTest, limits};
+use crate::model::scan::{Metric, Place};
+use crate::model::{AttributeType, Collation, Form, Having, Result, Under, Value, ValueTest, limits};
 
 const DEFAULT_VALUES: usize = 10;
 const VALUE_COLUMN: usize = 0;
 const COUNT_COLUMN: usize = 1;
 
-pub(super) fn plan(forms: &[Form<Facet>], names: &Names, selection: &Selection) -> Result<Vec<PlannedTally>> {
+pub(super) fn plan(
+    forms: &[Form<Facet>],
+    names: &Names,
+    selection: &Selection,
+    collation: Option<&Collation>,
+) -> Result<Vec<(Section, TableSpec)>> {
     let mut planned = Vec::new();
     let mut seen = foldhash::HashSet::default();
     for (position, form) in forms.iter().enumerate() {
@@ -30,13 +37,16 @@ pub(super) fn plan(forms: &[Form<Facet>], names: &Names, selection: &Selection) 
             return Err(error.under(position));
         }
         let place = Place { name: format!("the facet on `{attribute}`"), path: vec!["facets".into(), position.into()] };
-        planned.push(plan_facet(facet, place, names, selection).under(position)?);
+        let spec = plan_facet(facet, names, selection, collation).under(position)?;
+        planned.push((Section::Facet(attribute.clone()), TableSpec { place, ..spec }));
     }
     Ok(planned)
 }
 
-fn plan_facet(facet: &Facet, place: Place, names: &Names, selection: &Selection) -> Result<PlannedTally> {
-    let field = names.field(&facet.attribute)?;
+fn plan_facet(facet: &Facet, names: &Names, selection: &Selection, collation: Option<&Collation>) -> Result<TableSpec> {
+    let attribute = names.meaning(&facet.attribute)?;
+    let order = TextOrder::of(&attribute, collation);
+    let field = attribute.field;
     let having = value_filter(facet)?;
     let limit = facet.limit.unwrap_or(DEFAULT_VALUES);
     at_most(limit, limits::LISTED_GROUPS, "a facet's `limit`").under("limit")?;
@@ -44,23 +54,16 @@ fn plan_facet(facet: &Facet, place: Place, names: &Names, selection: &Selection)
     if facet.disjunctive {
         predicate = selection.without(|name| names.field(name).is_ok_and(|filtered| filtered.id == field.id));
     }
-    let layout = TallyLayout {
-        section: Section::Facet(facet.attribute.clone()),
-        columns: vec![Column::single("value", field.kind), Column::single("count", AttributeType::Integer)],
-        range_names: Vec::new(),
-    };
-    let tally = Tally {
-        place,
+    let kind = AttributeType::Integer;
+    Ok(TableSpec {
+        keys: vec![Key { column: Column::single("value", field.kind), field, range_names: None, order }],
+        figures: vec![Figure { column: Column::single("count", kind), formula: Expression::input(0, kind) }],
+        parts: vec![Part { metric: Metric::COUNT, kind, over: Over::Group }],
         predicate,
-        by: vec![field],
-        metrics: vec![Metric::COUNT],
         skip_null: true,
-        having,
-        order: vec![(COUNT_COLUMN, true)],
-        offset: facet.offset.unwrap_or(0),
-        limit,
-    };
-    Ok(PlannedTally { tally, layout })
+        listing: Listing { having, order: vec![(COUNT_COLUMN, true)], offset: facet.offset.unwrap_or(0), limit },
+        ..TableSpec::default()
+    })
 }
 
 /// Keeps the values that fit the facet's `prefix` and `search`.

@@ -1,38 +1,37 @@
 //! Plans an entry of a group's `by`: an attribute, its periods, its buckets or its named ranges.
 
-use jiff::tz::TimeZone;
-
 use super::syntax::{Call, at_most};
 use crate::live::answer::Column;
-use crate::live::names::Names;
+use crate::live::names::{Meaning, Names};
+use crate::live::tables::{Key, TextOrder};
+use crate::model::calendar::Calendar;
 use crate::model::decimal::{self, Decimal};
+use crate::model::expression::Interval;
 use crate::model::filter::{self, Limit};
 use crate::model::query::{By, Grouping, NamedRange};
 use crate::model::scan::{Bucket, Field};
-use crate::model::{AttributeType, Form, Result, Scalar, Under, limits};
+use crate::model::{AttributeType, Collation, Form, Result, Scalar, Under, limits};
 
 /// An inclusive range that holds no number.
 const EMPTY_RANGE: (i64, i64) = (1, 0);
 
-pub(super) struct PlannedKey {
-    pub field: Field,
-    pub column: Column,
-    pub range_names: Option<Vec<String>>,
-}
-
-pub(super) fn plan(form: &Form<By>, names: &Names) -> Result<PlannedKey> {
+pub(super) fn plan(form: &Form<By>, names: &Names, collation: Option<&Collation>) -> Result<Key> {
     let by = match form {
         Form::Short(text) => &long_form(text, names),
         Form::Long(by) => by,
     };
-    let field = key_field(by, names)?;
+    let attribute = names.meaning(&by.attribute)?;
+    let field = key_field(by, &attribute, names)?;
     let mut column = Column::single(column_name(by), field.kind);
+    if by.ranges.is_none() {
+        column = column.presented(&attribute.presentation);
+    }
     let mut range_names = None;
     if let Some(ranges) = &by.ranges {
         column.kind = AttributeType::String;
         range_names = Some(ranges.iter().map(|range| range.name.clone()).collect());
     }
-    Ok(PlannedKey { field, column, range_names })
+    Ok(Key { field, column, range_names, order: TextOrder::of(&attribute, collation) })
 }
 
 /// Reads `status`, `month(due)` or `bucket(amount, 100)`.
@@ -74,24 +73,25 @@ fn column_name(by: &By) -> String {
     }
 }
 
-fn key_field(by: &By, names: &Names) -> Result<Field> {
+fn key_field(by: &By, attribute: &Meaning, names: &Names) -> Result<Field> {
     let name = &by.attribute;
-    let field = names.field(name)?;
+    let field = attribute.field.clone();
+    let calendar = names.calendar();
     let kind = field.kind;
     let function = function_of(by);
     let bucket = match (function, &by.ranges) {
         (None, None) => return Ok(field),
         (Some(_), Some(_)) => bail!(InvalidQuery, "`{name}` can be grouped by `ranges` or by a function, not by both"),
         // Its only value is null, which is a group of its own under any function.
-        _ if names.is_untyped(name) => return Ok(field),
-        (None, Some(ranges)) if !kind.is_text() => named_ranges(ranges, kind, &names.zone).under("ranges")?,
+        _ if attribute.is_untyped => return Ok(field),
+        (None, Some(ranges)) if !kind.is_text() => named_ranges(ranges, kind, calendar).under("ranges")?,
         (Some(Grouping::Bucket), None) if kind.is_number() => steps_of_width(by.width.as_ref(), kind)?,
-        (Some(Grouping::Hour), None) if kind == AttributeType::Timestamp => Bucket::Hour(names.zone.clone()),
+        (Some(Grouping::Hour), None) if kind == AttributeType::Timestamp => Bucket::Hour(calendar.zone.clone()),
         (Some(grouping), None)
             if kind.is_time()
-                && let Some(period) = grouping.period(1) =>
+                && let Some(period) = grouping.period(calendar.fiscal_year_start) =>
         {
-            Bucket::Calendar(period, names.zone.clone())
+            Bucket::Calendar { period, zone: calendar.zone.clone(), later: Interval::default() }
         }
         _ => bail!(
             InvalidQuery,
@@ -100,7 +100,7 @@ fn key_field(by: &By, names: &Names) -> Result<Field> {
             function.map_or("ranges", Grouping::name)
         ),
     };
-    Ok(field.bucketed(bucket))
+    Ok(field.narrowed(&format!("`{name}`")).bucketed(bucket))
 }
 
 fn steps_of_width(width: Option<&Scalar>, kind: AttributeType) -> Result<Bucket> {
@@ -124,11 +124,11 @@ fn valid_width(written: &Scalar) -> Option<Decimal> {
     fits.then_some(width)
 }
 
-fn named_ranges(ranges: &[NamedRange], kind: AttributeType, zone: &TimeZone) -> Result<Bucket> {
+fn named_ranges(ranges: &[NamedRange], kind: AttributeType, calendar: Calendar) -> Result<Bucket> {
     at_most(ranges.len(), limits::LIST_ITEMS, "the number of ranges")?;
     let mut bounds: Vec<(i64, i64)> = Vec::new();
     for (position, range) in ranges.iter().enumerate() {
-        let (first, last) = filter::range(&limits_of(range), kind, zone).under(position)?.unwrap_or(EMPTY_RANGE);
+        let (first, last) = filter::range(&limits_of(range), kind, calendar).under(position)?.unwrap_or(EMPTY_RANGE);
         if let Some(other) = bounds.iter().position(|(low, high)| first.max(*low) <= last.min(*high)) {
             let error = fault!(
                 InvalidQuery,

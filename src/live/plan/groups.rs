@@ -1,53 +1,50 @@
 //! Plans one of a query's groups.
 
-use jiff::tz::TimeZone;
-
-use super::layout::{PlannedTally, RangeNames, Section, TallyLayout};
+use super::selection::Selection;
 use super::syntax::{SortKey, at_most};
 use super::{group_keys, metrics};
 use crate::live::answer::Column;
 use crate::live::names::Names;
+use crate::live::tables::TableSpec;
+use crate::model::calendar::Calendar;
 use crate::model::filter::Condition;
 use crate::model::query::{Filter, Group};
-use crate::model::scan::{Field, Place, Tally};
-use crate::model::{Form, Having, Result, Under, Value, ValueTest, find_name, limits, suggest};
+use crate::model::scan::Place;
+use crate::model::{Budget, Collation, Form, Having, Result, Under, Value, ValueTest, find_name, limits, suggest};
 
 const DEFAULT_ROWS: usize = 1_000;
 
-pub(super) fn plan(name: &str, group: &Group, names: &Names) -> Result<PlannedTally> {
+pub(super) fn plan(
+    name: &str,
+    group: &Group,
+    names: &Names,
+    selection: &Selection,
+    collation: Option<&Collation>,
+) -> Result<TableSpec> {
     let sort = group.sort.as_deref().unwrap_or_default();
     at_most(group.by.len().max(sort.len()), limits::LIST_ITEMS, "the length of `by` or `sort`")?;
     let place = Place { name: format!("group `{name}`"), path: vec!["groups".into(), name.into()] };
-    let mut tally = Tally { place, ..Tally::default() };
-    let mut layout =
-        TallyLayout { section: Section::Group(name.to_owned()), columns: Vec::new(), range_names: Vec::new() };
-
+    let mut spec = TableSpec { place, others: group.others, ..TableSpec::default() };
     for (position, form) in group.by.iter().enumerate() {
-        let key = group_keys::plan(form, names).under(position).under("by")?;
-        tally.by.push(key.field);
-        layout.columns.push(key.column);
-        if let Some(range_names) = key.range_names {
-            layout.range_names.push(RangeNames { column: position, names: range_names });
-        }
+        spec.keys.push(group_keys::plan(form, names, collation).under(position).under("by")?);
     }
-
     let count_only = [Form::Short("count".to_owned())];
-    let planned = metrics::plan(group.metrics.as_deref().unwrap_or(&count_only), names).under("metrics")?;
-    tally.metrics = planned.metrics;
-    layout.columns.extend(planned.columns);
-    check_names_differ(&layout.columns)?;
+    metrics::plan(group.metrics.as_deref().unwrap_or(&count_only), &mut spec, names, selection).under("metrics")?;
+    let columns = spec.columns();
+    check_names_differ(&columns)?;
 
     for (position, form) in sort.iter().enumerate() {
-        let key = SortKey::parse(form, |name| find_column(name, &layout.columns).is_some());
-        let column = require_column(key.name, &layout.columns).under(position).under("sort")?;
-        tally.order.push((column, key.descending));
+        let key = SortKey::parse(form, |name| find_column(name, &columns).is_some());
+        let column = require_column(key.name, &columns).under(position).under("sort")?;
+        spec.listing.order.push((column, key.descending));
     }
-    tally.offset = group.offset.unwrap_or(0);
-    tally.limit = at_most(group.limit.unwrap_or(DEFAULT_ROWS), limits::LISTED_GROUPS, "its `limit`").under("limit")?;
+    spec.listing.offset = group.offset.unwrap_or(0);
+    let limit = group.limit.unwrap_or(DEFAULT_ROWS);
+    spec.listing.limit = at_most(limit, limits::LISTED_GROUPS, "its `limit`").under("limit")?;
     if let Some(having) = &group.having {
-        tally.having = Some(plan_having(having, &layout, &names.zone).under("having")?);
+        spec.listing.having = Some(plan_having(having, &spec, names).under("having")?);
     }
-    Ok(PlannedTally { tally, layout })
+    Ok(spec)
 }
 
 fn check_names_differ(columns: &[Column]) -> Result<()> {
@@ -70,33 +67,45 @@ fn require_column(name: &str, columns: &[Column]) -> Result<usize> {
     })
 }
 
-fn plan_having(having: &Filter, layout: &TallyLayout, zone: &TimeZone) -> Result<Having> {
-    let condition = Condition::parse_in_request(having)?;
-    // Resolving checks every name and value, as it does in a filter on rows.
-    let field_named = |name: &str| {
-        let column = require_column(name, &layout.columns)?;
-        Ok(Field::stored(name, layout.columns[column].kind))
-    };
-    condition.resolve(&field_named, zone)?;
-    having_of(&condition, layout, zone)
+fn plan_having(having: &Filter, spec: &TableSpec, names: &Names) -> Result<Having> {
+    let groups = Groups { spec, columns: spec.columns(), calendar: names.calendar(), budget: names.context.budget };
+    groups.having(&Condition::parse_in_request(having)?)
 }
 
-fn having_of(condition: &Condition, layout: &TallyLayout, zone: &TimeZone) -> Result<Having> {
-    let each = |operands: &[Condition]| -> Result<Vec<Having>> {
-        operands.iter().map(|operand| having_of(operand, layout, zone)).collect()
-    };
-    match condition {
-        Condition::All(operands) if operands.len() == 1 => having_of(&operands[0], layout, zone),
-        Condition::All(operands) => Ok(Having::All(each(operands)?)),
-        Condition::Any(operands) => Ok(Having::Any(each(operands)?)),
-        Condition::Not(inner) => Ok(Having::Not(having_of(inner, layout, zone)?.into())),
-        Condition::Placed(_, inner) => having_of(inner, layout, zone),
-        Condition::On(name, comparison) => {
-            let column = require_column(name, &layout.columns)?;
-            let test = comparison.value_test(layout.columns[column].kind, zone)?;
-            match layout.range_names.iter().find(|ranges| ranges.column == column) {
-                Some(ranges) => Ok(Having::On(column, positions_that_pass(&ranges.names, &test))),
-                None => Ok(Having::On(column, test)),
+/// What `having` is about.
+struct Groups<'a> {
+    spec: &'a TableSpec,
+    columns: Vec<Column>,
+    calendar: Calendar<'a>,
+    budget: &'a Budget,
+}
+
+impl Groups<'_> {
+    fn having(&self, condition: &Condition) -> Result<Having> {
+        let each = |operands: &[Condition]| operands.iter().map(|operand| self.having(operand)).collect::<Result<_>>();
+        match condition {
+            Condition::All(operands) if operands.len() == 1 => self.having(&operands[0]),
+            Condition::All(operands) => Ok(Having::All(each(operands)?)),
+            Condition::Any(operands) => Ok(Having::Any(each(operands)?)),
+            Condition::Not(inner) => Ok(Having::Not(self.having(inner)?.into())),
+            Condition::Placed(step, inner) => self.having(inner).map_err(|error| error.under(step.clone())),
+            Condition::Holds(_) | Condition::Has(..) => {
+                bail!(
+                    InvalidQuery,
+                    "`having` tests the group's `by` and `metrics`; make the expression a metric, and test that"
+                )
+            }
+            Condition::On(name, comparison) => {
+                self.budget.check()?;
+                let column = require_column(name, &self.columns)?;
+                let kind = self.columns[column].kind;
+                // The test of a filter on rows checks every value.
+                comparison.test(kind, self.calendar).map_err(|error| error.at(format_args!("filter on `{name}`")))?;
+                let test = comparison.value_test(kind, self.calendar)?;
+                match self.spec.keys.get(column).and_then(|key| key.range_names.as_ref()) {
+                    Some(names) => Ok(Having::On(column, positions_that_pass(names, &test))),
+                    None => Ok(Having::On(column, test)),
+                }
             }
         }
     }

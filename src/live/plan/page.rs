@@ -1,12 +1,13 @@
 //! Plans the rows that an answer shows: their columns, order and number.
 
-use super::search;
+use super::search::Search;
 use super::syntax::{SortKey, at_most};
 use crate::live::answer::Column;
 use crate::live::names::Names;
+use crate::live::tables::TextOrder;
 use crate::model::query::{Query, Sort};
 use crate::model::scan::{Field, Page};
-use crate::model::{AttributeType, Form, Result, Schema, Under, limits};
+use crate::model::{AttributeType, Collation, Form, Result, Schema, Under, limits};
 
 const DEFAULT_ROWS: usize = 25;
 
@@ -15,30 +16,38 @@ pub(super) struct PlannedPage {
     pub columns: Vec<Column>,
 }
 
-pub(super) fn plan(query: &Query, names: &Names, words: Vec<String>) -> Result<PlannedPage> {
+pub(super) fn plan(
+    query: &Query,
+    names: &Names,
+    search: &Search,
+    collation: Option<&Collation>,
+) -> Result<PlannedPage> {
     let selected = match &query.select {
         Some(selected) => selected,
-        None => &names.own(),
+        None => &names.stored_names(),
     };
     at_most(selected.len(), limits::COLUMNS + limits::LIST_ITEMS, "the length of `select`").under("select")?;
 
     let mut page = Page::default();
     let sort = query.sort.as_deref().unwrap_or_default();
-    page.sort = sort_fields(sort, names).under("sort")?;
+    page.sort = sort_fields(sort, names, collation).under("sort")?;
     for field in tie_breakers(&names.generation.schema) {
         page.sort.push((field, false));
     }
-    if sort.is_empty() && !words.is_empty() {
-        page.relevance = Some(search::relevance(words, names));
+    if sort.is_empty() && !search.words.is_empty() {
+        page.relevance = Some(search.relevance(names));
     }
 
     let mut columns = Vec::new();
     let mut seen = foldhash::HashSet::default();
-    for (position, name) in selected.iter().enumerate() {
-        if seen.insert(name) {
-            let field = names.field(name).under(position).under("select")?;
-            columns.push(Column::showing(name, &field));
-            page.select.push(field);
+    for (position, written) in selected.iter().enumerate() {
+        let starred = if names.has(written) { None } else { names.starred(written).under(position).under("select")? };
+        for name in starred.unwrap_or_else(|| vec![written.clone()]) {
+            if seen.insert(name.clone()) {
+                let attribute = names.meaning(&name).under(position).under("select")?;
+                columns.push(Column::showing(name, &attribute.field).presented(&attribute.presentation));
+                page.select.push(attribute.field);
+            }
         }
     }
 
@@ -51,13 +60,18 @@ pub(super) fn plan(query: &Query, names: &Names, words: Vec<String>) -> Result<P
 }
 
 /// As [`Page::sort`] takes them.
-fn sort_fields(forms: &[Form<Sort>], names: &Names) -> Result<Vec<(Field, bool)>> {
+fn sort_fields(forms: &[Form<Sort>], names: &Names, collation: Option<&Collation>) -> Result<Vec<(Field, bool)>> {
     at_most(forms.len(), limits::LIST_ITEMS, "the length of `sort`")?;
     let mut fields = Vec::new();
     for (position, form) in forms.iter().enumerate() {
         let key = SortKey::parse(form, |name| names.has(name));
-        let field = names.single_valued_field(key.name, "sort").under(position)?;
-        fields.push((field, key.descending));
+        let attribute = names.single_valued(key.name, "`sort`").under(position)?;
+        if let Some(order) = TextOrder::of(&attribute, collation) {
+            fields.extend(
+                order.sort_fields(&attribute.field, key.name)?.into_iter().map(|field| (field, key.descending)),
+            );
+        }
+        fields.push((attribute.field, key.descending));
     }
     Ok(fields)
 }

@@ -3,8 +3,9 @@
 use super::syntax::at_most;
 use crate::engine::words;
 use crate::live::names::{Names, StoredColumns};
+use crate::model::query::Query;
 use crate::model::scan::{Predicate, Relevance, Test};
-use crate::model::{Result, limits};
+use crate::model::{Attribute, Result, Under, limits};
 
 pub(super) fn words_of(search: Option<&str>) -> Result<Vec<String>> {
     let search = search.unwrap_or_default();
@@ -14,15 +15,56 @@ pub(super) fn words_of(search: Option<&str>) -> Result<Vec<String>> {
     Ok(words)
 }
 
-/// The rows that have each word in one of their searched attributes.
-pub(super) fn predicate(words: &[String], names: &Names) -> Predicate {
-    let searched = names.searched();
-    let mut each_word = Vec::new();
-    for (position, word) in words.iter().enumerate() {
-        let test = Test::Word { word: word.clone(), prefix: position + 1 == words.len() };
-        each_word.push(Predicate::Any(searched.iter().map(|columns| in_attribute(columns, &test)).collect()));
+/// A query's `search` and `search_in`.
+pub(super) struct Search {
+    pub words: Vec<String>,
+    /// The attributes that are read.
+    names: Vec<String>,
+}
+
+impl Search {
+    pub(super) fn new(query: &Query, names: &Names) -> Result<Self> {
+        let words = words_of(query.search.as_deref()).under("search")?;
+        let Some(chosen) = &query.search_in else {
+            let searched = names.generation.schema.attributes.iter().filter(|attribute| attribute.search);
+            return Ok(Self { words, names: searched.map(|attribute| attribute.name.to_string()).collect() });
+        };
+        at_most(chosen.len(), limits::LIST_ITEMS, "the length of `search_in`").under("search_in")?;
+        for (position, name) in chosen.iter().enumerate() {
+            let is_searched = |_: &Names, attribute: &Attribute| {
+                if !attribute.search {
+                    bail!(
+                        InvalidQuery,
+                        "`{name}` is not searched; give it `search = true` under [attributes], and load it again"
+                    );
+                }
+                Ok(Predicate::NEVER)
+            };
+            names.on_stored(name, is_searched).under(position).under("search_in")?;
+        }
+        Ok(Self { words, names: chosen.clone() })
     }
-    Predicate::All(each_word)
+
+    /// The rows that have each word in one of the attributes.
+    pub(super) fn predicate(&self, names: &Names) -> Result<Predicate> {
+        let mut each_word = Vec::new();
+        for (position, word) in self.words.iter().enumerate() {
+            let test = Test::Word { word: word.clone(), prefix: position + 1 == self.words.len() };
+            let has_word =
+                |names: &Names, attribute: &Attribute| Ok(in_attribute(&names.stored_columns(attribute), &test));
+            each_word.push(Predicate::Any(
+                self.names.iter().map(|name| names.on_stored(name, has_word)).collect::<Result<_>>()?,
+            ));
+        }
+        Ok(Predicate::All(each_word))
+    }
+
+    /// Only the dataset's own attributes rank its rows.
+    pub(super) fn relevance(&self, names: &Names) -> Relevance {
+        let own = self.names.iter().filter_map(|name| names.generation.schema.find(name));
+        let columns = own.flat_map(|attribute| names.stored_columns(attribute).preferred_first()).collect();
+        Relevance { words: self.words.clone(), columns }
+    }
 }
 
 fn in_attribute(columns: &StoredColumns, test: &Test) -> Predicate {
@@ -33,11 +75,6 @@ fn in_attribute(columns: &StoredColumns, test: &Test) -> Predicate {
     let in_translation = Predicate::Test(translation.clone(), test.clone());
     let untranslated = Predicate::missing(translation.clone());
     Predicate::Any(vec![in_translation, Predicate::All(vec![untranslated, in_default])])
-}
-
-pub(super) fn relevance(words: Vec<String>, names: &Names) -> Relevance {
-    let columns = names.searched().into_iter().flat_map(StoredColumns::preferred_first).collect();
-    Relevance { words, columns }
 }
 
 /// Whether a search for `wanted` finds `text`.

@@ -1,11 +1,11 @@
 //! Plans which rows a query counts.
 
-use super::search;
+use super::search::Search;
 use crate::live::names::Names;
 use crate::model::filter::{Condition, Entry};
 use crate::model::query::{Deleted, Query};
 use crate::model::scan::{Field, Predicate};
-use crate::model::{AttributeType, Result, Time, Under, system};
+use crate::model::{AttributeType, Result, Under, system};
 
 /// The parts of a query's selection, kept apart for disjunctive facets.
 pub(super) struct Selection<'a> {
@@ -21,21 +21,30 @@ struct PlannedEntry<'a> {
 }
 
 impl<'a> Selection<'a> {
-    pub(super) fn new(query: &'a Query, names: &Names, granted: Vec<Predicate>, words: &[String]) -> Result<Self> {
+    pub(super) fn new(query: &'a Query, names: &Names, search: &Search) -> Result<Self> {
+        let granted = names.granted()?;
         let entries = match &query.filter {
             Some(filter) => Condition::entries(filter).under("filter")?,
             None => Vec::new(),
         };
         let mut fixed = vec![deleted_rows(query, &entries), versions(query, names, &entries).under("versions")?];
-        fixed.extend(granted);
-        fixed.push(search::predicate(words, names));
+        fixed.push(granted);
+        fixed.push(search.predicate(names)?);
 
         let mut planned = Vec::new();
         for Entry { name, condition } in entries {
-            let predicate = names.predicate(&condition).under("filter")?;
+            let predicate = condition.resolve(names).under("filter")?;
             planned.push(PlannedEntry { name, predicate });
         }
         Ok(Self { fixed: Predicate::All(fixed), entries: planned })
+    }
+
+    pub(super) fn fixed(&self) -> &Predicate {
+        &self.fixed
+    }
+
+    pub(super) fn entries(&self) -> impl Iterator<Item = &Predicate> {
+        self.entries.iter().map(|entry| &entry.predicate)
     }
 
     pub(super) fn whole(&self) -> Predicate {
@@ -51,13 +60,14 @@ impl<'a> Selection<'a> {
     }
 
     fn joined(&self, is_lifted: impl Fn(&str) -> bool) -> Predicate {
-        let mut all = Vec::new();
+        // It comes first, so that an expression is never computed for a row that the caller may not see.
+        let mut all = vec![self.fixed.clone()];
         for entry in &self.entries {
             if !is_lifted(entry.name) {
                 all.push(entry.predicate.clone());
             }
         }
-        all.push(self.fixed.clone());
+
         Predicate::All(all)
     }
 }
@@ -86,7 +96,7 @@ fn versions(query: &Query, names: &Names, entries: &[Entry]) -> Result<Predicate
 }
 
 fn versions_valid_at(time: &str, names: &Names) -> Result<Predicate> {
-    let time = Time::parse(time, &names.zone).map_err(|error| error.at("`versions` is current, all or a time"))?;
+    let time = names.calendar().instant(time).map_err(|error| error.at("`versions` is current, all or a time"))?;
     if !names.generation.schema.is_dimension() {
         let dataset = &names.generation.name.dataset;
         bail!(InvalidQuery, "{dataset} is not a dimension, so it has no versions to choose by time");

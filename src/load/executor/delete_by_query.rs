@@ -82,7 +82,7 @@ fn predicate(
     zone: &TimeZone,
 ) -> Result<Predicate> {
     let attribute = schema.require(name.trim())?;
-    let test = comparison.test(attribute.kind, zone).map_err(|error| error.at(format_args!("`{name}`")))?;
+    let test = comparison.test_now(attribute.kind, zone).map_err(|error| error.at(format_args!("`{name}`")))?;
     let in_column = |id: Name| Predicate::Test(Field { id, ..Field::of(attribute) }, test.clone());
     Ok(Predicate::Any(schema.columns_of(attribute).into_iter().map(in_column).collect()))
 }

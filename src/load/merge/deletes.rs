@@ -67,7 +67,7 @@ impl Deletes {
         let created = self.definition.deletes.created.as_ref().and_then(|name| base.schema.find(name));
         // Before the column was ever loaded, no row can be shown to be newer.
         let Some(attribute) = created else { return Ok(Predicate::NEVER) };
-        let test = Comparison::Within(vec![Limit::new("gt", time)]).test(attribute.kind, &jiff::tz::TimeZone::UTC);
+        let test = Comparison::Within(vec![Limit::new("gt", time)]).test_now(attribute.kind, &jiff::tz::TimeZone::UTC);
         Ok(Predicate::Test(Field::of(attribute), test.map_err(|error| error.at("deletes.archived_until"))?))
     }
 

@@ -4,6 +4,7 @@
 
 mod checks;
 mod commits;
+mod model_use;
 mod retention;
 mod rollback;
 mod run;

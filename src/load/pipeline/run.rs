@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{checks, commits, retention, rollback, steps};
+use super::{checks, commits, model_use, retention, rollback, steps};
 use crate::config::Config;
 use crate::engine::crash_point;
 use crate::live::Live;
@@ -128,6 +128,7 @@ impl Pipeline {
                 let _ = rustix::process::nice(nice.into());
             }
             steps::build_steps(workspace, &job.request)?;
+            model_use::judge(workspace, &job.request);
             self.warm(workspace)
         };
         std::thread::scope(|scope| scope.spawn(build).join().map_err(Error::from_panic))?
@@ -150,7 +151,7 @@ impl Pipeline {
                 pending.generation.warm_keys()?;
             }
         }
-        Ok(())
+        self.live.rehearse(&workspace.incoming(), || workspace.task.cancel.check())
     }
 
     /// Stages what the job built before it was held, if that still fits the other datasets.

@@ -60,8 +60,17 @@ impl Syntax {
         }
     }
 
+    /// The metrics that it holds, outermost only.
+    pub(crate) fn metrics(&self) -> Vec<&MetricCall> {
+        match &self.node {
+            Node::Metric(call) => vec![call],
+            Node::Apply(_, operands) => operands.iter().flat_map(Self::metrics).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// Says where in the expression the error is.
-    pub(super) fn blame(&self, error: Error) -> Error {
+    pub(crate) fn blame(&self, error: Error) -> Error {
         at_position(self.position, error)
     }
 }

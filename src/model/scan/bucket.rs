@@ -2,14 +2,19 @@
 
 use jiff::tz::TimeZone;
 
-use crate::model::time::{DAY, HOUR};
+use crate::model::expression::Interval;
+use crate::model::time::{self, DAY, HOUR};
 use crate::model::{AttributeType, Period, Time, float_bits, float_from_bits};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Bucket {
     Hour(TimeZone),
-    /// The first day of the period that holds the value.
-    Calendar(Period, TimeZone),
+    /// The first day of the period that holds the value's day, once that has been moved `later` by months and days.
+    Calendar {
+        period: Period,
+        zone: TimeZone,
+        later: Interval,
+    },
     /// Values times `factor`, rounded down to a multiple of `width`, are of type `kind`.
     Width {
         factor: i128,
@@ -33,9 +38,10 @@ impl Bucket {
                 ranges.iter().position(|(first, last)| (*first..=*last).contains(&number)).map(|at| at as i64)
             }
             Self::Hour(zone) => Some(number - Time(number).local(zone).rem_euclid(HOUR)),
-            Self::Calendar(period, zone) => {
+            Self::Calendar { period, zone, later } => {
                 let days = if kind == AttributeType::Date { number } else { Time(number).local(zone).div_euclid(DAY) };
-                Some(period.first_day(days))
+                let days = if later.months == 0 { days } else { time::add_months(days, later.months)? } + later.days;
+                (days <= time::LAST_DAY).then(|| period.first_day(days))
             }
         }
     }
@@ -43,7 +49,7 @@ impl Bucket {
     pub(super) fn kind(&self) -> AttributeType {
         match self {
             Self::Hour(_) => AttributeType::Timestamp,
-            Self::Calendar(..) => AttributeType::Date,
+            Self::Calendar { .. } => AttributeType::Date,
             Self::Width { kind, .. } => *kind,
             Self::FloatWidth(_) => AttributeType::Float,
             Self::Ranges(_) => AttributeType::Integer,
@@ -54,7 +60,7 @@ impl Bucket {
     pub(super) fn rule(&self) -> String {
         match self {
             Self::Hour(zone) => format!("hour {:?}", zone.iana_name()),
-            Self::Calendar(period, zone) => format!("{period:?} {:?}", zone.iana_name()),
+            Self::Calendar { period, zone, later } => format!("{period:?} {later:?} {:?}", zone.iana_name()),
             _ => format!("{self:?}"),
         }
     }

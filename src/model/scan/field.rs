@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use jiff::tz::TimeZone;
 
 use super::bucket::Bucket;
@@ -146,6 +146,25 @@ impl Field {
 
     pub(crate) fn value_of(&self, cell: Cell) -> Value {
         if self.wide { wide::value_of(self.kind, cell) } else { Value::from_cell(self.kind, cell) }
+    }
+
+    /// Whether it is the other field, or is derived from that in the same row.
+    pub(crate) fn reads(&self, other: &Self) -> bool {
+        self.reads_any(other, &mut HashSet::default())
+    }
+
+    /// A field that several others are computed from is visited once.
+    fn reads_any<'a>(&'a self, other: &Self, seen: &mut HashSet<&'a str>) -> bool {
+        if self.id == other.id {
+            return true;
+        }
+        let sources = match self.derived.as_deref().filter(|_| seen.insert(&self.id)) {
+            None | Some(Derived::Related(_)) => Vec::new(),
+            Some(Derived::Fallback(first, second)) => vec![first, second],
+            Some(Derived::Lookup(source, _) | Derived::Bucket(source, _)) => vec![source],
+            Some(Derived::Computed(computation)) => computation.inputs.iter().collect(),
+        };
+        sources.into_iter().any(|source| source.reads_any(other, seen))
     }
 
     /// What a query fails with when it reads a row whose value has this fault.

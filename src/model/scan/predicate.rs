@@ -84,7 +84,7 @@ impl Predicate {
                 Cell::Null => {}
             }
         }
-        let test = if field.kind.is_text() { Test::Texts(texts.into()) } else { Test::Numbers(numbers.into()) };
+        let test = if field.cell_kind().is_text() { Test::Texts(texts.into()) } else { Test::Numbers(numbers.into()) };
         Self::Test(field, test)
     }
 }

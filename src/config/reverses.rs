@@ -1,0 +1,64 @@
+//! The names by which relations and lookups are followed backwards.
+
+use super::dataset::{LookupDefinition, RelationDefinition};
+use super::{Config, Definition};
+use crate::model::DatasetKey;
+
+/// A relation or a lookup, as the dataset that it leads to sees it.
+pub(crate) struct Reverse<'a> {
+    pub name: &'a str,
+    /// The dataset that has it.
+    pub from: &'a DatasetKey,
+    pub along: Along<'a>,
+    is_written: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Along<'a> {
+    Relation(&'a RelationDefinition),
+    Lookup(&'a LookupDefinition),
+}
+
+impl Definition {
+    pub(crate) fn leads_to(&self, dataset: &DatasetKey) -> bool {
+        let mut others = self
+            .lookups
+            .iter()
+            .map(|lookup| &lookup.dataset)
+            .chain(self.relations.iter().map(|relation| &relation.dataset));
+        others.any(|other| other == dataset)
+    }
+
+    /// The names by which its own lookups and relations are followed.
+    pub(super) fn roles(&self) -> impl Iterator<Item = &str> + Clone {
+        self.lookups.iter().map(LookupDefinition::role).chain(self.relations.iter().map(RelationDefinition::role))
+    }
+}
+
+impl Config {
+    /// Those that lead to the dataset and have a name. A default name that two would share is nobody's.
+    pub(crate) fn reverses(&self, dataset: &DatasetKey) -> Vec<Reverse<'_>> {
+        let all = self.all_reverses(dataset);
+        let roles = self.datasets.get(dataset).into_iter().flat_map(|definition| definition.roles());
+        let names: Vec<&str> = all.iter().map(|reverse| reverse.name).chain(roles).collect();
+        let is_alone = |name: &str| names.iter().filter(|other| **other == name).count() == 1;
+        all.into_iter().filter(|reverse| reverse.is_written || is_alone(reverse.name)).collect()
+    }
+
+    fn all_reverses(&self, dataset: &DatasetKey) -> Vec<Reverse<'_>> {
+        let mut reverses = Vec::new();
+        for (from, definition) in &self.datasets {
+            let lookups =
+                definition.lookups.iter().map(|lookup| (&lookup.dataset, &lookup.reverse, Along::Lookup(lookup)));
+            let relations = definition
+                .relations
+                .iter()
+                .map(|relation| (&relation.dataset, &relation.reverse, Along::Relation(relation)));
+            for (_, written, along) in lookups.chain(relations).filter(|(to, ..)| *to == dataset) {
+                let name = written.as_deref().unwrap_or(from.as_str());
+                reverses.push(Reverse { name, from, along, is_written: written.is_some() });
+            }
+        }
+        reverses
+    }
+}

@@ -1,0 +1,50 @@
+//! The one place that turns a caller's row filter into a predicate.
+
+use super::context::{Context, Names};
+use crate::live::access::Caller;
+use crate::live::pinning::Pinned;
+use crate::model::filter::Condition;
+use crate::model::scan::Predicate;
+use crate::model::{Code, Error, Result};
+
+impl Names<'_> {
+    /// The rows of this dataset that the caller may see. It is refused if the dataset is not granted at all.
+    pub(in crate::live) fn granted(&self) -> Result<Predicate> {
+        let Some(filter) = self.context.caller.row_filter(self.dataset().as_str())? else {
+            return Ok(Predicate::ALWAYS);
+        };
+        let condition = Condition::parse(filter).map_err(as_refusal)?;
+        let pinned = self.context.pinned;
+        let as_pinned =
+            Pinned { own: self.generation.clone(), others: pinned.all().cloned().collect(), ..pinned.clone() };
+        let mut predicates = vec![self.granted_in(&as_pinned, &condition, true)?];
+        if self.context.is_later_page {
+            // What the filter reads in other datasets may have withdrawn rows since the first page.
+            let as_now = Pinned { others: Vec::new(), ..as_pinned };
+            predicates.push(self.granted_in(&as_now, &condition, false)?);
+        }
+        Ok(Predicate::All(predicates))
+    }
+
+    /// Nothing in the query changes what a grant means: not its language, zone, clock or computed attributes. The
+    /// filter is the issuer's, so it may follow relations that the caller may not.
+    fn granted_in(&self, pinned: &Pinned, condition: &Condition, keeps_generations: bool) -> Result<Predicate> {
+        let mut context = Context::new(pinned, &Caller::Reader, self.context.budget, self.context.real_time);
+        context.wide = self.context.wide;
+        let predicate = condition.resolve(&context.names()).map_err(as_refusal)?;
+        if keeps_generations {
+            context.reads().generations.iter().for_each(|read| self.context.note_generation(read));
+        }
+        let (known, same) = (&mut self.context.reads.borrow_mut().same_grants_during, context.clock.same_during());
+        *known = known.start.max(same.start)..known.end.min(same.end);
+        Ok(predicate)
+    }
+}
+
+/// A filter that cannot be applied grants nothing. A lack of time or memory is no fault of the token's.
+fn as_refusal(error: Error) -> Error {
+    match error.code {
+        Code::QueryTimeout | Code::TooManyRequests | Code::EngineUnavailable | Code::DatasetOffline => error,
+        _ => error.without_path().at("the token's row filter").coded(Code::Forbidden),
+    }
+}

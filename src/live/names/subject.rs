@@ -1,0 +1,71 @@
+//! A dataset as the subject of a filter.
+
+use super::computed::Row;
+use super::context::Names;
+use super::hops::{Hop, Way};
+use crate::model::calendar::Calendar;
+use crate::model::expression::Written;
+use crate::model::filter::{Condition, Subject};
+use crate::model::scan::{Field, Predicate};
+use crate::model::{Result, suggest};
+
+impl Subject for Names<'_> {
+    fn field(&self, name: &str) -> Result<Field> {
+        self.context.budget.check()?;
+        let meaning = self.meaning(name)?;
+        if meaning.reads.clock {
+            // A name that was resolved before reads the clock no less.
+            self.context.clock.today(&self.context.zone);
+        }
+        Ok(meaning.field)
+    }
+
+    fn holds(&self, expression: &Written) -> Result<Predicate> {
+        let (predicate, reads) = self.row_condition(&expression.syntax, Row::Own, &format!("`{}`", expression.text))?;
+        if reads.clock {
+            self.context.clock.today(&self.context.zone);
+        }
+        Ok(predicate)
+    }
+
+    /// `orders.customers` is one `$has` within another.
+    fn has(&self, relation: &str, condition: &Condition) -> Result<Predicate> {
+        if self.way(relation).is_none()
+            && let Some((first, rest)) = relation.split_once('.')
+        {
+            let hop = self.hop(first)?;
+            return hop.has(Subject::has(&hop.far, rest, condition)?);
+        }
+        let hop = self.hop(relation)?;
+        hop.has(condition.resolve(&hop.far)?)
+    }
+
+    fn calendar(&self) -> Calendar<'_> {
+        Names::calendar(self)
+    }
+}
+
+impl<'a> Names<'a> {
+    fn hop(&self, name: &str) -> Result<Hop<'a>> {
+        let dataset = self.dataset();
+        let Some(way) = self.way(name) else {
+            let ways = self.ways();
+            let is_shared = self
+                .context
+                .config()
+                .datasets
+                .iter()
+                .any(|(key, other)| key.as_str() == name && other.leads_to(dataset));
+            if is_shared {
+                bail!(UnknownAttribute, "`{name}` would name several relations of {dataset}; give each a `reverse`");
+            }
+            bail!(UnknownAttribute, "{dataset} has no relation `{name}`{}", suggest(name, ways.iter().map(Way::name)));
+        };
+        self.follow(way)?.ok_or_else(|| fault!(DatasetEmpty, "the dimension of `{name}` has not been loaded yet"))
+    }
+
+    /// Fails if the relation cannot be followed.
+    pub(in crate::live) fn check_relation(&self, name: &str) -> Result<()> {
+        self.hop(name)?.relation().map(drop)
+    }
+}

@@ -1,0 +1,53 @@
+//! Finds the computed attributes, measures and relations that a job's generations would break.
+
+use std::sync::Arc;
+
+use crate::live::model_mistakes;
+use crate::load::workspace::Workspace;
+use crate::model::{Attribute, DatasetKey, JobRequest, Schema};
+
+/// A load that takes away what the model uses is held. Any other new mistake in the model is a warning.
+pub(super) fn judge(workspace: &mut Workspace, request: &JobRequest) {
+    let before = workspace.live.snapshot();
+    let schema_before = |dataset: &DatasetKey| before.generations.get(dataset).map(|live| &live.schema);
+    let incoming = workspace.incoming();
+    if incoming.iter().all(|new| schema_before(&new.name.dataset).is_some_and(|old| has_same_columns(old, &new.schema)))
+    {
+        return;
+    }
+    let mut mistakes = model_mistakes(&Arc::new(before.with(&incoming)));
+    if mistakes.is_empty() {
+        return;
+    }
+    let known = model_mistakes(&before);
+    mistakes.retain(|mistake| !known.iter().any(|known| known.is_same_part(mistake)));
+    for mistake in mistakes {
+        let is_forced =
+            |dataset: &DatasetKey| request.steps().iter().any(|step| step.dataset == *dataset && step.load.force);
+        let takes_away = incoming.iter().any(|new| {
+            let dataset = &new.name.dataset;
+            let loses = schema_before(dataset).is_some_and(|old| !keeps_columns(old, &new.schema));
+            loses && mistake.datasets.contains(dataset) && !is_forced(dataset)
+        });
+        if takes_away {
+            workspace.objections.push(fault!(SchemaChanged, "this would break {mistake}"));
+        } else {
+            workspace.task.warn(mistake.to_string());
+        }
+    }
+}
+
+fn has_same_columns(old: &Schema, new: &Schema) -> bool {
+    keeps_columns(old, new) && keeps_columns(new, old)
+}
+
+/// Whether the key, the lookups and every column that has a type are still there as they were.
+fn keeps_columns(old: &Schema, new: &Schema) -> bool {
+    let is_kept = |old: &Attribute| {
+        new.exact(&old.name)
+            .is_some_and(|new| !old.settled || (new.settled && new.kind == old.kind && new.multi == old.multi))
+    };
+    old.key == new.key
+        && old.lookups.iter().all(|lookup| new.lookups.contains(lookup))
+        && old.attributes.iter().all(is_kept)
+}
