@@ -123,7 +123,7 @@ fn without_extensions(file_name: &str) -> &str {
 fn key_for(name: &str) -> Result<DatasetKey> {
     let mut parts = Vec::new();
     for between_hyphens in name.split('-') {
-        let mut words = crate::engine::words(between_hyphens);
+        let mut words = crate::engine::words::words(between_hyphens);
         words.retain(|word| word.is_ascii());
         let part = words.join("_");
         if !part.is_empty() {

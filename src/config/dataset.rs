@@ -9,8 +9,8 @@ use super::SourceDefinition;
 use super::rules::{Journal, Rule};
 use super::values::{Span, Zone};
 use crate::model::{
-    AttributeType, Computed, DatasetKey, Error, Form, Measure, OneOrMany, Result, Scalar, Schema, find_name, presented,
-    system,
+    Attribute, AttributeType, Computed, DatasetKey, Error, Form, Measure, OneOrMany, Result, Scalar, Schema, find_name,
+    presented, system,
 };
 
 /// The key of a dataset that names none, if its source has this column.
@@ -130,8 +130,14 @@ impl TryFrom<Form<Declared>> for Declaration {
             Form::Long(Declared { split: Some(split), .. }) if split.is_empty() => {
                 bail!(InvalidConfig, "`split` must not be empty")
             }
-            Form::Long(Declared { kind: Some(kind), search: Some(true), .. }) if !kind.is_text() => {
-                bail!(InvalidConfig, "only strings and text can be searched, and this is {}", kind.with_article())
+            Form::Long(Declared { kind: Some(kind), search: Some(true), .. })
+                if !kind.is_text() && kind != AttributeType::Integer =>
+            {
+                bail!(
+                    InvalidConfig,
+                    "only strings, text and integers can be searched, and this is {}",
+                    kind.with_article()
+                )
             }
             Form::Long(declared) => Ok(Self(declared)),
         }
@@ -412,6 +418,12 @@ impl Definition {
             return declared.clone();
         }
         Declared::default()
+    }
+
+    /// Whether a search reads the attribute. An integer needs no index, so for one the definition alone decides.
+    pub(crate) fn searches(&self, attribute: &Attribute) -> bool {
+        attribute.search
+            || (attribute.kind == AttributeType::Integer && self.declared(&attribute.name).search == Some(true))
     }
 
     /// Attributes that the definition relies on, each with the setting that names it.

@@ -119,6 +119,11 @@ impl Generation {
         either!(self.scan(scan))
     }
 
+    /// Indexed words that differ from this one by a typo or two. OpenSearch gives none.
+    pub(crate) fn near_words(&self, columns: &[Field], word: &str, budget: &Budget) -> Result<Vec<String>> {
+        self.segments().map_or(Ok(Vec::new()), |segments| segments.near_words(columns, word, budget))
+    }
+
     fn expect_computable(&self, fields: Vec<&Field>) -> Result<()> {
         if self.segments().is_some() { Ok(()) } else { opensearch::expect_uncomputed(fields) }
     }

@@ -26,7 +26,7 @@ pub(crate) mod sealed;
 mod sizes;
 mod sorting;
 mod threads;
-mod words;
+pub(crate) mod words;
 
 pub(crate) use cache::{Cached, Hold};
 pub(crate) use crash::crash_point;
@@ -38,4 +38,3 @@ pub(crate) use mending::{Role, SoundFiles, StoredCopy};
 pub(crate) use relation::{Relation, Side, Total};
 pub(crate) use rows::{RowId, RowSet, Stored};
 pub(crate) use sizes::most_bytes_verified_first;
-pub(crate) use words::words;

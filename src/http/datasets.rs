@@ -146,7 +146,7 @@ fn attributes(schema: &Schema, definition: Option<&Definition>) -> Vec<Attribute
         name: a.name.to_string(),
         kind: a.kind.to_string(),
         multi: a.multi,
-        search: a.search,
+        search: definition.map_or(a.search, |definition| definition.searches(a)),
         translated: a.translated,
         presentation: definition.map(|definition| (&definition.declared(&a.name)).into()).unwrap_or_default(),
     };

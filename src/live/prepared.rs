@@ -9,7 +9,7 @@ use super::answer::{Answer, Basis};
 use super::cursor::Cursor;
 use super::names::Context;
 use super::pinning::{Pinned, Pinning};
-use super::plan::Plan;
+use super::plan::{Plan, did_you_mean};
 use super::snapshot::Snapshot;
 use crate::engine::Generation;
 use crate::engine::folder::Owner;
@@ -165,6 +165,10 @@ impl Prepared {
             let (mut answer, last) = plan.run(self.generation())?;
             if let Some(position) = last {
                 answer.cursor = Some(self.cursor_at(position, context)?.encode(home));
+            }
+            if answer.page.total == 0 && self.generation().engine().is_none() {
+                // The answer stands without a hint.
+                answer.did_you_mean = did_you_mean(&self.query, &context.names()).ok().flatten();
             }
             let reads = context.reads();
             let mut same_during = reads.same_grants_during;

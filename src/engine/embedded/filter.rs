@@ -93,8 +93,8 @@ impl SegmentView<'_> {
     fn passing_codes(&self, field: &Field, test: &Test) -> Result<Vec<Range<u32>>> {
         let mut passing = Vec::new();
         match test {
-            Test::Word { word, prefix } => {
-                let codes = self.masked.segment.search(&field.id, word, *prefix, self.budget)?;
+            Test::Word(term) => {
+                let codes = self.masked.segment.search(&field.id, term, self.budget)?;
                 passing.extend(codes.into_iter().map(|code| code..code + 1));
             }
             Test::Present => passing.push(1..self.column(field)?.highest + 1),

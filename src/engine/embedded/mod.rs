@@ -14,6 +14,7 @@ mod keys;
 mod masked_segment;
 #[cfg(test)]
 mod naive;
+mod near_words;
 mod output;
 mod packing;
 mod relations;

@@ -9,21 +9,20 @@ use crate::model::{AttributeType, Result};
 pub(super) fn scores(view: &SegmentView, relevance: &Relevance, rows: &[u16]) -> Result<EncodedColumn> {
     // Code 1 is a score of 0.
     let mut codes = vec![1u16; view.rows()];
-    for (position, word) in relevance.words.iter().enumerate() {
-        let is_prefix = position + 1 == relevance.words.len();
+    for term in &relevance.terms {
         let mut best = vec![0u16; rows.len()];
         for field in &relevance.columns {
-            let hits = view.masked.segment.search(&field.id, word, is_prefix, view.budget)?;
+            let hits = view.masked.segment.search(&field.id, term, view.budget)?;
             if !hits.is_empty() {
                 let column = view.column(field)?;
-                raise_best(&mut best, rows, &column, &scores_by_code(&column, &hits, word));
+                raise_best(&mut best, rows, &column, &scores_by_code(&column, &hits, &term.text));
             }
         }
         for (row, score) in rows.iter().zip(best) {
             codes[usize::from(*row)] += score;
         }
     }
-    let highest = (relevance.words.len() * Relevance::WHOLE_VALUE) as u32 + 1;
+    let highest = (relevance.terms.len() * Relevance::WHOLE_VALUE) as u32 + 1;
     let domain = Domain::Spaced { first: 0, step: 1 };
     Ok(EncodedColumn::from_codes(AttributeType::Integer, Codes::Short(codes), highest, domain))
 }

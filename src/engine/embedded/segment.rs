@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -17,6 +17,7 @@ use super::text::{self, TextIndex};
 use crate::engine::cache::{Cached, ColumnCache, ScopedCache};
 use crate::engine::manifest::FileEntry;
 use crate::engine::mask::Mask;
+use crate::model::scan::Term;
 use crate::model::{AtPath, Batch, Budget, Error, Name, Result, Schema, system};
 
 /// The text index's name in the cache.
@@ -209,19 +210,49 @@ impl Segment {
         let Some(extent) = self.footer.text else { return Ok(None) };
         let index = self.cache.get(&TEXT_INDEX.into(), || {
             let _opening = budget.reserve(2 * extent.length)?;
-            let index = TextIndex::open(&self.read(extent)?).map_err(|cause| self.damaged(cause))?;
-            Ok((index, extent.length))
+            let bytes = if self.format == Format::One { self.index_again(budget)? } else { self.read(extent)? };
+            Ok((TextIndex::open(&bytes).map_err(|cause| self.damaged(cause))?, bytes.len()))
         })?;
         Ok(Some(index))
     }
 
-    /// The codes of a column's strings that hold the word, or with `is_prefix` one that starts with it. Sorted.
-    pub(super) fn search(&self, column: &str, word: &str, is_prefix: bool, budget: &Budget) -> Result<Vec<u32>> {
+    /// Format 1 has other terms than a search looks for, so its words are indexed anew, in memory.
+    fn index_again(&self, budget: &Budget) -> Result<Vec<u8>> {
+        let mut searched: Vec<_> =
+            self.footer.columns.iter().filter_map(|(name, column)| Some((column.text_field?, name))).collect();
+        searched.sort_unstable();
+        let mut dictionaries = Vec::new();
+        for (_, name) in searched {
+            dictionaries.push(match self.column(name, budget)?.as_ref().map(|column| &column.domain) {
+                Some(Domain::Texts(texts)) => texts.clone(),
+                _ => Arc::default(),
+            });
+        }
+        let _building = budget.reserve(dictionaries.iter().map(|texts| 8 * texts.text.len()).sum())?;
+        text::build(&dictionaries).map_err(|cause| self.damaged(cause))
+    }
+
+    /// Calls `visit` with the column's terms that start with `start`, until it gives false.
+    pub(super) fn visit_terms(
+        &self,
+        column: &str,
+        start: &str,
+        budget: &Budget,
+        visit: &mut dyn FnMut(&str) -> bool,
+    ) -> Result<()> {
+        budget.check()?;
+        let Some(field) = self.footer.columns.get(column).and_then(|column| column.text_field) else { return Ok(()) };
+        let Some(index) = self.text_index(budget)? else { return Ok(()) };
+        index.visit_terms(field, start, visit).map_err(|cause| self.damaged(cause))
+    }
+
+    /// The codes of a column's strings that hold the term. Sorted.
+    pub(super) fn search(&self, column: &str, term: &Term, budget: &Budget) -> Result<Vec<u32>> {
         budget.check()?;
         let Some(index) = self.text_index(budget)? else { return Ok(Vec::new()) };
         let Some(field) = self.footer.columns.get(column).and_then(|column| column.text_field) else {
             return Ok(Vec::new());
         };
-        index.codes(field, word, is_prefix).map_err(|cause| self.damaged(cause))
+        index.codes(field, term).map_err(|cause| self.damaged(cause))
     }
 }

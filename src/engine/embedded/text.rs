@@ -8,11 +8,12 @@ use std::sync::Arc;
 
 use tantivy::directory::{RamDirectory, TerminatingWrite};
 use tantivy::schema::{Field, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
-use tantivy::tokenizer::TokenizerManager;
+use tantivy::tokenizer::{TokenizerManager, WhitespaceTokenizer};
 use tantivy::{Directory, Index, SegmentReader, TantivyDocument};
 
-use crate::engine::words::{analyzer, prepared};
+use crate::engine::words::for_each_term;
 use crate::model::Dictionary;
+use crate::model::scan::Term;
 
 const TOKENIZER: &str = "words";
 
@@ -24,7 +25,7 @@ pub(super) fn build(columns: &[Arc<Dictionary>]) -> tantivy::Result<Vec<u8>> {
     let fields: Vec<Field> =
         (0..columns.len()).map(|at| schema.add_text_field(&format!("c{at}"), options.clone())).collect();
     let tokenizers = TokenizerManager::new();
-    tokenizers.register(TOKENIZER, analyzer());
+    tokenizers.register(TOKENIZER, WhitespaceTokenizer::default());
     let directory = RamDirectory::create();
     let documents = columns.iter().map(|column| column.len()).max().unwrap_or(0);
     // The budget only sizes the first hash table, which grows as it must.
@@ -32,11 +33,14 @@ pub(super) fn build(columns: &[Arc<Dictionary>]) -> tantivy::Result<Vec<u8>> {
     let settings = tantivy::IndexSettings { docstore_compress_dedicated_thread: false, ..Default::default() };
     let builder = Index::builder().schema(schema.build()).settings(settings).tokenizers(tokenizers);
     let mut writer = builder.single_segment_index_writer(directory.clone(), budget)?;
+    let mut terms = String::new();
     for entry in 0..documents {
         let mut document = TantivyDocument::new();
         for (field, column) in fields.iter().zip(columns) {
             if entry < column.len() {
-                document.add_text(*field, prepared(column.get(entry)));
+                terms.clear();
+                for_each_term(column.get(entry), |term| terms.extend([term, " "]));
+                document.add_text(*field, &terms);
             }
         }
         writer.add_document(document)?;
@@ -79,11 +83,27 @@ impl TextIndex {
         Ok(Self { reader: SegmentReader::open(&segment)? })
     }
 
-    /// The codes of a column's strings that hold the word, or with `is_prefix` one that starts with it. Sorted.
-    pub(super) fn codes(&self, field: u32, word: &str, is_prefix: bool) -> tantivy::Result<Vec<u32>> {
+    /// Calls `visit` with a column's terms that start with `start`, until it gives false.
+    pub(super) fn visit_terms(
+        &self,
+        field: u32,
+        start: &str,
+        visit: &mut dyn FnMut(&str) -> bool,
+    ) -> tantivy::Result<()> {
+        let index = self.reader.inverted_index(Field::from_field_id(field))?;
+        let mut terms = index.terms().range().ge(start).into_stream()?;
+        while terms.advance()
+            && terms.key().starts_with(start.as_bytes())
+            && visit(&String::from_utf8_lossy(terms.key()))
+        {}
+        Ok(())
+    }
+
+    /// The codes of a column's strings that hold the term. Sorted.
+    pub(super) fn codes(&self, field: u32, Term { text: word, is_prefix }: &Term) -> tantivy::Result<Vec<u32>> {
         let index = self.reader.inverted_index(Field::from_field_id(field))?;
         let mut end = word.as_bytes().to_vec();
-        if is_prefix {
+        if *is_prefix {
             // No UTF-8 has this byte, so it sorts after every word that starts with this one.
             end.push(0xff);
         }

@@ -15,7 +15,7 @@ use crate::engine::cache::Cached;
 use crate::engine::mask::{Mask, Selected};
 use crate::engine::rows::RowId;
 use crate::engine::sorting::{keep_first, keep_first_unsorted};
-use crate::model::scan::Page;
+use crate::model::scan::{Field, Page};
 use crate::model::{Budget, Cell, Charged, Reservation, Result};
 
 /// One of a segment's sort columns. It holds one value in a row.
@@ -90,11 +90,10 @@ fn sort_keys(view: &SegmentView, page: &Page, selected: &Selected) -> impl Itera
         let memory = view.budget.reserve(scores.heap_bytes())?;
         Ok(SortKey { column: Arc::new(Charged::new(scores, memory)), descending: true })
     });
-    let by_fields = page
-        .sort
-        .iter()
-        .map(|(field, descending)| Ok(SortKey { column: view.column(field)?, descending: *descending }));
-    by_relevance.chain(by_fields)
+    let by_field =
+        |(field, descending): &(Field, bool)| Ok(SortKey { column: view.column(field)?, descending: *descending });
+    let (before, after) = page.sort.split_at(page.relevance.as_ref().map_or(0, |relevance| relevance.place));
+    before.iter().map(by_field).chain(by_relevance).chain(after.iter().map(by_field))
 }
 
 /// A row, with the columns that hold its sort values.

@@ -14,7 +14,7 @@ use serde_json::{Value as Json, json};
 
 use super::answers::{items, unreadable};
 use super::summary::{Summary, TERM_BYTES};
-use crate::engine::words;
+use crate::engine::words::for_each_term;
 use crate::model::{
     AttributeType, Batch, Cell, Column, ColumnBuilder, Key, Name, Result, Shape, float_bits, float_from_bits,
 };
@@ -91,13 +91,13 @@ pub(super) struct Rows {
     pub columns: BTreeMap<Name, Summary>,
 }
 
-/// Each word of a text with the text's length, from which relevance is computed. Each is JSON, followed by a comma.
+/// Each term of a text with the text's length, from which relevance is computed. Each is JSON, followed by a comma.
 fn word_terms(text: &str) -> String {
     let mut terms = String::new();
-    for word in words(text) {
-        terms += &json!(format!("{word} {}", text.len())).to_string();
+    for_each_term(text, |term| {
+        terms += &json!(format!("{term} {}", text.len())).to_string();
         terms.push(',');
-    }
+    });
     terms
 }
 

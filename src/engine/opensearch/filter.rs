@@ -9,7 +9,7 @@ use super::documents::{self, to_json};
 use super::exactness::inexact;
 use super::index::Index;
 use super::summary::TERM_BYTES;
-use crate::model::scan::{Derived, Field, Predicate, Test};
+use crate::model::scan::{Derived, Field, Predicate, Term, Test};
 use crate::model::{AttributeType, Cell, Result, float_bits};
 
 fn nothing() -> Json {
@@ -115,13 +115,13 @@ fn needs_whole_texts(test: &Test) -> bool {
     match test {
         Test::Like(_) => true,
         Test::Texts(ranges) => ranges.iter().any(|(low, high)| is_long(low) || is_long(high)),
-        Test::Present | Test::Numbers(_) | Test::Word { .. } => false,
+        Test::Present | Test::Numbers(_) | Test::Word(_) => false,
     }
 }
 
 /// The start of the terms that stand for a word. In a term, a space and a length follow the word.
-pub(super) fn term_prefix(word: &str, is_prefix: bool) -> String {
-    format!("{word}{}", if is_prefix { "" } else { " " })
+pub(super) fn term_prefix(Term { text, is_prefix }: &Term) -> String {
+    format!("{text}{}", if *is_prefix { "" } else { " " })
 }
 
 impl Index {
@@ -180,9 +180,10 @@ impl Index {
             }
             Test::Texts(ranges) => any_of(ranges.iter().map(|range| text_range(path, range)).collect()),
             Test::Like(like) => json!({"wildcard": {path: like.as_wildcards()}}),
-            Test::Word { word, prefix } => {
-                json!({"prefix": {documents::path_in("words", &field.id): term_prefix(word, *prefix)}})
-            }
+            Test::Word(term) => match self.old_texts_with(field, summary, term)? {
+                Some(texts) => json!({"terms": {path: texts}}),
+                None => json!({"prefix": {documents::path_in("words", &field.id): term_prefix(term)}}),
+            },
         })
     }
 }

@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
+use foldhash::HashMap;
+use parking_lot::Mutex;
 use serde_json::{Value as Json, json};
 
 use super::client::Wait;
@@ -9,7 +11,7 @@ use super::clusters::Clusters;
 use super::description::{Address, Description};
 use super::indexes::Ownership;
 use super::summary::Summary;
-use crate::model::{Budget, Code, DatasetKey, Error, Result};
+use crate::model::{Budget, Code, DatasetKey, Error, Name, Result};
 
 pub(in crate::engine) struct Index {
     clusters: Arc<Clusters>,
@@ -18,6 +20,8 @@ pub(in crate::engine) struct Index {
     _in_use: Arc<Address>,
     /// Set once a search has found the index missing.
     damage: OnceLock<Error>,
+    /// The distinct texts of the columns that were indexed in format 1. `None` where they are too many.
+    pub(super) old_texts: Mutex<HashMap<Name, Option<Arc<[String]>>>>,
 }
 
 /// What a dataset's alias in a cluster should point at.
@@ -31,7 +35,13 @@ pub(in crate::engine) enum AliasTarget {
 impl Index {
     pub(in crate::engine) fn open(clusters: &Arc<Clusters>, description: Description) -> Self {
         let in_use = clusters.hold(&description.address);
-        Self { clusters: clusters.clone(), _in_use: in_use, description, damage: OnceLock::new() }
+        Self {
+            clusters: clusters.clone(),
+            _in_use: in_use,
+            description,
+            damage: OnceLock::new(),
+            old_texts: Mutex::default(),
+        }
     }
 
     pub(in crate::engine) fn damage(&self) -> Option<&Error> {

@@ -13,6 +13,7 @@ mod exactness;
 mod filter;
 mod index;
 mod indexes;
+mod old_terms;
 mod page;
 mod removal;
 mod rows;

@@ -40,11 +40,10 @@ fn by_number(params: Json, direction: Direction) -> Json {
 }
 
 fn by_relevance(relevance: &Relevance) -> Json {
-    let Relevance { words, columns } = relevance;
-    let prefixes = words.iter().enumerate().map(|(position, word)| term_prefix(word, position + 1 == words.len()));
+    let Relevance { terms, columns, .. } = relevance;
     let params = json!({
-        "prefixes": prefixes.collect::<Json>(),
-        "lengths": words.iter().map(String::len).collect::<Json>(),
+        "prefixes": terms.iter().map(term_prefix).collect::<Json>(),
+        "lengths": terms.iter().map(|term| term.text.len()).collect::<Json>(),
         "fields": columns.iter().map(|field| documents::path_in("words", &field.id)).collect::<Json>(),
         "whole": Relevance::WHOLE_VALUE,
     });
@@ -111,15 +110,14 @@ pub(super) fn number_of(hit: &Json) -> Result<u64> {
 impl Index {
     fn sort(&self, page: &Page) -> Result<Vec<Json>> {
         let mut keys = Vec::new();
-        if let Some(relevance) = &page.relevance {
-            keys.push(by_relevance(relevance));
-        }
-        for (field, descending) in &page.sort {
+        for (place, (field, descending)) in page.sort.iter().enumerate() {
+            keys.extend(page.relevance.iter().filter(|relevance| relevance.place == place).map(by_relevance));
             if let Some(columns) = self.compared_columns(field)? {
                 let direction = if *descending { Direction::Descending } else { Direction::Ascending };
                 keys.extend(by_field(field, columns, direction)?);
             }
         }
+        keys.extend(page.relevance.iter().filter(|relevance| relevance.place == page.sort.len()).map(by_relevance));
         keys.push(json!("row"));
         Ok(keys)
     }

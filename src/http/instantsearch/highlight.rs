@@ -1,10 +1,12 @@
 //! Marks the words that a search found.
 
+use std::ops::Range;
+
 use serde_json::{Value as Json, json};
 
 use super::params::SearchParams;
 use super::values::text_of;
-use crate::engine::words;
+use crate::engine::words::{self, Word, words};
 use crate::model::Value;
 
 /// What InstantSearch.js asks for when it escapes the text itself.
@@ -66,30 +68,50 @@ impl Highlighter {
             return Marked { text: self.escaped(text), matched_words: Vec::new() };
         }
         let mut marked = Marked { text: String::new(), matched_words: Vec::new() };
-        let mut rest = text;
-        while let Some(start) = rest.find(is_in_word) {
-            marked.text += &self.escaped(&rest[..start]);
-            rest = &rest[start..];
-            let word = &rest[..rest.find(|character| !is_in_word(character)).unwrap_or(rest.len())];
-            rest = &rest[word.len()..];
-
-            let Some(searched) = self.searched_word_for(word) else {
-                marked.text += word;
-                continue;
-            };
-            let (matching, remainder) = word.split_at(end_of_match(word, searched));
-            marked.text.extend([&self.opening_tag, matching, &self.closing_tag, remainder]);
+        let mut done = 0;
+        for (span, searched) in words::runs(&words::split(text)).flat_map(|run| self.matches_in(text, run)) {
+            if span.start >= done {
+                let [before, matching] = [done..span.start, span.clone()].map(|part| self.escaped(&text[part]));
+                marked.text.extend([&before, &self.opening_tag, &matching, &self.closing_tag].map(String::as_str));
+                done = span.end;
+            }
             if !marked.matched_words.contains(&searched) {
                 marked.matched_words.push(searched);
             }
         }
-        marked.text += &self.escaped(rest);
+        marked.text += &self.escaped(&text[done..]);
         marked
     }
 
-    /// The searched word that is `word`, else the last one if `word` starts with it.
-    fn searched_word_for(&self, word: &str) -> Option<&str> {
-        let folded = words(word).concat();
+    /// In a run of words that no space divides: the bytes of each match, and the searched word.
+    fn matches_in(&self, text: &str, run: &[Word]) -> Vec<(Range<usize>, &str)> {
+        let from = |start: usize, end: usize, searched: &str| start..start + end_of_match(&text[start..end], searched);
+        let mut matches = Vec::new();
+        for word in run {
+            if !word.is_unspaced {
+                let searched = self.searched_word_for(&word.folded);
+                matches.extend(searched.map(|searched| (from(word.span.start, word.span.end, searched), searched)));
+                continue;
+            }
+            for searched in self.searched_words.iter().filter(|searched| word.folded.contains(*searched)) {
+                let mut starts = text[word.span.clone()].char_indices().map(|(start, _)| word.span.start + start);
+                // A character folds to no fewer than a sixth of its bytes.
+                let end_after = |start: usize| text.floor_char_boundary(start + 6 * searched.len()).min(word.span.end);
+                let start = starts.find(|start| words(&text[*start..end_after(*start)]).concat().starts_with(searched));
+                matches.extend(start.map(|start| (from(start, word.span.end, searched), searched.as_str())));
+            }
+        }
+        if matches.is_empty()
+            && let Some(searched) = words::joined(run).and_then(|joined| self.searched_word_for(&joined))
+        {
+            matches.push((from(run[0].span.start, run[run.len() - 1].span.end, searched), searched));
+        }
+        matches.sort_by_key(|(span, _)| span.start);
+        matches
+    }
+
+    /// The searched word that is `folded`, else the last one if `folded` starts with it.
+    fn searched_word_for(&self, folded: &str) -> Option<&str> {
         if let Some(same) = self.searched_words.iter().find(|searched| **searched == folded) {
             return Some(same);
         }
@@ -115,10 +137,6 @@ fn tag(given: Option<&str>, default: &str) -> String {
         Some(tag) if tag.len() <= TAG_BYTES => tag.to_owned(),
         _ => default.to_owned(),
     }
-}
-
-fn is_in_word(character: char) -> bool {
-    character.is_alphanumeric() || unicode_normalization::char::is_combining_mark(character)
 }
 
 /// Folding may change a word's length, so the match ends where as much as `searched` has been folded.

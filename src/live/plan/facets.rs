@@ -6,6 +6,7 @@ use super::layout::Section;
 use super::search;
 use super::selection::Selection;
 use super::syntax::at_most;
+use crate::engine::words;
 use crate::live::answer::Column;
 use crate::live::names::Names;
 use crate::live::tables::{Figure, Key, Listing, Over, Part, TableSpec, TextOrder};
@@ -69,13 +70,13 @@ fn plan_facet(facet: &Facet, names: &Names, selection: &Selection, collation: Op
 /// Keeps the values that fit the facet's `prefix` and `search`.
 fn value_filter(facet: &Facet) -> Result<Option<Having>> {
     let prefix = facet.prefix.clone().unwrap_or_default();
-    let words = search::words_of(facet.search.as_deref()).under("search")?;
-    if prefix.is_empty() && words.is_empty() {
+    let wanted = search::wanted_by(facet.search.as_deref()).under("search")?;
+    if prefix.is_empty() && wanted.is_empty() {
         return Ok(None);
     }
     let fits = move |value: &Value| {
         let text = value.to_string();
-        text.starts_with(&prefix) && search::finds(&words, &text)
+        text.starts_with(&prefix) && words::finds(&wanted, &text)
     };
     Ok(Some(Having::On(VALUE_COLUMN, ValueTest::Other(Arc::new(fits)))))
 }

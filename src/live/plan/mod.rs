@@ -10,6 +10,7 @@ mod page;
 mod parts;
 mod search;
 mod selection;
+mod suggestion;
 mod syntax;
 
 use jiff::tz::TimeZone;
@@ -17,6 +18,7 @@ use jiff::tz::TimeZone;
 use self::layout::{Layout, Section};
 use self::search::Search;
 use self::selection::Selection;
+pub(super) use self::suggestion::did_you_mean;
 use self::syntax::at_most;
 use super::answer::Answer;
 use super::names::Names;

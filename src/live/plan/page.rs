@@ -34,8 +34,10 @@ pub(super) fn plan(
     for field in tie_breakers(&names.generation.schema) {
         page.sort.push((field, false));
     }
-    if sort.is_empty() && !search.words.is_empty() {
-        page.relevance = Some(search.relevance(names));
+    if sort.is_empty() && !search.wanted.is_empty() {
+        let (first, relevance) = search.ranking(names);
+        page.sort.splice(..0, first.into_iter().map(|field| (field, false)));
+        page.relevance = Some(relevance);
     }
 
     let mut columns = Vec::new();
@@ -77,7 +79,7 @@ fn sort_fields(forms: &[Form<Sort>], names: &Names, collation: Option<&Collation
 }
 
 /// Together these tell all rows apart, which a cursor depends on.
-fn tie_breakers(schema: &Schema) -> Vec<Field> {
+pub(super) fn tie_breakers(schema: &Schema) -> Vec<Field> {
     let mut columns = schema.identity().to_vec();
     if let Some(surrogate_key) = &schema.surrogate_key {
         columns.push(surrogate_key.clone());

@@ -10,7 +10,7 @@ pub(crate) mod wide;
 pub(crate) use bucket::Bucket;
 pub(crate) use field::{Computation, Derived, Field, LookupKey, LookupTable};
 pub(crate) use identity::Identity;
-pub(crate) use predicate::{Predicate, Test};
+pub(crate) use predicate::{Predicate, Term, Test};
 pub(crate) use related::Related;
 
 use super::query::Function;
@@ -73,22 +73,25 @@ pub(crate) struct Tally {
     pub limit: usize,
 }
 
-/// How well a row fits a search: for each word, the largest share of a value that it makes up.
+/// How well a row fits a search: for each term, the largest share of a value that it makes up.
 #[derive(Clone, Debug)]
 pub(crate) struct Relevance {
-    pub words: Vec<String>,
+    pub terms: Vec<Term>,
     pub columns: Vec<Field>,
+    /// How many of the page's `sort` rank before it.
+    pub place: usize,
 }
 
 impl Relevance {
     /// The score of a word that is all of a value.
     pub(crate) const WHOLE_VALUE: usize = 1_000;
+    /// So that a score fits 16 bits.
+    pub(crate) const MOST_TERMS: usize = 64;
 }
 
 #[derive(Clone, Default)]
 pub(crate) struct Page {
     pub select: Vec<Field>,
-    /// Ranks before `sort`.
     pub relevance: Option<Relevance>,
     /// Fields, and whether they descend. Together they must tell all rows apart.
     pub sort: Vec<(Field, bool)>,

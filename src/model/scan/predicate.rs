@@ -15,11 +15,16 @@ pub(crate) enum Test {
     Numbers(Arc<[(i64, i64)]>),
     Texts(Arc<[(Bound<String>, Bound<String>)]>),
     Like(Like),
-    /// A stored, searched column holds the word, or with `prefix` one that starts with it.
-    Word {
-        word: String,
-        prefix: bool,
-    },
+    /// A stored, searched column holds the term.
+    Word(Term),
+}
+
+/// What a search looks up in an index of words.
+#[derive(Clone, Debug)]
+pub(crate) struct Term {
+    pub text: String,
+    /// Any term that starts with it will do.
+    pub is_prefix: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -168,7 +168,7 @@ impl RelatedColumn for ParentValues {
 
     fn tested_afar(&self, test: &Test) -> Option<Predicate> {
         // A range of codes is found at once in any dictionary. These tests read every text.
-        if !matches!(test, Test::Like(_) | Test::Word { .. }) {
+        if !matches!(test, Test::Like(_) | Test::Word(_)) {
             return None;
         }
         let text = format!("{test:?}");
