@@ -46,7 +46,7 @@ impl Additions {
         self.connections.push(NewConnection { name, url });
     }
 
-    pub(super) fn add_dataset(&mut self, dataset: &DatasetKey, key: &[String], source: NewSource) {
+    pub(super) fn add_dataset(&mut self, dataset: &DatasetKey, key: &[String], source: NewSource, relations: &str) {
         let mut text = if key.is_empty() {
             "# With a key, rows can be changed one by one.\n# key = [\"id\"]".to_owned()
         } else {
@@ -61,7 +61,7 @@ impl Additions {
                 text += &format!("{name} = {}\n", quoted(&value));
             }
         }
-        self.add_file(format!("datasets/{dataset}.toml"), text);
+        self.add_file(format!("datasets/{dataset}.toml"), text + relations);
     }
 
     pub(super) fn dataset_keys(&self) -> Vec<&str> {

@@ -17,6 +17,7 @@ mod outcome;
 mod output;
 mod plans;
 mod query;
+mod relations;
 mod serve;
 mod setup;
 

@@ -9,13 +9,16 @@ use super::arguments::{Global, NewDataset};
 use super::client::Client;
 use super::home::SAMPLE_DATABASE;
 use super::output::{printable, say};
+use super::relations::{self, KnownTable};
 use crate::config::{Config, Connection, FileFormat, Settings};
-use crate::model::{AtPath, Cancel, DatasetKey, Result};
+use crate::model::{AtPath, Cancel, DatasetKey, Result, from_json};
 use crate::source::database::{Session, sqlite_tables};
 
 /// Each file's path under `config/`, and its text.
-const SAMPLE_FILES: [(&str, &str); 4] = [
+const SAMPLE_FILES: [(&str, &str); 6] = [
     ("datasets/invoices.toml", include_str!("../../config/datasets/invoices.toml")),
+    ("datasets/invoice_lines.toml", include_str!("../../config/datasets/invoice_lines.toml")),
+    ("datasets/payments.toml", include_str!("../../config/datasets/payments.toml")),
     ("datasets/suppliers.toml", include_str!("../../config/datasets/suppliers.toml")),
     ("plans/nightly.toml", include_str!("../../config/plans/nightly.toml")),
     ("dashboards/payables.toml", include_str!("../../config/dashboards/payables.toml")),
@@ -43,16 +46,23 @@ pub(super) fn add(global: &Global, new: NewDataset) -> Result<()> {
         source.file = Some(path_for_config(file, &global.home)?);
     }
     let mut key = new.key;
+    let mut relations = String::new();
     if let Some(given) = new.connection {
         let (name, connection) = find_or_add_connection(&mut additions, given, &new.dataset, &global.home);
-        if let (Some(table), Some(connection), true) = (&source.table, connection, key.is_empty()) {
-            // If it cannot be reached, the warning below says so.
-            let session = Session::open(&name, &connection, &global.home, &Cancel::default());
-            key = session.and_then(|mut session| session.primary_key(table)).unwrap_or_default();
+        // If it cannot be reached, the warning below says so.
+        if let (Some(table), Some(connection)) = (&source.table, connection)
+            && let Ok(mut session) = Session::open(&name, &connection, &global.home, &Cancel::default())
+        {
+            if key.is_empty() {
+                key = session.primary_key(table).unwrap_or_default();
+            }
+            let mut known = tables_in_config(&name, &global.home);
+            known.push(KnownTable { table: table.clone(), dataset: new.dataset.clone(), key: key.clone() });
+            relations = relations::text_of(&new.dataset, &session.foreign_keys(table).unwrap_or_default(), &known);
         }
         source.connection = Some(name);
     }
-    additions.add_dataset(&new.dataset, &key, source);
+    additions.add_dataset(&new.dataset, &key, source, &relations);
     write_and_report(&additions, global)?;
     // Only a warning, since a source may be out of reach while its config is written.
     let config = Config::read(&global.home)?;
@@ -92,22 +102,46 @@ fn add_datasets_of_file(additions: &mut Additions, file: &Path, home: &Path) -> 
     let file_name = file.file_name().unwrap_or_default().to_string_lossy();
     let key = key_for(without_extensions(&file_name))?;
     let Err(unknown_format) = FileFormat::of(file) else {
-        additions.add_dataset(&key, &[], NewSource { file: Some(path), ..NewSource::default() });
+        additions.add_dataset(&key, &[], NewSource { file: Some(path), ..NewSource::default() }, "");
         return Ok(());
     };
     let tables = sqlite_tables(file).unwrap_or_default();
     if tables.is_empty() {
         return Err(unknown_format);
     }
+    let url = format!("sqlite:{path}");
+    let mut known = Vec::new();
     for (table, primary_key) in tables {
         let dataset = key_for(&table)?;
         // Without quotes, the text before a dot would name a schema.
         let table = if table.contains('.') { format!("\"{table}\"") } else { table };
-        let source = NewSource { connection: Some(key.to_string()), table: Some(table), ..NewSource::default() };
-        additions.add_dataset(&dataset, &primary_key, source);
+        known.push(KnownTable { table, dataset, key: primary_key });
     }
-    additions.add_connection(key.to_string(), format!("sqlite:{path}"));
+    let connection: Connection =
+        from_json(json!({"url": format!("sqlite:{}", std::path::absolute(file).at_path(file)?.display())}))?;
+    let mut session = Session::open(key.as_str(), &connection, home, &Cancel::default())?;
+    for KnownTable { table, dataset, key: primary_key } in &known {
+        let relations = relations::text_of(dataset, &session.foreign_keys(table).unwrap_or_default(), &known);
+        let source =
+            NewSource { connection: Some(key.to_string()), table: Some(table.clone()), ..NewSource::default() };
+        additions.add_dataset(dataset, primary_key, source, &relations);
+    }
+    additions.add_connection(key.to_string(), url);
     Ok(())
+}
+
+/// The datasets that are whole tables of the connection.
+fn tables_in_config(connection: &str, home: &Path) -> Vec<KnownTable> {
+    let mut known = Vec::new();
+    for (dataset, definition) in Config::read(home).map(|config| config.datasets).unwrap_or_default() {
+        if let [source] = &definition.sources[..]
+            && source.connection.as_deref() == Some(connection)
+            && let Some(table) = source.table.clone()
+        {
+            known.push(KnownTable { table, dataset, key: definition.key_names().to_vec() });
+        }
+    }
+    known
 }
 
 /// `orders.csv.gz` is `orders`.
