@@ -1,19 +1,27 @@
-//! The sample: a small payables database of invented organisations, suppliers and invoices.
+//! The sample: a small payables database of invented organisations, suppliers, invoices and payments.
 
 use std::path::Path;
 
 use jiff::ToSpan;
+use jiff::civil::{Date, DateTime};
 use rusqlite::{Connection, Transaction, params};
 
-use crate::model::{AtPath, Result};
+use crate::model::{AtPath, Result, Time, time};
 
 const INVOICES: i64 = 6_000;
+const FIRST_DAY: Date = jiff::civil::date(2023, 1, 1);
 const TABLES: &str = "
     CREATE TABLE suppliers (supplier_id INTEGER PRIMARY KEY, name TEXT, category TEXT, city TEXT, country TEXT, changed_on DATETIME);
     CREATE TABLE invoices (
         invoice_id INTEGER PRIMARY KEY, invoice_number TEXT, org_code TEXT, fiscal_year INTEGER, supplier_id INTEGER,
         description TEXT, status TEXT, amount DECIMAL(12, 2), invoice_date DATE, due_date DATE, updated_at DATETIME);
-    CREATE INDEX invoices_by_change ON invoices (updated_at);";
+    CREATE INDEX invoices_by_change ON invoices (updated_at);
+    CREATE TABLE invoice_lines (
+        invoice_id INTEGER REFERENCES invoices, line_number INTEGER, item TEXT, quantity INTEGER, unit_price DECIMAL(12, 2),
+        updated_at DATETIME, PRIMARY KEY (invoice_id, line_number));
+    CREATE TABLE payments (
+        payment_id INTEGER PRIMARY KEY, invoice_id INTEGER REFERENCES invoices, paid_on DATE, amount DECIMAL(12, 2), method TEXT,
+        updated_at DATETIME);";
 const BRANDS: [&str; 12] = [
     "Acme",
     "Alder",
@@ -76,7 +84,7 @@ const PLACES: [(&str, &str); 8] = [
     ("Osaka", "Japan"),
 ];
 
-/// Writes the database, the same every time. It appears whole or not at all.
+/// Writes the database, dated up to today. It appears whole or not at all.
 pub(crate) fn write(path: &Path) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
     std::fs::create_dir_all(folder).at_path(folder)?;
@@ -89,7 +97,13 @@ fn fill(connection: &mut Connection) -> rusqlite::Result<()> {
     let transaction = connection.transaction()?;
     transaction.execute_batch(TABLES)?;
     insert_suppliers(&transaction)?;
-    insert_invoices(&transaction)?;
+    let now = time::civil_time(Time::now().0);
+    for id in 1..=INVOICES {
+        let invoice = Invoice::new(id, now);
+        invoice.insert(&transaction)?;
+        invoice.insert_lines(&transaction)?;
+        invoice.insert_payments(&transaction)?;
+    }
     transaction.commit()
 }
 
@@ -104,37 +118,110 @@ fn insert_suppliers(transaction: &Transaction) -> rusqlite::Result<()> {
     Ok(())
 }
 
-fn insert_invoices(transaction: &Transaction) -> rusqlite::Result<()> {
-    for id in 1..=INVOICES {
-        let pick = |salt: u64, choices: usize| {
-            (xxhash_rust::xxh3::xxh3_64_with_seed(&id.to_le_bytes(), salt) % choices as u64) as usize
-        };
-        // Three years, over which business grows.
-        let date = jiff::civil::date(2023, 1, 1) + ((1_095.0 * (id as f64 / INVOICES as f64).powf(0.85)) as i64).days();
-        let supplier = pick(1, SUPPLIERS).min(pick(2, SUPPLIERS));
-        let status = match pick(3, 100) {
+/// The same for the same invoice and salt.
+fn pick(id: i64, salt: u64, choices: usize) -> usize {
+    (xxhash_rust::xxh3::xxh3_64_with_seed(&id.to_le_bytes(), salt) % choices as u64) as usize
+}
+
+fn money(cents: usize) -> f64 {
+    cents as f64 / 100.0
+}
+
+struct Invoice {
+    id: i64,
+    date: Date,
+    due: Date,
+    supplier: usize,
+    status: &'static str,
+    cents: usize,
+    now: DateTime,
+}
+
+impl Invoice {
+    fn new(id: i64, now: DateTime) -> Self {
+        let days = f64::from((now.date() - FIRST_DAY).get_days());
+        // Business grows over the years.
+        let date = FIRST_DAY + ((days * (id as f64 / INVOICES as f64).powf(0.85)) as i64).days();
+        let age = (now.date() - date).get_days() as usize;
+        let status = match pick(id, 3, 100) {
             0..2 => "Cancelled",
-            2..5 => "On hold",
-            chance if chance < 10 || (id > INVOICES - 500 && chance < 70) => "Open",
+            2..5 if age < 200 => "On hold",
+            // The older an invoice, the likelier it is paid.
+            chance if chance < 5 + 3_000 / (age + 30) && age < 400 => "Open",
             _ => "Paid",
         };
+        Self {
+            id,
+            date,
+            due: date + [14, 30, 60][pick(id, 8, 3)].days(),
+            supplier: pick(id, 1, SUPPLIERS).min(pick(id, 2, SUPPLIERS)),
+            status,
+            cents: 2_500 + pick(id, 4, 40_000) * (1 + pick(id, 5, 6).pow(2)),
+            now,
+        }
+    }
+
+    fn goods(&self) -> [&'static str; 3] {
+        TRADES[self.supplier % TRADES.len()].goods
+    }
+
+    /// Within working hours, and an hour ago at the latest, so that a first incremental load finds nothing new.
+    fn stamp(&self, day: Date) -> String {
+        let time = day.at(8 + pick(self.id, 9, 10) as i8, pick(self.id, 10, 60) as i8, 0, 0);
+        time.min(self.now - 1.hour()).strftime("%F %H:%M:00").to_string()
+    }
+
+    fn insert(&self, transaction: &Transaction) -> rusqlite::Result<()> {
+        let Self { id, date, .. } = *self;
         // A few invoices name a supplier who has not arrived, to show placeholders.
-        let supplier_id = if id > INVOICES - 3 { 99 } else { supplier as i64 + 1 };
-        let cents = 2_500 + pick(4, 40_000) * (1 + pick(5, 6).pow(2));
+        let supplier_id = if id > INVOICES - 3 { 99 } else { self.supplier as i64 + 1 };
         let values = params![
             id,
             format!("INV-{}-{id:05}", date.year()),
-            ["204", "204", "458", "887"][pick(6, 4)],
+            ["204", "204", "458", "887"][pick(id, 6, 4)],
             date.year(),
             supplier_id,
-            TRADES[supplier % TRADES.len()].goods[pick(7, 3)],
-            status,
-            cents as f64 / 100.0,
+            self.goods()[pick(id, 7, 3)],
+            self.status,
+            money(self.cents),
             date.to_string(),
-            (date + [14, 30, 60][pick(8, 3)].days()).to_string(),
-            format!("{date} {:02}:{:02}:00", 8 + pick(9, 10), pick(10, 60)),
+            self.due.to_string(),
+            self.stamp(date),
         ];
-        transaction.execute("INSERT INTO invoices VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
+        transaction.execute("INSERT INTO invoices VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
     }
-    Ok(())
+
+    /// They add up to its amount.
+    fn insert_lines(&self, transaction: &Transaction) -> rusqlite::Result<()> {
+        let count = 1 + pick(self.id, 11, 3);
+        let mut rest = self.cents;
+        for line in 0..count {
+            let is_last = line + 1 == count;
+            let quantity = if is_last { 1 } else { 2 + pick(self.id, 12 + line as u64, 20) };
+            let price = if is_last { rest } else { rest / 2 / quantity };
+            rest -= price * quantity;
+            let item = self.goods()[(pick(self.id, 7, 3) + line) % 3];
+            let values = params![self.id, line as i64 + 1, item, quantity as i64, money(price), self.stamp(self.date)];
+            transaction.execute("INSERT INTO invoice_lines VALUES (?, ?, ?, ?, ?, ?)", values)?;
+        }
+        Ok(())
+    }
+
+    /// One in five is paid in two parts, and while it is open only the first has been.
+    fn insert_payments(&self, transaction: &Transaction) -> rusqlite::Result<()> {
+        let deposit = if pick(self.id, 15, 5) == 0 { self.cents * 3 / 10 } else { 0 };
+        let settled_on = self.due + (pick(self.id, 16, 24) as i64 - 12).days();
+        let payments = match self.status {
+            "Paid" => vec![(self.date, deposit), (settled_on, self.cents - deposit)],
+            "Open" => vec![(self.date, deposit)],
+            _ => Vec::new(),
+        };
+        for (day, cents) in payments.into_iter().filter(|(_, cents)| *cents > 0) {
+            let day = day.min(self.now.date());
+            let method = ["Transfer", "Transfer", "Direct debit", "Card"][pick(self.id, 17, 4)];
+            let values = params![self.id, day.to_string(), money(cents), method, self.stamp(day)];
+            transaction.execute("INSERT INTO payments VALUES (NULL, ?, ?, ?, ?, ?)", values)?;
+        }
+        Ok(())
+    }
 }
