@@ -1,5 +1,6 @@
 //! What must hold for any input to the parsers. Seeded cases run with the tests, and `.ci/fuzz` feeds them to libFuzzer.
 
+mod expressions;
 mod home;
 mod paging;
 mod querying;
@@ -7,6 +8,7 @@ mod querying;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+pub use expressions::expressions;
 use jiff::tz::TimeZone;
 pub use paging::cursors;
 pub use querying::queries;
@@ -105,6 +107,16 @@ mod tests {
                 let grouped = serde_json::json!({"groups": {"g": {"by": [by]}}, "timezone": "Pacific/Apia"});
                 super::queries(grouped.to_string().as_bytes());
             }
+        }
+
+        #[test]
+        fn expressions_are_refused_or_answer_alike(
+            left in r"[infstd]|(abs|length|sum|round)\([infs]\)|CAST\([sn] AS (int|date|text)\)|NULL",
+            operator in r"[-+*/<=>]|<>|>=|\|\||AND|LIKE|IS NULL OR",
+            right in r"[infstd]|-?[0-9]{1,20}(\.[0-9]{1,3})?|'(a%|2024-02-29|)'|current_date|INTERVAL '1 month'",
+            negation in "|NOT",
+        ) {
+            super::expressions(format!("{negation} ({left} {operator} {right})").as_bytes());
         }
 
         #[test]

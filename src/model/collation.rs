@@ -1,6 +1,5 @@
 //! The order in which a language sorts its words.
 
-use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
 
@@ -23,10 +22,6 @@ impl Collation {
         let locale = Locale::try_from_str(&tag.replace('_', "-")).map_err(|_| unknown())?;
         let collator = CollatorBorrowed::try_new((&locale).into(), Default::default()).map_err(|_| unknown())?;
         Ok(Self { locale, collator: Arc::new(collator) })
-    }
-
-    pub(crate) fn order(&self, one: &str, other: &str) -> Ordering {
-        self.collator.compare(one, other)
     }
 
     /// Keys sort by their bytes as the texts do here.

@@ -32,14 +32,4 @@ impl Period {
             }
         }
     }
-
-    /// The first day after the period that holds `day`.
-    pub(crate) fn day_after(self, day: i64) -> i64 {
-        let first = self.first_day(day);
-        match self {
-            Self::Day => first + 1,
-            Self::Week => first + 7,
-            Self::Months { count, .. } => time::add_months(first, count.into()).unwrap_or(time::LAST_DAY + 1),
-        }
-    }
 }

@@ -8,14 +8,14 @@ use base64::Engine;
 use crate::dimensions::shop;
 use crate::harness::*;
 
-const AUTH: &str = "[auth]\nadmin_token = 'admin'\nread_token = 'read'\njwt_secret = 'secret'";
+pub const AUTH: &str = "[auth]\nadmin_token = 'admin'\nread_token = 'read'\njwt_secret = 'secret'";
 
 fn jwt(secret: &str, claims: Value) -> String {
     let key = jsonwebtoken::EncodingKey::from_secret(secret.as_bytes()).unwrap();
     format!("Bearer {}", jsonwebtoken::encode(&Default::default(), &claims, &key).unwrap())
 }
 
-fn granted(datasets: Value) -> String {
+pub fn granted(datasets: Value) -> String {
     jwt("secret", json!({"exp": 4_000_000_000_u64, "datasets": datasets}))
 }
 

@@ -47,10 +47,6 @@ impl Syntax {
         if let Node::Name(name) = &self.node { Some(name) } else { None }
     }
 
-    pub(crate) fn as_metric(&self) -> Option<&MetricCall> {
-        if let Node::Metric(call) = &self.node { Some(call) } else { None }
-    }
-
     /// In the order in which they are written, without those inside a metric.
     pub(crate) fn names(&self) -> Vec<&str> {
         match &self.node {
