@@ -6,13 +6,17 @@ Exits with 1 if an answer was wrong or a measurement failed. A missed target is 
 import argparse
 import sys
 
-from harness.analytics import scores
+from harness.analytics import related, scores
 from harness.analytics.measure import Repeats, measure
 from harness.analytics.question import KINDS
 from harness.analytics.questions import FEWEST_ROWS, QUESTIONS
 from harness.data import LINEITEMS
+from harness.errors import noting_failure
 from harness.options import at_least, some_of
 from harness.suite import Scorecard, run_whole
+
+
+ALL_KINDS = (*KINDS, "relations")
 
 
 def main() -> int:
@@ -26,7 +30,7 @@ def main() -> int:
     )
     only = parser.add_mutually_exclusive_group()
     only.add_argument(
-        "--kinds", type=some_of(KINDS), default=KINDS, help=f"some of: {', '.join(KINDS)}"
+        "--kinds", type=some_of(ALL_KINDS), default=ALL_KINDS, help=f"some of: {', '.join(ALL_KINDS)}"
     )
     only.add_argument(
         "--questions", type=some_of(names), default=names, help=f"some of: {', '.join(names)}"
@@ -52,8 +56,12 @@ def work(card: Scorecard, options: argparse.Namespace) -> None:
         for question in QUESTIONS
         if question.kind in options.kinds and question.name in options.questions
     ]
-    timings = measure(card, chosen, options.rows, Repeats(options.runs, options.starts))
-    scores.report(card, chosen, timings)
+    repeats = Repeats(options.runs, options.starts)
+    if chosen:
+        scores.report(card, chosen, measure(card, chosen, options.rows, repeats))
+    if "relations" in options.kinds and len(options.questions) == len(QUESTIONS):
+        with noting_failure(card.failures, "TPC-H"):
+            related.measure(card, options.rows, repeats)
 
 
 if __name__ == "__main__":
