@@ -13,7 +13,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::engine::folder::Owner;
 use crate::model::query::{Filter, Query};
-use crate::model::{GenerationName, Result, Time};
+use crate::model::{GenerationName, Result};
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Cursor {
@@ -23,48 +23,47 @@ pub(super) struct Cursor {
     /// Of a fixed width, so that the cursor's length says nothing of it.
     #[serde(with = "postcard::fixint::le")]
     pub position: u64,
-    /// The clock of the first page, if that read it. It is written after the rest, and only if it is there.
-    #[serde(skip)]
-    pub now: Option<Time>,
+    /// The clock of the first page, if that read it.
+    pub now: Option<i64>,
 }
 
 impl Cursor {
     /// Of what decides the rows and their order. The limit, the columns and the facets may differ between pages.
     /// With the row filter in it, no reader can start from a row that only another was shown.
     pub(super) fn fingerprint(query: &Query, row_filter: Option<&Filter>) -> u64 {
-        let Query { search, filter, sort, deleted, versions, language, timezone, .. } = query;
-        let mut deciding =
-            serde_json::to_value((search, filter, sort, deleted, versions, language, timezone, row_filter))
-                .unwrap_or_default();
-        if let Some(members) = deciding.as_array_mut() {
-            let of_model = json!({"search_in": query.search_in, "computed": query.computed, "now": query.now, "collation": query.collation});
-            members.extend(
-                of_model
-                    .as_object()
-                    .into_iter()
-                    .flatten()
-                    .filter(|(_, value)| !value.is_null())
-                    .map(|member| json!(member)),
-            );
-        }
+        let Query {
+            search,
+            search_in,
+            computed,
+            filter,
+            sort,
+            deleted,
+            versions,
+            language,
+            timezone,
+            now,
+            collation,
+            ..
+        } = query;
+        let mut deciding = json!([
+            search, search_in, computed, filter, sort, deleted, versions, language, timezone, now, collation,
+            row_filter
+        ]);
         deciding.sort_all_objects();
         xxh3_64(deciding.to_string().as_bytes())
     }
 
     pub(super) fn encode(&self, home: &Owner) -> String {
-        let mut bytes = postcard::to_stdvec(self).expect("a cursor always serializes");
-        bytes.extend(self.now.iter().flat_map(|now| now.0.to_le_bytes()));
-        encrypt(bytes, home)
+        encrypt(postcard::to_stdvec(self).expect("a cursor always serializes"), home)
     }
 
     /// The cursor that it gives names at least one generation.
     pub(super) fn decode(text: &str, home: &Owner) -> Result<Self> {
         if let Some(plain) = decrypt(text, home)
-            && let Ok((cursor, rest)) = postcard::take_from_bytes::<Self>(&plain)
+            && let Ok(cursor) = postcard::from_bytes::<Self>(&plain)
             && !cursor.generations.is_empty()
         {
-            let now = rest.try_into().ok().and_then(|bytes| Time(i64::from_le_bytes(bytes)).if_valid());
-            return Ok(Self { now, ..cursor });
+            return Ok(cursor);
         }
         bail!(InvalidCursor, "this is not a cursor that an answer gave")
     }
@@ -102,7 +101,7 @@ mod tests {
         #![proptest_config(crate::model::seeded())]
         #[test]
         fn a_cursor_reads_back_and_a_cut_or_foreign_one_is_refused(fingerprint: u64, position: u64, job in 1..i64::MAX, cut in 2usize..12) {
-            let cursor = Cursor { generations: vec![format!("a-b-{job}").parse().unwrap()], fingerprint, position, now: Time(job).if_valid() };
+            let cursor = Cursor { generations: vec![format!("a-b-{job}").parse().unwrap()], fingerprint, position, now: Some(job) };
             let (home, other) = (Owner("a".into()), Owner("b".into()));
             let text = cursor.encode(&home);
             prop_assert!(Cursor::decode(&text, &other).is_err());

@@ -63,7 +63,7 @@ impl Live {
             pinned,
             caller: caller.clone(),
             now: Time::now(),
-            first_now: cursor.as_ref().and_then(|cursor| cursor.now),
+            first_now: cursor.as_ref().and_then(|cursor| Time(cursor.now?).if_valid()),
             after: cursor.map(|cursor| cursor.position),
             uses_cache: definition.cache,
 
@@ -204,7 +204,7 @@ impl Prepared {
             generations: kept.iter().map(|generation| generation.name.clone()).collect(),
             fingerprint: Cursor::fingerprint(&self.query, row_filter),
             position,
-            now: self.first_now.or(has_read_clock.then_some(self.now)),
+            now: self.first_now.or(has_read_clock.then_some(self.now)).map(|now| now.0),
         })
     }
 }
