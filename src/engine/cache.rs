@@ -15,8 +15,9 @@ use super::allocator;
 use super::key_index::Scratch;
 use crate::model::{Charged, MemoryPool, Name, Reclaim, Result};
 
-/// About what an entry takes beyond its name and its value.
-const ENTRY_BYTES: usize = 200;
+/// About what an entry takes beyond its name and its value: its places in the maps, its counts of references, and what
+/// the allocator adds to each small part.
+const ENTRY_BYTES: usize = 600;
 /// The share of the cache for entries that were used again. `quick_cache` derives it anew at each change of capacity,
 /// so it is a number of eighths and capacities are multiples of eight, which leaves nothing to round.
 const REUSED_SHARE: f64 = 0.875;
@@ -107,7 +108,7 @@ impl ColumnCache {
     }
 
     fn insert<T: Any + Send + Sync>(&self, key: EntryKey, value: T, value_bytes: usize) -> Cached<T> {
-        let bytes = key.name.len() + value_bytes + ENTRY_BYTES;
+        let bytes = key.name.len() + size_of::<T>() + value_bytes + ENTRY_BYTES;
         let value = Arc::new(Charged::new(value, self.pool.charge(bytes)));
         resize(&self.entries, self.most_bytes.min(self.bytes() + bytes + self.pool.free()));
         self.entries.insert(key, Entry { value: value.clone(), bytes });
