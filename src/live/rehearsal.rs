@@ -21,7 +21,7 @@ use crate::model::{Budget, DatasetKey, Result, bytes_of_json};
 const MOST_QUESTIONS: usize = 32;
 /// A larger one holds a long list of values, and is seldom asked twice.
 const MOST_QUESTION_BYTES: usize = 64 << 10;
-/// A question that was last computed longer ago is not asked again.
+/// Every swap within this time asks a question again. After it, only the next one does.
 const REMEMBERED_FOR: Duration = Duration::from_secs(15 * 60);
 /// The most that a swap waits.
 const MOST_TIME: Duration = Duration::from_secs(10);
@@ -66,10 +66,13 @@ impl Live {
     /// A question that fails is left for its asker to meet. `check` stops the rehearsal if the job is cancelled.
     pub(crate) fn rehearse(&self, incoming: &[Arc<Generation>], check: impl Fn() -> Result<()>) -> Result<()> {
         let is_changed = |dataset: &DatasetKey| incoming.iter().any(|generation| generation.name.dataset == *dataset);
-        let is_due = |question: &&Question| {
-            question.asked.elapsed() < REMEMBERED_FOR && question.datasets.iter().any(is_changed)
+        let is_due = |question: &Question| question.datasets.iter().any(is_changed);
+        let questions: Vec<Question> = {
+            let mut recent = self.recent.0.lock();
+            let due = recent.iter().filter(|question| is_due(question)).cloned().collect();
+            recent.retain(|question| !is_due(question) || question.asked.elapsed() < REMEMBERED_FOR);
+            due
         };
-        let questions: Vec<Question> = self.recent.0.lock().iter().filter(is_due).cloned().collect();
         let snapshot = Arc::new(Snapshot::with(&self.snapshot(), incoming));
         let budget = Budget::new(Some(Instant::now() + MOST_TIME), self.engines.columns.pool.clone());
         for Question { dataset, query, caller, .. } in questions {
