@@ -7,6 +7,8 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use multiversion::multiversion;
+
 use super::failures::Failures;
 use crate::engine::mask::{Mask, Selected};
 use crate::model::{AttributeType, Cell, Column, ColumnBuilder, Dictionary, Value};
@@ -100,7 +102,7 @@ pub(super) struct EncodedColumn {
 const MASKED_CODES: u32 = 49;
 
 /// Codes stay below this, so that a segment's sum of codes and its count of values share one `u64`.
-const SPACED_CODES: u64 = 1 << 31;
+pub(super) const SPACED_CODES: u64 = 1 << 31;
 
 impl EncodedColumn {
     /// One value in each row.
@@ -116,6 +118,18 @@ impl EncodedColumn {
             failures: Failures::default(),
             lender: None,
         }
+    }
+
+    /// From codes that stand for `first + (code - 1) * step`, or for null. They are renumbered from the least in use.
+    pub(super) fn of_spaced_codes(kind: AttributeType, codes: &[u32], first: i64, step: u64) -> Self {
+        let [lowest, highest, below_least] = extremes(codes);
+        if highest == 0 {
+            return Self::nulls(kind, codes.len());
+        }
+        let highest = highest - below_least;
+        let renumbered = Codes::narrow(highest, codes.iter().map(|code| code.saturating_sub(below_least)));
+        let domain = Domain::Spaced { first: first.wrapping_add_unsigned(u64::from(below_least) * step), step };
+        Self { has_nulls: lowest == 0, ..Self::from_codes(kind, renumbered, highest, domain) }
     }
 
     pub(super) fn nulls(kind: AttributeType, rows: usize) -> Self {
@@ -387,6 +401,19 @@ impl EncodedColumn {
             Codes::Word(codes) => mask.sum_wide_codes(codes),
         }
     }
+}
+
+/// The lowest code, the highest, and one less than the lowest that is not null.
+#[multiversion(targets("x86_64+avx2"))]
+fn extremes(codes: &[u32]) -> [u32; 3] {
+    let (mut lowest, mut highest, mut below_least) = (u32::MAX, 0, u32::MAX);
+    for &code in codes {
+        lowest = lowest.min(code);
+        highest = highest.max(code);
+        // Null wraps round, and so is never the least.
+        below_least = below_least.min(code.wrapping_sub(1));
+    }
+    [lowest, highest, below_least]
 }
 
 fn present_numbers(column: &Column) -> impl Iterator<Item = i64> {

@@ -20,7 +20,14 @@ pub(super) struct Results {
 impl Results {
     /// Where there is a result for each row.
     pub(super) fn into_column(self) -> EncodedColumn {
-        let mut column = EncodedColumn::new(&self.values);
+        let Column { kind, numbers, present, .. } = &self.values;
+        let mut column = if *kind == AttributeType::Boolean {
+            let codes: Vec<u32> =
+                numbers.iter().zip(present).map(|(truth, is_present)| *truth as u32 + u32::from(*is_present)).collect();
+            EncodedColumn::of_spaced_codes(*kind, &codes, 0, 1)
+        } else {
+            EncodedColumn::new(&self.values)
+        };
         for (row, fault) in self.faults {
             column.failures.insert(row, fault, self.values.len());
         }
@@ -31,7 +38,9 @@ impl Results {
 /// Gathers the vectors of an expression into a column.
 pub(super) struct Output<'a> {
     field: &'a Field,
-    numbers: Vec<Option<i64>>,
+    /// Zero where there is none.
+    numbers: Vec<i64>,
+    present: Vec<bool>,
     texts: ColumnBuilder,
     text_bytes: usize,
     meter: Meter<'a>,
@@ -41,16 +50,26 @@ pub(super) struct Output<'a> {
 impl<'a> Output<'a> {
     pub(super) fn new(field: &'a Field, budget: &'a Budget) -> Self {
         let texts = ColumnBuilder::new(AttributeType::String, false);
-        Self { field, numbers: Vec::new(), texts, text_bytes: 0, meter: Meter::new(budget), faults: Vec::new() }
+        Self {
+            field,
+            numbers: Vec::new(),
+            present: Vec::new(),
+            texts,
+            text_bytes: 0,
+            meter: Meter::new(budget),
+            faults: Vec::new(),
+        }
     }
 
     pub(super) fn push(&mut self, first: usize, vector: &Vector) -> Result<()> {
-        for (position, state) in vector.states.iter().enumerate() {
-            if let State::Failed(fault) = state {
-                self.faults.push((first + position, *fault));
+        let is_present = vector.states.iter().map(|state| matches!(state, State::Present));
+        if is_present.clone().filter(|is_present| *is_present).count() < vector.states.len() {
+            for (position, state) in vector.states.iter().enumerate() {
+                if let State::Failed(fault) = state {
+                    self.faults.push((first + position, *fault));
+                }
             }
         }
-        let is_present = vector.states.iter().map(|state| *state == State::Present);
         if self.field.wide {
             for (units, is_present) in vector.exact().iter().zip(is_present) {
                 let text = is_present.then(|| wide::text_of(*units));
@@ -61,19 +80,31 @@ impl<'a> Output<'a> {
                 self.push_text(first + position, is_present.then_some(text))?;
             }
         } else if self.field.kind == AttributeType::Float {
+            self.present.extend(is_present.clone());
             let floats = vector.floats().iter().zip(is_present);
-            self.numbers.extend(floats.map(|(float, is_present)| is_present.then(|| float_bits(*float))));
+            self.numbers.extend(floats.map(|(float, is_present)| if is_present { float_bits(*float) } else { 0 }));
         } else {
-            let fitting = narrow_range(self.field.kind);
-            for (position, (units, is_present)) in vector.exact().iter().zip(is_present).enumerate() {
-                let fits = fitting.contains(units);
-                if is_present && !fits {
-                    self.faults.push((first + position, Fault::NotNarrow));
-                }
-                self.numbers.push((is_present && fits).then_some(*units as i64));
-            }
+            self.present.extend(is_present);
+            self.push_exact(first, vector.exact());
         }
         Ok(())
+    }
+
+    fn push_exact(&mut self, first: usize, exact: &[i128]) {
+        let present = &mut self.present[first..];
+        self.numbers
+            .extend(exact.iter().zip(&*present).map(|(units, is_present)| if *is_present { *units as i64 } else { 0 }));
+        // Numbers of up to 59 bits fit every type, and are by far the most usual.
+        if exact.iter().fold(0, |bits, units| bits | (units ^ (units >> 127))) >> 59 == 0 {
+            return;
+        }
+        let fitting = narrow_range(self.field.kind);
+        for (position, units) in exact.iter().enumerate() {
+            if present[position] && !fitting.contains(units) {
+                self.faults.push((first + position, Fault::NotNarrow));
+                (self.numbers[first + position], present[position]) = (0, false);
+            }
+        }
     }
 
     fn push_text(&mut self, position: usize, text: Option<&str>) -> Result<()> {
@@ -96,7 +127,7 @@ impl<'a> Output<'a> {
         let values = if kind.is_text() {
             Column { kind, ..self.texts.finish() }
         } else {
-            Column::from_numbers(kind, self.numbers.into_iter())
+            Column { numbers: self.numbers, present: self.present, ..Column::from_numbers(kind, []) }
         };
         Results { values, faults: self.faults }
     }

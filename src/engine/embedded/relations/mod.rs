@@ -6,6 +6,7 @@
 
 mod child_totals;
 mod memo;
+mod parent_codes;
 mod parent_keys;
 mod parent_rows;
 mod parent_values;

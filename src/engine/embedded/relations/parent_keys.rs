@@ -10,20 +10,21 @@ use super::RelatedColumn;
 use super::memo::Memo;
 use crate::engine::cache::Cached;
 use crate::engine::embedded::bounds::ValueBounds;
-use crate::engine::embedded::encoded::EncodedColumn;
+use crate::engine::embedded::encoded::{Code, EncodedColumn, with_codes};
 use crate::engine::embedded::scanning::Scanning;
 use crate::engine::embedded::segments::Segments;
 use crate::engine::embedded::selection::Selection;
 use crate::engine::embedded::view::SegmentView;
 use crate::engine::rows::RowId;
 use crate::model::scan::{Field, Predicate};
-use crate::model::{AttributeType, Cell, Column, Name, Result};
+use crate::model::{AttributeType, Cell, Name, Result};
 
 /// With up to this many possible keys for each parent, every one gets a place.
 const PLACES_PER_PARENT: u64 = 8;
 /// A hash table's four bytes of entry and one of control, at its lowest load.
 const HASHED_BYTES_PER_PARENT: usize = 12;
-const NO_PARENT: u32 = u32::MAX;
+/// A table holds one more than the number of a parent's row, as a code does.
+const NO_PARENT: u32 = 0;
 
 /// Makes the link column.
 pub(super) struct KeysToParents {
@@ -61,16 +62,21 @@ impl RelatedColumn for KeysToParents {
             self.parents.cache.get(&self.table_id, build)
         })?;
         let keys = columns_of(view, &self.keys)?;
-        let link = match &keys[..] {
-            [key] if key.highest as usize <= view.rows() => {
-                let by_code = (0..=key.highest).map(|code| table.find(std::iter::once(key.cell(code))));
-                key.mapped(&Column::from_numbers(AttributeType::Integer, by_code))
+        let codes: Vec<u32> = match (&keys[..], &***table) {
+            ([key], _) if key.highest as usize <= view.rows() => {
+                let by_code: Vec<u32> =
+                    (0..=key.highest).map(|code| table.find(std::iter::once(key.cell(code)))).collect();
+                with_codes!(key, |codes| codes.iter().map(|code| by_code[code.wide() as usize]).collect())
             }
-            _ => {
-                let by_row = (0..view.rows()).map(|row| table.find(cells_of(&keys, row)));
-                EncodedColumn::new(&Column::from_numbers(AttributeType::Integer, by_row))
+            ([key], ParentTable::Placed { least, parents }) => {
+                with_codes!(key, |codes| codes
+                    .iter()
+                    .map(|code| placed_parent(parents, *least, key.cell(code.wide())))
+                    .collect())
             }
+            _ => (0..view.rows()).map(|row| table.find(cells_of(&keys, row))).collect(),
         };
+        let link = EncodedColumn::of_spaced_codes(AttributeType::Integer, &codes, 0, 1);
         Ok(keys.iter().fold(link, |link, key| link.failing_as(key)))
     }
 }
@@ -110,7 +116,7 @@ impl ParentTable {
             let column = scanning.view(selected.segment).column(key)?;
             for &row in selected.rows.rows().iter() {
                 if let Cell::Number(number) = column.cell(column.code(row.into())) {
-                    parents[number.abs_diff(least) as usize] = number_of(selected.segment, row);
+                    parents[number.abs_diff(least) as usize] = code_of(selected.segment, row);
                 }
             }
         }
@@ -128,7 +134,7 @@ impl ParentTable {
         for selected in &selection.segments {
             scanning.budget.check()?;
             for &row in selected.rows.rows().iter() {
-                let parent = number_of(selected.segment, row);
+                let parent = code_of(selected.segment, row);
                 if key_of_parent(&keys, parent).all(|cell| cell != Cell::Null) {
                     parents.insert_unique(hash_of_parent(&parent), parent, hash_of_parent);
                 }
@@ -138,23 +144,26 @@ impl ParentTable {
     }
 
     #[inline]
-    fn find<'a>(&self, mut key: impl Iterator<Item = Cell<'a>> + Clone) -> Option<i64> {
-        let parent = match self {
-            Self::Placed { least, parents } => {
-                let place = usize::try_from(key.next()?.number()?.checked_sub(*least)?).ok()?;
-                *parents.get(place).filter(|parent| **parent != NO_PARENT)?
-            }
+    fn find<'a>(&self, mut key: impl Iterator<Item = Cell<'a>> + Clone) -> u32 {
+        match self {
+            Self::Placed { least, parents } => placed_parent(parents, *least, key.next().unwrap_or(Cell::Null)),
             Self::Hashed { parents, hasher, keys } => {
                 let is_same = |parent: &u32| key_of_parent(keys, *parent).zip(key.clone()).all(|(a, b)| a == b);
-                *parents.find(hash_of(hasher, key.clone()), is_same)?
+                parents.find(hash_of(hasher, key.clone()), is_same).copied().unwrap_or(NO_PARENT)
             }
-        };
-        Some(parent.into())
+        }
     }
 }
 
-fn number_of(segment: usize, row: u16) -> u32 {
-    RowId { chunk: segment as u32, row }.number() as u32
+#[inline(always)]
+fn placed_parent(parents: &[u32], least: i64, key: Cell) -> u32 {
+    // A key below the least wraps round to beyond the table.
+    let place = key.number().map_or(usize::MAX, |number| number.wrapping_sub(least) as usize);
+    parents.get(place).copied().unwrap_or(NO_PARENT)
+}
+
+fn code_of(segment: usize, row: u16) -> u32 {
+    RowId { chunk: segment as u32, row }.number() as u32 + 1
 }
 
 fn columns_of(view: &SegmentView, fields: &[Field]) -> Result<Vec<Cached<EncodedColumn>>> {
@@ -166,7 +175,7 @@ fn cells_of(columns: &[Cached<EncodedColumn>], row: usize) -> impl Iterator<Item
 }
 
 fn key_of_parent(keys: &[Vec<Cached<EncodedColumn>>], parent: u32) -> impl Iterator<Item = Cell<'_>> + Clone {
-    let id = RowId::from_number(parent.into());
+    let id = RowId::from_number((parent - 1).into());
     cells_of(&keys[id.chunk as usize], id.row.into())
 }
 

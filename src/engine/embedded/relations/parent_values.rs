@@ -3,50 +3,66 @@
 use std::sync::{Mutex, PoisonError};
 
 use super::memo::Memo;
+use super::parent_codes::ParentCodes;
 use super::parent_rows::ParentRows;
 use super::{Link, RelatedColumn};
 use crate::engine::cache::Cached;
-use crate::engine::embedded::encoded::{Codes, Domain, EncodedColumn};
+use crate::engine::embedded::encoded::{Code, Domain, EncodedColumn, with_codes};
 use crate::engine::embedded::row_values;
 use crate::engine::embedded::scanning::Scanning;
-use crate::engine::embedded::tally::MergedTexts;
 use crate::engine::embedded::view::SegmentView;
 use crate::engine::rows::RowId;
-use crate::model::scan::{Field, Predicate, Test};
-use crate::model::{Column, ColumnBuilder, Meter, Result, Value};
+use crate::model::scan::{Field, Identity, Predicate, Test};
+use crate::model::{ColumnBuilder, Meter, Result, Value};
+
+const NO_PARENT: u32 = u32::MAX;
+
+fn row_of(parent: u32) -> Option<RowId> {
+    (parent != NO_PARENT).then(|| RowId::from_number(parent.into()))
+}
 
 pub(super) struct ParentValues {
     link: Link,
     field: Field,
     visible: Predicate,
     visible_rows: Memo<ParentRows>,
-    texts: Memo<Cached<MergedTexts>>,
+    codes: Memo<Cached<Option<ParentCodes>>>,
     /// By the text of the test, so that all segments share one scan of the parents.
     tests: Mutex<Vec<(String, Predicate)>>,
 }
 
 impl ParentValues {
     pub(super) fn new(link: Link, field: Field, visible: Predicate) -> Self {
-        Self { link, field, visible, visible_rows: Memo::default(), texts: Memo::default(), tests: Mutex::default() }
+        Self { link, field, visible, visible_rows: Memo::default(), codes: Memo::default(), tests: Mutex::default() }
     }
 
-    /// The parent of each of the rows, where it has one that the reader may see.
+    /// The number of each row's parent, or [`NO_PARENT`] where it has none that the reader may see.
     fn parents_of(
         &self,
         view: &SegmentView,
         link: &EncodedColumn,
         rows: impl Iterator<Item = usize>,
-    ) -> Result<Vec<Option<RowId>>> {
-        let mut visible = None;
+    ) -> Result<Vec<u32>> {
+        // A link is spaced by one, unless it is all null.
+        let first = if let Domain::Spaced { first, .. } = link.domain { first as u32 } else { 0 };
+        let number_of = |code: u32| if code == 0 { NO_PARENT } else { first + code - 1 };
+        let mut parents: Vec<u32> = with_codes!(link, |codes| rows.map(|row| number_of(codes[row].wide())).collect());
         if !self.visible.is_always() {
             let passing = |parents: &Scanning| ParentRows::passing(parents, &self.visible);
-            visible = Some(self.visible_rows.get(&self.link.parents, view.budget, passing)?);
+            let visible = self.visible_rows.get(&self.link.parents, view.budget, passing)?;
+            for parent in parents.iter_mut().filter(|parent| !visible.contains((**parent).into())) {
+                *parent = NO_PARENT;
+            }
         }
-        let parent_of = |row: usize| {
-            let number = link.cell(link.slot(row)).number()? as u64;
-            visible.is_none_or(|visible| visible.contains(number)).then(|| RowId::from_number(number))
-        };
-        Ok(rows.map(parent_of).collect())
+        Ok(parents)
+    }
+
+    fn codes(&self, view: &SegmentView) -> Result<Option<&ParentCodes>> {
+        let cached = self.codes.get(&self.link.parents, view.budget, |parents| {
+            let name = Identity::new("codes by row").field(&self.field).finish();
+            self.link.parents.cache.get(&name, || ParentCodes::new(parents, &self.field))
+        })?;
+        Ok(Option::as_ref(cached))
     }
 
     fn parent_view<'a>(&'a self, segment: usize, view: &SegmentView<'a>) -> SegmentView<'a> {
@@ -65,33 +81,9 @@ impl ParentValues {
         Ok(ParentColumns(columns))
     }
 
-    /// All segments share the parents' dictionary, so a text is held once and needs no merging to be grouped by.
-    fn texts(&self, view: &SegmentView, parents: &[Option<RowId>], columns: &ParentColumns) -> Result<EncodedColumn> {
-        let merged =
-            self.texts.get(&self.link.parents, view.budget, |parents| MergedTexts::whole(parents, &self.field))?;
-        let code_of = |parent: RowId| match columns.of(parent).code(parent.row.into()) {
-            0 => 0,
-            code => merged.segments[parent.chunk as usize].entry(code) + 1,
-        };
-        let codes: Vec<u32> = parents.iter().map(|parent| parent.map_or(0, code_of)).collect();
-        let has_nulls = codes.contains(&0);
-        let highest = merged.texts.len() as u32;
-        let codes = Codes::narrow(highest, codes.into_iter());
-        let column =
-            EncodedColumn::from_codes(self.field.cell_kind(), codes, highest, Domain::Texts(merged.texts.clone()));
-        Ok(EncodedColumn { has_nulls, lender: Some(merged.clone()), ..column })
-    }
-
-    fn numbers(&self, parents: &[Option<RowId>], columns: &ParentColumns) -> EncodedColumn {
-        let number_of = |parent: RowId| {
-            let column = columns.of(parent);
-            column.cell(column.slot(parent.row.into())).number()
-        };
-        EncodedColumn::new(&Column::from_numbers(self.field.kind, parents.iter().map(|parent| number_of((*parent)?))))
-    }
-
-    fn lists(&self, view: &SegmentView, parents: &[Option<RowId>], columns: &ParentColumns) -> Result<EncodedColumn> {
-        let mut builder = ColumnBuilder::new(self.field.kind, true);
+    /// For a field that has no [`ParentCodes`].
+    fn copied(&self, view: &SegmentView, parents: &[Option<RowId>], columns: &ParentColumns) -> Result<EncodedColumn> {
+        let mut builder = ColumnBuilder::new(self.field.cell_kind(), self.field.multi);
         let mut meter = Meter::new(view.budget);
         for parent in parents {
             let Some(parent) = parent else {
@@ -124,14 +116,12 @@ impl RelatedColumn for ParentValues {
     fn make(&self, view: &SegmentView) -> Result<EncodedColumn> {
         let link = view.column(&self.link.field)?;
         let parents = self.parents_of(view, &link, 0..view.rows())?;
+        if let Some(codes) = self.codes(view)? {
+            return Ok(codes.column(self.field.cell_kind(), &parents).failing_as(&link));
+        }
+        let parents: Vec<Option<RowId>> = parents.into_iter().map(row_of).collect();
         let columns = self.columns_for(view, &parents)?;
-        let mut column = if self.field.multi {
-            self.lists(view, &parents, &columns)?
-        } else if self.field.cell_kind().is_text() {
-            self.texts(view, &parents, &columns)?
-        } else {
-            self.numbers(&parents, &columns)
-        };
+        let mut column = self.copied(view, &parents, &columns)?;
         if columns.have_failures() {
             for (row, parent) in parents.iter().enumerate() {
                 if let Some(fault) = parent.and_then(|parent| columns.of(parent).failures.of_row(parent.row.into())) {
@@ -149,7 +139,7 @@ impl RelatedColumn for ParentValues {
         }
         let parents = self.parents_of(view, &link, rows.iter().map(|row| usize::from(*row)))?;
         let mut found: Vec<(RowId, usize)> =
-            parents.iter().enumerate().filter_map(|(position, parent)| Some(((*parent)?, position))).collect();
+            parents.iter().enumerate().filter_map(|(position, parent)| Some((row_of(*parent)?, position))).collect();
         found.sort_unstable_by_key(|(parent, _)| parent.chunk);
         let mut values = vec![Value::Null; rows.len()];
         let mut meter = Meter::new(view.budget);
