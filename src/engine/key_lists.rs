@@ -1,8 +1,8 @@
 //! A relation with a side in OpenSearch, which cannot join. The keys are read here and sent as a list.
 
 use super::opensearch;
-use super::relation::{Relation, Side};
-use crate::model::scan::{Field, Identity, LookupKey, LookupTable, Page, Predicate, Scan, Tally};
+use super::side::Side;
+use crate::model::scan::{Field, LookupKey, LookupTable, Page, Predicate, Scan, Tally};
 use crate::model::{Budget, ColumnBuilder, Error, Meter, Result, Value, limits};
 
 /// What a row takes in a table, apart from its text.
@@ -12,21 +12,26 @@ pub(super) fn refusal(what: &str) -> Error {
     opensearch::inexact(what)
 }
 
-pub(super) fn value(relation: &Relation, field: &Field, visible: Predicate, budget: &Budget) -> Result<Field> {
-    let parents = &relation.parents.generation;
-    let parent_key = only_key(&relation.parents)?;
+/// For the children: the field of their parent, if that is among `rows`.
+pub(super) fn value(
+    children: &Side,
+    parents: &Side,
+    field: &Field,
+    rows: &Predicate,
+    budget: &Budget,
+) -> Result<Field> {
+    let parent_key = only_key(parents)?;
     if field.can_fail {
         return Err(refusal("follow a relation to a computed attribute"));
     }
-    let rows = Predicate::All(vec![relation.candidates.clone(), visible]);
-    let identity =
-        || Identity::new("table").generation(&parents.name.to_string()).fields([parent_key, field]).predicate(&rows);
+    let identity = || parents.identity().detail(&"table").fields([parent_key, field]).predicate(rows);
+    let parents = &parents.generation;
     let table = parents.cache.get(&identity().finish(), || {
         let mut meter = Meter::new(budget);
         let mut keys = foldhash::HashMap::default();
         let mut values = ColumnBuilder::new(field.kind, field.multi);
         let mut bytes = 0;
-        for ids in parents.select(&rows)?.chunks() {
+        for ids in parents.select(rows)?.chunks() {
             // Each part's memory is given back before the next is read.
             let reading = budget.for_part();
             for row in parents.values(&ids, &[parent_key.clone(), field.clone()], usize::MAX, &reading)? {
@@ -44,7 +49,7 @@ pub(super) fn value(relation: &Relation, field: &Field, visible: Predicate, budg
         }
         Ok((LookupTable { rows: keys, values: values.finish() }, bytes))
     })?;
-    Ok(only_key(&relation.children)?.clone().looked_up(identity(), table))
+    Ok(only_key(children)?.clone().looked_up(identity(), table))
 }
 
 /// Passes the rows of `ours` whose key is that of a row of `theirs` which passes the predicate.

@@ -99,7 +99,7 @@ impl Live {
     fn compute(&self, prepared: &Prepared) -> Result<Answer> {
         let (answer, derives_columns) = prepared.compute(&self.catalog.owner)?;
         if derives_columns {
-            self.recent.note(prepared, &answer.basis);
+            self.recent.note(&answer.generation.dataset, &prepared.query, &prepared.caller, &answer.basis.related);
         }
         Ok(answer)
     }

@@ -21,6 +21,7 @@ mod names;
 mod pinning;
 mod plan;
 mod prepared;
+mod recent;
 mod rehearsal;
 mod results;
 mod row_pages;
@@ -45,7 +46,7 @@ pub(crate) use prepared::Prepared;
 pub(crate) use snapshot::Snapshot;
 
 use self::leases::Leases;
-use self::rehearsal::RecentQuestions;
+use self::recent::RecentQuestions;
 use self::results::ResultCache;
 use crate::catalog::{Catalog, GenerationRecord};
 use crate::config::{Config, MemoryShares};

@@ -3,8 +3,7 @@
 use std::ops::{Bound, Range};
 
 use super::encoded::{Code, Domain, EncodedColumn, with_codes};
-use super::relations;
-use super::view::SegmentView;
+use super::view::{SegmentView, column_of, test_of};
 use crate::engine::mask::Mask;
 use crate::model::scan::{Derived, Field, Predicate, Test};
 use crate::model::{Budget, Cell, Like, Result};
@@ -55,7 +54,7 @@ impl SegmentView<'_> {
                 mask.remove(&failing);
             }
             Predicate::Not(inner) => self.exclude(mask, inner)?,
-            Predicate::Related(related) => relations::test_of(related).narrow(self, mask)?,
+            Predicate::Related(related) => test_of(related).narrow(self, mask)?,
             Predicate::Test(field, test) => match self.stored_bounds(field) {
                 Some(bounds) if bounds.rule_out(test) => mask.clear(),
                 Some(bounds) if bounds.guarantee(test) => {}
@@ -67,7 +66,7 @@ impl SegmentView<'_> {
 
     fn narrow_by_codes(&self, mask: &mut Mask, field: &Field, test: &Test) -> Result<()> {
         if let Some(Derived::Related(related)) = field.derived.as_deref()
-            && let Some(predicate) = relations::column_of(related).tested_afar(test)
+            && let Some(predicate) = column_of(related).tested_afar(test)
         {
             return self.narrow(mask, &predicate);
         }

@@ -136,7 +136,7 @@ impl<'a> Output<'a> {
 /// The numbers that a column of this type can hold.
 fn narrow_range(kind: AttributeType) -> RangeInclusive<i128> {
     match kind {
-        AttributeType::Decimal(_) => -i128::from(decimal::MAX_STORED)..=i128::from(decimal::MAX_STORED),
+        AttributeType::Decimal(_) => -decimal::MAX_STORED..=decimal::MAX_STORED,
         _ => i64::MIN.into()..=i64::MAX.into(),
     }
 }

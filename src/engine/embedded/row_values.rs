@@ -2,9 +2,8 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::relations;
 use super::scanning::Scanning;
-use super::view::SegmentView;
+use super::view::{SegmentView, column_of};
 use crate::engine::rows::RowId;
 use crate::model::scan::{Derived, Field};
 use crate::model::{Meter, Result, Value};
@@ -83,7 +82,7 @@ pub(super) fn of_rows<'a>(
         return Ok(Box::new(rows.iter().map(|_| Ok(Value::Null))));
     }
     if let Some(Derived::Related(related)) = field.derived.as_deref()
-        && let Some(values) = relations::column_of(related).read(view, rows)?
+        && let Some(values) = column_of(related).read(view, rows)?
     {
         return Ok(Box::new(values.into_iter().map(Ok)));
     }

@@ -4,11 +4,10 @@ use super::bounds::Bounds;
 use super::computed::Computing;
 use super::encoded::EncodedColumn;
 use super::masked_segment::MaskedSegment;
-use super::relations;
 use crate::engine::cache::Cached;
 use crate::engine::mask::Mask;
-use crate::model::scan::{Bucket, Derived, Field, LookupTable};
-use crate::model::{Budget, Cell, Column, ColumnBuilder, Result};
+use crate::model::scan::{Bucket, Derived, Field, LookupTable, Predicate, Related, Test};
+use crate::model::{Budget, Cell, Column, ColumnBuilder, Result, Value};
 
 /// About what a row takes while a derived column is built.
 const BUILDING_BYTES_PER_ROW: usize = 48;
@@ -89,7 +88,7 @@ impl<'a> SegmentView<'a> {
                 let inputs = computation.inputs.iter().map(|input| self.column(input)).collect::<Result<Vec<_>>>()?;
                 Computing { field, computation, inputs: &inputs, rows: self.rows(), budget: self.budget }.column()
             }
-            Derived::Related(related) => relations::column_of(related).make(self),
+            Derived::Related(related) => column_of(related).make(self),
         }
     }
 
@@ -131,4 +130,32 @@ impl<'a> SegmentView<'a> {
     pub(super) fn check(&self, field: &Field, rows: &Mask) -> Result<()> {
         if field.can_fail { self.column(field)?.failures.check(field, rows) } else { Ok(()) }
     }
+}
+
+/// Makes a segment's column from the rows of another dataset.
+pub(super) trait RelatedColumn: Send + Sync {
+    fn make(&self, view: &SegmentView) -> Result<EncodedColumn>;
+
+    /// The values of a few rows, if they can be had for less than the whole column.
+    fn read(&self, _view: &SegmentView, _rows: &[u16]) -> Result<Option<Vec<Value>>> {
+        Ok(None)
+    }
+
+    /// A predicate that means the same as the test on this column, and tests each row of the other dataset once.
+    fn tested_afar(&self, _test: &Test) -> Option<Predicate> {
+        None
+    }
+}
+
+/// Tests a segment's rows by the rows of another dataset.
+pub(super) trait RelatedTest: Send + Sync {
+    fn narrow(&self, view: &SegmentView, mask: &mut Mask) -> Result<()>;
+}
+
+pub(super) fn column_of(related: &Related) -> &dyn RelatedColumn {
+    related.how.downcast_ref::<Box<dyn RelatedColumn>>().expect("only `relations/` makes related fields").as_ref()
+}
+
+pub(super) fn test_of(related: &Related) -> &dyn RelatedTest {
+    related.how.downcast_ref::<Box<dyn RelatedTest>>().expect("only `relations/` makes related tests").as_ref()
 }

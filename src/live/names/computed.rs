@@ -6,10 +6,9 @@ use super::formulas::{Aggregation, Formulas, Parts};
 use super::hops::{Hop, Way};
 use super::inputs::Inputs;
 use super::meaning::{Meaning, Sources};
-use crate::engine::Total;
 use crate::model::expression::{Expression, MetricCall, Scope, Syntax, Written, check, check_condition};
 use crate::model::query::Function;
-use crate::model::scan::{Metric, Predicate};
+use crate::model::scan::{Metric, Predicate, Total};
 use crate::model::{AttributeType, Computed, Presentation, Result, suggest};
 
 /// How the names of an expression over one row are read.

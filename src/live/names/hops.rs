@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::context::Names;
 use crate::config::{Along, RelationDefinition, Reverse};
-use crate::engine::{Generation, Relation, Side, Total};
-use crate::model::scan::{Field, Predicate};
+use crate::engine::{Generation, Relation, Side};
+use crate::model::scan::{Field, Predicate, Total};
 use crate::model::{AttributeType, DatasetKey, Lookup, Result, find_name, limits, system};
 
 /// A way from one dataset to another.

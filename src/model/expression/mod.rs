@@ -20,12 +20,14 @@ mod texts;
 mod times;
 mod typed;
 mod vector;
+mod written;
 
 pub(crate) use check::{Scope, check, check_condition};
 pub(crate) use evaluate::Evaluation;
 pub(crate) use interval::Interval;
 pub(crate) use operator::{Comparison, Operator};
-pub(crate) use syntax::{MetricCall, Syntax, Written};
+pub(crate) use syntax::{MetricCall, Syntax};
 pub(crate) use template::combine;
 pub(crate) use typed::{Expression, Term};
 pub(crate) use vector::{Fault, State, Vector};
+pub(crate) use written::Written;

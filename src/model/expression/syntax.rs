@@ -1,15 +1,10 @@
 //! An expression as it was written, before its names are resolved.
 
-use std::sync::Arc;
-
-use serde::{Deserialize, Serialize, Serializer};
-
 use super::interval::Interval;
 use super::operator::Operator;
-use super::parse::parse;
+use crate::model::Error;
 use crate::model::decimal::Decimal;
 use crate::model::query::Function;
-use crate::model::{Error, Result};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Syntax {
@@ -73,32 +68,4 @@ impl Syntax {
 
 pub(super) fn at_position(position: usize, error: Error) -> Error {
     error.at(format_args!("at character {position}"))
-}
-
-/// An expression's text, which is known to be well formed.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
-pub(crate) struct Written {
-    pub text: String,
-    pub syntax: Arc<Syntax>,
-}
-
-impl Written {
-    pub(crate) fn parse(text: &str) -> Result<Self> {
-        Ok(Self { text: text.to_owned(), syntax: Arc::new(parse(text)?) })
-    }
-}
-
-impl TryFrom<String> for Written {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self> {
-        Self::parse(&text)
-    }
-}
-
-impl Serialize for Written {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.text.serialize(serializer)
-    }
 }

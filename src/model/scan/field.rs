@@ -33,7 +33,7 @@ pub(crate) enum Derived {
     /// The table's value for the key in the field.
     Lookup(Field, Arc<Charged<LookupTable>>),
     Bucket(Field, Bucket),
-    Computed(Computation),
+    Computed(Box<Computation>),
     Related(Related),
 }
 
@@ -102,7 +102,14 @@ impl Field {
         let wide = wide && matches!(kind, AttributeType::Integer | AttributeType::Decimal(_));
         let identity = Identity::new("computed").detail(&(&computation.expression, computation.zone.iana_name(), wide));
         let id = identity.fields(&computation.inputs).finish();
-        Self { id, kind, multi: false, wide, can_fail: true, derived: Some(Arc::new(Derived::Computed(computation))) }
+        Self {
+            id,
+            kind,
+            multi: false,
+            wide,
+            can_fail: true,
+            derived: Some(Arc::new(Derived::Computed(Box::new(computation)))),
+        }
     }
 
     /// The same values within 64 bits, for the uses that need numbers. A larger one is an error.
@@ -180,5 +187,15 @@ impl Field {
             Derived::Lookup(source, _) | Derived::Bucket(source, _) => source.computation_name(),
             Derived::Related(_) => None,
         }
+    }
+}
+
+impl Identity {
+    pub(crate) fn field(self, field: &Field) -> Self {
+        self.including(&field.id).detail(field)
+    }
+
+    pub(crate) fn fields<'a>(self, fields: impl IntoIterator<Item = &'a Field>) -> Self {
+        fields.into_iter().fold(self, Self::field)
     }
 }

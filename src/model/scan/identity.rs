@@ -5,8 +5,6 @@ use std::fmt::{Debug, Write};
 
 use aws_lc_rs::digest::{Context, SHA256};
 
-use super::field::Field;
-use super::predicate::Predicate;
 use crate::model::Name;
 
 /// Builds a name that is the same for the same rule over the same inputs, and only for those.
@@ -34,34 +32,13 @@ impl Identity {
         self.detail(&name)
     }
 
-    pub(crate) fn field(self, field: &Field) -> Self {
-        self.including(&field.id).detail(field)
-    }
-
     /// Something that has an identity of its own.
     pub(crate) fn named(self, id: &Name) -> Self {
         self.including(id).detail(id)
     }
 
-    pub(crate) fn fields<'a>(self, fields: impl IntoIterator<Item = &'a Field>) -> Self {
-        fields.into_iter().fold(self, Self::field)
-    }
-
-    pub(crate) fn predicate(self, predicate: &Predicate) -> Self {
-        self.reading(predicate).detail(predicate)
-    }
-
-    fn reading(self, predicate: &Predicate) -> Self {
-        match predicate {
-            Predicate::All(parts) | Predicate::Any(parts) => parts.iter().fold(self, Self::reading),
-            Predicate::Not(inner) => self.reading(inner),
-            Predicate::Test(field, _) => self.including(&field.id),
-            Predicate::Related(related) => self.including(&related.id),
-        }
-    }
-
     /// Takes over the generations of another identity. A stored column's name has none.
-    fn including(mut self, id: &str) -> Self {
+    pub(super) fn including(mut self, id: &str) -> Self {
         if id.starts_with('\0') {
             self.generations.extend(id.split(' ').skip(1).map(str::to_owned));
         }

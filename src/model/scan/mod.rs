@@ -38,6 +38,17 @@ impl Metric {
     }
 }
 
+/// A metric over the children of each parent.
+pub(crate) struct Total {
+    /// With no filter of its own.
+    pub metric: Metric,
+    /// The children that count.
+    pub rows: Predicate,
+    /// Of the result.
+    pub kind: AttributeType,
+    pub wide: bool,
+}
+
 /// Where a tally was asked for.
 #[derive(Clone, Default)]
 pub(crate) struct Place {

@@ -4,6 +4,7 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use super::field::Field;
+use super::identity::Identity;
 use super::related::Related;
 use crate::model::{AttributeType, Cell, Like, system};
 
@@ -91,5 +92,20 @@ impl Predicate {
         }
         let test = if field.cell_kind().is_text() { Test::Texts(texts.into()) } else { Test::Numbers(numbers.into()) };
         Self::Test(field, test)
+    }
+}
+
+impl Identity {
+    pub(crate) fn predicate(self, predicate: &Predicate) -> Self {
+        self.reading(predicate).detail(predicate)
+    }
+
+    fn reading(self, predicate: &Predicate) -> Self {
+        match predicate {
+            Predicate::All(parts) | Predicate::Any(parts) => parts.iter().fold(self, Self::reading),
+            Predicate::Not(inner) => self.reading(inner),
+            Predicate::Test(field, _) => self.including(&field.id),
+            Predicate::Related(related) => self.including(&related.id),
+        }
     }
 }

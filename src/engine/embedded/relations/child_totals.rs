@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use super::link::Link;
 use super::memo::Memo;
-use super::{Link, RelatedColumn};
 use crate::engine::cache::Cached;
 use crate::engine::embedded::encoded::EncodedColumn;
 use crate::engine::embedded::output::Output;
@@ -11,10 +11,9 @@ use crate::engine::embedded::scanning::Scanning;
 use crate::engine::embedded::segments::Segments;
 use crate::engine::embedded::selection::Selection;
 use crate::engine::embedded::tally;
-use crate::engine::embedded::view::SegmentView;
-use crate::engine::relation::Total;
+use crate::engine::embedded::view::{RelatedColumn, SegmentView};
 use crate::model::expression::Vector;
-use crate::model::scan::{Field, Tally};
+use crate::model::scan::{Field, Tally, Total};
 use crate::model::{Name, Result};
 
 pub(super) struct ChildTotals {

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::RelatedColumn;
 use super::memo::Memo;
 use crate::engine::cache::Cached;
 use crate::engine::embedded::bounds::ValueBounds;
@@ -14,7 +13,7 @@ use crate::engine::embedded::encoded::{Code, EncodedColumn, with_codes};
 use crate::engine::embedded::scanning::Scanning;
 use crate::engine::embedded::segments::Segments;
 use crate::engine::embedded::selection::Selection;
-use crate::engine::embedded::view::SegmentView;
+use crate::engine::embedded::view::{RelatedColumn, SegmentView};
 use crate::engine::rows::RowId;
 use crate::model::scan::{Field, Predicate};
 use crate::model::{AttributeType, Cell, Name, Result};

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::link::Link;
 use super::memo::Memo;
-use super::{Link, RelatedTest};
 use crate::engine::embedded::encoded::{Code, Domain, with_codes};
 use crate::engine::embedded::scanning::Scanning;
 use crate::engine::embedded::segments::Segments;
 use crate::engine::embedded::selection::Selection;
-use crate::engine::embedded::view::SegmentView;
+use crate::engine::embedded::view::{RelatedTest, SegmentView};
 use crate::engine::mask::Mask;
 use crate::engine::rows::RowId;
 use crate::model::scan::Predicate;

@@ -2,15 +2,15 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use super::link::Link;
 use super::memo::Memo;
 use super::parent_codes::ParentCodes;
 use super::parent_rows::ParentRows;
-use super::{Link, RelatedColumn};
 use crate::engine::cache::Cached;
 use crate::engine::embedded::encoded::{Code, Domain, EncodedColumn, with_codes};
 use crate::engine::embedded::row_values;
 use crate::engine::embedded::scanning::Scanning;
-use crate::engine::embedded::view::SegmentView;
+use crate::engine::embedded::view::{RelatedColumn, SegmentView};
 use crate::engine::rows::RowId;
 use crate::model::scan::{Field, Identity, Predicate, Test};
 use crate::model::{ColumnBuilder, Meter, Result, Value};
