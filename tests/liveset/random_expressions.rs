@@ -3,6 +3,7 @@
 use crate::computed::grouped;
 use crate::harness::databases::Database;
 use crate::harness::*;
+use crate::random_queries::serve_with_tiny_sizes;
 
 const NOW: &str = "2024-03-31T00:30:00Z";
 const ZONES: [&str; 4] = ["UTC", "Europe/Berlin", "America/New_York", "Australia/Lord_Howe"];
@@ -218,6 +219,16 @@ fn has_too_many_digits(value: &Value) -> bool {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn random_expressions_relations_and_groups_are_answered_as_postgresql_does() {
+    compare_with_postgresql(Home::serve);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn random_expressions_are_answered_alike_from_many_segments_and_a_tiny_cache() {
+    compare_with_postgresql(|home| serve_with_tiny_sizes(home, 5));
+}
+
+fn compare_with_postgresql(serve: impl Fn(&Home) -> Server) {
     let seed = std::env::var("LIVESET_TEST_SEED").map_or(18, |seed| seed.parse().unwrap());
     let mut random = Random(seed);
     let database = Database::postgres();
@@ -225,11 +236,19 @@ fn random_expressions_relations_and_groups_are_answered_as_postgresql_does() {
     let home = database.home("");
     home.table("p", "p", "");
     home.table("t", "t", "relations = [{ dataset = 'p', on = { parent = 'id' } }]");
-    let server = home.serve();
+    let server = serve(&home);
     ["p", "t"].iter().for_each(|dataset| drop(server.load(dataset, json!({}))));
 
     let (mut overflows, mut compared_rows) = (0, 0);
     for case in 0..400 {
+        if case % 50 == 49 {
+            // A small load of either side leaves dead rows, and moves a parent.
+            let (id, table) = (1 + random.below(10), random.pick(&["p", "t"]));
+            let change = if table == "p" { "rate = coalesce(rate, 0) + 1" } else { "parent = coalesce(parent, 0) + 1" };
+            database.sql(&format!("UPDATE {table} SET {change} WHERE id = {id}"));
+            let row = database.sql(&format!("SELECT row_to_json({table}) FROM {table} WHERE id = {id}"));
+            server.push(table, "upsert", json!([exact(row.trim())]));
+        }
         let zone = random.pick(&ZONES);
         let (value, number, condition, other) = (
             any_value(&mut random),

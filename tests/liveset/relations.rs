@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crate::access::{AUTH, granted};
 use crate::computed::grouped;
 use crate::harness::*;
+use crate::random_queries::serve_with_tiny_sizes;
 
 const TABLES: &str = "
     CREATE TABLE customers (id TEXT PRIMARY KEY, name TEXT, country TEXT);
@@ -34,7 +35,7 @@ fn shop(settings: &str) -> (Home, Server) {
         "steps = [{ dataset = 'orders', type = 'full' }, { dataset = 'lines', type = 'full' }]",
     );
     home.settings(settings);
-    let server = home.serve();
+    let server = if settings.is_empty() { serve_with_tiny_sizes(&home, 2) } else { home.serve() };
     for dataset in ["lines", "orders", "customers"] {
         server.with("authorization", "Bearer admin").load(dataset, json!({}));
     }
