@@ -9,6 +9,7 @@ mod engine;
 mod file;
 mod loads;
 mod memory;
+mod model_digest;
 mod model_rules;
 mod plan;
 mod proxy;

@@ -25,6 +25,9 @@ pub(super) struct Cursor {
     pub position: u64,
     /// The clock of the first page, if that read it.
     pub now: Option<i64>,
+    /// Of those datasets' models.
+    #[serde(with = "postcard::fixint::le")]
+    pub model: u64,
 }
 
 impl Cursor {
@@ -101,7 +104,7 @@ mod tests {
         #![proptest_config(crate::model::seeded())]
         #[test]
         fn a_cursor_reads_back_and_a_cut_or_foreign_one_is_refused(fingerprint: u64, position: u64, job in 1..i64::MAX, cut in 2usize..12) {
-            let cursor = Cursor { generations: vec![format!("a-b-{job}").parse().unwrap()], fingerprint, position, now: Some(job) };
+            let cursor = Cursor { generations: vec![format!("a-b-{job}").parse().unwrap()], fingerprint, position, now: Some(job), model: 1 };
             let (home, other) = (Owner("a".into()), Owner("b".into()));
             let text = cursor.encode(&home);
             prop_assert!(Cursor::decode(&text, &other).is_err());

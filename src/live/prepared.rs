@@ -56,6 +56,15 @@ impl Live {
         let row_filter = caller.row_filter(dataset)?;
         let (dataset, definition) = snapshot.config.dataset(dataset)?;
         let cursor = read_cursor(&query, dataset, row_filter, &self.catalog.owner).under("cursor")?;
+        if cursor.as_ref().is_some_and(|cursor| {
+            cursor.model != snapshot.config.model_digest(cursor.generations.iter().map(|name| &name.dataset))
+        }) {
+            return Err(fault!(
+                InvalidCursor,
+                "the model has changed since the cursor's first page; ask again without it"
+            )
+            .under("cursor"));
+        }
         let pinning = Pinning { live: self, snapshot, caller };
         let pinned = pinning.for_query(dataset, query.generation.as_ref(), cursor.as_ref())?;
         Ok(Prepared {
@@ -203,6 +212,7 @@ impl Prepared {
         Ok(Cursor {
             generations: kept.iter().map(|generation| generation.name.clone()).collect(),
             fingerprint: Cursor::fingerprint(&self.query, row_filter),
+            model: self.pinned.snapshot.config.model_digest(kept.iter().map(|generation| &generation.name.dataset)),
             position,
             now: self.first_now.or(has_read_clock.then_some(self.now)).map(|now| now.0),
         })

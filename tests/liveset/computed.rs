@@ -187,8 +187,14 @@ fn a_bad_expression_is_refused_with_its_place_and_the_nearest_name() {
 fn a_change_of_the_model_needs_no_load_and_leaves_nothing_stale() {
     let (home, server) = lines();
     assert_eq!(server.metric("d", "sum(revenue)"), exact("30.30"));
+    let mut paged = json!({"sort": ["revenue"], "limit": 1});
+    paged["cursor"] = server.query("d", paged.clone())["cursor"].clone();
+    home.table("d", "t", &MODEL.replace("Unit price", "Price"));
+    server.reload();
+    assert_eq!(server.query("d", paged.clone())["rows"][0]["id"], 2);
     home.table("d", "t", &MODEL.replace("price * qty", "price * qty * 2"));
     server.reload();
+    assert_refused!(server.ask("d", paged), 400, "the model has changed");
     assert_eq!(server.metric("d", "sum(revenue)"), exact("60.60"));
     assert_eq!(server.get("datasets/d").ok()["outdated"], Value::Null);
 }
