@@ -145,3 +145,14 @@ pub fn others_are_the_metrics_over_the_rows_that_the_limit_cuts() {
     let flat = server.get("datasets/d/groups?by=shop&metrics=sum(amount)&limit=1&others=true").ok();
     assert_eq!(flat, json!([{"shop": "a", "sum(amount)": 91}, {"shop": null, "sum(amount)": 36}]));
 }
+
+#[test]
+fn attributes_that_have_only_been_null_can_be_compared() {
+    let home = Home::with_file("id,x,day\n1,,2024-01-01\n", "");
+    let server = home.serve();
+    server.load("d", json!({}));
+    let compared = |of: &str, show: &str| json!({"of": of, "show": show, "time": "x", "period": "1y"});
+    let metrics = json!([{"of": "sum(x)", "show": "share"}, compared("sum(x * 2)", "change"), compared("max(x)", "growth"), compared("count", "previous")]);
+    let answer = grouped(&server, "d", json!({"filter": {"x": {"gte": "now/y"}}}), json!({"metrics": metrics}));
+    assert_eq!(answer, json!([[null, 0, null, 0]]));
+}

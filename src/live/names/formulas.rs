@@ -5,7 +5,7 @@ use super::meaning::Meaning;
 use crate::model::expression::{Expression, combine};
 use crate::model::query::Function;
 use crate::model::scan::{Field, Metric, Predicate, Test};
-use crate::model::{AttributeType, Result};
+use crate::model::{AttributeType, Result, Value};
 
 /// One metric, with its names resolved.
 pub(in crate::live) struct Aggregation {
@@ -58,7 +58,7 @@ impl<'a, P: Parts> Formulas<'a, P> {
         }
     }
 
-    /// `None` for a metric of an attribute that has no type yet.
+    /// `None` where the metric's type is its attribute's, and that has none yet.
     pub(in crate::live) fn of_aggregation(&mut self, aggregation: Aggregation) -> Result<Option<Expression>> {
         let Aggregation { function, argument, filter, filter_reads_clock } = aggregation;
         self.reads_clock |= filter_reads_clock || argument.as_ref().is_some_and(|argument| argument.reads.clock);
@@ -72,7 +72,12 @@ impl<'a, P: Parts> Formulas<'a, P> {
         };
         let is_count = matches!(function, Function::Count | Function::Distinct);
         if is_untyped && !is_count {
-            return Ok(None);
+            return Ok(match function {
+                Function::Sum if self.sums_from_zero => Some(Expression::integer(0)),
+                Function::Sum => Some(Expression::constant(Value::Null, AttributeType::Integer)),
+                Function::Avg => Some(Expression::constant(Value::Null, AttributeType::Float)),
+                _ => None,
+            });
         }
         if !accepts(function, field.kind) {
             bail!(InvalidQuery, "it needs a number, and this attribute is {}", field.kind.with_article());

@@ -75,6 +75,11 @@ impl Shift {
                 let last = last.checked_add(1).and_then(|end| self.back(end)).map_or(last, |end| end - 1);
                 Ok(if first <= last { Predicate::between(field.clone(), first, last) } else { Predicate::NEVER })
             }
+            // It has only ever been null.
+            Predicate::Test(field, _) if field.id == self.time.id && !field.kind.is_time() => {
+                *has_bound = true;
+                Ok(Predicate::NEVER)
+            }
             other => self.refuse_conditions(other).map(|()| other.clone()),
         }
     }

@@ -173,7 +173,7 @@ impl Planner<'_, '_> {
             self.spec.earlier.push(earlier);
             self.shifts.push(shift);
         }
-        if show == Show::Previous {
+        if show == Show::Previous || earlier.as_constant().is_some_and(Value::is_null) {
             return Ok(earlier);
         }
         let (present, _) = formula(of, Formulas { sums_from_zero, ..self.over(Over::Group) })?;
@@ -220,13 +220,8 @@ fn formula(metric: &Metric, mut formulas: Formulas<PartsOver>) -> Result<(Expres
     }
     let formula = match (metric.function, &metric.expr) {
         (Some(function), _) => {
-            let kind = argument
-                .as_ref()
-                .filter(|_| function != Function::Avg)
-                .map_or(AttributeType::Float, |argument| argument.field.kind);
-            formulas
-                .of_aggregation(Aggregation::of(function, argument))?
-                .unwrap_or(Expression::constant(Value::Null, kind))
+            let untyped = Expression::constant(Value::Null, AttributeType::String);
+            formulas.of_aggregation(Aggregation::of(function, argument))?.unwrap_or(untyped)
         }
         (None, Some(text)) if let Some(measure) = names.measure(text) => formulas.of_measure(measure)?,
         (None, text) => formulas.of_syntax(&Written::parse(text.as_deref().unwrap_or_default())?.syntax)?,
