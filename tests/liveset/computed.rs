@@ -137,6 +137,12 @@ fn only_the_rows_that_a_query_reads_can_fail_it() {
         server.query("d", json!({"computed": computed, "filter": filter, "metrics": ["sum(n)"]}))["metrics"]["sum(n)"],
         16
     );
+    for filter in [
+        json!({"n": 9, "note": {"ne": "x"}}),
+        json!({"$or": [{"n": 9}, {"id": 2}], "id": {"gt": 1}, "$not": {"id": 2}}),
+    ] {
+        assert_eq!(server.select_where("d", "id", json!({"computed": computed, "filter": filter})), json!([3]));
+    }
     let guarded = json!({"filter": {"$expr": "note <> 'x' AND CAST(note AS integer) > 8"}});
     assert_eq!(server.select_where("d", "id", guarded), json!([3]));
 }

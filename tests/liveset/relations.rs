@@ -77,6 +77,10 @@ fn totals_of_children_follow_loads_and_deletes_of_either_side() {
     let computed = json!({"n": "count(lines)", "large": "count(*) FILTER (WHERE lines.amount > 15)", "mid": "median(lines.amount)"});
     let expected = exact("[[2, 1, 15.000], [1, 1, 40.000], [1, 1, 80.000], [0, 0, null]]");
     assert_eq!(server.select_where("orders", "n,large,mid", json!({"computed": computed})), expected);
+    // Only the third line's text is a number.
+    let of_order = |id: u64| json!({"computed": {"x": "sum(CAST(left('1x', lines.id - 2) AS integer))"}, "select": ["x"], "filter": {"id": id}});
+    assert_eq!(server.query("orders", of_order(2))["rows"], json!([{"x": 1}]));
+    assert_refused!(server.ask("orders", of_order(3)), 400, "the argument of `sum`", "CAST");
     let starred = server.query("orders", json!({"select": ["id", "customers.*"]}));
     assert_eq!(
         each(&starred["columns"]["rows"], "name"),

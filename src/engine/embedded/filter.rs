@@ -6,7 +6,7 @@ use super::encoded::{Code, Domain, EncodedColumn, with_codes};
 use super::view::{SegmentView, column_of, test_of};
 use crate::engine::mask::Mask;
 use crate::model::scan::{Derived, Field, Predicate, Test};
-use crate::model::{Budget, Cell, Like, Result};
+use crate::model::{Budget, Cell, Code as ErrorCode, Error, Like, Result};
 
 /// With more ranges than this, a table of codes is quicker than one pass for each.
 const MOST_PASSES: usize = 3;
@@ -41,16 +41,10 @@ impl SegmentView<'_> {
             return Ok(());
         }
         match predicate {
-            Predicate::All(operands) => {
-                for operand in operands {
-                    self.narrow(mask, operand)?;
-                }
-            }
+            Predicate::All(operands) => in_any_order(mask, operands, |mask, operand| self.narrow(mask, operand))?,
             Predicate::Any(operands) => {
                 let mut failing = mask.clone();
-                for operand in operands {
-                    self.exclude(&mut failing, operand)?;
-                }
+                in_any_order(&mut failing, operands, |mask, operand| self.exclude(mask, operand))?;
                 mask.remove(&failing);
             }
             Predicate::Not(inner) => self.exclude(mask, inner)?,
@@ -118,6 +112,31 @@ impl SegmentView<'_> {
         }
         Ok(passing)
     }
+}
+
+/// Applies each operand to the mask. One that meets a value which is an error is tried again once the others have
+/// taken rows away, so the order in which a filter is written never decides whether it fails.
+fn in_any_order(
+    mask: &mut Mask,
+    operands: &[Predicate],
+    apply: impl Fn(&mut Mask, &Predicate) -> Result<()>,
+) -> Result<()> {
+    // Each with its error, and the rows that were left then.
+    let mut failed: Vec<(&Predicate, Error, usize)> = Vec::new();
+    let attempt = |mask: &mut Mask, operand| match apply(mask, operand) {
+        Err(error) if matches!(error.code, ErrorCode::OutOfRange | ErrorCode::InvalidQuery) => {
+            Ok(Some((error, mask.count())))
+        }
+        other => other.map(|()| None),
+    };
+    for operand in operands {
+        failed.extend(attempt(mask, operand)?.map(|(error, rows)| (operand, error, rows)));
+    }
+    while let Some(position) = failed.iter().position(|(_, _, rows)| mask.count() < *rows) {
+        let (operand, ..) = failed.remove(position);
+        failed.extend(attempt(mask, operand)?.map(|(error, rows)| (operand, error, rows)));
+    }
+    failed.into_iter().next().map_or(Ok(()), |(_, error, _)| Err(error))
 }
 
 /// A list is sorted, so each search starts where the one before ended.

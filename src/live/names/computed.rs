@@ -34,7 +34,8 @@ impl Names<'_> {
                 format!("{dataset}.{name}"),
             )
         };
-        let resolve = || names.row_value(&Written::parse(&computed.expr)?.syntax, Row::Own, &format!("`{name}`"));
+        let shown = format!("`{name}` of {}", self.dataset());
+        let resolve = || names.row_value(&Written::parse(&computed.expr)?.syntax, Row::Own, &shown);
         let meaning = self.context.define(step, || resolve().map_err(|error| error.at(place)))?;
         let mut presentation = Presentation::from(computed);
         if presentation.currency.is_none() && presentation.currency_attribute.is_none() {
@@ -69,7 +70,7 @@ impl Names<'_> {
 
     /// A metric as it is written in an expression, over this dataset's rows.
     pub(super) fn aggregation(&self, call: &MetricCall, row: Row) -> Result<Aggregation> {
-        let name = format!("the expression in `{}`", call.function.name());
+        let name = format!("the argument of `{}`", call.function.name());
         let mut aggregation = Aggregation::of(call.function, None);
         // `count(lines)` counts the related rows themselves.
         let counts_rows = |argument: &Syntax| matches!(row, Row::InTotal(role) if argument.as_name() == Some(role));

@@ -60,7 +60,7 @@ impl<'a> Selection<'a> {
     }
 
     fn joined(&self, is_lifted: impl Fn(&str) -> bool) -> Predicate {
-        // It comes first, so that an expression is never computed for a row that the caller may not see.
+        // It comes first, so that no expression is tried on a row that the caller may not see.
         let mut all = vec![self.fixed.clone()];
         for entry in &self.entries {
             if !is_lifted(entry.name) {

@@ -176,7 +176,7 @@ impl Field {
 
     /// What a query fails with when it reads a row whose value has this fault.
     pub(crate) fn error(&self, fault: Fault) -> Error {
-        fault.error().at(self.computation_name().unwrap_or("a related attribute"))
+        fault.error().at(self.computation_name().unwrap_or("a total of related rows"))
     }
 
     /// The name of the first computation that it rests on.
@@ -185,7 +185,7 @@ impl Field {
             Derived::Computed(computation) => Some(&computation.name),
             Derived::Fallback(first, second) => first.computation_name().or_else(|| second.computation_name()),
             Derived::Lookup(source, _) | Derived::Bucket(source, _) => source.computation_name(),
-            Derived::Related(_) => None,
+            Derived::Related(related) => related.computation.as_deref(),
         }
     }
 }

@@ -10,6 +10,8 @@ use crate::model::Name;
 #[derive(Clone)]
 pub(crate) struct Related {
     pub id: Name,
+    /// That of the first computation which it rests on, for errors.
+    pub computation: Option<String>,
     pub how: Arc<dyn Any + Send + Sync>,
 }
 

@@ -12,6 +12,7 @@ use crate::engine::embedded::segments::Segments;
 use crate::engine::embedded::selection::Selection;
 use crate::engine::embedded::tally;
 use crate::engine::embedded::view::{RelatedColumn, SegmentView};
+use crate::engine::rows::RowId;
 use crate::model::expression::Vector;
 use crate::model::scan::{Field, Tally, Total};
 use crate::model::{Name, Result};
@@ -36,11 +37,37 @@ impl ChildTotals {
         let metrics = vec![self.total.metric.clone()];
         let tally = Tally { by: vec![self.link.field.clone()], metrics, limit: usize::MAX, ..Tally::default() };
         let rows: Vec<usize> = self.link.parents.segments.iter().map(|parent| parent.segment.footer.rows).collect();
-        tally::by_row(children, &selection, &tally, &rows, |values| {
+        let mut columns = tally::by_row(children, &selection, &tally, &rows, |values| {
             let mut output = Output::new(&self.shape, children.budget);
             output.push(0, &Vector::of_values(self.shape.kind, values.iter()))?;
             Ok(output.finish().into_column())
-        })
+        })?;
+        self.mark_failures(children, &selection, &mut columns)?;
+        Ok(columns)
+    }
+
+    /// A child whose value is an error makes its own parent's total one.
+    fn mark_failures(&self, children: &Scanning, selection: &Selection, totals: &mut [EncodedColumn]) -> Result<()> {
+        let field = self.total.metric.field.as_ref().filter(|field| field.can_fail);
+        for selected in &selection.segments {
+            let view = children.view(selected.segment);
+            view.check(&self.link.field, &selected.rows.mask)?;
+            let Some(values) =
+                field.map(|field| view.column(field)).transpose()?.filter(|values| !values.failures.is_empty())
+            else {
+                continue;
+            };
+            let link = view.column(&self.link.field)?;
+            for row in selected.rows.rows().iter().map(|row| usize::from(*row)) {
+                if let (Some(fault), Some(parent)) = (values.failures.of_row(row), link.cell(link.slot(row)).number()) {
+                    let parent = RowId::from_number(parent as u64);
+                    let column = &mut totals[parent.chunk as usize];
+                    let rows = column.slot_count();
+                    column.failures.insert(parent.row.into(), fault, rows);
+                }
+            }
+        }
+        Ok(())
     }
 }
 

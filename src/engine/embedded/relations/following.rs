@@ -12,12 +12,18 @@ use crate::engine::embedded::view::{RelatedColumn, RelatedTest};
 use crate::model::scan::{Field, Identity, Predicate, Related, Total};
 use crate::model::{AttributeType, Name};
 
-fn related_column(id: Name, column: impl RelatedColumn + 'static) -> Related {
-    Related { id, how: Arc::new(Box::new(column) as Box<dyn RelatedColumn>) }
+/// `sources` are the fields whose errors become its own.
+fn related_column<'a>(
+    id: Name,
+    sources: impl IntoIterator<Item = &'a Field>,
+    column: impl RelatedColumn + 'static,
+) -> Related {
+    let computation = sources.into_iter().find_map(Field::computation_name).map(str::to_owned);
+    Related { id, computation, how: Arc::new(Box::new(column) as Box<dyn RelatedColumn>) }
 }
 
 fn related_test(id: Name, test: impl RelatedTest + 'static) -> Predicate {
-    Predicate::Related(Related { id, how: Arc::new(Box::new(test) as Box<dyn RelatedTest>) })
+    Predicate::Related(Related { id, computation: None, how: Arc::new(Box::new(test) as Box<dyn RelatedTest>) })
 }
 
 impl Link {
@@ -34,14 +40,21 @@ impl Link {
         let to_parents = KeysToParents::new(keys, table_id, segments.clone(), parent_keys, candidates);
         let can_fail = keys.iter().any(|key| key.can_fail);
         let shape = Field { can_fail, ..Field::stored("", AttributeType::Integer) };
-        Self { field: shape.related(related_column(id, to_parents)), parents: segments }
+        Self { field: shape.related(related_column(id, keys, to_parents)), parents: segments }
     }
 
     /// For the children: a field of their parents, or null where the parent is not `visible`.
     pub(in crate::engine) fn value(&self, field: &Field, visible: Predicate) -> Field {
         let id = Identity::new("parent's value").fields([&self.field, field]).predicate(&visible).finish();
         let can_fail = field.can_fail || self.field.can_fail;
-        Field { can_fail, ..field.related(related_column(id, ParentValues::new(self.clone(), field.clone(), visible))) }
+        Field {
+            can_fail,
+            ..field.related(related_column(
+                id,
+                [field, &self.field],
+                ParentValues::new(self.clone(), field.clone(), visible),
+            ))
+        }
     }
 
     /// For the children.
@@ -67,6 +80,7 @@ impl Link {
         let identity = identity.detail(&(metric.function, kind, wide)).field(&self.field).predicate(rows);
         let id = identity.fields(&metric.field).detail(&"per").fields(&metric.per).finish();
         let shape = Field { id: id.clone(), wide: *wide, can_fail: true, ..Field::stored("", *kind) };
-        shape.related(related_column(id, ChildTotals::new(self.clone(), children, total, shape.clone())))
+        let argument = metric.field.clone();
+        shape.related(related_column(id, &argument, ChildTotals::new(self.clone(), children, total, shape.clone())))
     }
 }

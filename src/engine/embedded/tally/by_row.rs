@@ -17,7 +17,8 @@ const KEY: usize = 0;
 const METRIC: usize = 1;
 
 /// The tally has one metric, and its one key is the number of a row. `rows` are those of each of the other
-/// generation's segments, and `finish` gets the metric for every row of one of them.
+/// generation's segments, and `finish` gets the metric for every row of one of them. A value that is an error
+/// counts as null.
 pub(in crate::engine::embedded) fn by_row<T: Send>(
     scanning: &Scanning,
     selection: &Selection,

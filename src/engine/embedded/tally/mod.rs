@@ -47,6 +47,7 @@ const PLACES_PER_ROW: u64 = 8;
 const ROWS_PER_SHARED_KEY: u64 = 16;
 
 pub(super) fn compute(scanning: &Scanning, selection: &Selection, tally: &Tally) -> Result<Table> {
+    plan::check_failures(scanning, selection, tally)?;
     let plan = Plan::new(scanning, selection, tally)?;
     let add = |listing: &mut Listing, groups: &Groups| listing.add(groups, scanning.budget);
     let mut listing = Listing::default();

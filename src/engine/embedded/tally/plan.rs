@@ -97,7 +97,6 @@ pub(super) struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub(super) fn new(scanning: &Scanning, selection: &Selection, tally: &'a Tally) -> Result<Self> {
-        check_failures(scanning, selection, tally)?;
         let mut profiles = Profiles { scanning, selection, known: Vec::new() };
         let keys = tally.by.iter().map(|field| profiles.of(field)).collect::<Result<_>>()?;
         let mut plan = Self { tally, keys, measures: Vec::new(), measure_of_metric: Vec::new() };
@@ -176,7 +175,7 @@ fn kind_of_sum(profile: &Profile, selection: &Selection) -> Gathered {
 }
 
 /// Fails if a value that the tally reads is an error.
-fn check_failures(scanning: &Scanning, selection: &Selection, tally: &Tally) -> Result<()> {
+pub(super) fn check_failures(scanning: &Scanning, selection: &Selection, tally: &Tally) -> Result<()> {
     let mut read: Vec<(&Field, Option<&Predicate>)> = tally.by.iter().map(|key| (key, None)).collect();
     for metric in &tally.metrics {
         read.extend(metric.field.iter().chain(&metric.per).map(|field| (field, metric.filter.as_ref())));
