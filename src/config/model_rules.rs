@@ -19,6 +19,9 @@ impl Definition {
             Written::parse(&computed.expr)
         })?;
         refuse_cycles("computed", &computed)?;
+        if let Some((name, _)) = self.measures.iter().find(|(name, _)| name.trim().eq_ignore_ascii_case("count")) {
+            bail!(InvalidConfig, "measures.{name}: `count` always counts rows; give the measure another name");
+        }
         refuse_cycles("measures", &parse_all("measures", &self.measures, parse_measure)?)?;
         self.validate_relations(key, config)
     }

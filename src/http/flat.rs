@@ -260,8 +260,13 @@ fn split_list(list: &str) -> Vec<String> {
     let mut items = Vec::new();
     let mut start = 0;
     let mut depth = 0;
+    // A name may have an apostrophe of its own.
+    let has_strings = list.matches('\'').count().is_multiple_of(2);
+    let mut is_in_string = false;
     for (position, character) in list.char_indices() {
         match character {
+            '\'' if has_strings && depth > 0 => is_in_string = !is_in_string,
+            _ if is_in_string => {}
             '(' => depth += 1,
             ')' => depth -= 1,
             ',' if depth == 0 => {

@@ -11,7 +11,7 @@ use super::snapshot::Snapshot;
 use crate::config::Definition;
 use crate::model::expression::Expression;
 use crate::model::scan::Metric;
-use crate::model::{AttributeType, Budget, Code, DatasetKey, Error, Measure, Presentation, Result, Time};
+use crate::model::{AttributeType, Budget, Code, DatasetKey, Error, Measure, Presentation, Result, Time, suggest};
 
 /// A part of a model that fails wherever it is used.
 pub(crate) struct ModelMistake {
@@ -24,6 +24,11 @@ pub(crate) struct ModelMistake {
 }
 
 impl ModelMistake {
+    /// A part that fails since another does repeats that one's message, so the shortest is a cause.
+    pub(crate) fn plainest<'a>(mistakes: impl Iterator<Item = &'a Self>) -> Option<&'a Self> {
+        mistakes.min_by_key(|mistake| mistake.error.message.len())
+    }
+
     pub(crate) fn is_same_part(&self, other: &Self) -> bool {
         self.dataset == other.dataset && self.part == other.part
     }
@@ -110,11 +115,20 @@ impl Parts for OnlyTypes {
     }
 }
 
-/// A warning for each computed or related attribute that a stored one of its name hides.
-pub(crate) fn hidden_names(snapshot: &Snapshot) -> Vec<String> {
+/// For each computed or related attribute that a stored one of its name hides, and each label of no attribute.
+pub(crate) fn model_warnings(snapshot: &Snapshot) -> Vec<String> {
     let mut warnings = Vec::new();
     for (dataset, generation) in &snapshot.generations {
         let Some(definition) = snapshot.config.datasets.get(dataset) else { continue };
+        let stored = || generation.schema.attributes.iter().map(|attribute| &*attribute.name);
+        for (name, declared) in &definition.attributes {
+            if generation.schema.find(name).is_none() && Presentation::from(&declared.0) != Presentation::default() {
+                warnings.push(format!(
+                    "config/datasets/{dataset}.toml, attributes.{name}: {dataset} has no such attribute{}",
+                    suggest(name, stored())
+                ));
+            }
+        }
         let mut hidden: Vec<String> = definition.computed.iter().map(|(name, _)| name.clone()).collect();
         for relation in &definition.relations {
             let attributes =

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::config::Config;
-use crate::live::{Live, Snapshot, dashboard_mistakes, hidden_names, model_mistakes};
+use crate::live::{Live, ModelMistake, Snapshot, dashboard_mistakes, model_mistakes, model_warnings};
 use crate::model::{DatasetKey, Recipe, Result};
 
 pub(crate) struct ConfigStore {
@@ -46,7 +46,7 @@ impl ConfigStore {
         let snapshot = self.live.snapshot();
         let of_model = model_mistakes(&snapshot).iter().map(ToString::to_string).collect();
         let config = &snapshot.config;
-        [config.warnings(), hidden_names(&snapshot), config.mistakes(), of_model, dashboard_mistakes(&snapshot)]
+        [config.warnings(), model_warnings(&snapshot), config.mistakes(), of_model, dashboard_mistakes(&snapshot)]
             .concat()
     }
 
@@ -62,7 +62,9 @@ impl ConfigStore {
             return Ok(());
         }
         let known = model_mistakes(&before);
-        match mistakes.iter().find(|mistake| !known.iter().any(|known| known.is_same_part(mistake))) {
+        match ModelMistake::plainest(
+            mistakes.iter().filter(|mistake| !known.iter().any(|known| known.is_same_part(mistake))),
+        ) {
             Some(mistake) => bail!(InvalidConfig, "{mistake}"),
             None => Ok(()),
         }

@@ -65,7 +65,7 @@ macro_rules! presented {
 pub(crate) use presented;
 
 presented! {
-    #[derive(Clone, Default, Serialize, ToSchema)]
+    #[derive(Clone, Default, PartialEq, Serialize, ToSchema)]
     Presentation {}
 }
 

@@ -90,6 +90,11 @@ fn measures_are_exact_and_can_be_sorted_and_tested() {
     let group = json!({"by": ["id"], "metrics": ["margin"], "having": {"margin": {"gt": 0}}, "sort": ["margin"]});
     assert_eq!(grouped(&server, "d", json!({}), group), exact("[[2, 0.333], [1, 0.600]]"));
 
+    let flat = server
+        .get(&format!("datasets/d/groups?metrics={}", encoded("count(*) FILTER (WHERE note <> '),'),count")))
+        .ok();
+    assert_eq!(flat, json!([{"count(*) FILTER (WHERE note <> '),')": 3, "count": 4}]));
+
     let described = server.get("datasets/d").ok();
     assert_eq!((&described["title"], &described["attributes"][1]["currency"]), (&json!("Lines"), &json!("EUR")));
     assert_eq!(each(&described["computed"], "type"), json!(["string", "integer", "decimal(2)"]));
@@ -181,12 +186,16 @@ fn a_bad_expression_is_refused_with_its_place_and_the_nearest_name() {
         ("measures.m = 'sum(sum(qty))'", "inside another"),
         ("measures.m = { expr = 'sum(qty) / count(*)', per = 'id' }", "one metric"),
         ("computed.a = { expr = '1', lable = 'A' }", "did you mean `label`"),
+        ("measures.Count = 'sum(qty)'", "always counts rows"),
+        ("measures.m = 'sum(qt) / 2'", "measures.m: at character 5: d has no attribute `qt`"),
         ("fiscal_year_start = 13", "1 to 12"),
     ] {
         home.table("d", "t", model);
         assert_refused!(server.post("config/reload", json!({})), 400, "datasets/d.toml", words);
     }
     assert_eq!(server.metric("d", "margin"), exact("0.597"));
+    home.table("d", "t", "attributes.prise.label = 'Price'");
+    assert!(server.post("config/reload", json!({})).text().contains("did you mean `price`"));
 }
 
 #[test]

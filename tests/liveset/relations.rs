@@ -100,6 +100,13 @@ fn totals_of_children_follow_loads_and_deletes_of_either_side() {
     assert_refused!(server.post("config/reload", json!({})), 400, "measures.m", "`per`");
     home.table("lines", "lines", "relations = [{ dataset = 'orders', on = { order_id = 'org' } }]");
     assert_refused!(server.post("config/reload", json!({})), 400, "each part of orders's key: id");
+    home.table("lines", "lines", &TO_ORDERS.replace("order_id", "order_idd"));
+    assert_refused!(
+        server.post("config/reload", json!({})),
+        400,
+        "datasets/lines.toml, relations.orders",
+        "did you mean `order_id`"
+    );
 }
 
 #[test]

@@ -193,8 +193,12 @@ impl<'a> Names<'a> {
             return fault!(
                 UnknownAttribute,
                 "a row of {dataset} has many `{role}`, so `{name}` is not one value. Filter with `$has`, or total them \
-                 in a computed attribute, as in `sum({name})`"
+                 in a computed attribute, as in `count({role})`"
             );
+        }
+        if name.starts_with('$') {
+            let hint = suggest(name, ["$and", "$or", "$not", "$expr", "$has"].into_iter());
+            return fault!(UnknownAttribute, "{dataset} has no attribute `{name}`{hint}");
         }
         if self.measure(name).is_some() {
             return fault!(UnknownAttribute, "`{name}` is a measure of {dataset}, so it goes where a metric does");

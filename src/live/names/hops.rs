@@ -118,16 +118,18 @@ impl Hop<'_> {
 
     pub(super) fn relation(&self) -> Result<Relation> {
         self.near.context.count_derived_column()?;
-        let relation = match &self.way {
+        let related = |children: &Names, relation: &RelationDefinition, parents| {
+            let place = format!("config/datasets/{}.toml, relations.{}", children.dataset(), relation.role());
+            by_key(children, relation, parents).map_err(|error| error.at(place))
+        };
+        match &self.way {
             Way::Lookup(lookup) => Ok(by_surrogate_key(&self.near, lookup, &self.far)),
-            Way::Relation(relation) => by_key(&self.near, relation, &self.far),
-            Way::Back(Reverse { along: Along::Relation(relation), .. }) => by_key(&self.far, relation, &self.near),
+            Way::Relation(relation) => related(&self.near, relation, &self.far),
+            Way::Back(Reverse { along: Along::Relation(relation), .. }) => related(&self.far, relation, &self.near),
             Way::Back(Reverse { along: Along::Lookup(lookup), .. }) => {
                 of_every_version(&self.far, lookup.role(), &self.near)
             }
-        };
-        relation
-            .map_err(|error| error.at(format_args!("the relation `{}` of {}", self.way.name(), self.near.dataset())))
+        }
     }
 }
 
@@ -191,7 +193,7 @@ fn key_pair(children: &Names, ours: &str, parents: &Names, theirs: &str) -> Resu
 /// From facts to the current version of their dimension's row, whichever version they are bound to.
 fn of_every_version(facts: &Names, role: &str, dimension: &Names) -> Result<Relation> {
     let Some(lookup) = facts.generation.schema.lookups.iter().find(|lookup| lookup.role == role) else {
-        bail!(DatasetEmpty, "{} has not been loaded since it got this lookup", facts.dataset());
+        bail!(DatasetEmpty, "{} has not been loaded since it got the lookup `{role}`", facts.dataset());
     };
     let bound = by_surrogate_key(facts, lookup, dimension);
     if !has_closed_versions(dimension)? {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::live::model_mistakes;
+use crate::live::{ModelMistake, model_mistakes};
 use crate::load::workspace::Workspace;
 use crate::model::{Attribute, DatasetKey, JobRequest, Schema};
 
@@ -21,6 +21,7 @@ pub(super) fn judge(workspace: &mut Workspace, request: &JobRequest) {
     }
     let known = model_mistakes(&before);
     mistakes.retain(|mistake| !known.iter().any(|known| known.is_same_part(mistake)));
+    let mut broken = Vec::new();
     for mistake in mistakes {
         let is_forced =
             |dataset: &DatasetKey| request.steps().iter().any(|step| step.dataset == *dataset && step.load.force);
@@ -30,10 +31,15 @@ pub(super) fn judge(workspace: &mut Workspace, request: &JobRequest) {
             loses && mistake.datasets.contains(dataset) && !is_forced(dataset)
         });
         if takes_away {
-            workspace.objections.push(fault!(SchemaChanged, "this would break {mistake}"));
+            broken.push(mistake);
         } else {
             workspace.task.warn(mistake.to_string());
         }
+    }
+    if let Some(cause) = ModelMistake::plainest(broken.iter()) {
+        let users: Vec<String> =
+            broken.iter().map(|mistake| format!("{} of {}", mistake.part, mistake.dataset)).collect();
+        workspace.objections.push(fault!(SchemaChanged, "this would break {} ({cause})", users.join(", ")));
     }
 }
 

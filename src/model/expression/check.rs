@@ -4,7 +4,7 @@ use jiff::tz::TimeZone;
 
 use super::operand::{Operand, Typing, exact_type};
 use super::operator::Operator;
-use super::syntax::{MetricCall, Node, Syntax};
+use super::syntax::{MetricCall, Node, Syntax, has_position};
 use super::typed::Expression;
 use crate::model::{AttributeType, Budget, Result, Value};
 
@@ -54,7 +54,10 @@ fn operand(syntax: &Syntax, scope: &mut dyn Scope, typing: Typing) -> Result<Ope
     stacker::maybe_grow(STACK_MARGIN, STACK_STEP, || {
         let checked = match &syntax.node {
             Node::Name(name) => scope.name(name).map(or_null),
-            Node::Metric(call) => scope.metric(call).map(or_null),
+            Node::Metric(call) => match scope.metric(call) {
+                Err(error) if has_position(&error) => return Err(error),
+                metric => metric.map(or_null),
+            },
             Node::Null => Ok(Operand::Null),
             Node::Boolean(boolean) => Ok(constant(Value::Boolean(*boolean), AttributeType::Boolean)),
             Node::Number(number) => exact_type(number.scale).map(|kind| constant(Value::Number(*number), kind)),

@@ -69,3 +69,7 @@ impl Syntax {
 pub(super) fn at_position(position: usize, error: Error) -> Error {
     error.at(format_args!("at character {position}"))
 }
+
+pub(super) fn has_position(error: &Error) -> bool {
+    error.message.starts_with("at character ")
+}
