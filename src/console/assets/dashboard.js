@@ -4,12 +4,12 @@ import { findDataset, store } from "./api/store.js";
 import { h } from "./core/dom.js";
 import { counted, exact } from "./core/format.js";
 import { go, href } from "./core/route.js";
-import { attributeOf } from "./data/attributes.js";
+import { attributeOf, isListed, labelOf } from "./data/attributes.js";
 import { chartView, figureView } from "./data/chart.js";
 import { chips } from "./data/chips.js";
 import { facetView } from "./data/facet.js";
 import { groupingOf, measureOf } from "./data/measures.js";
-import { rowsTable } from "./data/rows.js";
+import { missingCurrencies, rowsTable } from "./data/rows.js";
 import { useQuery, within } from "./data/scope.js";
 import { searchBox } from "./data/search.js";
 import { freshness, unavailable } from "./data/status.js";
@@ -25,10 +25,17 @@ const WIDTHS = { figure: 3, chart: 6, facet: 3, table: 12 };
 
 /** @param {Scope} scope @param {Tile} tile */
 function tableView(scope, tile) {
-  const names = tile.select ?? scope.dataset.attributes.map(({ name }) => name);
-  const columns = names.map((name) => ({ ...attributeOf(scope.dataset, name), name }));
-  const state = useQuery(scope, { select: names, sort: tile.sort, limit: tile.limit ?? 10 }, (answer) => answer);
-  return awaited(state, ({ rows, total }) => {
+  const { dataset } = scope;
+  const column = (/** @type {string} */ name) => ({ ...attributeOf(dataset, name), name });
+  const names = tile.select ?? dataset.attributes.filter(isListed).map(({ name }) => name);
+  const currencies = missingCurrencies(names.map(column));
+  const members = { select: [...names, ...currencies], sort: tile.sort, limit: tile.limit ?? 10 };
+  const state = useQuery(scope, members, ({ rows, total, columns }) => {
+    // The answer spells out what a `*` stands for.
+    const shown = columns.rows.map(({ name }) => name).filter((name) => !currencies.includes(name));
+    return { rows, total, columns: shown.map(column) };
+  });
+  return awaited(state, ({ rows, total, columns }) => {
     if (rows.length === 0) return nothing("No rows match.");
     const part = total > rows.length && h("p.footnote", `First ${exact(rows.length)} of ${counted(total, "row")}`);
     return [rowsTable(columns, rows), part];
@@ -45,7 +52,7 @@ function content(scope, tile) {
     case "chart":
       return [chartView(scope, { ...tile, metric, by }), `${label} by ${groupingOf(scope.dataset, by).label}`];
     case "facet":
-      return [facetView(scope, attribute, tile.limit ?? 8), attribute];
+      return [facetView(scope, attribute, tile.limit ?? 8), labelOf(attributeOf(scope.dataset, attribute))];
     case "table":
       return [tableView(scope, tile), "Rows"];
   }
@@ -86,7 +93,7 @@ export function dashboardPage([key]) {
     ];
     return blank(key ? "No such dashboard" : "No dashboards yet", text);
   }
-  const details = [h("a", { href: href(["explore", dataset.key]) }, dataset.key), freshness(dataset)];
+  const details = [h("a", { href: href(["explore", dataset.key]) }, dataset.title), freshness(dataset)];
   if (dataset.state !== "live") return [pageHead(title(dashboard), details), unavailable(dataset)];
   const scope = { name: `dashboard ${key}`, dataset, filters: dashboard.filter ? [dashboard.filter] : [] };
   return [

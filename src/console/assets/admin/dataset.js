@@ -92,6 +92,7 @@ function attributesCard({ key, attributes, key_attributes }) {
   /** @type {Column<Attribute>[]} */
   const columns = [
     { title: "Name", cell: ({ name }) => name },
+    { title: "Label", cell: ({ label }) => label },
     { title: "Type", cell: ({ type }) => h("code", type) },
     { title: "Notes", class: "muted", cell: notes },
   ];

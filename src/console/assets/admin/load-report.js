@@ -8,6 +8,7 @@ import { capitalised, counted, duration, exact, signed } from "../core/format.js
 import { href } from "../core/route.js";
 import { attributeOf } from "../data/attributes.js";
 import { rowsTable } from "../data/rows.js";
+import { zoneNote } from "../data/status.js";
 import { button, pager } from "../ui/controls.js";
 import { awaited, badge, nothing, notice } from "../ui/feedback.js";
 import { paged, stat, table } from "../ui/layout.js";
@@ -65,6 +66,7 @@ function changedRows(job, dataset, kind) {
     const columns = Object.keys(rows[0]).map((column) => attributeOf(dataset, column));
     return [
       rowsTable(columns, rows),
+      columns.some(({ type }) => type === "timestamp") && h("p.footnote", zoneNote(dataset)),
       pager({ page: view.page, size: PAGE_ROWS, total: Number(total) }, (page) => set(view, { page })),
     ];
   });

@@ -38,9 +38,14 @@ export const findDataset = (key) => store.datasets.find((dataset) => dataset.key
 /** @param {Job} job */
 export const latest = (job) => store.jobs.get(job.id) ?? job;
 
-/** Changes whenever a query on the dataset may answer differently. @param {Dataset} dataset */
+/** Changes whenever a query on the dataset may answer differently, as when one that it leads to is swapped. @param {Dataset} dataset */
 export function stamp(dataset) {
-  return [store.epoch, dataset.generation, dataset.lookups.map((lookup) => findDataset(lookup.dataset)?.generation)];
+  const reached = new Set([dataset]);
+  for (const { lookups, relations, reverse_relations } of reached) {
+    for (const link of [...lookups, ...relations, ...reverse_relations])
+      reached.add(findDataset(link.dataset) ?? dataset);
+  }
+  return [store.epoch, [...reached].map(({ generation }) => generation)];
 }
 
 /** @returns {Promise<{datasets: Dataset[], dashboards: Dashboard[]}>} */

@@ -4,16 +4,51 @@
  * @typedef {string | number | boolean | null} Scalar
  * @typedef {Record<string, Scalar | Scalar[]>} Row
  * @typedef {Record<string, unknown>} Filter
- * @typedef {string | {fn: string, attribute?: string | null, as?: string | null}} Metric
+ * @typedef {string | LongMetric} Metric
  * @typedef {string | {attribute: string, fn?: string | null, width?: Scalar, ranges?: unknown, as?: string | null}} By
  * @typedef {string | {attribute: string, order?: string | null}} Sort
  * @typedef {{value: Scalar, count: string}} FacetValue
  * @typedef {{role: "admin" | "reader", auth: boolean, version: string}} Session
- * @typedef {{name: string, type: string, multi: boolean, search: boolean}} Attribute
+ * @typedef {"number" | "money" | "percent" | "code"} Format
+ * @typedef {{name: string, type: string, format: Format | null}} AnswerColumn
+ * @typedef {{role: string, dataset: string}} Relation
  * @typedef {{name: string, state: string, ms: number}} Step
  * @typedef {{code: string, message: string}} Failure
  * @typedef {{name: string, readable: boolean}} Source One that is not readable only takes uploads.
  * @typedef {{reason: Failure, decided_by: string | null, decided_at: string | null}} Hold
+ */
+
+/**
+ * It has one of `fn`, `expr` and `of`.
+ * @typedef {object} LongMetric
+ * @property {string | null} [fn]
+ * @property {string | null} [attribute]
+ * @property {string | null} [expr]
+ * @property {Metric | null} [of]
+ * @property {string | null} [show]
+ * @property {string | null} [as]
+ */
+
+/**
+ * @typedef {object} Presentation
+ * @property {string} [label]
+ * @property {Format} [format]
+ * @property {number} [decimals]
+ * @property {string} [currency]
+ * @property {string} [currency_attribute]
+ * @property {boolean} [listed]
+ *
+ * @typedef {Presentation & {name: string, type: string | null, error?: string}} Defined A computed attribute or a measure.
+ */
+
+/**
+ * What the console adds to an attribute.
+ * @typedef {object} Standing
+ * @property {boolean} [related] Whether a lookup or a relation leads to it.
+ * @property {boolean} [derived] Whether the server computes it or follows a relation for it, which it may refuse to do.
+ * @property {string} [timezone] That of the dataset that is queried.
+ *
+ * @typedef {{name: string, type: string, multi: boolean, search: boolean} & Presentation & Standing} Attribute
  */
 
 /**
@@ -24,6 +59,8 @@
  * @property {Record<string, {total: number, values: FacetValue[]}>} facets
  * @property {Record<string, Scalar>} metrics
  * @property {Record<string, {total: number, rows: Record<string, Scalar>[]}>} groups
+ * @property {{rows: AnswerColumn[], metrics: AnswerColumn[], groups: Record<string, AnswerColumn[]>}} columns
+ * @property {string} [did_you_mean]
  */
 
 /**
@@ -51,6 +88,8 @@
  * The optional members are for admins.
  * @typedef {object} Dataset
  * @property {string} key
+ * @property {string} title
+ * @property {string} timezone
  * @property {"live" | "empty" | "offline" | "damaged" | "misconfigured"} state
  * @property {Failure | null} error
  * @property {string | null} outdated
@@ -65,6 +104,10 @@
  * @property {boolean} dimension
  * @property {boolean} soft_deletes
  * @property {{role: string, dataset: string, attributes: Attribute[]}[]} lookups
+ * @property {Defined[]} computed
+ * @property {Defined[]} measures
+ * @property {Relation[]} relations
+ * @property {Relation[]} reverse_relations
  * @property {Generation[]} generations
  * @property {boolean} [has_source]
  * @property {Source[]} [sources]

@@ -1,13 +1,7 @@
-// Numbers, sizes and times as people read them. Times are shown in UTC, as the API gives them.
+// Numbers, sizes and times as people read them.
 
 /** @type {Map<number, Intl.NumberFormat>} */
 const byScale = new Map();
-const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
-const rounded = new Intl.NumberFormat("en", {
-  maximumFractionDigits: 2,
-  maximumSignificantDigits: 3,
-  roundingPriority: "morePrecision",
-});
 const conjunction = new Intl.ListFormat("en-GB");
 const relative = new Intl.RelativeTimeFormat("en");
 
@@ -20,12 +14,6 @@ export function exact(value) {
   byScale.set(scale, format);
   return format.format(/** @type {`${number}`} */ (text));
 }
-
-/** @param {number} value */
-export const compact = (value) => short.format(value);
-
-/** @param {number} value */
-export const approximate = (value) => rounded.format(value);
 
 /** @param {number} count @param {string} noun */
 export const counted = (count, noun) => `${exact(count)} ${noun}${count === 1 ? "" : "s"}`;
@@ -55,11 +43,8 @@ export function duration(ms) {
   return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
-/** @param {string} time RFC 3339, in UTC. */
-export const timestamp = (time) => time.replace("T", " ").replace(/Z$/, "");
-
-/** @param {string} time */
-export const moment = (time) => `${timestamp(time).slice(0, 19)} UTC`;
+/** When the server did something. @param {string} time RFC 3339, in UTC. */
+export const moment = (time) => `${time.replace("T", " ").slice(0, 19)} UTC`;
 
 /** "5 minutes ago", or "in 3 hours". @param {string} time */
 export function fromNow(time) {

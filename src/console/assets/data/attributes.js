@@ -1,24 +1,89 @@
-// What attributes are like, and how their values read.
+// The attributes that a dataset has or reaches, and what they are like.
 
-import { exact, timestamp } from "../core/format.js";
+import { findDataset } from "../api/store.js";
 
-/** @import {Attribute, Dataset, Scalar} from "../api/types.js" */
+/** @import {Attribute, Dataset, Defined} from "../api/types.js" */
+/** @typedef {{role: string, other: Dataset | undefined, attributes: Attribute[]}} Link A lookup or a relation. */
 
-/** A dataset's own attributes, then those that its lookups reach. @param {Dataset} dataset @returns {Attribute[]} */
-export function allAttributes(dataset) {
-  const reached = dataset.lookups.flatMap(({ role, attributes }) =>
-    attributes.map((attribute) => ({ ...attribute, name: `${role}.${attribute.name}` })),
+/** The computed attributes or measures that a query can use. @param {Defined[]} definitions @returns {Attribute[]} */
+export function usable(definitions) {
+  return definitions.flatMap(({ type, error, ...rest }) =>
+    type && !error ? [{ ...rest, type, multi: false, search: false, derived: true }] : [],
   );
-  return [...dataset.attributes, ...reached];
 }
 
-/** Finds a name as the server does. One that is not listed is taken for a string. @param {Dataset} dataset @param {string} name */
-export function attributeOf(dataset, name) {
-  const all = allAttributes(dataset);
-  const found =
-    all.find((one) => one.name === name) ?? all.find((one) => one.name.toLowerCase() === name.toLowerCase());
-  return found ?? { name, type: "string", multi: false, search: false };
+/** A stored attribute hides a computed one of its name. @param {Dataset | undefined} dataset */
+function computedOf(dataset) {
+  if (dataset?.state !== "live") return [];
+  return usable(dataset.computed).filter(({ name }) => !dataset.attributes.some((stored) => stored.name === name));
 }
+
+/** @param {Dataset} dataset @returns {Link[]} */
+function linksOf(dataset) {
+  const lookups = dataset.lookups.map(({ role, dataset: key, attributes }) => {
+    const other = findDataset(key);
+    return { role, other, attributes: [...attributes, ...computedOf(other)] };
+  });
+  const relations = dataset.relations.map(({ role, dataset: key }) => {
+    const other = findDataset(key);
+    const stored = other?.state === "live" ? other.attributes.map((one) => ({ ...one, derived: true })) : [];
+    return { role, other, attributes: [...stored, ...computedOf(other)] };
+  });
+  return [...lookups, ...relations];
+}
+
+/** Another dataset's attribute, as it is named from here. @param {string} role @param {Attribute} attribute @returns {Attribute} */
+function through(role, attribute) {
+  const { name, label, currency_attribute } = attribute;
+  return {
+    ...attribute,
+    name: `${role}.${name}`,
+    label: label && `${label} (${role})`,
+    currency_attribute: currency_attribute && `${role}.${currency_attribute}`,
+    related: true,
+  };
+}
+
+/** A dataset's own attributes, then those that are one lookup or relation away. @param {Dataset} dataset @returns {Attribute[]} */
+function nearAttributes(dataset) {
+  const reached = linksOf(dataset).flatMap(({ role, attributes }) => attributes.map((one) => through(role, one)));
+  return [...dataset.attributes, ...computedOf(dataset), ...reached];
+}
+
+/** The attributes to choose from. @param {Dataset} dataset @returns {Attribute[]} */
+export function offeredAttributes(dataset) {
+  return nearAttributes(dataset)
+    .filter(isListed)
+    .map((attribute) => ({ ...attribute, timezone: dataset.timezone }));
+}
+
+/** Finds a name as the server does. @param {Attribute[]} all @param {string} name */
+export const named = (all, name) =>
+  all.find((one) => one.name === name) ?? all.find((one) => one.name.toLowerCase() === name.toLowerCase());
+
+/** An attribute, listed or not, at the end of any number of links. @param {Dataset} dataset @param {string} name @returns {Attribute | undefined} */
+export function findAttribute(dataset, name) {
+  const near = named(nearAttributes(dataset), name);
+  if (near) return near;
+  const link = linksOf(dataset).find(({ role }) => name.startsWith(`${role}.`));
+  const far = link?.other && findAttribute(link.other, name.slice(link.role.length + 1));
+  return link && far && through(link.role, far);
+}
+
+/** One that is not known is taken for a string. @param {Dataset} dataset @param {string} name @returns {Attribute} */
+export function attributeOf(dataset, name) {
+  const found = findAttribute(dataset, name) ?? { name, type: "string", multi: false, search: false };
+  return { ...found, timezone: dataset.timezone };
+}
+
+/** @param {Attribute} attribute */
+export const labelOf = ({ label, name }) => label || name;
+
+/** @param {Attribute} attribute */
+export const isListed = ({ listed }) => listed !== false;
+
+/** Whether the dataset's own rows hold it. @param {Attribute} attribute */
+export const isStored = ({ derived, related }) => !derived && !related;
 
 /** @param {Attribute} attribute */
 export const isNumber = ({ type }) => type === "integer" || type === "float" || type.startsWith("decimal");
@@ -32,18 +97,9 @@ export function wordsOf(name) {
   return spaced.toLowerCase().split(/[^\p{L}\p{N}]+/u);
 }
 
-const LABEL_WORDS = new Set(["id", "sk", "key", "code", "no", "num", "number", "year", "zip"]);
+const CODE_WORDS = new Set(["id", "sk", "key", "code", "no", "num", "number", "year", "zip"]);
 
-/** Whether an integer names something rather than measuring it. @param {Attribute} attribute */
-export const isLabel = ({ type, name }) => type === "integer" && LABEL_WORDS.has(wordsOf(name).at(-1) ?? "");
-
-/** @param {Attribute} attribute @param {Scalar | Scalar[] | undefined} value @returns {string} */
-export function display(attribute, value) {
-  if (value === null || value === undefined) return "No value";
-  if (Array.isArray(value)) return value.map((one) => display(attribute, one)).join(", ");
-  if (value === "") return "(blank)";
-  if (attribute.type === "timestamp") return timestamp(String(value));
-  // Integers of up to four digits are as often years, times or codes as amounts.
-  const isPlain = isLabel(attribute) || (attribute.type === "integer" && Math.abs(Number(value)) < 10_000);
-  return isNumber(attribute) && !isPlain ? exact(String(value)) : String(value);
+/** Whether a number names something rather than measuring it. With no format, its name decides. @param {Attribute} attribute */
+export function isCode({ format, type, name }) {
+  return format ? format === "code" : type === "integer" && CODE_WORDS.has(wordsOf(name).at(-1) ?? "");
 }

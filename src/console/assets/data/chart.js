@@ -4,7 +4,7 @@ import { h } from "../core/dom.js";
 import { exact } from "../core/format.js";
 import { awaited, nothing } from "../ui/feedback.js";
 import { isNumber, isTime } from "./attributes.js";
-import { groupingOf, measureOf } from "./measures.js";
+import { asAnswered, groupingOf, measured, measureOf } from "./measures.js";
 import { plot } from "./plot.js";
 import { pointsOf, withoutGaps } from "./points.js";
 import { matching, useQuery } from "./scope.js";
@@ -63,20 +63,19 @@ export function chartView(scope, { metric, by, chart, sort, limit }) {
   // As in a facet, choosing one value leaves the others in sight.
   const selected = grouping.fn ? [] : chosen("is", attribute.name);
   const filter = { ...matching(scope).filter, ...(selected.length > 0 && { [attribute.name]: undefined }) };
-  const state = useQuery(scope, { filter, groups: { chart: group } }, ({ groups }) => {
+  const state = useQuery(scope, { filter, groups: { chart: group } }, ({ groups, columns }) => {
     const { rows = [], total = 0 } = groups.chart ?? {};
-    const points = pointsOf(grouping, measure, sort ? rows : withoutGaps(grouping, measure, rows));
+    const answered = asAnswered(measure, columns.groups.chart ?? []);
+    const points = pointsOf(grouping, answered, sort ? rows : withoutGaps(grouping, measure, rows));
     const part =
       total > rows.length && `${isRanked && !sort ? "Top" : "First"} ${exact(rows.length)} of ${exact(total)}`;
-    return { points, part, kind, isRanked, label: `${measure.label} by ${grouping.label}` };
+    return { points, part, kind, isRanked, result: answered.result, label: `${measure.label} by ${grouping.label}` };
   });
   const isFaint = (/** @type {Point} */ point) => selected.length > 0 && !selected.includes(String(point.key));
   return awaited(state, (drawn) => {
     if (drawn.points.length === 0) return nothing("Nothing to chart.");
     return [
-      drawn.isRanked
-        ? ranking(drawn.points, isFaint)
-        : plot(scope.name, drawn.label, drawn.kind, drawn.points, isFaint),
+      drawn.isRanked ? ranking(drawn.points, isFaint) : plot(scope.name, drawn, isFaint),
       drawn.part && h("p.footnote", drawn.part),
     ];
   });
@@ -85,6 +84,8 @@ export function chartView(scope, { metric, by, chart, sort, limit }) {
 /** @param {Scope} scope @param {Metric} metric */
 export function figureView(scope, metric) {
   const measure = measureOf(scope.dataset, metric);
-  const state = useQuery(scope, { metrics: [metric] }, ({ metrics }) => measure.format(metrics[measure.column]));
+  const state = useQuery(scope, { metrics: [metric] }, ({ metrics, columns }) =>
+    measured(asAnswered(measure, columns.metrics), metrics[measure.column]),
+  );
   return awaited(state, (text) => h("strong.figure-value", { class: text.length > 13 && "long" }, text));
 }

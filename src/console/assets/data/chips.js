@@ -3,8 +3,9 @@
 import { h } from "../core/dom.js";
 import { button } from "../ui/controls.js";
 import { icon } from "../ui/icons.js";
-import { attributeOf, display } from "./attributes.js";
+import { attributeOf, labelOf } from "./attributes.js";
 import { clearSelection, refine, refinements, searchText, setSearch } from "./selection.js";
+import { criterion } from "./values.js";
 
 /** @import {Dataset} from "../api/types.js" */
 
@@ -21,12 +22,8 @@ function chip(subject, value, onclick, negative = false) {
 export function chips(dataset) {
   const all = refinements().map(({ test, attribute, value }) => {
     const remove = () => refine((params) => params.delete(`${test}.${attribute}`, value));
-    return chip(
-      `${attribute} ${RELATIONS[test]}`,
-      display(attributeOf(dataset, attribute), value),
-      remove,
-      test === "not",
-    );
+    const refined = attributeOf(dataset, attribute);
+    return chip(`${labelOf(refined)} ${RELATIONS[test]}`, criterion(refined, value), remove, test === "not");
   });
   if (searchText()) all.unshift(chip("search", searchText(), () => setSearch("")));
   if (all.length === 0) return null;

@@ -5,10 +5,11 @@ import { h } from "../core/dom.js";
 import { exact } from "../core/format.js";
 import { button, iconButton } from "../ui/controls.js";
 import { awaited, nothing } from "../ui/feedback.js";
-import { attributeOf, display } from "./attributes.js";
+import { attributeOf, labelOf } from "./attributes.js";
 import { meter } from "./chart.js";
 import { useQuery } from "./scope.js";
 import { chosen, refinements, toggleValue } from "./selection.js";
+import { display } from "./values.js";
 
 /** @import {Attribute} from "../api/types.js" */
 /** @import {Scope} from "./scope.js" */
@@ -50,7 +51,7 @@ export function facetView(scope, name, limit = 6) {
   const finder = h("input.finder", {
     type: "search",
     placeholder: "Find a value",
-    "aria-label": `Find a value of ${name}`,
+    "aria-label": `Find a value of ${labelOf(attribute)}`,
     oninput: ({ currentTarget: { value } }) => view.later(() => set(view, { search: value })),
   });
   const list = awaited(state, ({ total, values }) => {
@@ -61,7 +62,7 @@ export function facetView(scope, name, limit = 6) {
       if ((test === "is" || test === "not") && !counts.has(value)) counts.set(value, undefined);
     }
     if (counts.size === 0) return nothing("No values.");
-    const most = Number(values[0]?.count ?? 1);
+    const most = Math.max(1, ...values.map(({ count }) => Number(count)));
     const more = () => set(view, { limit: view.limit + MORE });
     return [
       h(

@@ -1,10 +1,11 @@
 // Metrics and groupings: reading their short and long forms, and putting them in words.
 
-import { approximate, capitalised, exact } from "../core/format.js";
-import { allAttributes, attributeOf, display, isNumber } from "./attributes.js";
+import { capitalised } from "../core/format.js";
+import { attributeOf, findAttribute, isNumber, labelOf, named, usable } from "./attributes.js";
+import { display, figure } from "./values.js";
 
-/** @import {Attribute, By, Dataset, Metric, Scalar} from "../api/types.js" */
-/** @typedef {{column: string, label: string, additive: boolean, format: (value: Scalar | undefined) => string}} Measure */
+/** @import {AnswerColumn, Attribute, By, Dataset, LongMetric, Metric, Scalar} from "../api/types.js" */
+/** @typedef {{column: string, label: string, additive: boolean, result: Attribute}} Measure `result` says how its values read. */
 /** @typedef {{column: string, label: string, attribute: Attribute, fn: string, width: number}} Grouping `fn` is empty for plain values. */
 
 const WORDS = new Map([
@@ -17,38 +18,79 @@ const WORDS = new Map([
   ["distinct", "Distinct"],
 ]);
 
+/** @type {Attribute} */
+const PLAIN = { name: "", type: "integer", multi: false, search: false };
+
 /** Splits `fn(argument)`. @param {string} text */
 function call(text) {
   const [, fn, argument] = /^\s*(\w+)\s*\((.*)\)\s*$/s.exec(text) ?? [];
   return fn ? { fn: fn.toLowerCase(), attribute: argument?.trim() ?? "" } : undefined;
 }
 
-/** @param {string} fn @param {string | null | undefined} attribute */
-export function measureLabel(fn, attribute) {
-  return attribute && attribute !== "*" ? `${WORDS.get(fn) ?? capitalised(fn)} ${attribute}` : "Rows";
+/** @param {string} fn @param {Attribute} attribute */
+export const measureLabel = (fn, attribute) => `${WORDS.get(fn) ?? capitalised(fn)} ${labelOf(attribute)}`;
+
+/** As on the server, a string is `fn(attribute)` if it can be, and else a measure or an expression. @param {Dataset} dataset @param {string} text @returns {LongMetric} */
+function longMetric(dataset, text) {
+  const called = text.trim().toLowerCase() === "count" ? { fn: "count", attribute: "*" } : call(text);
+  const isCall =
+    called && WORDS.has(called.fn) && (called.attribute === "*" || findAttribute(dataset, called.attribute));
+  return isCall ? { ...called, as: text } : { expr: text };
+}
+
+/** @param {Dataset} dataset @param {string} fn @param {string | null | undefined} name @returns {Measure} */
+function aggregate(dataset, fn, name) {
+  const column = name ? `${fn}(${name})` : fn;
+  if (!name || name === "*") return { column, label: "Rows", additive: true, result: PLAIN };
+  const [attribute, counts] = [attributeOf(dataset, name), fn === "count" || fn === "distinct"];
+  // The least or greatest code is a code, but its name does not make a code of a total.
+  const keepsName = fn === "min" || fn === "max";
+  const result = counts ? PLAIN : { ...attribute, name: keepsName ? attribute.name : "" };
+  return { column, label: measureLabel(fn, attribute), additive: counts || fn === "sum", result };
+}
+
+/** One of the dataset's measures, or any other expression. @param {Dataset} dataset @param {string} expr @returns {Measure} */
+function expression(dataset, expr) {
+  const defined = named(usable(dataset.measures), expr.trim());
+  const result = { ...(defined ?? PLAIN), name: "", timezone: dataset.timezone };
+  return { column: expr, label: defined ? labelOf(defined) : expr, additive: false, result };
+}
+
+/** A share, a running total or a comparison. @param {Measure} of @param {string} show @returns {Measure} */
+function shownAs(of, show) {
+  const result = show === "share" || show === "growth" ? PLAIN : of.result;
+  return { column: `${show}(${of.column})`, label: `${of.label} (${show})`, additive: false, result };
 }
 
 /** @param {Dataset} dataset @param {Metric} metric @returns {Measure} */
 export function measureOf(dataset, metric) {
-  const long = typeof metric === "string" ? { fn: "count", attribute: "", ...call(metric), as: metric } : metric;
-  const { fn } = long;
-  const attribute = attributeOf(dataset, long.attribute ?? "");
-  const counts = fn === "count" || fn === "distinct";
+  const { fn, attribute, expr, of, show, as } = typeof metric === "string" ? longMetric(dataset, metric) : metric;
+  let measure;
+  if (of) measure = shownAs(measureOf(dataset, of), show ?? "");
+  else if (expr) measure = expression(dataset, expr);
+  else measure = aggregate(dataset, fn ?? "count", attribute);
+  return { ...measure, column: as ?? measure.column };
+}
+
+/** Only the answer knows the type of an expression or an average. @param {Measure} measure @param {AnswerColumn[]} columns @returns {Measure} */
+export function asAnswered(measure, columns) {
+  const column = columns.find(({ name }) => name === measure.column);
+  if (!column) return measure;
   return {
-    column: long.as ?? (long.attribute ? `${fn}(${long.attribute})` : fn),
-    label: measureLabel(fn, long.attribute),
-    additive: counts || fn === "sum",
-    format(value) {
-      if (value === null || value === undefined) return "–";
-      if (!counts && !isNumber(attribute)) return display(attribute, value);
-      return fn === "avg" || attribute.type === "float" ? approximate(Number(value)) : exact(String(value));
-    },
+    ...measure,
+    result: { ...measure.result, type: column.type, format: column.format ?? measure.result.format },
   };
+}
+
+/** @param {Measure} measure @param {Scalar | undefined} value */
+export function measured({ result }, value) {
+  if (value === null || value === undefined) return "–";
+  return isNumber(result) ? figure(result, String(value)) : display(result, value);
 }
 
 /** @param {Dataset} dataset @param {string} text @returns {Exclude<By, string>} */
 function longBy(dataset, text) {
-  const called = allAttributes(dataset).some(({ name }) => name === text) ? undefined : call(text);
+  const called = findAttribute(dataset, text) ? undefined : call(text);
   if (called?.fn !== "bucket") return { attribute: text, ...called, as: text };
   const comma = called.attribute.lastIndexOf(",");
   const [attribute, width] = [called.attribute.slice(0, comma).trim(), called.attribute.slice(comma + 1)];
@@ -60,10 +102,11 @@ export function groupingOf(dataset, by) {
   const long = typeof by === "string" ? longBy(dataset, by) : by;
   const fn = long.fn ?? (long.width ? "bucket" : "");
   const argument = long.width ? `${long.attribute}, ${long.width}` : long.attribute;
+  const attribute = attributeOf(dataset, long.attribute);
   return {
     column: long.as ?? (fn ? `${fn}(${argument})` : argument),
-    label: fn && fn !== "bucket" ? `${fn} of ${long.attribute}` : long.attribute,
-    attribute: attributeOf(dataset, long.attribute),
+    label: fn && fn !== "bucket" ? `${fn.replace("_", " ")} of ${labelOf(attribute)}` : labelOf(attribute),
+    attribute,
     fn: long.ranges ? "ranges" : fn,
     width: Number(long.width ?? 0),
   };

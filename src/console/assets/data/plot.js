@@ -2,9 +2,10 @@
 
 import { local, set } from "../core/app.js";
 import { h } from "../core/dom.js";
-import { compact } from "../core/format.js";
 import { roundStep } from "./measures.js";
+import { abbreviated } from "./values.js";
 
+/** @import {Attribute} from "../api/types.js" */
 /** @import {Point} from "./points.js" */
 /** @typedef {{x: (index: number) => number, y: (value: number) => number, ticks: number[]}} Scale */
 
@@ -61,15 +62,15 @@ function columns(points, { x, y }, isFaint) {
   });
 }
 
-/** @param {Point[]} points @param {Scale} scale */
-function axes(points, { x, y, ticks }) {
+/** @param {Point[]} points @param {Scale} scale @param {Attribute} result */
+function axes(points, { x, y, ticks }, result) {
   const longest = points.reduce((most, point) => Math.max(most, point.tick.length), 0);
   const every = Math.ceil(points.length / (longest <= 3 ? 12 : longest <= 8 ? 6 : 4));
   const labelled = points.flatMap((point, index) => (index % every === 0 ? [{ point, index }] : []));
   return [
     ticks.map((tick) => [
       h("line.rule", { class: tick === 0 && "zero", x2: "100%", y1: percent(y(tick)), y2: percent(y(tick)) }),
-      h("text.y", { x: -8, y: percent(y(tick)), dy: 4 }, compact(tick)),
+      h("text.y", { x: -8, y: percent(y(tick)), dy: 4 }, abbreviated(result, tick)),
     ]),
     labelled.map(({ point, index }, order) => {
       const props = {
@@ -95,10 +96,11 @@ function marker(point, x, y) {
 
 /**
  * The pointer or the arrow keys choose a point, and a click or Enter refines by it.
- * @param {string} name @param {string} label @param {"line" | "bar"} kind @param {Point[]} points
+ * @param {string} name
+ * @param {{label: string, kind: "line" | "bar", points: Point[], result: Attribute}} chart `result` says how values read.
  * @param {(point: Point) => boolean} isFaint
  */
-export function plot(name, label, kind, points, isFaint) {
+export function plot(name, { label, kind, points, result }, isFaint) {
   const state = local(`plot ${name}`, () => ({ index: -1 }));
   const [scale, active, last] = [scaleOf(points), points[state.index], points.length - 1];
   const move = (/** @type {number} */ index) => {
@@ -135,7 +137,7 @@ export function plot(name, label, kind, points, isFaint) {
     h(
       "svg",
       { "aria-hidden": true },
-      axes(points, scale),
+      axes(points, scale, result),
       kind === "line" ? line(points, scale) : columns(points, scale, isFaint),
       active && marker(active, scale.x(state.index), dot),
     ),

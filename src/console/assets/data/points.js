@@ -1,8 +1,9 @@
 // Turns a group's rows into a chart's points: named, with gaps filled, and each able to refine the selection.
 
-import { compact, exact } from "../core/format.js";
-import { display } from "./attributes.js";
+import { localTime } from "../core/zone.js";
+import { measured } from "./measures.js";
 import { setRange, toggleValue } from "./selection.js";
+import { abbreviated, criterion, display } from "./values.js";
 
 /** @import {Scalar} from "../api/types.js" */
 /** @import {Grouping, Measure} from "./measures.js" */
@@ -14,12 +15,17 @@ const MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "
 /** Each period's length, in months and milliseconds. @type {Record<string, [number, number]>} */
 const PERIODS = {
   year: [12, 0],
+  fiscal_year: [12, 0],
   quarter: [3, 0],
+  fiscal_quarter: [3, 0],
   month: [1, 0],
   week: [0, 7 * DAY],
   day: [0, DAY],
   hour: [0, DAY / 24],
 };
+
+/** For the periods that are named by their start. @type {Record<string, string>} */
+const PREFIXES = { week: "Week of ", fiscal_year: "Year from ", fiscal_quarter: "Quarter from " };
 
 /** @param {number} time */
 const iso = (time) => new Date(time).toISOString().replace(".000", "");
@@ -41,8 +47,14 @@ function periodName(unit, start) {
   const [year, month, day] = [date.getUTCFullYear(), date.getUTCMonth(), date.getUTCDate()];
   if (unit === "year") return String(year);
   if (unit === "quarter") return `Q${Math.floor(month / 3) + 1} ${year}`;
-  if (unit === "month") return `${MONTHS[month]} ${year}`;
-  return `${day} ${MONTHS[month]} ${unit === "hour" ? iso(start).slice(11, 16) : year}`;
+  if (unit === "week" || unit === "day") return `${day} ${MONTHS[month]} ${year}`;
+  return `${MONTHS[month]} ${year}`;
+}
+
+/** An hour starts at an instant, where a longer period starts on a date that is already the zone's. @param {number} start @param {string | undefined} zone */
+function hourName(start, zone) {
+  const time = localTime(iso(start), zone);
+  return `${Number(time.slice(8, 10))} ${MONTHS[Number(time.slice(5, 7)) - 1]} ${time.slice(11, 16)}`;
 }
 
 /** @param {Grouping} grouping @param {Scalar} key @returns {Pick<Point, "label" | "tick" | "refine">} */
@@ -57,12 +69,13 @@ function describe(grouping, key) {
   const end = after(grouping, start);
   if (fn === "bucket") {
     const refine = () => setRange(attribute.name, { min: String(start), below: String(end) });
-    return { label: `${exact(start)} to under ${exact(end)}`, tick: compact(start), refine };
+    const [from, to] = [start, end].map((bound) => criterion(attribute, String(bound)));
+    return { label: `${from} to under ${to}`, tick: abbreviated(attribute, start), refine };
   }
-  const tick = periodName(fn, start);
+  const tick = fn === "hour" ? hourName(start, attribute.timezone) : periodName(fn, start);
   const days = { min: iso(start).slice(0, 10), max: iso(end - DAY).slice(0, 10) };
   const range = fn === "hour" ? { min: iso(start), below: iso(end) } : days;
-  return { label: fn === "week" ? `Week of ${tick}` : tick, tick, refine: () => setRange(attribute.name, range) };
+  return { label: `${PREFIXES[fn] ?? ""}${tick}`, tick, refine: () => setRange(attribute.name, range) };
 }
 
 /** @param {Grouping} grouping @param {Measure} measure @param {Record<string, Scalar>[]} rows @returns {Point[]} */
@@ -70,7 +83,7 @@ export function pointsOf(grouping, measure, rows) {
   return rows.map((row) => {
     const [key, value] = [row[grouping.column] ?? null, row[measure.column] ?? null];
     const number = value === null || Number.isNaN(Number(value)) ? null : Number(value);
-    return { key, value: number, text: measure.format(value), ...describe(grouping, key) };
+    return { key, value: number, text: measured(measure, value), ...describe(grouping, key) };
   });
 }
 

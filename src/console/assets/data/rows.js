@@ -3,7 +3,8 @@
 import { h } from "../core/dom.js";
 import { icon } from "../ui/icons.js";
 import { scrollingTable } from "../ui/layout.js";
-import { display, isNumber } from "./attributes.js";
+import { isNumber, labelOf } from "./attributes.js";
+import { display } from "./values.js";
 
 /** @import {Attribute, Row} from "../api/types.js" */
 /** @typedef {{attribute: string, order: "asc" | "desc"}} Order */
@@ -11,25 +12,32 @@ import { display, isNumber } from "./attributes.js";
 
 /** A click sorts upwards, then downwards, then not at all. @param {Attribute} column @param {Sorting} [sorting] */
 function heading(column, sorting) {
-  const { name } = column;
-  const props = { key: name, scope: "col", class: isNumber(column) && "number", title: column.type };
-  if (!sorting || column.multi) return h("th", props, name);
+  const [{ name }, label] = [column, labelOf(column)];
+  const props = { key: name, scope: "col", class: isNumber(column) && "number", title: `${name} (${column.type})` };
+  if (!sorting || column.multi) return h("th", props, label);
   const order = sorting.order?.attribute === name ? sorting.order.order : undefined;
   const onclick = () =>
     sorting.change(order === "desc" ? undefined : { attribute: name, order: order ? "desc" : "asc" });
   return h(
     "th",
     { ...props, "aria-sort": order && `${order}ending` },
-    h("button.sort", { type: "button", onclick }, name, order && icon(order === "asc" ? "up" : "down")),
+    h("button.sort", { type: "button", onclick }, label, order && icon(order === "asc" ? "up" : "down")),
   );
 }
 
 /** @param {Attribute} column @param {Row} row */
 function cell(column, row) {
   const value = row[column.name] ?? null;
-  const text = value === null ? "–" : display(column, value);
+  const own = column.currency_attribute && row[column.currency_attribute];
+  const text = value === null ? "–" : display(own ? { ...column, currency: String(own) } : column, value);
   const classes = [isNumber(column) && "number", value === null && "muted"].filter(Boolean).join(" ");
   return h("td.clipped", { class: classes, title: text.length > 36 ? text : null }, text);
+}
+
+/** The attributes that hold these columns' currencies and are not among them, to be selected too. @param {Attribute[]} columns */
+export function missingCurrencies(columns) {
+  const needed = new Set(columns.flatMap((column) => column.currency_attribute ?? []));
+  return [...needed].filter((name) => !columns.some((column) => column.name === name));
 }
 
 /** @param {Attribute[]} columns @param {Row[]} rows @param {Sorting} [sorting] */

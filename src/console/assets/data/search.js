@@ -4,37 +4,38 @@ import { debouncer, local, set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { exact } from "../core/format.js";
 import { icon } from "../ui/icons.js";
-import { allAttributes } from "./attributes.js";
+import { attributeOf, labelOf, offeredAttributes } from "./attributes.js";
 import { useQuery, within } from "./scope.js";
 import { refine, searchText, setSearch } from "./selection.js";
 
 /** @import {Scope} from "./scope.js" */
-/** @typedef {{attribute: string, value: string, count: number}} Suggestion */
+/** @typedef {{attribute: string, label: string, value: string, count: number}} Suggestion */
 
 const ATTRIBUTES = 16;
 const SUGGESTIONS = 8;
 
 /** @param {Scope} scope @param {string} search @returns {Suggestion[]} */
 function useSuggestions(scope, search) {
-  const facets = allAttributes(scope.dataset)
+  const facets = offeredAttributes(scope.dataset)
     .filter((attribute) => attribute.search && attribute.type === "string")
     .slice(0, ATTRIBUTES)
     .map(({ name }) => ({ attribute: name, search, limit: SUGGESTIONS, disjunctive: true }));
   const state = useQuery(within(scope, "suggestions"), { search: undefined, facets }, (answer) =>
-    Object.entries(answer.facets).flatMap(([attribute, { values }]) =>
-      values.map(({ value, count }) => ({ attribute, value: String(value), count: Number(count) })),
-    ),
+    Object.entries(answer.facets).flatMap(([attribute, { values }]) => {
+      const label = labelOf(attributeOf(scope.dataset, attribute));
+      return values.map(({ value, count }) => ({ attribute, label, value: String(value), count: Number(count) }));
+    }),
   );
   return (state.value ?? []).toSorted((a, b) => b.count - a.count).slice(0, SUGGESTIONS);
 }
 
 /** @param {Suggestion} suggestion @param {number} index @param {boolean} isActive @param {() => void} onclick */
-function option({ attribute, value, count }, index, isActive, onclick) {
+function option({ label, value, count }, index, isActive, onclick) {
   return h(
     "li",
     { id: `suggestion-${index}`, role: "option", "aria-selected": isActive, onclick },
     h("span.name", value),
-    h("span.muted", attribute),
+    h("span.muted", label),
     h("span.number", exact(count)),
   );
 }
@@ -76,7 +77,7 @@ export function searchBox(scope) {
     type: "search",
     role: "combobox",
     autocomplete: "off",
-    placeholder: `Search ${scope.dataset.key}`,
+    placeholder: `Search ${scope.dataset.title}`,
     "aria-label": "Search",
     "aria-controls": "suggestions",
     "aria-expanded": suggestions.length > 0,

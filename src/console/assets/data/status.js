@@ -18,6 +18,9 @@ export function loadingStatus({ loading }) {
   return h("span.loading", progress(loading.progress), text);
 }
 
+/** @param {Dataset} dataset */
+export const zoneNote = ({ timezone }) => `Times in ${timezone}`;
+
 /**
  * Describes the generation that the page's parts show, which the list of datasets may be ahead of or behind. A page
  * that is pinned to another has a notice for that, so this describes the live one.
@@ -34,6 +37,7 @@ export function freshness(dataset) {
     known && h("span", counted(known.rows, "row")),
     // The key makes a new element at each swap, which the style sheet flashes.
     h("span.fresh", { key: generation ?? "" }, known && ["Updated ", when(known.swapped_at), " · "], generation),
+    dataset.timezone !== "UTC" && h("span", zoneNote(dataset)),
     loadingStatus(dataset),
   ];
 }

@@ -50,7 +50,11 @@ function viewOptions({ languages, soft_deletes, dimension }) {
 
 /** @param {Scope} scope @param {Profiled[]} profile */
 function workspace(scope, profile) {
-  const [suggested, measures, groupings] = [defaults(profile), measureOptions(profile), groupingOptions(profile)];
+  const [suggested, measures, groupings] = [
+    defaults(profile),
+    measureOptions(scope.dataset, profile),
+    groupingOptions(profile),
+  ];
   const figures = suggested.figures.map((fallback, index) => {
     const [name, label] = [`figure${index + 1}`, `Figure ${index + 1}`];
     const metric = picker(name, `${label} measure`, measures, fallback);
@@ -88,8 +92,8 @@ function workspace(scope, profile) {
 
 /** @param {Dataset} dataset */
 function title(dataset) {
-  if (store.datasets.length === 1) return dataset.key;
-  const options = store.datasets.map(({ key }) => ({ value: key, label: key }));
+  if (store.datasets.length === 1) return dataset.title;
+  const options = store.datasets.map(({ key, title }) => ({ value: key, label: title }));
   return select("Dataset", options, dataset.key, (key) => go(href(["explore", key])), { class: "inline" });
 }
 
@@ -101,12 +105,18 @@ function pinnedNotice(dataset) {
   return notice("warn", ["You are looking at ", h("strong", generation), ", which is not the live generation."], back);
 }
 
+/** A dataset that has a dashboard is likely to matter most, and a dimension least. */
+function mainDataset() {
+  const { dashboards, datasets } = store;
+  return findDataset(dashboards[0]?.dataset) ?? datasets.find(({ dimension }) => !dimension) ?? datasets[0];
+}
+
 /** @param {string[]} path */
 export function explorePage([key]) {
   if (store.datasets.length === 0) return noDatasets();
   const dataset = findDataset(key);
   if (!key) {
-    const first = findDataset(lastKey) ?? store.datasets.find(({ dimension }) => !dimension) ?? store.datasets[0];
+    const first = findDataset(lastKey) ?? mainDataset();
     go(href(["explore", first?.key ?? ""], route().params), { replace: true });
     return [];
   }

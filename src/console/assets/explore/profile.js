@@ -3,7 +3,7 @@
 
 import { stamp } from "../api/store.js";
 import { resource } from "../core/app.js";
-import { allAttributes, isLabel, isNumber, isTime, wordsOf } from "../data/attributes.js";
+import { isCode, isListed, isNumber, isTime, labelOf, offeredAttributes, usable, wordsOf } from "../data/attributes.js";
 import { measureLabel, roundStep } from "../data/measures.js";
 import { ask } from "../data/scope.js";
 
@@ -41,8 +41,9 @@ function profiled(dataset, attribute, metrics) {
   const isNamed = mentions(attribute, SUMMED) || mentions(attribute, AVERAGED);
   const isCategory = attribute.type === "integer" && distinct <= FEW && !isNamed;
   const ranged = isTime(attribute) || (isNumber(attribute) && !isCategory);
-  const measure = isNumber(attribute) && ranged && !isKey && !isLabel(attribute);
+  const measure = isNumber(attribute) && ranged && !isKey && !isCode(attribute);
   const interest = () => {
+    if (attribute.derived && count === undefined && min === undefined) return 0;
     if (isKey || distinct <= 1 || (min !== undefined && min === max) || attribute.type === "text") return 0;
     if (isTime(attribute)) return 3;
     if (ranged) return measure ? 2 + Number(isNamed || attribute.type !== "integer") : 0;
@@ -50,23 +51,33 @@ function profiled(dataset, attribute, metrics) {
     if (isCategory) return 2.75;
     return distinct <= FEW ? 4 : distinct <= 200 ? 3 : 1;
   };
-  const isOwn = dataset.attributes.includes(attribute);
+  const isOwn = !attribute.related;
   const traits = { distinct, ranged, measure: measure && isOwn, interest: interest() - (isOwn ? 0 : 1.5) };
   return { ...attribute, ...traits, min: String(min ?? ""), max: String(max ?? "") };
 }
 
+/** @param {Dataset} dataset @param {Attribute[]} attributes @param {AbortSignal} signal */
+async function survey(dataset, attributes, signal) {
+  const metrics = attributes.slice(0, PROFILED).flatMap((attribute) => {
+    const isCounted = dataset.rows <= COUNTED_ROWS && ["string", "integer", "boolean"].includes(attribute.type);
+    const functions = [isCounted && "distinct", ...(isNumber(attribute) || isTime(attribute) ? ["min", "max"] : [])];
+    return functions.filter(Boolean).map((fn) => `${fn}(${attribute.name})`);
+  });
+  if (metrics.length === 0) return {};
+  // The page is still of use without these, and its tiles will report whatever is wrong.
+  const answer = await ask(dataset, { metrics }, signal).catch(() => undefined);
+  return answer?.metrics ?? {};
+}
+
 /** The attributes, the most telling first. @param {Dataset} dataset */
 export function useProfile(dataset) {
-  return resource(`profile ${dataset.key}`, stamp(dataset), async (signal) => {
-    const attributes = allAttributes(dataset);
-    const wanted = attributes.slice(0, PROFILED).flatMap((attribute) => {
-      const isCounted = dataset.rows <= COUNTED_ROWS && ["string", "integer", "boolean"].includes(attribute.type);
-      const functions = [isCounted && "distinct", ...(isNumber(attribute) || isTime(attribute) ? ["min", "max"] : [])];
-      return functions.filter(Boolean).map((fn) => `${fn}(${attribute.name})`);
-    });
-    // The page is still of use without these, and its tiles will report whatever is wrong.
-    const answer = await ask(dataset, { metrics: wanted }, signal).catch(() => undefined);
-    const all = attributes.map((attribute) => profiled(dataset, attribute, answer?.metrics ?? {}));
+  const attributes = offeredAttributes(dataset);
+  return resource(`profile ${dataset.key}`, [stamp(dataset), attributes], async (signal) => {
+    // Derived attributes are asked apart, so that one that is refused does not cost the stored ones their profile.
+    const { stored = [], derived = [] } = Object.groupBy(attributes, (one) => (one.derived ? "derived" : "stored"));
+    const surveys = [stored, derived].map((some) => survey(dataset, some, signal));
+    const metrics = Object.assign({}, ...(await Promise.all(surveys)));
+    const all = attributes.map((attribute) => profiled(dataset, attribute, metrics));
     return all.toSorted((a, b) => b.interest - a.interest);
   });
 }
@@ -87,22 +98,33 @@ export function naturalGrouping(attribute) {
 /** @param {Profiled[]} profile @returns {Option[]} */
 export function groupingOptions(profile) {
   return profile.flatMap((attribute) => {
-    const { name, type } = attribute;
-    if (!isTime(attribute)) return type === "text" ? [] : [{ value: naturalGrouping(attribute), label: name }];
+    const [{ name, type }, label] = [attribute, labelOf(attribute)];
+    if (!isTime(attribute)) return type === "text" ? [] : [{ value: naturalGrouping(attribute), label }];
     const units = ["year", "quarter", "month", "week", "day", ...(type === "timestamp" ? ["hour"] : [])];
-    return units.map((unit) => ({ value: `${unit}(${name})`, label: `${unit} of ${name}`, group: name }));
+    return units.map((unit) => ({ value: `${unit}(${name})`, label: `${unit} of ${label}`, group: label }));
   });
 }
 
-/** @param {Profiled[]} profile @returns {Option[]} */
-export function measureOptions(profile) {
-  /** @param {string} fn @param {string} name @param {string} group */
-  const option = (fn, name, group) => ({ value: `${fn}(${name})`, label: measureLabel(fn, name), group });
-  const numbers = profile.filter((attribute) => isNumber(attribute) && !isLabel(attribute));
+/** A related value counts once for each row that leads to it, so only its extremes are right. @param {Attribute} attribute */
+function functionsOf(attribute) {
+  if (!isNumber(attribute) || isCode(attribute)) return [];
+  return attribute.related ? ["min", "max"] : ["sum", "avg", "median", "min", "max"];
+}
+
+/** @param {Dataset} dataset @param {Profiled[]} profile @returns {Option[]} */
+export function measureOptions(dataset, profile) {
+  /** @param {string} fn @param {Attribute} attribute @param {string} group */
+  const option = (fn, attribute, group) => ({
+    value: `${fn}(${attribute.name})`,
+    label: measureLabel(fn, attribute),
+    group,
+  });
+  const measures = usable(dataset.measures).filter(isListed);
   return [
     { value: "count", label: "Rows" },
-    ...numbers.flatMap(({ name }) => ["sum", "avg", "median", "min", "max"].map((fn) => option(fn, name, name))),
-    ...profile.map(({ name }) => option("distinct", name, "Distinct values")),
+    ...measures.map((measure) => ({ value: measure.name, label: labelOf(measure), group: "Measures" })),
+    ...profile.flatMap((attribute) => functionsOf(attribute).map((fn) => option(fn, attribute, labelOf(attribute)))),
+    ...profile.map((attribute) => option("distinct", attribute, "Distinct values")),
   ];
 }
 
@@ -111,7 +133,8 @@ export function defaults(profile) {
   const telling = profile.filter((attribute) => attribute.interest > 0);
   const measures = telling.filter((attribute) => attribute.measure);
   const categories = telling.filter((attribute) => !attribute.ranged);
-  const [time, summed] = [telling.find(isTime), measures.find((attribute) => mentions(attribute, SUMMED))];
+  const summable = measures.filter((attribute) => mentions(attribute, SUMMED));
+  const [time, summed] = [telling.find(isTime), summable.find(({ format }) => format === "money") ?? summable[0]];
   const total = summed && `sum(${summed.name})`;
   const widest = categories.toSorted(
     (a, b) => Number(b.distinct <= 1000 && b.distinct) - Number(a.distinct <= 1000 && a.distinct),

@@ -2,7 +2,8 @@
 
 import { h } from "../core/dom.js";
 import { put } from "../core/route.js";
-import { isTime } from "../data/attributes.js";
+import { localTime } from "../core/zone.js";
+import { isTime, labelOf } from "../data/attributes.js";
 import { groupingOf, measureOf } from "../data/measures.js";
 import { sparkline } from "../data/plot.js";
 import { pointsOf, withoutGaps } from "../data/points.js";
@@ -15,6 +16,16 @@ import { naturalGrouping } from "./profile.js";
 /** @import {Scope} from "../data/scope.js" */
 /** @import {Profiled} from "./profile.js" */
 
+/**
+ * Where a value lies on the attribute's axis. Times go by the zone's clock, so that instants and dates compare.
+ * @param {Profiled} attribute @param {Scalar | undefined} value @param {string} [timeOfDay] The moment that a date stands for.
+ */
+function position(attribute, value, timeOfDay = "00:00:00") {
+  if (!isTime(attribute)) return Number(value);
+  const [date, time = timeOfDay] = localTime(String(value), attribute.timezone).split(" ");
+  return Date.parse(`${date}T${time}Z`);
+}
+
 /** @param {Scope} scope @param {Profiled} attribute */
 function spread(scope, attribute) {
   const by = naturalGrouping(attribute);
@@ -24,14 +35,15 @@ function spread(scope, attribute) {
   const state = useQuery(scope, query, ({ groups }) =>
     pointsOf(grouping, measure, withoutGaps(grouping, measure, groups.spread?.rows ?? [])),
   );
-  const position = (/** @type {unknown} */ value) => (isTime(attribute) ? Date.parse(String(value)) : Number(value));
-  const [min, max, below] = /** @type {const} */ (["min", "max", "below"]).map(
-    (bound) => chosen(bound, attribute.name)[0],
-  );
+  const { name } = attribute;
+  const min = position(attribute, chosen("min", name)[0]);
+  const max = position(attribute, chosen("max", name)[0], "23:59:59");
+  const below = position(attribute, chosen("below", name)[0]);
   return awaited(state, (points) =>
     sparkline(points, (point) => {
-      const [start, end] = [position(point.key), position(points[points.indexOf(point) + 1]?.key)];
-      return end <= position(min) || start > position(max) || start >= position(below);
+      const start = position(attribute, point.key);
+      const end = position(attribute, points[points.indexOf(point) + 1]?.key);
+      return end <= min || start > max || start >= below;
     }),
   );
 }
@@ -55,9 +67,14 @@ function boundInput(attribute, bound, extreme) {
     });
   };
   const kind = isTime(attribute)
-    ? { type: "date", max: "9999-12-31", value: value.slice(0, 10), class: !value && "unset" }
+    ? {
+        type: "date",
+        max: "9999-12-31",
+        value: localTime(value, attribute.timezone).slice(0, 10),
+        class: !value && "unset",
+      }
     : { type: "number", step: "any", value, placeholder: extreme ?? bound };
-  const label = `${name} ${bound === "min" ? "from" : "to"}`;
+  const label = `${labelOf(attribute)} ${bound === "min" ? "from" : "to"}`;
   return h("input", { ...kind, "aria-label": label, onchange: (event) => apply(event.currentTarget) });
 }
 

@@ -2,6 +2,7 @@
 
 import { local, redraw, set } from "../core/app.js";
 import { h } from "../core/dom.js";
+import { labelOf } from "../data/attributes.js";
 import { facetView } from "../data/facet.js";
 import { within } from "../data/scope.js";
 import { refinements } from "../data/selection.js";
@@ -17,7 +18,7 @@ const LISTED = 12;
 
 /** @param {Scope} scope @param {Profiled} attribute @param {Set<string>} open */
 function section(scope, attribute, open) {
-  const { name } = attribute;
+  const [{ name }, label] = [attribute, labelOf(attribute)];
   const [count, own] = [refinements(name).length, within(scope, `refine ${name}`)];
   const onclick = () => {
     if (!open.delete(name)) open.add(name);
@@ -27,11 +28,11 @@ function section(scope, attribute, open) {
     "button.disclosure",
     { type: "button", "aria-expanded": open.has(name), onclick },
     icon("right"),
-    h("span.name", { title: `${name} (${attribute.type})` }, name),
+    h("span.name", { title: `${name} (${attribute.type})` }, label),
     count > 0 && h("span.count", count),
   );
   const content = open.has(name) && (attribute.ranged ? rangeView(own, attribute) : facetView(own, name));
-  return h("section.refinement", { key: name, "aria-label": name }, h("h3", toggle), content);
+  return h("section.refinement", { key: name, "aria-label": label }, h("h3", toggle), content);
 }
 
 /** @param {Scope} scope @param {Profiled[]} profile @param {string[]} suggested The sections that start open. */
@@ -42,8 +43,9 @@ export function refinementsPanel(scope, profile, suggested) {
   });
   const place = (/** @type {Profiled} */ { name }) =>
     panel.first.includes(name) ? panel.first.indexOf(name) : panel.first.length;
+  const isSought = (/** @type {string | undefined} */ text) => text?.toLowerCase().includes(panel.find.toLowerCase());
   const found = profile
-    .filter(({ name, type }) => type !== "text" && name.toLowerCase().includes(panel.find.toLowerCase()))
+    .filter(({ name, label, type }) => type !== "text" && [name, label].some(isSought))
     .toSorted((a, b) => place(a) - place(b));
   const listed = found.filter(({ name }, index) => panel.all || index < LISTED || refinements(name).length > 0);
   const finder = h("input.finder", {

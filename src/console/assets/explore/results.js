@@ -4,8 +4,8 @@ import { download } from "../api/client.js";
 import { local, set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { editParams, put, route, setParam } from "../core/route.js";
-import { allAttributes, attributeOf } from "../data/attributes.js";
-import { rowsTable } from "../data/rows.js";
+import { isStored, labelOf, offeredAttributes } from "../data/attributes.js";
+import { missingCurrencies, rowsTable } from "../data/rows.js";
 import { matching, useQuery, within } from "../data/scope.js";
 import { clearSelection, refine, refinements, searchText } from "../data/selection.js";
 import { button, choice, closeMenus, menu, pager } from "../ui/controls.js";
@@ -20,11 +20,11 @@ import { card } from "../ui/layout.js";
 const PAGE_ROWS = 25;
 const FORMATS = { csv: "CSV", xlsx: "Excel", json: "JSON", ndjson: "JSON lines", parquet: "Parquet" };
 
-/** The address lists the dataset's own attributes that are hidden, and the looked-up ones that are shown. @param {Dataset} dataset */
+/** The address lists the stored attributes that are hidden, and the computed and related ones that are shown. @param {Dataset} dataset */
 function shownColumns(dataset) {
   const { params } = route();
-  return allAttributes(dataset).filter((column) =>
-    dataset.attributes.includes(column) ? !params.has("hide", column.name) : params.has("show", column.name),
+  return offeredAttributes(dataset).filter((column) =>
+    isStored(column) ? !params.has("hide", column.name) : params.has("show", column.name),
   );
 }
 
@@ -52,11 +52,11 @@ function rowMembers(dataset) {
 /** @param {Dataset} dataset */
 function columnsMenu(dataset) {
   const shown = new Set(shownColumns(dataset).map(({ name }) => name));
-  const choices = allAttributes(dataset).map((column) => {
-    const [list, { name }] = [dataset.attributes.includes(column) ? "hide" : "show", column];
+  const choices = offeredAttributes(dataset).map((column) => {
+    const [list, { name }] = [isStored(column) ? "hide" : "show", column];
     const onchange = () =>
       editParams((params) => (params.has(list, name) ? params.delete(list, name) : params.append(list, name)));
-    return choice("checkbox", name, null, {
+    return choice("checkbox", labelOf(column), null, {
       checked: shown.has(name),
       disabled: shown.has(name) && shown.size === 1,
       onchange,
@@ -105,10 +105,14 @@ function noRows(total) {
 export function resultsCard(scope) {
   const { dataset } = scope;
   const page = Math.max(1, Math.trunc(Number(route().params.get("page"))) || 1);
-  const members = { ...rowMembers(dataset), limit: PAGE_ROWS, offset: (page - 1) * PAGE_ROWS };
-  const state = useQuery(within(scope, "rows"), members, ({ rows, total }) => {
-    return { rows, total, page, columns: members.select.map((name) => attributeOf(dataset, name)) };
-  });
+  const [columns, { select, sort }] = [shownColumns(dataset), rowMembers(dataset)];
+  const members = {
+    select: [...select, ...missingCurrencies(columns)],
+    sort,
+    limit: PAGE_ROWS,
+    offset: (page - 1) * PAGE_ROWS,
+  };
+  const state = useQuery(within(scope, "rows"), members, ({ rows, total }) => ({ rows, total, page, columns }));
   const content = awaited(state, (shown) => {
     if (shown.rows.length === 0) return noRows(shown.total);
     return [
