@@ -85,6 +85,9 @@ test("a failed job says why, and a broken config is refused", async (t) => {
 
 test("the sample", async (t) => {
   const server = await serve(t);
+  // The sample is dated up to today.
+  const year = new Date().getUTCFullYear() - 1;
+  const identifier = `204|${year}`;
   const [invoices, newestJob] = [
     `${server.url}/#/admin/datasets/invoices`,
     async () => (await server.api("jobs")).jobs[0],
@@ -95,15 +98,12 @@ test("the sample", async (t) => {
       for (const type of ["Sequential", "Incremental", "Historical", "Deletes"]) {
         await startLoad(page, async (form) => {
           await form.getByRole("radio", { name: type, exact: true }).check();
-          await press(form, "204|2024");
-          if (type === "Historical") await form.getByLabel("Changed since").fill("2024-06-01T00:00");
+          await press(form, identifier);
+          if (type === "Historical") await form.getByLabel("Changed since").fill(`${year}-06-01T00:00`);
         });
         await jobIs(page, "Succeeded");
         const job = await newestJob();
-        assert.deepEqual(
-          [job.type, job.identifiers.map(({ identifier }) => identifier)],
-          [type.toLowerCase(), ["204|2024"]],
-        );
+        assert.deepEqual([job.type, job.identifiers.map((one) => one.identifier)], [type.toLowerCase(), [identifier]]);
         await page.getByRole("button", { name: "Queries" }).click();
         await page.locator("pre", { hasText: "SELECT" }).first().waitFor();
         await follow(page, "invoices");
@@ -113,13 +113,13 @@ test("the sample", async (t) => {
 
   await t.test("a last run is set back and cleared", () =>
     visit(invoices, async (page) => {
-      await press(page, "Set the last run of 204|2024");
+      await press(page, `Set the last run of ${identifier}`);
       await page.getByLabel("Last run (UTC)").fill("2024-03-01T08:00");
       await press(page, "Set last run");
       await shows(region(page, "Last runs"), "2024-03-01 08:00:00 UTC");
-      await press(page, "Clear the last run of 204|2024");
+      await press(page, `Clear the last run of ${identifier}`);
       await press(page, "Clear last run");
-      await shows(region(page, "Last runs").getByRole("row", { name: "204|2024" }), "None");
+      await shows(region(page, "Last runs").getByRole("row", { name: identifier }), "None");
     }),
   );
 
@@ -127,7 +127,7 @@ test("the sample", async (t) => {
     visit(invoices, async (page) => {
       const before = await newestJob();
       await startLoad(page, async (form) => {
-        await press(form, "887|2023");
+        await press(form, `887|${year}`);
         await form.getByRole("radio", { name: "Reset" }).check();
       });
       await press(dialog(page, "Reset invoices?"), "Cancel");

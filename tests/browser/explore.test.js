@@ -10,16 +10,17 @@ test("the sample", async (t) => {
   await t.test("refinements narrow the page, and the address holds them", () =>
     visit(server.url, async (page) => {
       await matches(page, 6000);
+      const yearAgo = new Date(Date.now() - 365 * 86_400_000).toISOString().slice(0, 10);
       const filter = { status: ["Open", "On hold"] };
       await region(page, "status").getByRole("checkbox", { name: "Open" }).check();
       await region(page, "status").getByRole("checkbox", { name: "On hold" }).check();
       await matches(page, await count({ filter }));
 
       await press(region(page, "org_code"), "Exclude 204");
-      await page.getByLabel("amount from").fill("1000");
+      await page.getByLabel("Amount from").fill("1000");
       await page.keyboard.press("Enter");
-      await page.getByLabel("invoice_date to").fill("2025-06-30");
-      Object.assign(filter, { org_code: { ne: "204" }, amount: { gte: 1000 }, invoice_date: { lte: "2025-06-30" } });
+      await page.getByLabel("invoice_date to").fill(yearAgo);
+      Object.assign(filter, { org_code: { ne: "204" }, amount: { gte: 1000 }, invoice_date: { lte: yearAgo } });
       await matches(page, await count({ filter }));
 
       await page.reload();
@@ -50,7 +51,8 @@ test("the sample", async (t) => {
       const chart = page.getByRole("slider", { name: "Rows by year of invoice_date" });
       await chart.press("End");
       await chart.press("Enter");
-      await matches(page, await count({ filter: { fiscal_year: 2025 } }));
+      const { metrics } = await server.api("datasets/invoices/query", { metrics: ["max(fiscal_year)"] });
+      await matches(page, await count({ filter: { fiscal_year: metrics["max(fiscal_year)"] } }));
     }),
   );
 
@@ -58,6 +60,9 @@ test("the sample", async (t) => {
     visit(server.url, async (page) => {
       await follow(page, "Dashboards");
       await shows(region(page, "Invoices"), "6,000");
+      const { metrics } = await server.api("datasets/invoices/query", { metrics: ["open_balance"] });
+      const balance = metrics.open_balance.toLocaleString("en", { style: "currency", currency: "EUR" });
+      await shows(region(page, "Open balance"), balance);
       await region(page, "Status").getByRole("checkbox", { name: "Cancelled" }).check();
       await shows(region(page, "Invoices"), String(await count({ filter: { status: "Cancelled" } })));
       await shows(region(page, "Largest open invoices"), "No rows match.");
