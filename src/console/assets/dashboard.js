@@ -12,6 +12,7 @@ import { groupingOf, measureOf } from "./data/measures.js";
 import { missingCurrencies, rowsTable } from "./data/rows.js";
 import { useQuery, within } from "./data/scope.js";
 import { searchBox } from "./data/search.js";
+import { didYouMean } from "./data/spelling.js";
 import { freshness, unavailable } from "./data/status.js";
 import { select } from "./ui/controls.js";
 import { awaited, blank, nothing } from "./ui/feedback.js";
@@ -99,6 +100,7 @@ export function dashboardPage([key]) {
   return [
     pageHead(title(dashboard), details, searchBox(scope)),
     chips(dataset),
+    didYouMean(scope),
     h(
       "div.tiles",
       dashboard.tiles.map((tile, index) => tileCard(scope, tile, index)),

@@ -8,6 +8,7 @@ import { chips } from "../data/chips.js";
 import { within } from "../data/scope.js";
 import { searchBox } from "../data/search.js";
 import { refine } from "../data/selection.js";
+import { didYouMean } from "../data/spelling.js";
 import { freshness, noDatasets, unavailable } from "../data/status.js";
 import { button, select } from "../ui/controls.js";
 import { awaited, blank, notice } from "../ui/feedback.js";
@@ -83,6 +84,7 @@ function workspace(scope, profile) {
       "div.stack",
       h("div.toolbar", searchBox(scope), viewOptions(scope.dataset)),
       chips(scope.dataset),
+      didYouMean(scope),
       h("div.figures", figures),
       charts.length > 0 && h("div.charts", charts),
       resultsCard(scope),
