@@ -148,6 +148,9 @@ fn a_reader_reaches_only_the_datasets_and_rows_that_are_granted() {
     let described = without_lines.get("datasets/orders").ok();
     assert_eq!((&described["computed"], &described["reverse_relations"]), (&json!([]), &json!([])));
 
+    let faulty = reader(json!({"customers": {"$expr": "CAST(nullif(name, 'Cedar') AS integer) IS NULL"}}));
+    assert_refused!(faulty.ask("customers", json!({"filter": {"id": "c"}})), 403, "row filter");
+
     // A grant may itself follow a relation, and no attribute of the query changes what it means.
     let by_header = reader(json!({"lines": {"orders.org": 458}}));
     assert_eq!(by_header.select_where("lines", "id", json!({"computed": {"orders.org": "458"}})), json!([3]));
