@@ -276,7 +276,7 @@ mod tests {
         let cache = ColumnCache::new(10_000, 1 << 30);
         let scope = cache.scope();
         for number in 0..1_000 {
-            scope.get(&format!("{number:0>800}").into(), || Ok(((), 0))).unwrap();
+            scope.get(&format!("{number:0>width$}", width = 1_000 - ENTRY_BYTES).into(), || Ok(((), 0))).unwrap();
         }
         assert_eq!(cache.bytes(), 10_000);
         assert!((10..=22).contains(&scope.names().len()), "{}", scope.names().len());
