@@ -363,13 +363,20 @@ impl EncodedColumn {
         mask
     }
 
+    /// `None` for a column with many codes, or with lists.
+    pub(super) fn rows_by_code(&self) -> Option<&[Mask]> {
+        let masks = || (0..=self.highest).map(|code| self.rows_with(code)).collect();
+        (self.highest < MASKED_CODES && self.offsets.is_none()).then(|| self.masks.get_or_init(masks).as_slice())
+    }
+
     /// How many of the selected rows have each code. The column must hold one value in a row.
     pub(super) fn count_codes(&self, selected: &Selected) -> Vec<u64> {
         debug_assert!(self.offsets.is_none());
         let code_count = self.highest as usize + 1;
         // A word of a code's mask costs about a third of what a row does.
-        if self.highest < MASKED_CODES && selected.count * 3 >= code_count * self.slot_count() / 64 {
-            let masks = self.masks.get_or_init(|| (0..=self.highest).map(|code| self.rows_with(code)).collect());
+        if selected.count * 3 >= code_count * self.slot_count() / 64
+            && let Some(masks) = self.rows_by_code()
+        {
             return selected.mask.count_within(masks);
         }
         if let Codes::Byte(codes) = &self.codes {

@@ -205,6 +205,11 @@ impl Segment {
         Ok(self.take(rows, |column| schema.is_from_source(column))?.source_hashes(schema))
     }
 
+    /// A stored column, if it is decoded.
+    pub(super) fn cached_column(&self, name: &Name) -> Option<Cached<EncodedColumn>> {
+        self.footer.columns.contains_key(name).then(|| self.cache.peek(name))?
+    }
+
     /// `None` if no column is searched.
     pub(super) fn text_index(&self, budget: &Budget) -> Result<Option<Cached<TextIndex>>> {
         let Some(extent) = self.footer.text else { return Ok(None) };

@@ -105,6 +105,12 @@ impl Segments {
         }
         names.sort();
         names.dedup();
+        let has_masks = |name: &Name| {
+            let mut columns =
+                earlier.segments.iter().take(SAMPLED_SEGMENTS).filter_map(|masked| masked.segment.cached_column(name));
+            columns.any(|column| column.masks.get().is_some())
+        };
+        let faceted: Vec<Name> = names.iter().filter(|name| has_masks(name)).cloned().collect();
 
         for masked in self.segments.iter().filter(|masked| masked.job == job) {
             for name in &names {
@@ -115,7 +121,10 @@ impl Segments {
                 if **name == *TEXT_INDEX {
                     masked.segment.text_index(&Budget::default())?;
                 } else {
-                    masked.segment.column(name, &Budget::default())?;
+                    let column = masked.segment.column(name, &Budget::default())?;
+                    if let Some(column) = column.filter(|_| faceted.contains(name)) {
+                        column.rows_by_code();
+                    }
                 }
             }
         }
