@@ -63,7 +63,8 @@ pub(super) fn ask(dataset: &str, query: &Query) -> Result<Json> {
     let grants = [(MIXED.to_owned(), only_granted), (GRANTED.to_owned(), Filter::new())];
     let reader = Caller::Limited(Arc::new(grants.into()));
     let prepared = live().prepare(&live().snapshot(), dataset, query.clone(), &reader, &live().budget())?;
-    let answer = live().answer_in_json(&prepared)?;
+    let mut answer = Vec::new();
+    live().answer_in_json(&prepared)?.write_to(&mut answer);
     Ok(serde_json::from_slice(&answer).expect("an answer is JSON"))
 }
 

@@ -1,6 +1,11 @@
 //! Queries, alone or several from one instant.
 
-use axum::response::Response;
+use std::convert::Infallible;
+
+use axum::body::{Body, Bytes};
+use axum::http::HeaderValue;
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -8,7 +13,7 @@ use super::extract::{Nothing, Params, Segment, Text};
 use super::openapi::{Answer, Answers};
 use super::results::write_results;
 use super::{State, json_bytes};
-use crate::live::{AnswerJson, CacheLookup, Caller, Live};
+use crate::live::{AnswerJson, CacheLookup, Caller, CompleteAnswer, Live};
 use crate::model::query::Query;
 use crate::model::{Budget, Result, Time, Under, limits};
 
@@ -24,7 +29,7 @@ pub(super) async fn one(
     let live = &app.service.live;
     let snapshot = live.snapshot();
     if let Some(answer) = live.look_up_text(&snapshot, &key, &body.bytes, &caller, &body.budget) {
-        return Ok(json_bytes(answer));
+        return Ok(respond(answer));
     }
     let query: Query = body.parse()?;
     if query.dataset.as_ref().is_some_and(|named| *named != key) {
@@ -35,14 +40,24 @@ pub(super) async fn one(
         let answering = app.querying(body.budget, move |live, budget| {
             live.answer_in_json(&live.prepare(&snapshot, &key, query, &caller, budget)?)
         });
-        return answering.await.map(json_bytes);
+        return answering.await.map(respond);
     }
     let prepared = live.prepare(&snapshot, &key, query, &caller, &body.budget)?;
     let answer = match live.look_up_json(&prepared, Some(&body.bytes))? {
         CacheLookup::Hit(answer) => answer,
         CacheLookup::Miss(miss) => app.querying(body.budget, move |live, _| live.compute_json(&prepared, miss)).await?,
     };
-    Ok(json_bytes(answer))
+    Ok(respond(answer))
+}
+
+/// The two parts are sent as they are, so a cached answer is never copied.
+fn respond(CompleteAnswer { opening, ending }: CompleteAnswer) -> Response {
+    let headers = [
+        (CONTENT_TYPE, HeaderValue::from_static("application/json")),
+        (CONTENT_LENGTH, (opening.len() + ending.len()).into()),
+    ];
+    let parts = [Bytes::from_owner(opening), ending.into()].map(Ok::<_, Infallible>);
+    (headers, Body::from_stream(futures_util::stream::iter(parts))).into_response()
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -72,7 +87,7 @@ fn answer_all(live: &Live, queries: Vec<Query>, caller: &Caller, budget: &Budget
     };
     write_results(queries, budget, |position, query, out| {
         let answered = answer(query).map_err(|error| error.at(format_args!("queries[{position}]")));
-        out.extend_from_slice(&answered.under(position).under("queries")?);
+        answered.under(position).under("queries")?.write_to(out);
         Ok(())
     })
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Live;
 use super::access::Caller;
 use super::answer::{Answer, Basis};
-use super::json::{AnswerJson, EncodedAnswer, Origin};
+use super::json::{CompleteAnswer, EncodedAnswer, Origin};
 use super::leases::{Audience, Reading};
 use super::prepared::Prepared;
 use super::results::{CacheKey, Request};
@@ -15,7 +15,7 @@ use crate::model::query::Query;
 use crate::model::{Budget, Result};
 
 pub(crate) enum CacheLookup {
-    Hit(AnswerJson),
+    Hit(CompleteAnswer),
     Miss(Miss),
 }
 
@@ -45,7 +45,7 @@ impl Live {
         Ok(answer)
     }
 
-    pub(crate) fn answer_in_json(&self, prepared: &Prepared) -> Result<AnswerJson> {
+    pub(crate) fn answer_in_json(&self, prepared: &Prepared) -> Result<CompleteAnswer> {
         match self.look_up_json(prepared, None)? {
             CacheLookup::Hit(json) => Ok(json),
             CacheLookup::Miss(miss) => self.compute_json(prepared, miss),
@@ -60,7 +60,7 @@ impl Live {
         text: &[u8],
         caller: &Caller,
         budget: &Budget,
-    ) -> Option<AnswerJson> {
+    ) -> Option<CompleteAnswer> {
         // Every query that names no generation and no cursor reads the same generations as the empty one.
         let prepared = self.prepare(snapshot, dataset, Query::default(), caller, budget).ok()?;
         let key = cache_key(&prepared, Request::JsonForText(text.to_vec()))?;
@@ -85,7 +85,7 @@ impl Live {
         self.complete(prepared, &encoded, Origin::Cache).map(CacheLookup::Hit)
     }
 
-    pub(crate) fn compute_json(&self, prepared: &Prepared, miss: Miss) -> Result<AnswerJson> {
+    pub(crate) fn compute_json(&self, prepared: &Prepared, miss: Miss) -> Result<CompleteAnswer> {
         let answer = self.compute(prepared)?;
         let encoded = EncodedAnswer::new(&answer, prepared.numbers(), &prepared.budget)?;
         if let Miss(Some(key)) = miss
@@ -104,7 +104,7 @@ impl Live {
         Ok(answer)
     }
 
-    fn complete(&self, prepared: &Prepared, encoded: &EncodedAnswer, origin: Origin) -> Result<AnswerJson> {
+    fn complete(&self, prepared: &Prepared, encoded: &EncodedAnswer, origin: Origin) -> Result<CompleteAnswer> {
         if encoded.has_cursor {
             self.lease_live_generations(prepared, &encoded.basis);
         }

@@ -30,6 +30,19 @@ pub(super) struct EncodedAnswer {
 /// It counts against the pool until the client has taken it.
 pub(crate) type AnswerJson = Charged<Vec<u8>>;
 
+/// The JSON of one request's answer. It shares its opening with the cache, and counts against the pool all the same.
+pub(crate) struct CompleteAnswer {
+    pub opening: Charged<Arc<[u8]>>,
+    pub ending: String,
+}
+
+impl CompleteAnswer {
+    pub(crate) fn write_to(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(&self.opening);
+        out.extend_from_slice(self.ending.as_bytes());
+    }
+}
+
 impl EncodedAnswer {
     pub(super) fn new(answer: &Answer, numbers: Numbers, budget: &Budget) -> Result<Self> {
         let mut encoder = Encoder::new(numbers, budget);
@@ -65,15 +78,13 @@ impl EncodedAnswer {
     }
 
     /// The whole JSON for one request.
-    pub(super) fn complete(&self, origin: Origin, took: Duration, budget: &Budget) -> Result<AnswerJson> {
+    pub(super) fn complete(&self, origin: Origin, took: Duration, budget: &Budget) -> Result<CompleteAnswer> {
         let cached = origin == Origin::Cache;
-        let bytes = self.opening.len() + 48;
+        let bytes = self.opening.len();
         let memory = if cached { budget.reserve_at_once(bytes)? } else { budget.reserve(bytes)? };
-        let mut out = Vec::with_capacity(bytes);
-        out.extend_from_slice(&self.opening);
-        let _ =
-            write!(out, r#","cached":{cached},"took_ms":{}.{:03}}}"#, took.as_millis(), took.subsec_micros() % 1_000);
-        Ok(Charged::new(out, memory))
+        let ending =
+            format!(r#","cached":{cached},"took_ms":{}.{:03}}}"#, took.as_millis(), took.subsec_micros() % 1_000);
+        Ok(CompleteAnswer { opening: Charged::new(self.opening.clone(), memory), ending })
     }
 }
 

@@ -38,7 +38,7 @@ pub(crate) use changes::ChangeKind;
 pub(crate) use cursor::{decrypt as decrypt_cursor, encrypt as encrypt_cursor};
 pub(crate) use dashboards::dashboard_mistakes;
 pub(crate) use description::Model;
-pub(crate) use json::{AnswerJson, Columns};
+pub(crate) use json::{AnswerJson, Columns, CompleteAnswer};
 pub(crate) use metrics::Metrics;
 pub(crate) use model_check::{ModelMistake, model_mistakes, model_warnings};
 use parking_lot::RwLock;

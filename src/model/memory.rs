@@ -227,9 +227,9 @@ impl<T> Deref for Charged<T> {
     }
 }
 
-impl AsRef<[u8]> for Charged<Vec<u8>> {
+impl<T: AsRef<[u8]>> AsRef<[u8]> for Charged<T> {
     fn as_ref(&self) -> &[u8] {
-        &self.value
+        self.value.as_ref()
     }
 }
 
