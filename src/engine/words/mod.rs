@@ -9,6 +9,7 @@ mod splitting;
 pub(crate) use splitting::{Word, split};
 
 use self::splitting::Joint;
+use crate::model::limits;
 use crate::model::scan::Term;
 
 /// Of a run in a script without spaces, this many characters from each position are a term.
@@ -41,6 +42,26 @@ pub(crate) fn joined(words: &[Word]) -> Option<String> {
 
 /// Calls `visit` with each term that an index holds of the text.
 pub(super) fn for_each_term(text: &str, mut visit: impl FnMut(&str)) {
+    let mut lowercase = String::new();
+    // No run has a space in it, and most are one plain word, which needs neither splitting nor folding.
+    for piece in text.split_ascii_whitespace() {
+        let word = piece.trim_end_matches(|character: char| character.is_ascii_punctuation());
+        if word.is_empty()
+            || word.len() > limits::SEARCH_CHARS
+            || !word.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        {
+            for_each_term_of_runs(piece, &mut visit);
+        } else if word.bytes().any(|byte| byte.is_ascii_uppercase()) {
+            word.clone_into(&mut lowercase);
+            lowercase.make_ascii_lowercase();
+            visit(&lowercase);
+        } else {
+            visit(word);
+        }
+    }
+}
+
+fn for_each_term_of_runs(text: &str, visit: &mut impl FnMut(&str)) {
     for run in runs(&split(text)) {
         for word in run {
             if word.is_unspaced {
@@ -96,4 +117,23 @@ pub(crate) fn has_term(text: &str, term: &Term) -> bool {
 pub(crate) fn finds(search: &[Wanted], text: &str) -> bool {
     let has = |term: &Term| has_term(text, term);
     search.iter().all(|part| part.terms.iter().all(has) || part.joined.as_ref().is_some_and(has))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+        #[test]
+        fn plain_words_have_the_terms_that_splitting_gives_and_a_text_finds_itself(text in "[aB1 \\t.'\\-éß物流ｶﾞ\\u{301}]{0,24}") {
+            let (mut quick, mut split) = (Vec::new(), Vec::new());
+            for_each_term(&text, |term| quick.push(term.to_owned()));
+            for_each_term_of_runs(&text, &mut |term| split.push(term.to_owned()));
+            prop_assert_eq!(quick, split);
+            prop_assert!(finds(&wanted(&text), &text));
+        }
+    }
 }
