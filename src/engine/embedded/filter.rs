@@ -88,7 +88,7 @@ impl SegmentView<'_> {
         match test {
             Test::Word(term) => {
                 let codes = self.masked.segment.search(&field.id, term, self.budget)?;
-                passing.extend(codes.into_iter().map(|code| code..code + 1));
+                passing.extend(codes.iter().map(|code| *code..code + 1));
             }
             Test::Present => passing.push(1..self.column(field)?.highest + 1),
             Test::Numbers(ranges) => {

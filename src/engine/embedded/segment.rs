@@ -252,12 +252,18 @@ impl Segment {
     }
 
     /// The codes of a column's strings that hold the term. Sorted.
-    pub(super) fn search(&self, column: &str, term: &Term, budget: &Budget) -> Result<Vec<u32>> {
+    ///
+    /// They are cached, since every tile of a dashboard looks for the same terms, and relevance looks again.
+    pub(super) fn search(&self, column: &str, term: &Term, budget: &Budget) -> Result<Cached<Vec<u32>>> {
         budget.check()?;
-        let Some(index) = self.text_index(budget)? else { return Ok(Vec::new()) };
-        let Some(field) = self.footer.columns.get(column).and_then(|column| column.text_field) else {
-            return Ok(Vec::new());
-        };
-        index.codes(field, term).map_err(|cause| self.damaged(cause))
+        self.cache.get(&format!("\0{}{}\0{column}", term.text, if term.is_prefix { "*" } else { "" }).into(), || {
+            let field = self.footer.columns.get(column).and_then(|column| column.text_field);
+            let codes = match (field, self.text_index(budget)?) {
+                (Some(field), Some(index)) => index.codes(field, term).map_err(|cause| self.damaged(cause))?,
+                _ => Vec::new(),
+            };
+            let bytes = codes.capacity() * size_of::<u32>();
+            Ok((codes, bytes))
+        })
     }
 }

@@ -103,6 +103,8 @@ impl Segments {
         for masked in earlier.segments.iter().take(SAMPLED_SEGMENTS) {
             names.extend(masked.segment.cache.names());
         }
+        // What was derived from the columns has a name that starts with a zero.
+        names.retain(|name| **name == *TEXT_INDEX || !name.starts_with('\0'));
         names.sort();
         names.dedup();
         let has_masks = |name: &Name| {
