@@ -15,7 +15,6 @@ from harness.errors import noting_failure
 from harness.options import at_least, some_of
 from harness.suite import Scorecard, run_whole
 
-
 ALL_KINDS = (*KINDS, "relations")
 
 
@@ -30,7 +29,10 @@ def main() -> int:
     )
     only = parser.add_mutually_exclusive_group()
     only.add_argument(
-        "--kinds", type=some_of(ALL_KINDS), default=ALL_KINDS, help=f"some of: {', '.join(ALL_KINDS)}"
+        "--kinds",
+        type=some_of(ALL_KINDS),
+        default=ALL_KINDS,
+        help=f"some of: {', '.join(ALL_KINDS)}",
     )
     only.add_argument(
         "--questions", type=some_of(names), default=names, help=f"some of: {', '.join(names)}"

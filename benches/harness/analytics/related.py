@@ -104,14 +104,21 @@ def _prepare(folder: Path, rows: int) -> None:
     for table, model in MODEL.items():
         file, decimals = folder / f"{table}.csv", DECIMALS.get(table, ())
         attributes = dict.fromkeys(decimals, "decimal(2)")
-        datasets[table] = {"source": {"file": file}, "attributes": attributes, "cache": False, **model}
+        datasets[table] = {
+            "source": {"file": file},
+            "attributes": attributes,
+            "cache": False,
+            **model,
+        }
         types = ", ".join(f"'{name}': 'DECIMAL(15, 2)'" for name in decimals)
         options = f", types = {{{types}}}" if decimals else ""
         statements.append(f"CREATE TABLE stored.{table} AS FROM read_csv({literal(file)}{options})")
     with _duckdb(folder) as port:
         call(port, "POST", "/", [*statements, "CHECKPOINT stored"])
     write_home(folder, datasets, {})
-    write_config(folder, "plans/all", {"steps": [{"dataset": key, "type": "full"} for key in MODEL]})
+    write_config(
+        folder, "plans/all", {"steps": [{"dataset": key, "type": "full"} for key in MODEL]}
+    )
     with serve_home(folder):
         pass
 
@@ -189,4 +196,6 @@ def _report(card: Scorecard, times: Times, *, has_starts: bool) -> None:
     ):
         worst = max(measured, key=measured.__getitem__)
         described = f"TPC-H {work}, the worst query ({worst})"
-        card.targets.append(Verdict(described, "at most", most, "times", measured[worst], None, against))
+        card.targets.append(
+            Verdict(described, "at most", most, "times", measured[worst], None, against)
+        )
