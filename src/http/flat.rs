@@ -66,13 +66,18 @@ struct Flat {
     versions: Option<String>,
     numbers: Option<String>,
     /// The attributes that the search reads, separated by commas.
+    #[param(rename = "$search_in")]
     search_in: Option<String>,
     /// Attributes for this request alone, as a JSON object of expressions.
+    #[param(rename = "$computed")]
     computed: Option<String>,
     /// For groups: `true` adds a last row for the groups that `limit` cuts.
+    #[param(rename = "$others")]
     others: Option<String>,
     /// The clock for relative times.
+    #[param(rename = "$now")]
     now: Option<String>,
+    #[param(rename = "$collation")]
     collation: Option<String>,
 }
 
@@ -104,6 +109,11 @@ impl Flat {
                 "deleted" => &mut flat.deleted,
                 "versions" => &mut flat.versions,
                 "numbers" => &mut flat.numbers,
+                "$search_in" => &mut flat.search_in,
+                "$computed" => &mut flat.computed,
+                "$others" => &mut flat.others,
+                "$now" => &mut flat.now,
+                "$collation" => &mut flat.collation,
                 other => {
                     let name = other.strip_prefix("where.").unwrap_or(other).to_owned();
                     filters.push(FilterParameter { name, value: value.into_owned() });
@@ -119,26 +129,10 @@ impl Flat {
         (flat, filters)
     }
 
-    /// Takes the parameters of the model out of the filters. An attribute of the same name keeps its filter.
-    fn take_model_parameters(&mut self, filters: &mut Vec<FilterParameter>, dataset: &Prepared) {
-        let slots = [
-            ("search_in", &mut self.search_in),
-            ("computed", &mut self.computed),
-            ("others", &mut self.others),
-            ("now", &mut self.now),
-            ("collation", &mut self.collation),
-        ];
-        for (name, slot) in slots {
-            if filters.iter().any(|filter| filter.name == name) && dataset.kind_of(name).is_err() {
-                *slot = filters.extract_if(.., |filter| filter.name == name).last().map(|filter| filter.value);
-            }
-        }
-    }
-
     /// A query that has only the computed attributes.
     fn naming_query(&self) -> Result<Query> {
         let computed = self.computed.as_deref().map(|json| parse_json(json.as_bytes())).transpose();
-        Ok(Query { computed: computed.map_err(|error| error.at("computed"))?, ..Query::default() })
+        Ok(Query { computed: computed.map_err(|error| error.at("$computed"))?, ..Query::default() })
     }
 
     /// `from` and `to`, as the parameters that they abbreviate.
@@ -201,11 +195,7 @@ impl Flat {
                     }
                     list => list.map(short_forms),
                 };
-                let others = match self.others.as_deref() {
-                    None | Some("false") => false,
-                    Some("true") => true,
-                    Some(other) => bail!(InvalidQuery, "`others` is true or false, not `{other}`"),
-                };
+                let others = flag("$others", self.others.as_deref())?;
                 let group = Group { by, metrics, having: None, sort, limit, offset, others };
                 Query { groups: Some(BTreeMap::from([("groups".to_owned(), group)])), ..Query::default() }
             }
@@ -235,6 +225,14 @@ fn filter_value(text: &str, kind: AttributeType) -> Json {
             Time(millis.saturating_mul(1_000)).clamp(Time::MIN, Time::MAX).to_string().into()
         }
         _ => text.into(),
+    }
+}
+
+fn flag(parameter: &str, text: Option<&str>) -> Result<bool> {
+    match text {
+        None | Some("false") => Ok(false),
+        Some("true") => Ok(true),
+        Some(other) => bail!(InvalidQuery, "`{parameter}` is true or false, not `{other}`"),
     }
 }
 
@@ -290,7 +288,7 @@ async fn respond(
     let query_string = query_string.unwrap_or_default();
     let budget = app.service.live.budget();
     super::extract::reserve_for_parsing(query_string.as_bytes(), &budget)?;
-    let (mut flat, mut filter_parameters) = Flat::parse(&query_string);
+    let (flat, filter_parameters) = Flat::parse(&query_string);
     let format = match &flat.format {
         Some(name) => FileFormat::try_from(name.clone())?,
         None => FileFormat::Json,
@@ -300,8 +298,7 @@ async fn respond(
     let caller = caller.clone();
     let planned = app.querying(budget, move |live, budget| {
         let snapshot = live.snapshot();
-        let dataset = live.prepare(&snapshot, &key, Query::default(), &caller, budget)?;
-        flat.take_model_parameters(&mut filter_parameters, &dataset);
+
         let dataset = live.prepare(&snapshot, &key, flat.naming_query()?, &caller, budget)?;
         let query = flat.query(flat.filter(filter_parameters, &dataset)?, route)?;
         let prepared = live.prepare(&snapshot, &key, query, &caller, budget)?;

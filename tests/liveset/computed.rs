@@ -64,7 +64,7 @@ fn computed_attributes_work_wherever_attributes_do() {
     assert_eq!(server.select_where("d", "half", own), exact("[15.0]"));
     assert_eq!(server.query("d", json!({}))["rows"][0].as_object().unwrap().len(), 7);
     assert_eq!(server.query("d", json!({"select": ["*"]}))["rows"][0].as_object().unwrap().len(), 10);
-    let flat = format!("datasets/d/groups?by=age&metrics=overdue&now={NOW}&revenue.gt=0&format=csv");
+    let flat = format!("datasets/d/groups?by=age&metrics=overdue&$now={NOW}&revenue.gt=0&format=csv");
     assert_eq!(
         server.get(&flat).text().replace('\r', "").trim_start_matches('\u{feff}'),
         "age,overdue\nCurrent,\n1-30,30.00\n"
@@ -136,7 +136,7 @@ fn only_the_rows_that_a_query_reads_can_fail_it() {
     let (_home, server) = lines();
     let computed = json!({"n": "CAST(note AS integer)"});
     assert_refused!(server.ask("d", json!({"computed": computed, "metrics": ["sum(n)"]})), 400, "`n`");
-    assert_refused!(server.get(&format!("datasets/d/rows?select=n&computed={}", encoded(&computed))), 400, "`n`");
+    assert_refused!(server.get(&format!("datasets/d/rows?select=n&$computed={}", encoded(&computed))), 400, "`n`");
     let filter = json!({"note": {"ne": "x"}});
     assert_eq!(
         server.query("d", json!({"computed": computed, "filter": filter, "metrics": ["sum(n)"]}))["metrics"]["sum(n)"],

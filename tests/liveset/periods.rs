@@ -142,7 +142,7 @@ pub fn others_are_the_metrics_over_the_rows_that_the_limit_cuts() {
         others(json!(["shop"]), 5),
         exact(r#"{"count": 0, "avg(amount)": null, "distinct(buyer)": 0, "s": 0.0}"#)
     );
-    let flat = server.get("datasets/d/groups?by=shop&metrics=sum(amount)&limit=1&others=true").ok();
+    let flat = server.get("datasets/d/groups?by=shop&metrics=sum(amount)&limit=1&$others=true").ok();
     assert_eq!(flat, json!([{"shop": "a", "sum(amount)": 91}, {"shop": null, "sum(amount)": 36}]));
 }
 
