@@ -171,6 +171,9 @@ pub(super) struct Export {
     /// Which of the query's groups
     #[arg(long)]
     pub group: Option<String>,
+    /// Start CSV and TSV with a byte-order mark, by which a spreadsheet knows UTF-8
+    #[arg(long)]
+    pub bom: bool,
     /// A file, in place of standard output
     #[arg(long, short, value_name = "FILE")]
     pub output: Option<PathBuf>,

@@ -19,6 +19,7 @@ pub(super) fn export(client: &Client, export: Export) -> Result<()> {
         ("format", Some(format.extension().to_owned())),
         ("query", Some(query_text(export.query.as_deref())?)),
         ("group", export.group),
+        ("bom", export.bom.then(|| true.to_string())),
     ];
     let route = with_parameters(&format!("/datasets/{}/export", export.key), &parameters);
     let written = match &export.output {

@@ -120,6 +120,9 @@ pub(super) struct Wanted {
     query: Option<String>,
     /// Which of several groups.
     group: Option<String>,
+    /// Start CSV and TSV with a byte-order mark, for spreadsheets.
+    #[serde(alias = "$bom")]
+    bom: Option<bool>,
 }
 
 /// Export every matching row, or a group, from one generation.
@@ -139,7 +142,8 @@ pub(super) async fn export(
         let generation = prepared.generation().name.clone();
         Ok((generation, prepared.export(wanted.group.as_deref())?))
     });
-    let (generation, export) = planned.await.map_err(in_query_parameter)?;
+    let (generation, mut export) = planned.await.map_err(in_query_parameter)?;
+    export.byte_order_mark = wanted.bom == Some(true);
     let format = wanted.format.unwrap_or(FileFormat::Csv);
     respond(&app, generation, export, format, Disposition::Attachment).await
 }

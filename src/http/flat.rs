@@ -79,6 +79,9 @@ struct Flat {
     now: Option<String>,
     #[param(rename = "$collation")]
     collation: Option<String>,
+    /// `true` starts CSV with a byte-order mark, for spreadsheets.
+    #[param(rename = "$bom")]
+    bom: Option<String>,
 }
 
 impl Flat {
@@ -113,6 +116,7 @@ impl Flat {
                 "$computed" => &mut flat.computed,
                 "$others" => &mut flat.others,
                 "$now" => &mut flat.now,
+                "$bom" => &mut flat.bom,
                 "$collation" => &mut flat.collation,
                 other => {
                     let name = other.strip_prefix("where.").unwrap_or(other).to_owned();
@@ -294,6 +298,7 @@ async fn respond(
         None => FileFormat::Json,
     };
     let times = flat.times.clone();
+    let byte_order_mark = flag("$bom", flat.bom.as_deref())?;
     let key = key.to_owned();
     let caller = caller.clone();
     let planned = app.querying(budget, move |live, budget| {
@@ -312,7 +317,7 @@ async fn respond(
         Some("epoch") => with_epoch_times(export),
         Some(other) => bail!(InvalidQuery, "`times` is iso or epoch, not `{other}`"),
     };
-    exports::respond(app, generation, export, format, Disposition::Inline).await
+    exports::respond(app, generation, Export { byte_order_mark, ..export }, format, Disposition::Inline).await
 }
 
 fn with_epoch_times(mut export: Export) -> Export {

@@ -60,6 +60,7 @@ impl Prepared {
             pages: Box::new(std::iter::once(Ok(rows)).chain(held_until_the_end)),
             quoted_numbers: self.numbers() == Numbers::String,
             zone,
+            byte_order_mark: false,
         })
     }
 
@@ -82,6 +83,7 @@ impl Prepared {
             pages: Box::new(pages),
             quoted_numbers: self.numbers() == Numbers::String,
             zone,
+            byte_order_mark: false,
         })
     }
 }

@@ -56,3 +56,16 @@ fn what_a_sheet_cannot_hold_is_refused_before_anything_is_sent() {
     assert_refused!(server.get("datasets/d/export?format=xlsx"), 400, "`note`", "32767");
     assert_refused!(server.get("datasets/many/export?format=xlsx"), 400, "1048576", "1048575");
 }
+
+#[test]
+fn a_byte_order_mark_is_written_only_when_it_is_asked_for() {
+    let home = Home::with_file("id,name\n1,Müller\n", "");
+    let server = home.serve();
+    let plain = "id,name\n1,Müller\n";
+    assert_eq!(server.get("datasets/d/export").text(), plain);
+    for route in ["export?bom=true", "rows?format=csv&$bom=true"] {
+        assert_eq!(server.get(&format!("datasets/d/{route}")).text(), format!("\u{feff}{plain}"));
+    }
+    assert_eq!(home.ok(&["export", "d", "--bom"]), format!("\u{feff}{plain}"));
+    assert_eq!(server.get("datasets/d/export?format=json&bom=true").ok()[0]["name"], "Müller");
+}

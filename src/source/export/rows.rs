@@ -20,6 +20,8 @@ pub(crate) struct Export {
     pub quoted_numbers: bool,
     /// A sheet has no zones, so it shows each timestamp as a clock here does.
     pub zone: TimeZone,
+    /// Whether CSV and TSV start with the mark by which a spreadsheet knows UTF-8.
+    pub byte_order_mark: bool,
 }
 
 pub(super) fn unwritable(cause: impl std::fmt::Display) -> Error {

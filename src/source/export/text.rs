@@ -17,7 +17,10 @@ fn escape_formula(text: &str) -> Cow<'_, str> {
     }
 }
 
-pub(super) fn delimited(export: Export, delimiter: u8, out: impl Write) -> Result<()> {
+pub(super) fn delimited(export: Export, delimiter: u8, mut out: impl Write) -> Result<()> {
+    if export.byte_order_mark {
+        out.write_all("\u{feff}".as_bytes()).map_err(unwritable)?;
+    }
     let mut writer = csv::WriterBuilder::new().delimiter(delimiter).buffer_capacity(64 << 10).from_writer(out);
     writer
         .write_record(export.columns.iter().map(|column| escape_formula(&column.name).into_owned()))
