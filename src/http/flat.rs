@@ -79,6 +79,8 @@ struct Flat {
     now: Option<String>,
     #[param(rename = "$collation")]
     collation: Option<String>,
+    #[param(rename = "$fiscal_year_start")]
+    fiscal_year_start: Option<String>,
     /// `true` starts CSV with a byte-order mark, for spreadsheets.
     #[param(rename = "$bom")]
     bom: Option<String>,
@@ -116,6 +118,7 @@ impl Flat {
                 "$computed" => &mut flat.computed,
                 "$others" => &mut flat.others,
                 "$now" => &mut flat.now,
+                "$fiscal_year_start" => &mut flat.fiscal_year_start,
                 "$bom" => &mut flat.bom,
                 "$collation" => &mut flat.collation,
                 other => {
@@ -211,6 +214,7 @@ impl Flat {
             search_in: self.search_in.as_deref().map(split_list),
             computed: self.naming_query()?.computed,
             now: self.now.clone(),
+            fiscal_year_start: whole_number("$fiscal_year_start", self.fiscal_year_start.as_deref())?,
             collation: self.collation.clone(),
             timezone: self.timezone.clone(),
             language: self.language.clone(),
@@ -240,7 +244,7 @@ fn flag(parameter: &str, text: Option<&str>) -> Result<bool> {
     }
 }
 
-fn whole_number(parameter: &str, text: Option<&str>) -> Result<Option<usize>> {
+fn whole_number<T: std::str::FromStr>(parameter: &str, text: Option<&str>) -> Result<Option<T>> {
     let Some(text) = text else { return Ok(None) };
     match text.parse() {
         Ok(number) => Ok(Some(number)),

@@ -46,10 +46,22 @@ impl Cursor {
             timezone,
             now,
             collation,
+            fiscal_year_start,
             ..
         } = query;
         let mut deciding = json!([
-            search, search_in, computed, filter, sort, deleted, versions, language, timezone, now, collation,
+            search,
+            search_in,
+            computed,
+            filter,
+            sort,
+            deleted,
+            versions,
+            language,
+            timezone,
+            now,
+            collation,
+            fiscal_year_start,
             row_filter
         ]);
         deciding.sort_all_objects();

@@ -133,6 +133,14 @@ impl Prepared {
         if let Some(name) = &query.timezone {
             context.zone = time::zone(name).under("timezone")?;
         }
+        if let Some(month) = query.fiscal_year_start {
+            if !(1..=12).contains(&month) {
+                return Err(
+                    fault!(InvalidQuery, "`fiscal_year_start` is a month, from 1 to 12").under("fiscal_year_start")
+                );
+            }
+            context.fiscal_year_start = month;
+        }
         if let Some(text) = &query.now {
             context.clock = Clock::at(Time::parse(text, &context.zone).under("now")?);
         } else if let Some(now) = self.first_now {

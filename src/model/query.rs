@@ -36,6 +36,8 @@ pub(crate) struct Query {
     pub versions: Option<String>,
     pub language: Option<String>,
     pub timezone: Option<String>,
+    /// The month in which fiscal years start, from 1 to 12.
+    pub fiscal_year_start: Option<u8>,
     /// The clock for relative times and `current_date`.
     pub now: Option<String>,
     /// Sorts strings as this language does.

@@ -156,3 +156,16 @@ fn attributes_that_have_only_been_null_can_be_compared() {
     let answer = grouped(&server, "d", json!({"filter": {"x": {"gte": "now/y"}}}), json!({"metrics": metrics}));
     assert_eq!(answer, json!([[null, 0, null, 0]]));
 }
+
+#[test]
+fn a_query_may_choose_its_fiscal_year() {
+    let home = Home::with_file("id,day\n1,2024-03-31\n2,2024-04-01\n", "fiscal_year_start = 7");
+    let server = home.serve();
+    let this_year =
+        |start: Value| json!({"now": "2024-05-01", "fiscal_year_start": start, "filter": {"day": "now/fy"}});
+    assert_eq!(server.select_where("d", "id", this_year(json!(null))), json!([1, 2]));
+    assert_eq!(server.select_where("d", "id", this_year(json!(4))), json!([2]));
+    assert_refused!(server.ask("d", this_year(json!(13))), 400, "from 1 to 12");
+    let years = server.get("datasets/d/groups?by=fiscal_year(day)&$fiscal_year_start=4").ok();
+    assert_eq!(each(&years, "fiscal_year(day)"), json!(["2023-04-01", "2024-04-01"]));
+}

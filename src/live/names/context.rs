@@ -21,6 +21,7 @@ pub(in crate::live) struct Context<'a> {
     pub budget: &'a Budget,
     pub language: Option<&'a str>,
     pub zone: TimeZone,
+    pub fiscal_year_start: u8,
     pub clock: Clock,
     /// The time of the request, by which grants go whatever `clock` says.
     pub real_time: Time,
@@ -59,6 +60,7 @@ impl<'a> Context<'a> {
             budget,
             language: None,
             zone: definition.map_or(TimeZone::UTC, |definition| definition.timezone.0.clone()),
+            fiscal_year_start: definition.map_or(1, |definition| definition.fiscal_year_start),
             clock: Clock::at(now),
             real_time: now,
             computed: Vec::new(),
@@ -147,11 +149,10 @@ impl<'a> Names<'a> {
         self.context.config().datasets.get(self.dataset()).map(Arc::as_ref)
     }
 
-    /// The fiscal year is that of the dataset that is queried, as the zone is.
+    /// The query's, whichever dataset these names are of.
     pub(in crate::live) fn calendar(&self) -> Calendar<'a> {
-        let Context { zone, clock, pinned, .. } = self.context;
-        let queried = self.context.config().datasets.get(&pinned.own.name.dataset);
-        Calendar { zone, clock, fiscal_year_start: queried.map_or(1, |definition| definition.fiscal_year_start) }
+        let Context { zone, clock, fiscal_year_start, .. } = self.context;
+        Calendar { zone, clock, fiscal_year_start: *fiscal_year_start }
     }
 
     pub(super) fn without_query(&self) -> Self {
