@@ -7,7 +7,7 @@ use super::dashboard::{Tile, TileType};
 use super::plan::PlanStep;
 use super::{Config, Dashboard, Definition, Operation, Plan, RuleTrigger, SourceDefinition};
 use crate::model::filter::Condition;
-use crate::model::{Code, DatasetKey, Result, Scalar, Time, suggest, system};
+use crate::model::{Code, DatasetKey, Result, Scalar, Time, Under, suggest, system};
 
 const SOURCE_NAME_CHARS: usize = 100;
 
@@ -17,25 +17,36 @@ impl Definition {
             && !config.settings.engines.contains_key(name)
         {
             let known = suggest(name, config.settings.engines.keys().map(String::as_str));
-            bail!(InvalidConfig, "liveset.toml has no [engines.{name}]{known}");
+            return Err(fault!(InvalidConfig, "liveset.toml has no [engines.{name}]{known}").under("engine"));
         }
-        self.validate_sources(&config.settings.connections)?;
+        let section = if self.has_named_sources() { "sources" } else { "source" };
+        self.validate_sources(&config.settings.connections).under(section)?;
         if !(0.0..=1.0).contains(&self.checks.max_shrink) {
-            bail!(InvalidConfig, "checks.max_shrink is a share from 0 to 1, not {}", self.checks.max_shrink);
+            let error =
+                fault!(InvalidConfig, "checks.max_shrink is a share from 0 to 1, not {}", self.checks.max_shrink);
+            return Err(error.under("max_shrink").under("checks"));
         }
         if self.sequential.is_some() && self.controllers().is_empty() {
-            bail!(InvalidConfig, "sequential.controller must name at least one attribute");
+            let error = fault!(InvalidConfig, "sequential.controller must name at least one attribute");
+            return Err(error.under("sequential"));
         }
         if self.archives() && self.deletes.created.is_none() {
-            bail!(InvalidConfig, "deletes.archived_until needs deletes.created: the attribute to compare it with");
+            let error =
+                fault!(InvalidConfig, "deletes.archived_until needs deletes.created: the attribute to compare it with");
+            return Err(error.under("deletes"));
         }
         if self.dimension.is_some() && self.key_names().is_empty() {
-            bail!(InvalidConfig, "a dimension needs `key`: the attributes by which facts refer to it");
+            let error = fault!(InvalidConfig, "a dimension needs `key`: the attributes by which facts refer to it");
+            return Err(error.under("dimension"));
         }
         if self.dimension.is_some() && !self.lookups.is_empty() {
-            bail!(InvalidConfig, "{key} is a dimension, so it cannot have lookups; join the other table in its `sql`");
+            let error = fault!(
+                InvalidConfig,
+                "{key} is a dimension, so it cannot have lookups; join the other table in its `sql`"
+            );
+            return Err(error.under("lookups"));
         }
-        self.validate_lookups(config)?;
+        self.validate_lookups(config).under("lookups")?;
         self.validate_model(key, config).map_err(|error| error.coded(Code::InvalidConfig))
     }
 
@@ -76,8 +87,8 @@ impl Definition {
         if self.has_named_sources() && self.controllers().iter().any(|name| name == system::SOURCE) {
             bail!(InvalidConfig, "`_source` cannot be a controller; a load names its sources with `--source`");
         }
-        for source in &self.sources {
-            source.validate(connections).map_err(|error| source.blame(error))?;
+        for (position, source) in self.sources.iter().enumerate() {
+            source.validate(connections).map_err(|error| source.blame(error)).under(position)?;
         }
         Ok(())
     }
@@ -120,12 +131,13 @@ impl Plan {
         if self.steps.is_empty() {
             bail!(InvalidConfig, "a plan needs at least one step");
         }
-        for (number, PlanStep(step)) in (1..).zip(&self.steps) {
+        for (position, PlanStep(step)) in self.steps.iter().enumerate() {
             // The plan stays, and each run is refused with that dataset's error.
             if config.dataset_misconfiguration(step.dataset.as_str()).is_some() {
                 continue;
             }
-            config.check_load(&step.dataset, &step.load).map_err(|error| error.at(format_args!("step {number}")))?;
+            let checked = config.check_load(&step.dataset, &step.load);
+            checked.map_err(|error| error.at(format_args!("step {}", position + 1))).under(position).under("steps")?;
         }
         Ok(())
     }

@@ -1,12 +1,12 @@
 //! Turns the files under `config/` into validated definitions.
 
-mod bad_file;
 mod connection;
 mod consistency;
 mod dashboard;
 mod dataset;
 mod engine;
 mod file;
+mod files;
 mod loads;
 mod memory;
 mod model_digest;
@@ -33,6 +33,7 @@ pub(crate) use connection::{Connection, Driver};
 pub(crate) use dashboard::Dashboard;
 pub(crate) use dataset::{Definition, RelationDefinition, USUAL_KEY};
 pub(crate) use engine::{EMBEDDED, EngineSettings};
+pub(crate) use files::{FileKind, FileName};
 pub(crate) use memory::MemoryShares;
 pub(crate) use plan::Plan;
 pub(crate) use proxy::proxy_for;
@@ -42,7 +43,7 @@ pub(crate) use settings::{Auth, Settings};
 pub(crate) use source::{FileFormat, SourceDefinition};
 pub(crate) use trust::https_trust;
 
-use self::bad_file::{BadFile, Kind};
+use self::files::BadFile;
 use crate::model::{DatasetKey, Error, GenerationName, Result, suggest};
 
 /// The folder in a home that holds the catalog and the indexes.
@@ -53,7 +54,9 @@ pub(crate) struct Config {
     pub home: PathBuf,
     /// Differs between readings, so that cached answers do not outlive the config they were made under.
     pub version: u64,
-    pub settings: Settings,
+    pub settings: Arc<Settings>,
+    /// What the three maps below were read from.
+    pub texts: BTreeMap<FileName, String>,
     pub datasets: BTreeMap<DatasetKey, Arc<Definition>>,
     pub plans: BTreeMap<DatasetKey, Plan>,
     pub dashboards: BTreeMap<DatasetKey, Dashboard>,
@@ -86,31 +89,30 @@ impl Config {
         {
             return Ok(found);
         }
-        if let Some(error) = self.misconfiguration(Kind::Plan, key) {
+        if let Some(error) = self.misconfiguration(FileKind::Plan, key) {
             return Err(error);
         }
         let suggestion = suggest(key, self.plans.keys().map(DatasetKey::as_str));
         bail!(UnknownPlan, "there is no plan `{key}`{suggestion}")
     }
 
-    fn misconfiguration(&self, kind: Kind, key: &str) -> Option<Error> {
-        let is_its = |bad: &&BadFile| bad.kind == kind && bad.key.as_ref().is_some_and(|own| own.as_str() == key);
+    fn misconfiguration(&self, kind: FileKind, key: &str) -> Option<Error> {
+        let is_its =
+            |bad: &&BadFile| bad.name.as_ref().is_some_and(|name| name.kind == kind && name.key.as_str() == key);
         let cause = &self.bad_files.iter().find(is_its)?.error;
         Some(fault!(Misconfigured, "{key} is misconfigured, so mend its file and run `liveset reload`: {cause}"))
     }
 
     /// Why the dataset's file is not valid, if it has one that is not.
     pub(crate) fn dataset_misconfiguration(&self, key: &str) -> Option<Error> {
-        self.misconfiguration(Kind::Dataset, key)
+        self.misconfiguration(FileKind::Dataset, key)
     }
 
     /// The key of every dataset that has a file, valid or not.
     pub(crate) fn dataset_keys(&self) -> BTreeSet<&DatasetKey> {
         let mut keys: BTreeSet<&DatasetKey> = self.datasets.keys().collect();
         for bad in &self.bad_files {
-            if bad.kind == Kind::Dataset
-                && let Some(key) = &bad.key
-            {
+            if let Some(FileName { kind: FileKind::Dataset, key }) = &bad.name {
                 keys.insert(key);
             }
         }

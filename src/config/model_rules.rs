@@ -2,17 +2,17 @@
 
 use super::{Config, Definition};
 use crate::model::expression::Written;
-use crate::model::{DatasetKey, Measure, Presentation, Result, find_name, limits, system};
+use crate::model::{DatasetKey, Error, Measure, Presentation, Result, Under, find_name, limits, system};
 
 impl Definition {
     pub(super) fn validate_model(&self, key: &DatasetKey, config: &Config) -> Result<()> {
         if !(1..=12).contains(&self.fiscal_year_start) {
-            bail!(InvalidConfig, "fiscal_year_start is a month, from 1 to 12, and not {}", self.fiscal_year_start);
+            let error =
+                fault!(InvalidConfig, "fiscal_year_start is a month, from 1 to 12, and not {}", self.fiscal_year_start);
+            return Err(error.under("fiscal_year_start"));
         }
         for (name, declaration) in &self.attributes {
-            Presentation::from(&declaration.0)
-                .validate()
-                .map_err(|error| error.at(format_args!("attributes.{name}")))?;
+            Presentation::from(&declaration.0).validate().map_err(|error| in_entry("attributes", name, error))?;
         }
         let computed = parse_all("computed", &self.computed, |computed| {
             Presentation::from(computed).validate()?;
@@ -20,14 +20,15 @@ impl Definition {
         })?;
         refuse_cycles("computed", &computed)?;
         if let Some((name, _)) = self.measures.iter().find(|(name, _)| name.trim().eq_ignore_ascii_case("count")) {
-            bail!(InvalidConfig, "measures.{name}: `count` always counts rows; give the measure another name");
+            let error = fault!(InvalidConfig, "`count` always counts rows; give the measure another name");
+            return Err(in_entry("measures", name, error));
         }
         refuse_cycles("measures", &parse_all("measures", &self.measures, parse_measure)?)?;
-        self.validate_relations(key, config)
+        self.validate_relations(key, config).under("relations")
     }
 
     fn validate_relations(&self, key: &DatasetKey, config: &Config) -> Result<()> {
-        for relation in &self.relations {
+        for (position, relation) in self.relations.iter().enumerate() {
             let place = format!("the relation `{}`", relation.role());
             if self.roles().filter(|role| *role == relation.role()).count() > 1 {
                 bail!(
@@ -40,11 +41,11 @@ impl Definition {
             if config.dataset_misconfiguration(relation.dataset.as_str()).is_some() {
                 continue;
             }
-            let other = config.definition(&relation.dataset).map_err(|error| error.at(&place))?;
+            let other = config.definition(&relation.dataset).map_err(|error| error.at(&place).under(position))?;
             if !other.key_names().is_empty() {
                 let source = other.has_named_sources().then_some(system::SOURCE);
                 let other_key = source.into_iter().chain(other.key_names().iter().map(String::as_str));
-                relation.attributes(other_key).map_err(|error| error.at(&place))?;
+                relation.attributes(other_key).map_err(|error| error.at(&place).under(position))?;
             }
         }
         let lookups = self.lookups.iter().map(|lookup| (&lookup.dataset, &lookup.reverse));
@@ -64,13 +65,17 @@ impl Definition {
     }
 }
 
+fn in_entry(section: &str, name: &str, error: Error) -> Error {
+    error.at(format_args!("{section}.{name}")).under(name).under(section)
+}
+
 fn parse_all<'a, T>(
     section: &str,
     entries: &'a [(String, T)],
     parse: impl Fn(&T) -> Result<Written>,
 ) -> Result<Vec<(&'a str, Written)>> {
     let parse_entry = |(name, entry): &'a (String, T)| {
-        Ok((name.as_str(), parse(entry).map_err(|error| error.at(format_args!("{section}.{name}")))?))
+        Ok((name.as_str(), parse(entry).map_err(|error| in_entry(section, name, error))?))
     };
     entries.iter().map(parse_entry).collect()
 }
@@ -96,7 +101,7 @@ fn refuse_cycles(section: &str, entries: &[(&str, Written)]) -> Result<()> {
     let mut depths = vec![None; entries.len()];
     for position in 0..entries.len() {
         let found = depth_of(position, entries, &mut Vec::new(), &mut depths);
-        found.map_err(|error| error.at(format_args!("{section}.{}", entries[position].0)))?;
+        found.map_err(|error| in_entry(section, entries[position].0, error))?;
     }
     Ok(())
 }

@@ -28,6 +28,9 @@ pub(crate) struct Error {
     /// Its place in the request, such as `["queries", 3, "filter", "amount"]`. Left out where it has none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub path: Vec<PathStep>,
+    /// For a mistake in a file of the config: its line, counted from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
 }
 
 /// A member's name, or a position in a list, counted from 0.
@@ -120,7 +123,7 @@ impl Code {
 
 impl Error {
     pub(crate) fn new(code: Code, message: String) -> Self {
-        Self { code, message, path: Vec::new() }
+        Self { code, message, path: Vec::new(), line: None }
     }
 
     /// Puts the place in front of the message.

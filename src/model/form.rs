@@ -75,10 +75,6 @@ impl Scalar {
 impl<'de> Deserialize<'de> for Scalar {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match Json::deserialize(deserializer)? {
-            // An unquoted TOML date arrives as an object of one string.
-            Json::Object(date) if date.len() == 1 && date.keys().all(|key| key.starts_with("$__toml")) => {
-                Ok(Self(date.into_iter().next().map_or(Json::Null, |(_, text)| text)))
-            }
             Json::Array(_) | Json::Object(_) => Err(de::Error::custom("expected a string, a number or a boolean")),
             value => Ok(Self(value)),
         }

@@ -1,0 +1,100 @@
+//! The files that define datasets, plans and dashboards, as texts.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::file::{self, KeyedFile};
+use crate::model::{DatasetKey, Error, Result};
+
+/// What a file defines. It is spelt as its folder is.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+pub(crate) enum FileKind {
+    #[serde(rename = "datasets")]
+    Dataset,
+    #[serde(rename = "plans")]
+    Plan,
+    #[serde(rename = "dashboards")]
+    Dashboard,
+}
+
+impl FileKind {
+    const ALL: [Self; 3] = [Self::Dataset, Self::Plan, Self::Dashboard];
+
+    fn folder_name(self) -> &'static str {
+        match self {
+            Self::Dataset => "datasets",
+            Self::Plan => "plans",
+            Self::Dashboard => "dashboards",
+        }
+    }
+
+    fn list(self, home: &Path) -> Result<Vec<KeyedFile>> {
+        file::list_folder(&home.join("config").join(self.folder_name()))
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct FileName {
+    pub kind: FileKind,
+    pub key: DatasetKey,
+}
+
+impl std::fmt::Display for FileName {
+    /// Its path from the home.
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "config/{}/{}.toml", self.kind.folder_name(), self.key)
+    }
+}
+
+impl FileName {
+    pub(crate) fn usual_path(&self, home: &Path) -> PathBuf {
+        home.join(self.to_string())
+    }
+
+    /// Where it is, if it exists. Its extension may be in capitals.
+    pub(crate) fn find(&self, home: &Path) -> Result<Option<PathBuf>> {
+        let found = self.kind.list(home)?.into_iter().find(|file| file.key.as_ref() == Ok(&self.key));
+        Ok(found.map(|file| file.path))
+    }
+}
+
+/// A file that is not valid.
+pub(crate) struct BadFile {
+    /// `None` if the file's name is no valid key.
+    pub name: Option<FileName>,
+    pub error: Error,
+}
+
+#[derive(Default)]
+pub(crate) struct ConfigFiles {
+    pub texts: BTreeMap<FileName, String>,
+    pub(super) unreadable: Vec<BadFile>,
+}
+
+impl ConfigFiles {
+    pub(crate) fn read(home: &Path) -> Result<Self> {
+        let mut files = Self::default();
+        for kind in FileKind::ALL {
+            for KeyedFile { path, key } in kind.list(home)? {
+                match (key.map(|key| FileName { kind, key }), file::read_text(&path)) {
+                    (Ok(name), Ok(text)) => drop(files.texts.insert(name, text)),
+                    (Ok(name), Err(error)) => files.unreadable.push(BadFile { name: Some(name), error }),
+                    (Err(error), _) => files.unreadable.push(BadFile { name: None, error }),
+                }
+            }
+        }
+        Ok(files)
+    }
+
+    /// Gives one file another text, or with `None` leaves it out.
+    pub(crate) fn replace(&mut self, name: &FileName, text: Option<String>) {
+        self.unreadable.retain(|bad| bad.name.as_ref() != Some(name));
+        match text {
+            Some(text) => self.texts.insert(name.clone(), text),
+            None => self.texts.remove(name),
+        };
+    }
+}
