@@ -1,12 +1,10 @@
-//! What the settings of a definition, a plan or a dashboard ask of each other, and of the rest of the config.
+//! What the settings of a definition or a plan ask of each other, and of the rest of the config.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::connection::Connection;
-use super::dashboard::{Tile, TileType};
 use super::plan::PlanStep;
-use super::{Config, Dashboard, Definition, Operation, Plan, RuleTrigger, SourceDefinition};
-use crate::model::filter::Condition;
+use super::{Config, Definition, Operation, Plan, RuleTrigger, SourceDefinition};
 use crate::model::{Code, DatasetKey, Result, Scalar, Time, Under, suggest, system};
 
 const SOURCE_NAME_CHARS: usize = 100;
@@ -138,42 +136,6 @@ impl Plan {
             }
             let checked = config.check_load(&step.dataset, &step.load);
             checked.map_err(|error| error.at(format_args!("step {}", position + 1))).under(position).under("steps")?;
-        }
-        Ok(())
-    }
-}
-
-impl Dashboard {
-    pub(super) fn validate(&self, config: &Config) -> Result<()> {
-        if config.dataset_misconfiguration(self.dataset.as_str()).is_none() {
-            config.definition(&self.dataset)?;
-        }
-        if let Some(filter) = &self.filter {
-            Condition::parse(filter)?;
-        }
-        for (number, tile) in (1..).zip(&self.tiles) {
-            if let Err(problem) = tile.validate() {
-                bail!(InvalidConfig, "tile {number}: {problem}");
-            }
-        }
-        Ok(())
-    }
-}
-
-impl Tile {
-    fn validate(&self) -> Result<()> {
-        match self.kind {
-            TileType::Chart if self.by.is_none() => bail!(InvalidConfig, "a chart needs `by`"),
-            TileType::Facet if self.attribute.is_none() => bail!(InvalidConfig, "a facet needs `attribute`"),
-            _ => {}
-        }
-        if let Some(width) = self.width
-            && !(1..=12).contains(&width)
-        {
-            bail!(InvalidConfig, "`width` is 1 to 12");
-        }
-        if let Some(filter) = &self.filter {
-            Condition::parse(filter)?;
         }
         Ok(())
     }

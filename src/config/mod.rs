@@ -33,7 +33,7 @@ pub(crate) use connection::{Connection, Driver};
 pub(crate) use dashboard::Dashboard;
 pub(crate) use dataset::{Definition, RelationDefinition, USUAL_KEY};
 pub(crate) use engine::{EMBEDDED, EngineSettings};
-pub(crate) use files::{FileKind, FileName};
+pub(crate) use files::{ConfigFiles, FileKind, FileName};
 pub(crate) use memory::MemoryShares;
 pub(crate) use plan::Plan;
 pub(crate) use proxy::proxy_for;

@@ -48,11 +48,20 @@ impl Config {
             }
         }
         for (key, dashboard) in config.parse::<Dashboard>(FileKind::Dashboard) {
-            if config.accepts(FileKind::Dashboard, &key, dashboard.validate(&config)) {
+            let valid = dashboard.validate(|dataset| config.check_has_file(dataset));
+            if config.accepts(FileKind::Dashboard, &key, valid) {
                 config.dashboards.insert(key, dashboard);
             }
         }
         config
+    }
+
+    /// The file need not be valid.
+    fn check_has_file(&self, dataset: &DatasetKey) -> Result<()> {
+        if self.dataset_misconfiguration(dataset.as_str()).is_none() {
+            self.definition(dataset)?;
+        }
+        Ok(())
     }
 
     fn read_datasets(&mut self) {
