@@ -143,6 +143,15 @@ pub(super) enum Command {
         #[command(flatten)]
         wait: Wait,
     },
+    /// Change a dataset's toggles in its file, and put them in force
+    #[command(after_help = "Example:\n  liveset set invoices online=false keep=3")]
+    Set {
+        /// The dataset
+        key: DatasetKey,
+        /// online, cache or enabled with true or false, or keep with a number; no value gives the default
+        #[arg(required = true, value_name = "NAME=VALUE", value_parser = parse_assignment)]
+        settings: Vec<Assignment>,
+    },
     /// Make the server read its config again
     Reload,
     /// Verify the config, the sources and every checksum

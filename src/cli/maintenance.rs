@@ -1,29 +1,43 @@
-//! `liveset reload` and `liveset restore`.
+//! `liveset reload`, `liveset set` and `liveset restore`.
 
 use std::path::Path;
 
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
-use super::arguments::Global;
+use super::arguments::{Assignment, Global};
 use super::client::Client;
 use super::output::{items, say, text};
 use crate::config::Config;
-use crate::model::Result;
+use crate::model::{DatasetKey, Result};
 
 pub(super) fn reload(client: &Client) -> Result<()> {
     let answer = client.send("POST", "/config/reload", &json!({}))?;
-    client.show(&answer, || {
-        let mut report = if client.is_in_process() {
-            "The config is valid. No server is running.".to_owned()
-        } else {
-            "The server has read the config again.".to_owned()
-        };
-        for warning in items(&answer["warnings"]) {
-            report += &format!("\nwarning: {}", text(warning));
-        }
-        report
-    });
+    let outcome = if client.is_in_process() {
+        "The config is valid. No server is running."
+    } else {
+        "The server has read the config again."
+    };
+    client.show(&answer, || with_warnings(outcome, &answer));
     Ok(())
+}
+
+pub(super) fn set(client: &Client, key: &DatasetKey, settings: Vec<Assignment>) -> Result<()> {
+    let mut body = json!({});
+    for Assignment { name, value } in settings {
+        let value = value.trim().to_lowercase();
+        body[name] = if value.is_empty() { Json::Null } else { value.parse().unwrap_or(Json::String(value)) };
+    }
+    let answer = client.send("PATCH", &format!("/datasets/{key}/settings"), &body)?;
+    client.show(&answer, || with_warnings(&format!("Wrote config/datasets/{key}.toml, which is in force."), &answer));
+    Ok(())
+}
+
+fn with_warnings(outcome: &str, answer: &Json) -> String {
+    let mut report = outcome.to_owned();
+    for warning in items(&answer["warnings"]) {
+        report += &format!("\nwarning: {}", text(warning));
+    }
+    report
 }
 
 pub(super) fn restore(global: &Global, backup: Option<&Path>) -> Result<()> {

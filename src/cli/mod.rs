@@ -73,6 +73,7 @@ fn dispatch(mut global: Global, command: Command) -> Result<Outcome> {
         Command::Run { plan, pause: true, .. } => plans::pause(&client()?, &plan)?,
         Command::Run { plan, resume: true, .. } => plans::resume(&client()?, &plan)?,
         Command::Run { plan, wait, .. } => return plans::run(&client()?, &plan, &wait),
+        Command::Set { key, settings } => maintenance::set(&client()?, &key, settings)?,
         Command::Reload => maintenance::reload(&client()?)?,
         Command::Check => return Ok(check::check(&read_config(&global.home)?.into(), &global)),
         Command::Restore { backup } => maintenance::restore(&global, backup.as_deref())?,

@@ -62,3 +62,22 @@ impl Config {
         reverses
     }
 }
+
+impl Config {
+    /// The datasets that lookups and relations join to this one, in either direction and at any distance.
+    pub(crate) fn connected_to<'a>(&'a self, dataset: &'a DatasetKey) -> Vec<&'a DatasetKey> {
+        let mut found = vec![dataset];
+        let mut next = 0;
+        while let Some(&near) = found.get(next) {
+            for (key, definition) in &self.datasets {
+                let is_joined =
+                    definition.leads_to(near) || self.datasets.get(near).is_some_and(|own| own.leads_to(key));
+                if is_joined && !found.contains(&key) {
+                    found.push(key);
+                }
+            }
+            next += 1;
+        }
+        found
+    }
+}

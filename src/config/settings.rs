@@ -102,6 +102,8 @@ pub(crate) struct Server {
     pub check_interval: Span,
     /// How long a cursor's generation stays readable after the cursor was last used.
     pub cursor_lifetime: Span,
+    /// Whether a request may change which files, tables and SQL a dataset reads.
+    pub edit_sources: bool,
 }
 
 impl Default for Server {
@@ -116,6 +118,7 @@ impl Default for Server {
             job_history: 2_000,
             check_interval: Span::seconds(30),
             cursor_lifetime: Span::seconds(300),
+            edit_sources: false,
         }
     }
 }

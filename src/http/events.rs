@@ -9,11 +9,12 @@ use futures_util::{StreamExt, stream};
 use serde_json::json;
 
 use super::State;
+use crate::config::Config;
 use crate::live::Caller;
 use crate::load::Event;
-use crate::model::Result;
+use crate::model::{GenerationName, Result};
 
-fn visible(event: &Event, caller: &Caller) -> Vec<sse::Event> {
+fn visible(event: &Event, caller: &Caller, config: &Config) -> Vec<sse::Event> {
     let named = |name: &str, data: String| sse::Event::default().event(name).data(data);
     let may_read = |dataset: &str| caller.row_filter(dataset).is_ok();
     match event {
@@ -34,11 +35,18 @@ fn visible(event: &Event, caller: &Caller) -> Vec<sse::Event> {
         Event::Condition { dataset } if may_read(dataset.as_str()) => {
             vec![named("condition", json!({"dataset": dataset}).to_string())]
         }
-        Event::Swap { .. } | Event::Condition { .. } | Event::Stopping => Vec::new(),
+        Event::Swap { generation: GenerationName { dataset, .. } } | Event::Condition { dataset } => {
+            // A lookup or a grant's filter may read a dataset that the caller may not, so its name is left out.
+            let affected = config.connected_to(dataset).into_iter().filter(|other| may_read(other.as_str()));
+            affected.map(|other| named("related", json!({"dataset": other}).to_string())).collect()
+        }
+        Event::Config => vec![named("config", "{}".to_owned())],
+        Event::Stopping => Vec::new(),
     }
 }
 
-/// Follow jobs and swaps: the events `job` (for admins), `progress`, `swap` and `condition` (damaged or mended).
+/// Follow jobs and swaps: the events `job` (for admins), `progress`, `swap`, `condition` (damaged or mended), `config`,
+/// and `related`, for a change in a dataset that the caller may not read but that one of theirs may depend on.
 #[utoipa::path(get, path = "/events", operation_id = "events", responses((status = 200, body = String, content_type = "text/event-stream")))]
 pub(super) async fn stream(app: State, _: Caller, headers: HeaderMap) -> Result<Response> {
     let pass = app.event_streams.enter(stream_limit(), "event streams (half of the limit on open files)")?;
@@ -47,7 +55,8 @@ pub(super) async fn stream(app: State, _: Caller, headers: HeaderMap) -> Result<
         let event = events.recv().await.ok().filter(|event| !matches!(event, Event::Stopping))?;
         // A token may expire, or be withdrawn, while its stream is open.
         let caller = app.caller(&headers).ok()?;
-        Some((stream::iter(visible(&event, &caller)), (events, app, headers)))
+        let config = app.service.live.config();
+        Some((stream::iter(visible(&event, &caller, &config)), (events, app, headers)))
     });
     let events = stream::iter([sse::Event::default().comment("connected")]).chain(events.flatten());
     let events = events.map(move |event| {

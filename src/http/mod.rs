@@ -1,6 +1,7 @@
 //! The HTTP API: a thin edge over `live` and `load`.
 
 mod auth;
+mod config;
 mod datasets;
 mod events;
 mod exports;

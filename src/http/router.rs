@@ -9,7 +9,8 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::{
-    App, datasets, events, exports, flat, guard, instantsearch, jobs, last_runs, loads, openapi, plans, queries, system,
+    App, config, datasets, events, exports, flat, guard, instantsearch, jobs, last_runs, loads, openapi, plans,
+    queries, system,
 };
 use crate::load::Service;
 use crate::model::Error;
@@ -38,7 +39,9 @@ pub(crate) fn router(service: Arc<Service>, in_process: bool) -> Router {
         .routes(routes!(jobs::publish))
         .routes(routes!(jobs::resume))
         .routes(routes!(events::stream))
-        .routes(routes!(system::reload))
+        .routes(routes!(config::reload))
+        .routes(routes!(config::show, config::write, config::remove))
+        .routes(routes!(config::change_settings))
         .routes(routes!(system::mend))
         .routes(routes!(system::session))
         .routes(routes!(system::dashboards));

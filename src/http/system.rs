@@ -112,24 +112,6 @@ pub(super) async fn dashboards(app: State, caller: Caller) -> Response {
     })
 }
 
-#[derive(Serialize, ToSchema)]
-struct Reloaded {
-    datasets: Vec<DatasetKey>,
-    plans: Vec<DatasetKey>,
-    warnings: Vec<String>,
-}
-
-/// Read the config again. A broken one is refused, and the old one stays.
-#[utoipa::path(post, path = "/config/reload", responses((status = 200, body = Reloaded)))]
-pub(super) async fn reload(app: State, _: Admin, _: Params<Nothing>, _: Json<Nothing>) -> Result<Response> {
-    let config = blocking(|| app.service.config.reload())?;
-    Ok(json(&Reloaded {
-        datasets: config.datasets.keys().cloned().collect(),
-        plans: config.plans.keys().cloned().collect(),
-        warnings: blocking(|| [app.service.config.warnings(), app.service.store.undefined_datasets()].concat()),
-    }))
-}
-
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Suspects {

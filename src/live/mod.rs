@@ -40,7 +40,7 @@ pub(crate) use dashboards::dashboard_mistakes;
 pub(crate) use description::Model;
 pub(crate) use json::{AnswerJson, Columns, CompleteAnswer};
 pub(crate) use metrics::Metrics;
-pub(crate) use model_check::{ModelMistake, model_mistakes, model_warnings};
+pub(crate) use model_check::{ModelMistake, model_mistakes, model_warnings, new_model_mistakes};
 use parking_lot::RwLock;
 pub(crate) use prepared::Prepared;
 pub(crate) use snapshot::Snapshot;

@@ -29,7 +29,7 @@ impl ModelMistake {
         mistakes.min_by_key(|mistake| mistake.error.message.len())
     }
 
-    pub(crate) fn is_same_part(&self, other: &Self) -> bool {
+    fn is_same_part(&self, other: &Self) -> bool {
         self.dataset == other.dataset && self.part == other.part
     }
 }
@@ -65,6 +65,16 @@ pub(crate) fn model_mistakes(snapshot: &Arc<Snapshot>) -> Vec<ModelMistake> {
                 mistakes.push(ModelMistake { dataset: dataset.clone(), part, error, datasets });
             }
         }
+    }
+    mistakes
+}
+
+/// Those of `after` in parts that have none in `before`.
+pub(crate) fn new_model_mistakes(before: &Arc<Snapshot>, after: Snapshot) -> Vec<ModelMistake> {
+    let mut mistakes = model_mistakes(&Arc::new(after));
+    if !mistakes.is_empty() {
+        let known = model_mistakes(before);
+        mistakes.retain(|mistake| !known.iter().any(|known| known.is_same_part(mistake)));
     }
     mistakes
 }

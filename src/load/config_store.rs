@@ -1,44 +1,67 @@
-//! Puts a changed config in force.
+//! Puts a changed config in force, and writes the change of one file.
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::config::Config;
-use crate::live::{Live, ModelMistake, Snapshot, dashboard_mistakes, model_mistakes, model_warnings};
-use crate::model::{DatasetKey, Recipe, Result};
+use super::config_edit::{Edit, refuse_new_sources, write_file};
+use super::events::{Event, Events};
+use crate::config::{Config, ConfigFiles, FileKind, FileName, Settings};
+use crate::live::{
+    Live, ModelMistake, Snapshot, dashboard_mistakes, model_mistakes, model_warnings, new_model_mistakes,
+};
+use crate::model::{DatasetKey, Error, Recipe, Result};
 
 pub(crate) struct ConfigStore {
     /// Its snapshot holds the config in force, so that a query sees one config with its generations.
     live: Arc<Live>,
+    events: Events,
     /// Held from reading the config until it is in force, so that an older reading never replaces a newer one.
     reloading: Mutex<()>,
 }
 
 impl ConfigStore {
-    pub(super) fn new(live: Arc<Live>) -> Self {
-        Self { live, reloading: Mutex::default() }
+    pub(super) fn new(live: Arc<Live>, events: Events) -> Self {
+        Self { live, events, reloading: Mutex::default() }
     }
 
     /// Reads the config again. A broken one is refused, and the old one stays.
     pub(crate) fn reload(&self) -> Result<Arc<Config>> {
         let _one_at_a_time = self.reloading.lock();
+        let config = Arc::new(Config::read(&self.live.config().home)?);
+        self.check_successor(&config, None)?;
+        self.put_in_force(config.clone());
+        Ok(config)
+    }
+
+    /// Tries the edit with the other files as they are on disk. It is then written and in force, or nothing changes.
+    /// Gives the file's new text.
+    pub(crate) fn edit(&self, name: &FileName, edit: &Edit) -> Result<Option<String>> {
+        let _one_at_a_time = self.reloading.lock();
         let old = self.live.config();
-        let config = Arc::new(Config::read(&old.home)?);
-        if old.settings.auth.is_some() && config.settings.auth.is_none() {
-            bail!(
-                InvalidConfig,
-                "[auth] was removed, which would open the server to everyone; restart the server to do that"
-            );
+        let mut files = ConfigFiles::read(&old.home)?;
+        let old_text = files.texts.get(name).cloned();
+        let text = edit.apply(name, &old.home)?;
+        files.replace(name, text.clone());
+        let config = Arc::new(Config::of(&old.home, Arc::new(Settings::read(&old.home)?), files));
+        refuse_bad_files(&config, &old, name)?;
+        if name.kind == FileKind::Dataset && !old.settings.server.edit_sources {
+            refuse_new_sources(&config, &old, &name.key, old_text.as_deref())?;
         }
-        self.refuse_new_model_mistakes(&config)?;
+        self.check_successor(&config, Some(name))?;
+        write_file(name, &old.home, text.as_deref())?;
+        self.put_in_force(config);
+        Ok(text)
+    }
+
+    fn put_in_force(&self, config: Arc<Config>) {
         self.live.engines.configure(&config);
-        self.live.change(|snapshot| snapshot.config = config.clone());
+        self.live.change(|snapshot| snapshot.config = config);
+        self.events.send(Event::Config);
         for warning in self.warnings() {
             tracing::warn!("{warning}");
         }
         tracing::info!("config reloaded");
-        Ok(config)
     }
 
     /// All that is doubtful or mistaken in the config that is in force.
@@ -52,22 +75,38 @@ impl ConfigStore {
 
     /// A mistake that the config in force has too does not hold up other changes. Nor does one in a dataset whose
     /// source changes with it, since the column that it misses may come with the next load.
-    fn refuse_new_model_mistakes(&self, config: &Arc<Config>) -> Result<()> {
+    fn check_successor(&self, config: &Arc<Config>, edited: Option<&FileName>) -> Result<()> {
         let before = self.live.snapshot();
-        let mut mistakes = model_mistakes(&Arc::new(Snapshot { config: config.clone(), ..Snapshot::clone(&before) }));
+        if before.config.settings.auth.is_some() && config.settings.auth.is_none() {
+            bail!(
+                InvalidConfig,
+                "[auth] was removed, which would open the server to everyone; restart the server to do that"
+            );
+        }
+        let mut mistakes = new_model_mistakes(&before, Snapshot { config: config.clone(), ..Snapshot::clone(&before) });
         mistakes.retain(|mistake| {
             mistake.datasets.iter().all(|dataset| recipes(config, dataset) == recipes(&before.config, dataset))
         });
-        if mistakes.is_empty() {
-            return Ok(());
+        let Some(mistake) = ModelMistake::plainest(mistakes.iter()) else { return Ok(()) };
+        let error = fault!(InvalidConfig, "{mistake}");
+        match (edited, mistake.part.split_once('.')) {
+            (Some(name), Some((section, entry))) if name.kind == FileKind::Dataset && name.key == mistake.dataset => {
+                Err(config.with_line(name, error.under(entry).under(section)))
+            }
+            _ => Err(error),
         }
-        let known = model_mistakes(&before);
-        match ModelMistake::plainest(
-            mistakes.iter().filter(|mistake| !known.iter().any(|known| known.is_same_part(mistake))),
-        ) {
-            Some(mistake) => bail!(InvalidConfig, "{mistake}"),
-            None => Ok(()),
-        }
+    }
+}
+
+/// Another file that is bad already does not hold up the edit, or two such files could never be mended.
+fn refuse_bad_files(config: &Config, old: &Config, edited: &FileName) -> Result<()> {
+    if let Some(bad) = config.bad_files.iter().find(|bad| bad.name.as_ref() == Some(edited)) {
+        return Err(bad.error.clone());
+    }
+    match config.bad_files.iter().find(|bad| old.bad_files.iter().all(|known| known.name != bad.name)) {
+        // Its line is not one of the edited file.
+        Some(bad) => Err(Error { line: None, ..bad.error.clone() }),
+        None => Ok(()),
     }
 }
 

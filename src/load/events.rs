@@ -25,6 +25,8 @@ pub(crate) enum Event {
     Condition {
         dataset: DatasetKey,
     },
+    /// Another config is in force.
+    Config,
     Stopping,
 }
 

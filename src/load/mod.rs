@@ -13,6 +13,7 @@
 
 mod background_check;
 mod build;
+mod config_edit;
 mod config_store;
 mod duties;
 mod events;
@@ -31,6 +32,7 @@ mod task;
 mod verify;
 mod workspace;
 
+pub(crate) use config_edit::{Change, Edit, Expected, text_on_disk, version_of};
 pub(crate) use duties::run_duties;
 pub(crate) use events::Event;
 pub(crate) use executor::probe;

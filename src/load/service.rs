@@ -54,7 +54,7 @@ impl Service {
         let pipeline = Pipeline { live: live.clone(), store: store.clone(), events: events.clone(), process };
         let scheduler = Arc::new(Scheduler::new(pipeline));
         let plans = Plans::new(live.clone(), scheduler.clone());
-        let config = ConfigStore::new(live.clone());
+        let config = ConfigStore::new(live.clone(), events.clone());
         let service = Self { live, store, scheduler, plans, config, events, lock };
         match service.recover() {
             Err(error) if error.code == Code::StorageFailed => {

@@ -73,6 +73,8 @@ pub(crate) enum Code {
     MethodNotAllowed,
     Conflict,
     GenerationGone,
+    PreconditionFailed,
+    PreconditionRequired,
     TooLarge,
     TooManyRequests,
     DatasetOffline,
@@ -112,7 +114,9 @@ impl Code {
             MethodNotAllowed => 405,
             Conflict | SchemaChanged | CheckFailed | Held | OrphanedFacts | Cancelled | Superseded | HomeInUse => 409,
             GenerationGone => 410,
+            PreconditionFailed => 412,
             TooLarge => 413,
+            PreconditionRequired => 428,
             TooManyRequests => 429,
             DatasetOffline | DatasetEmpty | Misconfigured | QueryTimeout | EngineUnavailable | ShuttingDown
             | SourceFailed | Interrupted | OutcomeUnknown | StorageFailed | Damaged => 503,

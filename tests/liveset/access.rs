@@ -47,6 +47,10 @@ fn every_route_admits_exactly_the_callers_that_it_should() {
             Admin,
             "GET jobs, GET jobs/{id}, GET jobs/{id}/changes, POST jobs/{id}/cancel, POST jobs/{id}/publish, POST jobs/{id}/resume, POST config/reload, POST mend",
         ),
+        (
+            Admin,
+            "GET config/{kind}/{key}, PUT config/{kind}/{key}, DELETE config/{kind}/{key}, PATCH datasets/{key}/settings",
+        ),
         (Admin, "GET plans, POST plans/{key}/runs, POST plans/{key}/pause, POST plans/{key}/resume"),
     ];
     let routes: Vec<(Least, &str)> =
@@ -104,7 +108,7 @@ fn every_route_admits_exactly_the_callers_that_it_should() {
         {
             let status = server
                 .with("authorization", token)
-                .send(method, &path.replace("{key}", "d").replace("{id}", "1"), body)
+                .send(method, &path.replace("{key}", "d").replace("{id}", "1").replace("{kind}", "plans"), body)
                 .status;
             let expected = if level >= least { None } else { Some(if level == Anyone { 401 } else { 403 }) };
             assert_eq!(
@@ -168,7 +172,7 @@ pub fn a_row_filter_holds_on_every_way_to_the_data() {
     let lines = BufReader::new(stream.into_body().into_reader()).lines().map(Result::unwrap);
     let events: Vec<String> = lines.take_while(|line| !line.contains("orders-6")).collect();
     assert!(
-        events.contains(&"event: progress".to_owned())
+        ["progress", "related"].iter().all(|name| events.contains(&format!("event: {name}")))
             && !events.iter().any(|line| line.contains("customers") || line.contains("job")),
         "{events:?}"
     );

@@ -8,6 +8,7 @@ mod clients;
 mod commands;
 mod compatibility;
 mod computed;
+mod config_files;
 mod connections;
 mod crashes;
 mod databases;

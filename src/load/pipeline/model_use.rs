@@ -1,8 +1,6 @@
 //! Finds the computed attributes, measures and relations that a job's generations would break.
 
-use std::sync::Arc;
-
-use crate::live::{ModelMistake, model_mistakes};
+use crate::live::{ModelMistake, new_model_mistakes};
 use crate::load::workspace::Workspace;
 use crate::model::{Attribute, DatasetKey, JobRequest, Schema};
 
@@ -15,12 +13,7 @@ pub(super) fn judge(workspace: &mut Workspace, request: &JobRequest) {
     {
         return;
     }
-    let mut mistakes = model_mistakes(&Arc::new(before.with(&incoming)));
-    if mistakes.is_empty() {
-        return;
-    }
-    let known = model_mistakes(&before);
-    mistakes.retain(|mistake| !known.iter().any(|known| known.is_same_part(mistake)));
+    let mistakes = new_model_mistakes(&before, before.with(&incoming));
     let mut broken = Vec::new();
     for mistake in mistakes {
         let is_forced =
