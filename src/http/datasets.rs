@@ -139,6 +139,15 @@ struct Disk {
 #[derive(Serialize, ToSchema)]
 struct Datasets {
     datasets: Vec<Dataset>,
+    /// Those that are granted, but with a row filter that cannot be applied.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    refused: Vec<Refused>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Refused {
+    key: DatasetKey,
+    error: Error,
 }
 
 fn attributes(schema: &Schema, definition: Option<&Definition>) -> Vec<Attribute> {
@@ -338,21 +347,19 @@ fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> 
 #[utoipa::path(get, path = "/datasets", operation_id = "datasets", responses((status = 200, body = Datasets)))]
 pub(super) async fn list(app: State, caller: Caller) -> Result<Response> {
     let snapshot = app.service.live.snapshot();
-    let datasets = blocking(|| describe_readable(&app, &snapshot, &caller))?;
-    Ok(json(&Datasets { datasets }))
+    Ok(json(&blocking(|| describe_readable(&app, &snapshot, &caller))?))
 }
 
-fn describe_readable(app: &App, snapshot: &Arc<Snapshot>, caller: &Caller) -> Result<Vec<Dataset>> {
-    let mut datasets = Vec::new();
-    for key in snapshot.config.dataset_keys() {
+fn describe_readable(app: &App, snapshot: &Arc<Snapshot>, caller: &Caller) -> Result<Datasets> {
+    let mut list = Datasets { datasets: Vec::new(), refused: Vec::new() };
+    for key in snapshot.config.dataset_keys().into_iter().filter(|key| caller.row_filter(key.as_str()).is_ok()) {
         match describe(app, snapshot, key.as_str(), caller) {
-            Ok(dataset) => datasets.push(dataset),
-            // There is no grant, or one that no longer fits the dataset. The dataset's own routes say which.
-            Err(error) if error.code == Code::Forbidden => {}
+            Ok(dataset) => list.datasets.push(dataset),
+            Err(error) if error.code == Code::Forbidden => list.refused.push(Refused { key: key.clone(), error }),
             Err(error) => return Err(error),
         }
     }
-    Ok(datasets)
+    Ok(list)
 }
 
 /// Describe a dataset.

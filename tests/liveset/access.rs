@@ -214,6 +214,7 @@ fn a_grant_that_no_longer_fits_hides_only_its_own_dataset() {
         let reader = server.with("authorization", &granted(json!({"customers": {}, "orders": unfit})));
         assert_eq!(each(&reader.get("datasets").ok()["datasets"], "key"), json!(["customers"]), "{unfit}");
         assert_refused!(reader.get("datasets/orders"), 403, "row filter");
+        assert_eq!(each(&reader.get("datasets").ok()["refused"], "key"), json!(["orders"]));
     }
 }
 
