@@ -68,6 +68,9 @@ mod shapes {
         #[schema(value_type = Vec<Object>)]
         rows: Vec<Json>,
         cursor: Option<String>,
+        /// For updated rows: each as it was.
+        #[schema(value_type = Option<Vec<Object>>)]
+        previous: Option<Vec<Json>>,
     }
 }
 pub(super) use shapes::{Answer, Answers, Changes};

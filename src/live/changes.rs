@@ -1,6 +1,7 @@
 //! The rows that a job changed, found by comparing its generation with the one before.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -8,9 +9,9 @@ use utoipa::ToSchema;
 use super::Live;
 use super::access::Caller;
 use super::answer::{Column, Table};
-use super::json::{AnswerJson, encode_page};
+use super::json::{AnswerJson, encode_changes};
 use super::leases::Reading;
-use super::names::Context;
+use super::names::{Context, Names};
 use super::pinning::{Pinned, Pinning};
 use crate::engine::{Generation, RowId, Stored};
 use crate::model::scan::{Field, Predicate};
@@ -32,7 +33,7 @@ enum InOther {
 }
 
 impl Live {
-    /// One page as JSON. Deleted rows are shown as they were, the others as they became.
+    /// One page as JSON. Deleted rows are shown as they were, the others as they became, and updated ones both ways.
     pub(crate) fn changes(
         &self,
         job: &Job,
@@ -43,7 +44,7 @@ impl Live {
         budget: &Budget,
     ) -> Result<AnswerJson> {
         let Some(name) = &load.generation else {
-            return encode_page(&Table::new(Vec::new(), 0, Vec::new()), None, budget);
+            return encode_changes(&Table::new(Vec::new(), 0, Vec::new()), None, None, budget);
         };
         let snapshot = self.snapshot();
         let pinning = Pinning { live: self, snapshot: &snapshot, caller };
@@ -62,21 +63,34 @@ impl Live {
             Some(before) if kind == ChangeKind::Deleted => before,
             _ => &after,
         };
-        let pinned = Pinned::among_live(shown.clone(), &snapshot);
-        let context = Context::new(&pinned, caller, budget, Time::now());
-        let names = context.names();
-        let mut columns = Vec::new();
-        let mut fields = Vec::new();
-        for name in names.stored_names() {
-            let field = names.field(&name)?;
-            columns.push(Column::showing(name, &field));
-            fields.push(field);
-        }
+        let read = |generation: &Arc<Generation>, ids: &[RowId]| {
+            let pinned = Pinned::among_live(generation.clone(), &snapshot);
+            stored_values(&Context::new(&pinned, caller, budget, Time::now()).names(), ids)
+        };
         let end = positions.end.min(ids.len());
-        let rows = shown.values(&ids[positions.start.min(end)..end], &fields, usize::MAX, budget)?;
+        let page_ids = &ids[positions.start.min(end)..end];
+        let page = Table { total: ids.len() as u64, ..read(shown, page_ids)? };
+        let mut previous = None;
+        if let Some(before) = before.as_ref().filter(|_| kind == ChangeKind::Updated && !page_ids.is_empty()) {
+            let old_ids: Vec<RowId> =
+                counterparts(&after, page_ids, before)?.iter().flatten().map(|row| row.id).collect();
+            previous = Some(read(before, &old_ids)?);
+        }
         let cursor = if end < ids.len() && !positions.is_empty() { Some(end.to_string()) } else { None };
-        encode_page(&Table::new(columns, ids.len() as u64, rows), cursor.as_deref(), budget)
+        encode_changes(&page, previous.as_ref(), cursor.as_deref(), budget)
     }
+}
+
+fn stored_values(names: &Names, ids: &[RowId]) -> Result<Table> {
+    let mut columns = Vec::new();
+    let mut fields = Vec::new();
+    for name in names.stored_names() {
+        let field = names.field(&name)?;
+        columns.push(Column::showing(name, &field));
+        fields.push(field);
+    }
+    let rows = names.generation.values(ids, &fields, usize::MAX, names.context.budget)?;
+    Ok(Table::new(columns, ids.len() as u64, rows))
 }
 
 /// Rows of `before` for deleted ones, and of `after` for the others.

@@ -88,11 +88,20 @@ impl EncodedAnswer {
     }
 }
 
-/// An object of `total`, `rows` and `cursor` alone.
-pub(super) fn encode_page(page: &Table, cursor: Option<&str>, budget: &Budget) -> Result<AnswerJson> {
+/// An object of `total`, `rows`, `cursor` and perhaps `previous`.
+pub(super) fn encode_changes(
+    page: &Table,
+    previous: Option<&Table>,
+    cursor: Option<&str>,
+    budget: &Budget,
+) -> Result<AnswerJson> {
     let mut encoder = Encoder::new(Numbers::Number, budget);
     encoder.out.push(b'{');
     encoder.page(page, cursor)?;
+    if let Some(previous) = previous {
+        encoder.out.extend(br#","previous":"#);
+        encoder.rows(previous)?;
+    }
     encoder.out.push(b'}');
     Ok(Charged::new(encoder.out, encoder.meter.into_reservation()))
 }
