@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use axum::response::Response;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -142,14 +143,16 @@ pub(super) struct LastRunEdit {
 pub(super) struct Edited {
     /// Absent: every source.
     source: Option<String>,
-    /// It always waits.
+    /// Answer 202 with the job at once, so that it can be cancelled while it waits.
+    queue: Option<bool>,
+    /// It changes nothing.
     #[serde(rename = "wait")]
     #[param(ignore)]
     _wait: Option<bool>,
 }
 
 /// Set a last run back, or clear it. Waits for the dataset's earlier jobs.
-#[utoipa::path(put, path = "/datasets/{key}/last-runs", params(("key" = String, Path), Edited), request_body = LastRunEdit, responses((status = 200, body = LastRuns)))]
+#[utoipa::path(put, path = "/datasets/{key}/last-runs", params(("key" = String, Path), Edited), request_body = LastRunEdit, responses((status = 200, body = LastRuns), (status = 202, body = model::JobView)))]
 pub(super) async fn edit_last_run(
     app: State,
     admin: Admin,
@@ -178,6 +181,9 @@ pub(super) async fn edit_last_run(
             &admin.submitter(),
         )
     })?;
+    if edited.queue == Some(true) {
+        return Ok((StatusCode::ACCEPTED, json(&submitted.job.view())).into_response());
+    }
     let job = app.awaited(submitted.job, Wait { wait: Some(true), timeout: None }.limit()?).await?;
     match job.state {
         JobState::Succeeded => describe(&app, &dataset, source.as_deref(), edit.identifier.as_ref(), None),
