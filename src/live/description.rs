@@ -7,6 +7,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::access::Caller;
+use super::measure_conditions::MeasureConditions;
 use super::model_check::kind_of_measure;
 use super::names::{Context, Names};
 use super::pinning::Pinned;
@@ -34,6 +35,9 @@ pub(crate) struct Defined {
     kind: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     per: Vec<String>,
+    /// For a measure that counts only some rows: which, as `$expr` takes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    condition: Option<String>,
     #[serde(flatten)]
     presentation: Presentation,
     /// Why it cannot be used.
@@ -65,10 +69,12 @@ impl Model {
             let kind = kind_by(&|names| Ok(names.field(name)?.kind));
             model.computed.extend(Defined::new(name, &computed.expr, computed.into(), kind));
         }
+        let mut conditions = MeasureConditions::new(&definition.measures);
         for entry @ (name, measure) in &definition.measures {
             let defined =
                 Defined::new(name, &measure.expr, measure.into(), kind_by(&|names| kind_of_measure(names, entry)));
-            model.measures.extend(defined.map(|defined| Defined { per: measure.per.0.clone(), ..defined }));
+            let condition = conditions.of(name);
+            model.measures.extend(defined.map(|defined| Defined { per: measure.per.0.clone(), condition, ..defined }));
         }
         for relation in &definition.relations {
             let is_this = |along: Along| matches!(along, Along::Relation(other) if std::ptr::eq(other, relation));
@@ -110,6 +116,14 @@ impl Defined {
             Some(Err(error)) if error.code == Code::Forbidden => return None,
             Some(Err(error)) => (None, Some(error.message)),
         };
-        Some(Self { name: name.to_owned(), expr: expr.to_owned(), kind, per: Vec::new(), presentation, error })
+        Some(Self {
+            name: name.to_owned(),
+            expr: expr.to_owned(),
+            kind,
+            per: Vec::new(),
+            condition: None,
+            presentation,
+            error,
+        })
     }
 }

@@ -15,6 +15,7 @@ mod export;
 mod exposition;
 mod json;
 mod leases;
+mod measure_conditions;
 mod metrics;
 mod model_check;
 mod names;

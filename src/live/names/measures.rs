@@ -65,7 +65,12 @@ impl<P: Parts> Scope for MetricScope<'_, '_, P> {
             return self.formulas.of_measure(measure).map(Some);
         }
         if name.eq_ignore_ascii_case(Function::Count.name()) {
-            return self.metric(&MetricCall { function: Function::Count, argument: None, filter: None });
+            return self.metric(&MetricCall {
+                function: Function::Count,
+                argument: None,
+                filter: None,
+                filter_text: None,
+            });
         }
         if names.has(name) {
             bail!(InvalidQuery, "`{name}` has a value for each row, so it goes inside a metric, such as `sum({name})`");

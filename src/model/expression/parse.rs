@@ -288,7 +288,7 @@ impl Reader<'_> {
             }
         }
         let is_distinct = list.duplicate_treatment == Some(DuplicateTreatment::Distinct);
-        let filter = call.filter.as_deref().map(|sql| self.read(sql)).transpose()?;
+        let filter = call.filter.as_deref().map(|sql| self.read(sql).map(|syntax| (syntax, sql))).transpose()?;
         let node = match Function::ALL.into_iter().find(|function| function.name() == name) {
             Some(Function::Count) if is_distinct => metric(Function::Distinct, operands, filter),
             Some(function) if !is_distinct => metric(function, operands, filter),
@@ -307,12 +307,13 @@ fn size(syntax: &Syntax) -> usize {
     }
 }
 
-fn metric(function: Function, mut operands: Vec<Syntax>, filter: Option<Syntax>) -> Result<Node> {
+fn metric(function: Function, mut operands: Vec<Syntax>, filter: Option<(Syntax, &Expr)>) -> Result<Node> {
     let argument = operands.pop();
     if !operands.is_empty() || (argument.is_none() && function != Function::Count) {
         bail!(InvalidQuery, "`{}` takes one argument", function.name());
     }
-    Ok(Node::Metric(Box::new(MetricCall { function, argument, filter })))
+    let (filter, filter_text) = filter.map(|(syntax, sql)| (syntax, sql.to_string())).unzip();
+    Ok(Node::Metric(Box::new(MetricCall { function, argument, filter, filter_text })))
 }
 
 fn function(name: &str, mut operands: Vec<Syntax>) -> Result<Node> {

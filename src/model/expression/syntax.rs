@@ -34,6 +34,8 @@ pub(crate) struct MetricCall {
     /// `None` counts rows.
     pub argument: Option<Syntax>,
     pub filter: Option<Syntax>,
+    /// The filter as SQL.
+    pub filter_text: Option<String>,
 }
 
 impl Syntax {
