@@ -124,7 +124,7 @@ impl Generation {
         self.segments().map_or(Ok(Vec::new()), |segments| segments.near_words(columns, word, budget))
     }
 
-    fn expect_computable(&self, fields: Vec<&Field>) -> Result<()> {
+    pub(crate) fn expect_computable(&self, fields: Vec<&Field>) -> Result<()> {
         if self.segments().is_some() { Ok(()) } else { opensearch::expect_uncomputed(fields) }
     }
 

@@ -66,7 +66,11 @@ impl Model {
         };
         let mut model = Self::default();
         for (name, computed) in &definition.computed {
-            let kind = kind_by(&|names| Ok(names.field(name)?.kind));
+            let kind = kind_by(&|names| {
+                let field = names.field(name)?;
+                names.generation.expect_computable(vec![&field])?;
+                Ok(field.kind)
+            });
             model.computed.extend(Defined::new(name, &computed.expr, computed.into(), kind));
         }
         let mut conditions = MeasureConditions::new(&definition.measures);
