@@ -53,7 +53,7 @@ export function identifiersField(dataset, form) {
   };
   const input = h("textarea", {
     rows: 2,
-    spellcheck: "false",
+    spellcheck: false,
     placeholder: form.sources.length > 0 ? "None: all of the chosen sources" : "None: the whole dataset",
     value: form.identifiers,
     oninput: (event) => set(form, { identifiers: event.currentTarget.value }),

@@ -61,7 +61,7 @@ function edit(dataset, entry) {
       step: 1,
       required: true,
       value: form.time,
-      onchange: (event) => set(form, { time: event.currentTarget.value }),
+      oninput: (event) => set(form, { time: event.currentTarget.value }),
     });
   return openDialog({
     title: `Set the last run of ${subject(dataset, entry)}`,
