@@ -1,7 +1,8 @@
 // Starts the console, and draws the frame around the page that the address names.
 
 import { adminPage } from "./admin/index.js";
-import { isAdmin, signOut, start, store } from "./api/store.js";
+import { signOut, start } from "./api/session.js";
+import { isAdmin, isInTouch, store } from "./api/store.js";
 import { mount, redraw } from "./core/app.js";
 import { h } from "./core/dom.js";
 import { href, route } from "./core/route.js";
@@ -10,7 +11,7 @@ import { explorePage } from "./explore/index.js";
 import { signInPage } from "./sign-in.js";
 import { button, closeMenus, iconButton } from "./ui/controls.js";
 import { closeDialogs, dialogs } from "./ui/dialog.js";
-import { blank, notice, outageNotice, toasts } from "./ui/feedback.js";
+import { blank, guarded, outageNotice, toasts } from "./ui/feedback.js";
 import { tabs } from "./ui/layout.js";
 import { followTheme, themeButton } from "./ui/theme.js";
 
@@ -43,31 +44,23 @@ function arrive(main) {
   if (history.length > 1 && document.activeElement === document.body) main.focus({ preventScroll: true });
 }
 
-function app() {
-  if (store.phase === "starting") return h("main.gate", { "aria-busy": true }, h("span.spinner"));
+function gate() {
+  closeDialogs();
   if (store.phase === "signed-out") return signInPage();
-  if (store.phase === "failed") {
-    return h("main.gate", blank("Liveset is not answering", store.problem, button("Try again", start)));
-  }
-  const [name = "explore", ...rest] = route().path;
+  if (store.problem) return h("main.gate", blank("Liveset is not answering", `${store.problem} Trying again…`));
+  return h("main.gate", { "aria-busy": true }, h("span.spinner"));
+}
+
+function app() {
+  if (store.phase !== "ready") return gate();
+  const [name = store.dashboards.length > 0 ? "dashboards" : "explore", ...rest] = route().path;
   const section = SECTIONS.find((known) => known.name === name && known.allowed());
   document.title = [rest.at(-1), section?.label, "Liveset"].filter(Boolean).join(" · ");
-  const home = h("a.button", { href: href([]) }, "Go to Explore");
-  const page =
-    section?.page(rest) ?? blank("No such page", "The address is wrong, or your token does not allow it.", home);
-  return [
-    topBar(name),
-    h(
-      "main.page",
-      { key: [name, ...rest].join("/"), tabindex: -1, created: arrive },
-      !store.connected &&
-        notice("warn", "The server cannot be reached, so this page may be out of date. Reconnecting…"),
-      outageNotice(),
-      page,
-    ),
-    dialogs(),
-    toasts(),
-  ];
+  const home = h("a.button", { href: href([]) }, "Go to the start");
+  const missing = blank("No such page", "The address is wrong, or your token does not allow it.", home);
+  const page = guarded(() => section?.page(rest) ?? missing);
+  const props = { key: [name, ...rest].join("/"), class: !isInTouch() && "stale", tabindex: -1, created: arrive };
+  return [topBar(name), h("main.page", props, outageNotice(), page), guarded(dialogs), toasts()];
 }
 
 /** @param {KeyboardEvent} event */

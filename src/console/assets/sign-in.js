@@ -1,6 +1,7 @@
 // Asks for a token, when the server has an `[auth]` section.
 
-import { signIn, store } from "./api/store.js";
+import { signIn } from "./api/session.js";
+import { store } from "./api/store.js";
 import { local, set } from "./core/app.js";
 import { h } from "./core/dom.js";
 import { capitalised } from "./core/format.js";

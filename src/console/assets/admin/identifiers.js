@@ -1,7 +1,8 @@
 // Chooses a load's identifiers: typed, or picked from those that the dataset holds.
 
+import { resource } from "../api/resource.js";
 import { stamp } from "../api/store.js";
-import { resource, set } from "../core/app.js";
+import { set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { ask } from "../data/scope.js";
 import { field } from "../ui/controls.js";

@@ -1,7 +1,7 @@
 // Admin: datasets, jobs and plans.
 
 import { send } from "../api/client.js";
-import { refresh, store } from "../api/store.js";
+import { doubt } from "../api/sync.js";
 import { local, set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { counted } from "../core/format.js";
@@ -27,8 +27,7 @@ async function reloadConfig() {
   try {
     /** @type {{datasets: string[], plans: string[], warnings: string[]}} */
     const { datasets, plans, warnings } = await send("POST", "config/reload");
-    set(store, { epoch: store.epoch + 1 });
-    await refresh();
+    await doubt();
     const summary = `Config reloaded: ${counted(datasets.length, "dataset")} and ${counted(plans.length, "plan")}.`;
     return { tone: warnings.length > 0 ? "warn" : "good", content: [summary, ...warnings].map((text) => h("p", text)) };
   } catch (error) {

@@ -1,8 +1,8 @@
 // One job: its steps as they happen, and what can be done with it.
 
 import { get, send } from "../api/client.js";
+import { resource } from "../api/resource.js";
 import { latest, store } from "../api/store.js";
-import { resource } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { capitalised, duration, exact, moment } from "../core/format.js";
 import { button } from "../ui/controls.js";

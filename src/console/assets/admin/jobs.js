@@ -1,8 +1,8 @@
 // Lists of jobs, kept current by events.
 
 import { get } from "../api/client.js";
+import { resource } from "../api/resource.js";
 import { latest, store } from "../api/store.js";
-import { resource } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { capitalised, counted, duration, exact, joined } from "../core/format.js";
 import { editParams, go, href, put, route, setParam } from "../core/route.js";
@@ -11,7 +11,7 @@ import { awaited, badge, nothing, progress, when } from "../ui/feedback.js";
 import { card, pageHead, table } from "../ui/layout.js";
 
 /** @import {Job, Load} from "../api/types.js" */
-/** @import {Resource} from "../core/app.js" */
+/** @import {Resource} from "../api/resource.js" */
 /** @import {Column} from "../ui/layout.js" */
 
 const STATES = ["queued", "running", "held", "succeeded", "failed", "cancelled"];

@@ -1,8 +1,9 @@
 // When a dataset and its identifiers were last read, which is where incremental loads start.
 
 import { get, send } from "../api/client.js";
+import { resource } from "../api/resource.js";
 import { store } from "../api/store.js";
-import { local, resource, set } from "../core/app.js";
+import { local, set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { moment } from "../core/format.js";
 import { button, field } from "../ui/controls.js";
@@ -12,7 +13,7 @@ import { card, paged, table } from "../ui/layout.js";
 import { useKnownIdentifiers } from "./identifiers.js";
 
 /** @import {Dataset, LastRuns} from "../api/types.js" */
-/** @import {Resource} from "../core/app.js" */
+/** @import {Resource} from "../api/resource.js" */
 /** @import {Column} from "../ui/layout.js" */
 
 /**
@@ -27,9 +28,7 @@ import { useKnownIdentifiers } from "./identifiers.js";
 
 /** @param {string} key @returns {Resource<LastRuns>} */
 function useLastRuns(key) {
-  return resource(`last runs ${key}`, [store.jobsVersion, store.epoch], (signal) =>
-    get(`datasets/${key}/last-runs`, signal),
-  );
+  return resource(`last runs ${key}`, store.jobsVersion, (signal) => get(`datasets/${key}/last-runs`, signal));
 }
 
 /** @param {string} key @param {Entry} entry @param {string | null} time */

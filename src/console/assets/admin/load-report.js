@@ -1,8 +1,9 @@
 // What a job did to one dataset: counts against the live data, changed rows, identifiers, queries and rejections.
 
 import { getExactly } from "../api/client.js";
+import { resource } from "../api/resource.js";
 import { findDataset } from "../api/store.js";
-import { local, resource, set } from "../core/app.js";
+import { local, set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { capitalised, counted, duration, exact, signed } from "../core/format.js";
 import { href } from "../core/route.js";

@@ -1,8 +1,8 @@
 // Plans: where their schedules stand, and running or pausing them.
 
 import { get, send } from "../api/client.js";
+import { resource } from "../api/resource.js";
 import { findDataset, store } from "../api/store.js";
-import { resource } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { joined, moment } from "../core/format.js";
 import { href } from "../core/route.js";
@@ -69,7 +69,7 @@ function planCard(plan, changed) {
 }
 
 export function plansPage() {
-  const state = resource("plans", [store.jobsVersion, store.epoch], (signal) => get("plans", signal));
+  const state = resource("plans", store.jobsVersion, (signal) => get("plans", signal));
   const list = awaited(state, (/** @type {{plans: Plan[]}} */ { plans }) => {
     if (plans.length > 0)
       return h(

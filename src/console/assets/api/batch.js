@@ -3,7 +3,7 @@
 import { ApiError, isOutage, send } from "./client.js";
 
 /** @import {Answer} from "./types.js" */
-/** @typedef {{answer?: Answer, error?: Error, refused?: boolean}} Outcome `refused` if the error is this query's own. */
+/** @typedef {{answer?: Answer, error?: Error}} Outcome */
 
 /** The position in the batch of the query that an error is about, if it is about one. @param {Error} error */
 function positionOf(error) {
@@ -26,26 +26,31 @@ function withoutPlace(message, position) {
 /**
  * The server fails a whole batch for one query, so the rest are sent again without it. Every answer comes from the
  * last request. Numbers come as strings, so that none loses a digit.
- * @template {{query: object}} T @param {string} dataset @param {T[]} askers @param {AbortSignal} signal
+ * @template {{query: {dataset: string}}} T @param {T[]} askers @param {AbortSignal} signal
  * @returns {Promise<Map<T, Outcome>>}
  */
-export async function askTogether(dataset, askers, signal) {
+export async function askTogether(askers, signal) {
   /** @type {Map<T, Outcome>} */
   const outcomes = new Map();
-  const rest = [...askers];
-  while (rest.length > 0) {
-    const queries = rest.map(({ query }) => ({ dataset, limit: 0, numbers: "string", ...query }));
+  for (let rest = askers; rest.length > 0; rest = rest.filter((asker) => !outcomes.has(asker))) {
+    const queries = rest.map(({ query }) => ({ limit: 0, numbers: "string", ...query }));
     try {
       const { results } = await send("POST", "query", { queries }, signal);
-      for (const [index, asker] of rest.splice(0).entries()) outcomes.set(asker, { answer: results[index] });
+      for (const [index, asker] of rest.entries()) outcomes.set(asker, { answer: results[index] });
     } catch (caught) {
       const error = /** @type {Error} */ (caught);
-      const position = positionOf(error);
-      if (position !== undefined) error.message = withoutPlace(error.message, position);
-      // An outage names the query that met it, but each of the others would wait for the engine in turn.
-      const refused = position !== undefined && position < rest.length && !isOutage(error);
-      for (const asker of refused ? rest.splice(position, 1) : rest.splice(0)) outcomes.set(asker, { error, refused });
+      for (const asker of failedBy(error, rest)) outcomes.set(asker, { error });
     }
   }
   return outcomes;
+}
+
+/** @template {{query: {dataset: string}}} T @param {Error} error @param {T[]} askers */
+function failedBy(error, askers) {
+  const position = positionOf(error);
+  const named = position === undefined ? undefined : askers[position];
+  if (position === undefined || !named) return askers;
+  error.message = withoutPlace(error.message, position);
+  // An outage names the query that met it, but each of the dataset's others would wait for the engine in turn.
+  return isOutage(error) ? askers.filter(({ query }) => query.dataset === named.query.dataset) : [named];
 }

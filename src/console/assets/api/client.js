@@ -1,78 +1,109 @@
 // Requests to the API, with the token. Addresses are relative, so a proxy may add a prefix.
 
-const TOKEN = "liveset.token";
+import { token } from "./token.js";
+
+/** @import {Failure} from "./types.js" */
+
 const RETRIES = 2;
 
 export class ApiError extends Error {
-  /**
-   * @param {number} status 0 if no answer came. @param {string} message @param {string} [code]
-   * @param {(string | number)[]} [path] Its place in the request.
-   */
-  constructor(status, message, code, path = []) {
-    super(message);
+  /** @param {number} status 0 if no answer came. @param {Partial<Failure>} [failure] A proxy's answer has none. */
+  constructor(status, failure) {
+    super(
+      failure?.message ?? (status ? `The server answered with status ${status}.` : "The server cannot be reached."),
+    );
     this.status = status;
-    this.code = code;
-    this.path = path;
+    this.code = failure?.code;
+    /** Its place in the request. */
+    this.path = failure?.path ?? [];
+    /** Its place in a file of the config. */
+    this.line = failure?.line;
   }
 }
 
-/** @param {Error | undefined} error */
-export const isOutage = (error) => error instanceof ApiError && error.code === "engine_unavailable";
+/** @param {unknown} error */
+export const codeOf = (error) => (error instanceof ApiError ? error.code : undefined);
+
+/** Whether the same request may well succeed later. @param {unknown} error */
+export function mayPass(error) {
+  if (!(error instanceof ApiError) || error.code === "query_timeout") return false;
+  return error.code === undefined || error.status === 429 || error.status === 503;
+}
+
+/** Whether it says nothing about the request that met it. @param {unknown} error */
+export function isOutage(error) {
+  const outages = [undefined, "engine_unavailable", "shutting_down", "too_many_requests"];
+  return error instanceof ApiError && outages.includes(error.code);
+}
 
 /** Raises `refused`, whose detail is the reason, when the server does not accept the token. */
 export const authentication = new EventTarget();
 
-export const token = () => sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN);
-
-/** @param {string} value @param {boolean} lasting Whether it outlives the tab. */
-export function keepToken(value, lasting) {
-  (lasting ? localStorage : sessionStorage).setItem(TOKEN, value);
+/** @param {HeadersInit} [given] */
+export function headersWith(given) {
+  const headers = new Headers(given);
+  if (token()) headers.set("authorization", `Bearer ${token()}`);
+  return headers;
 }
 
-export function forgetToken() {
-  sessionStorage.removeItem(TOKEN);
-  localStorage.removeItem(TOKEN);
-}
+/** An answer that is cut off is no answer. */
+const unreachable = () => Promise.reject(new ApiError(0));
 
 /** @param {string} path @param {RequestInit} [options] @returns {Promise<Response>} */
 export async function request(path, options = {}, retries = RETRIES) {
-  const headers = new Headers(options.headers);
-  if (token()) headers.set("authorization", `Bearer ${token()}`);
-  const response = await fetch(`api/v1/${path}`, { ...options, headers }).catch(() => {
-    throw new ApiError(0, "The server cannot be reached.");
-  });
+  const sent = token();
+  const response = await fetch(`api/v1/${path}`, { ...options, headers: headersWith(options.headers) }).catch(
+    unreachable,
+  );
   if (response.ok) return response;
-  const failure = await response.json().catch(() => null);
+  const error = new ApiError(response.status, (await response.json().catch(() => null))?.error);
   if (response.status === 429 && retries > 0) {
     await new Promise((resolve) => setTimeout(resolve, 1000));
     return request(path, options, retries - 1);
   }
-  const message = failure?.error?.message ?? `The server answered with status ${response.status}.`;
-  if (response.status === 401) authentication.dispatchEvent(new CustomEvent("refused", { detail: message }));
-  throw new ApiError(response.status, message, failure?.error?.code, failure?.error?.path);
+  if (response.status === 401 && sent === token()) {
+    authentication.dispatchEvent(new CustomEvent("refused", { detail: error.message }));
+  }
+  throw error;
 }
+
+/**
+ * Gives some numbers as the text that was sent, where the browser tells it.
+ * @param {Response} response @param {(digits: string) => boolean} staysText
+ */
+export function readJson(response, staysText) {
+  /** @type {(key: string, value: unknown, context?: {source?: string}) => unknown} */
+  const revive = (_, value, { source } = {}) =>
+    typeof value === "number" && source && staysText(source) ? source : value;
+  return response
+    .text()
+    .then((text) => JSON.parse(text, revive))
+    .catch(unreachable);
+}
+
+/** Whether a float might not keep all of its digits. @param {string} digits */
+export const isLong = (digits) => digits.length > 15;
 
 /** @param {string} path @param {AbortSignal} [signal] */
-export async function get(path, signal) {
-  return (await request(path, { signal })).json();
-}
+export const get = async (path, signal) => readJson(await request(path, { signal }), isLong);
 
-/** As `get`, with each number as the text that was sent, where the browser tells it. @param {string} path @param {AbortSignal} signal */
-export async function getExactly(path, signal) {
-  /** @type {(key: string, value: unknown, context?: {source?: string}) => unknown} */
-  const keepDigits = (_, value, context) => (typeof value === "number" ? (context?.source ?? value) : value);
-  return JSON.parse(await (await request(path, { signal })).text(), keepDigits);
-}
+/** As `get`, with every number as text. @param {string} path @param {AbortSignal} signal */
+export const getExactly = async (path, signal) => readJson(await request(path, { signal }), () => true);
 
-/** @param {"POST" | "PUT"} method @param {string} path @param {unknown} [body] @param {AbortSignal} [signal] */
+/** @param {"POST" | "PUT" | "PATCH"} method @param {string} path @param {unknown} [body] @param {AbortSignal} [signal] */
 export async function send(method, path, body = {}, signal = undefined) {
   const headers = { "content-type": "application/json" };
-  return (await request(path, { method, headers, body: JSON.stringify(body), signal })).json();
+  return (await request(path, { method, headers, body: JSON.stringify(body), signal })).json().catch(unreachable);
+}
+
+/** @param {Blob} contents @param {string} name */
+export function saveFile(contents, name) {
+  const address = URL.createObjectURL(contents);
+  Object.assign(document.createElement("a"), { href: address, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(address), 60_000);
 }
 
 /** Saves an answer as a file. A plain link could not carry the token. @param {string} path @param {string} name */
 export async function download(path, name) {
-  const address = URL.createObjectURL(await (await request(path)).blob());
-  Object.assign(document.createElement("a"), { href: address, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(address), 60_000);
+  saveFile(await (await request(path)).blob().catch(unreachable), name);
 }

@@ -1,6 +1,8 @@
 // Follows the server's events. `EventSource` cannot send a token, so the stream is read with `fetch`.
 
+import { Debouncer } from "../core/app.js";
 import { request } from "./client.js";
+import { waitAfter } from "./pauses.js";
 
 /**
  * @typedef {object} Listener
@@ -9,13 +11,15 @@ import { request } from "./client.js";
  * @property {(name: string, data: any) => void} event
  */
 
-const LONGEST_PAUSE = 10_000;
+/** The server sends a comment every 15 seconds, so a stream that is silent for this long is broken. */
+const SILENCE_MS = 40_000;
 
-/** @param {Response} response @param {Listener} listener */
-async function read(response, listener) {
+/** @param {Response} response @param {Listener} listener @param {() => void} heard */
+async function read(response, listener, heard) {
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
   for (let chunk = await reader?.read(); chunk && !chunk.done; chunk = await reader?.read()) {
+    heard();
     const messages = (rest + chunk.value).split("\n\n");
     rest = messages.pop() ?? "";
     for (const message of messages) {
@@ -25,17 +29,27 @@ async function read(response, listener) {
   }
 }
 
+/** Resolves to whether the stream ever opened, once it has ended in any way. @param {Listener} listener @param {AbortSignal} signal */
+async function listenOnce(listener, signal) {
+  const stream = new AbortController();
+  const watchdog = new Debouncer();
+  const heard = () => watchdog.later(() => stream.abort(), SILENCE_MS);
+  heard();
+  const response = await request("events", { signal: AbortSignal.any([signal, stream.signal]) }).catch(() => null);
+  if (response) {
+    listener.opened();
+    await read(response, listener, heard).catch(() => stream.abort());
+  }
+  watchdog.cancel();
+  return response !== null;
+}
+
 /** Listens, and connects again after a break, until `signal` is aborted. @param {Listener} listener @param {AbortSignal} signal */
 export async function follow(listener, signal) {
-  for (let pause = 500; !signal.aborted; pause = Math.min(pause * 2, LONGEST_PAUSE)) {
-    try {
-      const response = await request("events", { signal });
-      pause = 500;
-      listener.opened();
-      await read(response, listener);
-    } catch {
-      if (!signal.aborted) listener.lost();
-    }
-    await new Promise((resolve) => setTimeout(resolve, pause));
+  let failures = 0;
+  while (!signal.aborted) {
+    failures = (await listenOnce(listener, signal)) ? 0 : failures + 1;
+    if (!signal.aborted) listener.lost();
+    await waitAfter(failures);
   }
 }

@@ -1,38 +1,37 @@
-// What the console knows of the server, kept current by its events.
+// What the console knows of the server. `sync.js` keeps it current.
 
-import { redraw, set } from "../core/app.js";
-import { ApiError, authentication, forgetToken, get, keepToken, token } from "./client.js";
-import { follow } from "./events.js";
+/** @import {Dashboard, Dataset, Failure, Job, Session} from "./types.js" */
 
-/** @import {Dashboard, Dataset, Job, Session} from "./types.js" */
+/** As it is before anything is known, and again for each new caller. */
+export function emptyStore() {
+  return {
+    phase: /** @type {"starting" | "signed-out" | "ready"} */ ("starting"),
+    /** Why signing in failed, or why the lists below could not be read again. */
+    problem: "",
+    session: /** @type {Session | undefined} */ (undefined),
+    datasets: /** @type {Dataset[]} */ ([]),
+    /** Datasets whose grant does not fit them. */
+    refused: /** @type {{key: string, error: Failure}[]} */ ([]),
+    dashboards: /** @type {Dashboard[]} */ ([]),
+    /** Jobs as their latest events told them. */
+    jobs: /** @type {Map<number, Job>} */ (new Map()),
+    /** Rises when a job changes state. */
+    jobsVersion: 0,
+    /** Rises when anything that was fetched may be out of date. */
+    epoch: 0,
+    /** Whether events arrive. */
+    connected: true,
+  };
+}
 
-const REMEMBERED_JOBS = 200;
-/** Longer than the least time that the server leaves between a job's events. */
-const QUIET_MS = 400;
+export const store = emptyStore();
 
-export const store = {
-  /** @type {"starting" | "signed-out" | "failed" | "ready"} */
-  phase: "starting",
-  /** Why signing in, or starting, failed. */
-  problem: "",
-  /** @type {Session | undefined} */
-  session: undefined,
-  /** @type {Dataset[]} */
-  datasets: [],
-  /** @type {Dashboard[]} */
-  dashboards: [],
-  /** Jobs as their latest events told them. @type {Map<number, Job>} */
-  jobs: new Map(),
-  /** Rises when a job changes state, or may have. */
-  jobsVersion: 0,
-  /** Rises when any answer may be out of date: after a break in the events, a reload of the config, or mending. */
-  epoch: 0,
-  connected: true,
-};
+/** Whether the page would have heard of a change. */
+export const isInTouch = () => store.connected && !store.problem;
 
 export const isAdmin = () => store.session?.role === "admin";
 
-/** @param {string | undefined} key */
+/** @param {string | null | undefined} key */
 export const findDataset = (key) => store.datasets.find((dataset) => dataset.key === key);
 
 /** @param {Job} job */
@@ -47,119 +46,3 @@ export function stamp(dataset) {
   }
   return [store.epoch, [...reached].map(({ generation }) => generation)];
 }
-
-/** @returns {Promise<{datasets: Dataset[], dashboards: Dashboard[]}>} */
-async function lists() {
-  const [{ datasets }, { dashboards }] = await Promise.all([get("datasets"), get("dashboards")]);
-  return { datasets, dashboards };
-}
-
-let [refreshing, outdated] = [false, false];
-
-/** Reads the lists again, one request at a time, so that an older answer never lands last. */
-export async function refresh() {
-  outdated = true;
-  if (refreshing) return;
-  refreshing = true;
-  while (outdated && store.phase === "ready") {
-    outdated = false;
-    // A failure leaves what is shown; the events' connection reports it and asks again.
-    set(store, await lists().catch(() => ({})));
-  }
-  refreshing = false;
-}
-
-/** @type {Map<string, number>} */
-const timers = new Map();
-
-/**
- * The server sends no event for a change that closely follows another, so a job that then waits on its source has
- * more to tell than its last event did. This runs `read` once the events about `subject` pause.
- * @param {string} subject @param {() => unknown} read
- */
-function whenQuiet(subject, read) {
-  clearTimeout(timers.get(subject));
-  timers.set(
-    subject,
-    setTimeout(() => timers.delete(subject) && read(), QUIET_MS),
-  );
-}
-
-/** @param {Job} job As its last event told it. */
-async function readAgain(job) {
-  const isLatest = () => store.jobs.get(job.id) === job;
-  const read = isLatest() && (await get(`jobs/${job.id}`).catch(() => null));
-  if (read?.state !== "running" || !isLatest()) return;
-  store.jobs.set(job.id, read);
-  redraw();
-}
-
-/** @param {Job} job */
-function noteJob(job) {
-  if (job.state === "running") whenQuiet(`job ${job.id}`, () => readAgain(job));
-  if (store.jobs.get(job.id)?.state !== job.state) store.jobsVersion += 1;
-  store.jobs.set(job.id, job);
-  if (store.jobs.size > REMEMBERED_JOBS) store.jobs.delete(Math.min(...store.jobs.keys()));
-}
-
-/** @param {{dataset: string, state: string, progress: number | null}} event */
-function noteProgress({ dataset, state, progress }) {
-  const loading = findDataset(dataset)?.loading;
-  if (loading && state === "running") loading.progress = progress;
-  else refresh();
-  if (state === "running") whenQuiet(`dataset ${dataset}`, () => findDataset(dataset)?.loading && refresh());
-}
-
-/** @type {AbortController | undefined} */
-let listening;
-
-/** A hidden tab lets go of its stream, as browsers allow only six connections to a server. */
-function listen() {
-  listening?.abort();
-  if (store.phase !== "ready" || document.hidden) return;
-  listening = new AbortController();
-  const opened = () => {
-    store.jobs.clear();
-    set(store, { connected: true, jobsVersion: store.jobsVersion + 1, epoch: store.epoch + Number(!store.connected) });
-    refresh();
-  };
-  /** @param {string} name @param {any} data */
-  const event = (name, data) => {
-    if (name === "job") noteJob(data);
-    if (name === "progress") noteProgress(data);
-    if (name === "condition") store.epoch += 1;
-    if (name === "swap" || name === "condition") refresh();
-    redraw();
-  };
-  follow({ opened, event, lost: () => set(store, { connected: false }) }, listening.signal);
-}
-
-export async function start() {
-  try {
-    const session = await get("session");
-    set(store, { session, ...(await lists()), phase: "ready", problem: "" });
-    listen();
-  } catch (error) {
-    if (error instanceof ApiError && error.status === 401) return;
-    set(store, { phase: "failed", problem: /** @type {Error} */ (error).message });
-  }
-}
-
-/** @param {string} value @param {boolean} lasting */
-export async function signIn(value, lasting) {
-  if (!/^[ -~]+$/.test(value)) return signOut("a token has only plain letters, digits and punctuation");
-  keepToken(value, lasting);
-  await start();
-}
-
-export function signOut(problem = "") {
-  forgetToken();
-  store.jobs.clear();
-  set(store, { phase: "signed-out", problem, session: undefined, datasets: [], dashboards: [] });
-  listen();
-}
-
-document.addEventListener("visibilitychange", listen);
-authentication.addEventListener("refused", (event) => {
-  signOut(token() ? /** @type {CustomEvent<string>} */ (event).detail : store.problem);
-});

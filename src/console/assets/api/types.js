@@ -13,7 +13,7 @@
  * @typedef {{name: string, type: string, format: Format | null}} AnswerColumn
  * @typedef {{role: string, dataset: string}} Relation
  * @typedef {{name: string, state: string, ms: number}} Step
- * @typedef {{code: string, message: string}} Failure
+ * @typedef {{code: string, message: string, path?: (string | number)[], line?: number}} Failure
  * @typedef {{name: string, readable: boolean}} Source One that is not readable only takes uploads.
  * @typedef {{reason: Failure, decided_by: string | null, decided_at: string | null}} Hold
  */

@@ -1,6 +1,6 @@
 // An attribute's values with their counts, to choose among or exclude.
 
-import { debouncer, local, set } from "../core/app.js";
+import { Debouncer, local, set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { exact } from "../core/format.js";
 import { button, iconButton } from "../ui/controls.js";
@@ -44,7 +44,7 @@ function valueRow(attribute, value, count, most) {
 /** @param {Scope} scope @param {string} name */
 export function facetView(scope, name, limit = 6) {
   const attribute = attributeOf(scope.dataset, name);
-  const view = local(`facet ${scope.name}`, () => ({ search: "", limit, searchable: false, later: debouncer() }));
+  const view = local(`facet ${scope.name}`, () => ({ search: "", limit, searchable: false, typing: new Debouncer() }));
   const facet = { attribute: name, limit: view.limit, search: view.search || undefined, disjunctive: true };
   const state = useQuery(scope, { facets: [facet] }, ({ facets }) => facets[name] ?? { total: 0, values: [] });
   view.searchable ||= (state.value?.total ?? 0) > limit;
@@ -52,7 +52,7 @@ export function facetView(scope, name, limit = 6) {
     type: "search",
     placeholder: "Find a value",
     "aria-label": `Find a value of ${labelOf(attribute)}`,
-    oninput: ({ currentTarget: { value } }) => view.later(() => set(view, { search: value })),
+    oninput: ({ currentTarget: { value } }) => view.typing.later(() => set(view, { search: value })),
   });
   const list = awaited(state, ({ total, values }) => {
     /** @type {Map<string, number | undefined>} */

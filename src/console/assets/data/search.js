@@ -1,6 +1,6 @@
 // The search box, which also suggests values to refine by.
 
-import { debouncer, local, set } from "../core/app.js";
+import { Debouncer, local, set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { exact } from "../core/format.js";
 import { icon } from "../ui/icons.js";
@@ -48,7 +48,7 @@ export function searchBox(scope) {
     text: applied,
     open: false,
     active: -1,
-    later: debouncer(),
+    typing: new Debouncer(),
   }));
   // The address changed by other means, such as a chip or the back button.
   if (box.applied !== applied) Object.assign(box, { applied, text: applied });
@@ -87,7 +87,7 @@ export function searchBox(scope) {
     onblur: () => set(box, { open: false }),
     oninput: ({ currentTarget }) => {
       set(box, { text: currentTarget.value, open: true, active: -1 });
-      box.later(() => currentTarget.isConnected && apply());
+      box.typing.later(() => currentTarget.isConnected && apply());
     },
   });
   const keepFocus = (/** @type {Event} */ event) => event.preventDefault();

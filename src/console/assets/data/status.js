@@ -1,6 +1,7 @@
 // How fresh a dataset is, and what to show while it has nothing to serve.
 
-import { isAdmin, refresh } from "../api/store.js";
+import { isAdmin, isInTouch } from "../api/store.js";
+import { doubt } from "../api/sync.js";
 import { local } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { counted } from "../core/format.js";
@@ -33,7 +34,7 @@ export function freshness(dataset) {
   if (dataset.generation === generation) kept.dataset = dataset;
   const known = kept.dataset.generation === generation && kept.dataset;
   return [
-    badge("live"),
+    badge(isInTouch() ? "live" : "not updating"),
     known && h("span", counted(known.rows, "row")),
     // The key makes a new element at each swap, which the style sheet flashes.
     h("span.fresh", { key: generation ?? "" }, known && ["Updated ", when(known.swapped_at), " · "], generation),
@@ -54,7 +55,7 @@ export function unavailable(dataset) {
   }
   if (state !== "empty") {
     // To a token with a row filter, a dataset whose engine is down is offline too.
-    const retry = button("Try again", refresh);
+    const retry = button("Try again", doubt);
     return blank(`${key} is ${state}`, error?.message ?? "It cannot be queried at the moment.", manage || retry);
   }
   return blank(`${key} has no rows yet`, "They will appear here after its first load.", manage);

@@ -1,8 +1,9 @@
 // Looks at a dataset's values once per generation, to choose refinements, figures and charts with no set-up.
 // It is too costly to go in each of the page's batches, so its numbers only guide choices and are never shown.
 
+import { mayPass } from "../api/client.js";
+import { resource } from "../api/resource.js";
 import { stamp } from "../api/store.js";
-import { resource } from "../core/app.js";
 import { isCode, isListed, isNumber, isTime, labelOf, offeredAttributes, usable, wordsOf } from "../data/attributes.js";
 import { measureLabel, roundStep } from "../data/measures.js";
 import { ask } from "../data/scope.js";
@@ -65,7 +66,9 @@ async function survey(dataset, attributes, signal) {
   });
   if (metrics.length === 0) return {};
   // The page is still of use without these, and its tiles will report whatever is wrong.
-  const answer = await ask(dataset, { metrics }, signal).catch(() => undefined);
+  const answer = await ask(dataset, { metrics }, signal).catch((error) =>
+    mayPass(error) ? Promise.reject(error) : undefined,
+  );
   return answer?.metrics ?? {};
 }
 

@@ -1,13 +1,16 @@
 // Says how things stand: badges, notices, progress, and empty, loading and failed states.
 
-import { isOutage } from "../api/client.js";
-import { redraw, resources } from "../core/app.js";
+import { codeOf, isOutage } from "../api/client.js";
+import { resources } from "../api/resource.js";
+import { isInTouch } from "../api/store.js";
+import { doubt } from "../api/sync.js";
+import { redraw } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { capitalised, fromNow, moment } from "../core/format.js";
 import { button } from "./controls.js";
 import { icon } from "./icons.js";
 
-/** @import {Resource} from "../core/app.js" */
+/** @import {Resource} from "../api/resource.js" */
 /** @import {Child} from "../core/dom.js" */
 /** @typedef {"good" | "busy" | "warn" | "bad"} Tone */
 
@@ -21,6 +24,8 @@ const TONES = {
   held: "warn",
   paused: "warn",
   outdated: "warn",
+  "not updating": "warn",
+  "run skipped": "warn",
   disabled: "warn",
   offline: "bad",
   failed: "bad",
@@ -58,6 +63,20 @@ export function blank(title, text, actions) {
 /** @param {Child} text */
 export const nothing = (text) => h("p.nothing", text);
 
+/** @type {Set<string>} */
+const reported = new Set();
+
+/** A script error in a view takes nothing else with it. @param {() => Child} view */
+export function guarded(view) {
+  try {
+    return view();
+  } catch (error) {
+    if (!reported.has(String(error))) reportError(error);
+    reported.add(String(error));
+    return notice("bad", `This could not be drawn: ${error}`, button("Try again", doubt, { class: "small" }));
+  }
+}
+
 /** Draws a resource's value, or that it is loading or failed. @template T @param {Resource<T>} state @param {(value: T) => Child} view */
 export function awaited(state, view) {
   const content = () => {
@@ -66,21 +85,17 @@ export function awaited(state, view) {
     const retry = button("Try again", () => state.reload(), { class: "small" });
     return notice("bad", state.error.message, retry);
   };
-  return h("div.awaited", { "aria-busy": state.loading }, content());
+  return h("div.awaited", { "aria-busy": state.loading }, guarded(content));
 }
 
-/** One notice for all the tiles that an engine failed. Call it once the page is described. */
+/** One notice for all that cannot be fetched. Call it once the page is described. */
 export function outageNotice() {
-  const failed = resources().filter(({ error }) => isOutage(error));
-  if (!failed[0]) return null;
-  const text = [
-    h("p", h("strong", "The engine that holds this data is unavailable")),
-    h("p", failed[0].error?.message),
-  ];
-  const retry = () => {
-    for (const state of failed) state.reload();
-  };
-  return notice("bad", text, button("Try again", retry, { class: "small" }));
+  if (!isInTouch())
+    return notice("warn", "The server cannot be reached, so this page may be out of date. Reconnecting…");
+  const error = resources().find((state) => isOutage(state.error))?.error;
+  if (!error) return null;
+  const subject = codeOf(error) === "engine_unavailable" ? "The engine that holds this data" : "The server";
+  return notice("bad", [h("p", h("strong", `${subject} is unavailable. Trying again…`)), h("p", error.message)]);
 }
 
 /** @type {Set<{id: number, tone: Tone, text: string}>} */
