@@ -6,7 +6,7 @@ import { isAdmin, isInTouch, store } from "./api/store.js";
 import { mount, redraw } from "./core/app.js";
 import { h } from "./core/dom.js";
 import { href, route } from "./core/route.js";
-import { dashboardPage } from "./dashboard.js";
+import { dashboardPage } from "./dashboard/index.js";
 import { explorePage } from "./explore/index.js";
 import { signInPage } from "./sign-in.js";
 import { button, closeMenus, iconButton } from "./ui/controls.js";
@@ -16,8 +16,13 @@ import { tabs } from "./ui/layout.js";
 import { followTheme, themeButton } from "./ui/theme.js";
 
 const SECTIONS = [
+  {
+    name: "dashboards",
+    label: "Dashboards",
+    page: (/** @type {string[]} */ [key]) => dashboardPage(key, null),
+    allowed: () => true,
+  },
   { name: "explore", label: "Explore", page: explorePage, allowed: () => true },
-  { name: "dashboards", label: "Dashboards", page: dashboardPage, allowed: () => true },
   { name: "admin", label: "Admin", page: adminPage, allowed: isAdmin },
 ];
 

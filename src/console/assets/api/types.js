@@ -5,13 +5,17 @@
  * @typedef {Record<string, Scalar | Scalar[]>} Row
  * @typedef {Record<string, unknown>} Filter
  * @typedef {string | LongMetric} Metric
- * @typedef {string | {attribute: string, fn?: string | null, width?: Scalar, ranges?: unknown, as?: string | null}} By
+ * @typedef {{name: string, gt?: Scalar, gte?: Scalar, lt?: Scalar, lte?: Scalar}} NamedRange
+ * @typedef {{attribute: string, fn?: string | null, width?: Scalar, ranges?: NamedRange[] | null, as?: string | null}} LongBy
+ * @typedef {string | LongBy} By
+ * @typedef {Record<string, Scalar>} GroupRow
+ * @typedef {{total: number, rows: GroupRow[], others?: GroupRow}} GroupAnswer
  * @typedef {string | {attribute: string, order?: string | null}} Sort
  * @typedef {{value: Scalar, count: string}} FacetValue
  * @typedef {{role: "admin" | "reader", auth: boolean, version: string}} Session
  * @typedef {"number" | "money" | "percent" | "code"} Format
  * @typedef {{name: string, type: string, format: Format | null}} AnswerColumn
- * @typedef {{role: string, dataset: string}} Relation
+ * @typedef {{role: string, dataset: string, reverse?: string | null}} Relation
  * @typedef {{name: string, state: string, ms: number}} Step
  * @typedef {{code: string, message: string, path?: (string | number)[], line?: number}} Failure
  * @typedef {{name: string, readable: boolean}} Source One that is not readable only takes uploads.
@@ -26,6 +30,9 @@
  * @property {string | null} [expr]
  * @property {Metric | null} [of]
  * @property {string | null} [show]
+ * @property {string | null} [time]
+ * @property {string | null} [period]
+ * @property {Filter | null} [filter]
  * @property {string | null} [as]
  */
 
@@ -37,8 +44,10 @@
  * @property {string} [currency]
  * @property {string} [currency_attribute]
  * @property {boolean} [listed]
+ * @property {string} [description]
+ * @property {string[]} [values] These sort first, in this order.
  *
- * @typedef {Presentation & {name: string, type: string | null, error?: string}} Defined A computed attribute or a measure.
+ * @typedef {Presentation & {name: string, expr: string, type: string | null, condition?: string, error?: string}} Defined A computed attribute or a measure.
  */
 
 /**
@@ -58,9 +67,10 @@
  * @property {Row[]} rows
  * @property {Record<string, {total: number, values: FacetValue[]}>} facets
  * @property {Record<string, Scalar>} metrics
- * @property {Record<string, {total: number, rows: Record<string, Scalar>[]}>} groups
+ * @property {Record<string, GroupAnswer>} groups
  * @property {{rows: AnswerColumn[], metrics: AnswerColumn[], groups: Record<string, AnswerColumn[]>}} columns
  * @property {string} [did_you_mean]
+ * @property {boolean} [restricted]
  */
 
 /**
@@ -90,6 +100,7 @@
  * @property {string} key
  * @property {string} title
  * @property {string} timezone
+ * @property {number} fiscal_year_start
  * @property {"live" | "empty" | "offline" | "damaged" | "misconfigured"} state
  * @property {Failure | null} error
  * @property {string | null} outdated
@@ -118,20 +129,44 @@
  */
 
 /**
+ * The list of dashboards has null where a file leaves a member out.
  * @typedef {object} Tile
- * @property {"figure" | "chart" | "facet" | "table"} type
- * @property {string | null} title
- * @property {Filter | null} filter
- * @property {Metric | null} metric
- * @property {By | null} by
- * @property {"bar" | "line" | null} chart
- * @property {string | null} attribute
- * @property {string[] | null} select
- * @property {Sort[] | null} sort
- * @property {number | null} limit
- * @property {number | null} width
+ * @property {"figure" | "chart" | "facet" | "table" | "pivot"} type
+ * @property {string | null} [title]
+ * @property {string | null} [dataset]
+ * @property {string | null} [tab]
+ * @property {Filter | null} [filter]
+ * @property {string[] | null} [ignore]
+ * @property {number | null} [width]
+ * @property {Metric | null} [metric]
+ * @property {{time: string, period: string} | null} [compare]
+ * @property {number | null} [warn_above]
+ * @property {number | null} [warn_below]
+ * @property {By | null} [by]
+ * @property {"bar" | "line" | "area" | null} [chart]
+ * @property {Metric[] | null} [metrics]
+ * @property {By | null} [series]
+ * @property {boolean | null} [stack]
+ * @property {boolean | null} [others]
+ * @property {By[] | null} [drill]
+ * @property {By[] | null} [rows]
+ * @property {By[] | null} [columns]
+ * @property {string | null} [attribute]
+ * @property {string[] | null} [select]
+ * @property {string | null} [link]
+ * @property {Sort[] | null} [sort]
+ * @property {number | null} [limit]
+ */
+
+/**
+ * @typedef {object} DashboardFile
+ * @property {string | null} [title]
+ * @property {string} dataset
+ * @property {Filter | null} [filter]
+ * @property {string[]} [refinements]
+ * @property {Tile[]} [tiles]
  *
- * @typedef {{key: string, title: string | null, dataset: string, filter: Filter | null, tiles: Tile[]}} Dashboard
+ * @typedef {DashboardFile & {key: string}} Dashboard
  */
 
 /**
@@ -197,7 +232,16 @@
  * @property {string | null} next_run
  * @property {{at: string, reason: string} | null} skipped
  * @property {number | null} last_job
- * @property {{dataset: string, type: string, reset: boolean, optional: boolean, sources?: string[] | null}[]} steps
+ * @property {PlanStep[]} steps
+ *
+ * @typedef {object} PlanStep
+ * @property {string} dataset
+ * @property {string} type
+ * @property {boolean} reset
+ * @property {boolean} force
+ * @property {boolean} optional
+ * @property {string[] | null} [sources]
+ * @property {unknown[] | null} [identifiers]
  */
 
 /**

@@ -21,6 +21,9 @@ class Part extends Resource {
   read;
   /** Whether what it shows is out of date. A part that is only asked along with another does not look busy. */
   outdated = false;
+  /** Whether its answer read a related dataset through a filter of the caller's. */
+  restricted = false;
+  name = "";
 
   /** @override */
   get loading() {
@@ -34,7 +37,7 @@ class Part extends Resource {
 
   /** A failure drops the last value, which would otherwise come back beside newer ones. @param {Outcome} outcome */
   settle({ answer, error }) {
-    Object.assign(this, { value: undefined, error, outdated: false });
+    Object.assign(this, { value: undefined, error, outdated: false, restricted: answer?.restricted === true });
     try {
       this.value = answer && this.read?.(answer);
     } catch (unreadable) {
@@ -91,7 +94,7 @@ export function useAnswer(name, dataset, members, read) {
   const query = { ...members, dataset: dataset.key };
   const key = JSON.stringify([stamp(dataset), query]);
   if (part.key !== key) {
-    Object.assign(part, { key, query, read, error: undefined, outdated: true });
+    Object.assign(part, { name, key, query, read, error: undefined, outdated: true });
     batch.ask();
   } else if (Date.now() > batch.recheckAt && !document.hidden) {
     batch.ask();
@@ -101,3 +104,8 @@ export function useAnswer(name, dataset, members, read) {
 
 /** The generation that the page's parts show, if they show any. @param {Dataset} dataset */
 export const shownGeneration = (dataset) => useBatch().generations.get(dataset.key);
+
+/** Whether an answer of the scope counts only some related rows. @param {string} scope Its name. */
+export function isRestricted(scope) {
+  return resources().some((state) => state instanceof Part && state.restricted && state.name.endsWith(scope));
+}

@@ -32,13 +32,16 @@ function linksOf(dataset) {
   return [...lookups, ...relations];
 }
 
+/** "Supplier city" already tells that it is of `suppliers`. @param {string} label @param {string} role */
+const mentions = (label, role) => wordsOf(label).some((word) => [word, `${word}s`].includes(role.toLowerCase()));
+
 /** Another dataset's attribute, as it is named from here. @param {string} role @param {Attribute} attribute @returns {Attribute} */
 function through(role, attribute) {
   const { name, label, currency_attribute } = attribute;
   return {
     ...attribute,
     name: `${role}.${name}`,
-    label: label && `${label} (${role})`,
+    label: label && (mentions(label, role) ? label : `${label} (${role})`),
     currency_attribute: currency_attribute && `${role}.${currency_attribute}`,
     related: true,
   };
@@ -74,6 +77,17 @@ export function findAttribute(dataset, name) {
 export function attributeOf(dataset, name) {
   const found = findAttribute(dataset, name) ?? { name, type: "string", multi: false, search: false };
   return { ...found, timezone: dataset.timezone };
+}
+
+/** Those of its own rows, stored or computed. @param {Dataset} dataset */
+export const ownAttributes = (dataset) => offeredAttributes(dataset).filter(({ related }) => !related);
+
+/** The one by which people know a row: a supplier's name, or an invoice's number. @param {Dataset} dataset */
+export function namingAttribute(dataset) {
+  const texts = dataset.attributes.filter(
+    (one) => one.type === "string" && !one.multi && isListed(one) && one.name !== "_source",
+  );
+  return texts.find(({ name }) => /name|title|number/i.test(name));
 }
 
 /** @param {Attribute} attribute */

@@ -4,9 +4,40 @@ import { capitalised } from "../core/format.js";
 import { attributeOf, findAttribute, isNumber, labelOf, named, usable } from "./attributes.js";
 import { display, figure } from "./values.js";
 
-/** @import {AnswerColumn, Attribute, By, Dataset, LongMetric, Metric, Scalar} from "../api/types.js" */
-/** @typedef {{column: string, label: string, additive: boolean, result: Attribute}} Measure `result` says how its values read. */
-/** @typedef {{column: string, label: string, attribute: Attribute, fn: string, width: number}} Grouping `fn` is empty for plain values. */
+/** @import {AnswerColumn, Attribute, By, Dataset, Filter, LongBy, LongMetric, Metric, Scalar, Sort} from "../api/types.js" */
+
+/**
+ * @typedef {object} Measure
+ * @property {LongMetric} long As a query asks for it.
+ * @property {string} column What a query's `sort` calls it.
+ * @property {string} label
+ * @property {boolean} additive Whether it is 0 over no rows.
+ * @property {Attribute} result How its values read.
+ * @property {Filter[]} filters What the rows behind it pass.
+ */
+
+/**
+ * @typedef {object} Grouping
+ * @property {LongBy} long
+ * @property {string} column
+ * @property {string} label
+ * @property {Attribute} attribute
+ * @property {string} fn Empty for plain values.
+ * @property {number} width
+ */
+
+/** @typedef {Omit<Measure, "long">} Described */
+
+export const PERIOD_NAMES = new Map([
+  ["1y", "a year"],
+  ["1Q", "a quarter"],
+  ["1M", "a month"],
+  ["1w", "a week"],
+  ["1d", "a day"],
+]);
+
+/** @param {string | null | undefined} period */
+export const earlier = (period) => `${PERIOD_NAMES.get(period ?? "") ?? period} earlier`;
 
 const WORDS = new Map([
   ["count", "Count of"],
@@ -31,56 +62,100 @@ function call(text) {
 export const measureLabel = (fn, attribute) => `${WORDS.get(fn) ?? capitalised(fn)} ${labelOf(attribute)}`;
 
 /** As on the server, a string is `fn(attribute)` if it can be, and else a measure or an expression. @param {Dataset} dataset @param {string} text @returns {LongMetric} */
-function longMetric(dataset, text) {
+export function longMetric(dataset, text) {
   const called = text.trim().toLowerCase() === "count" ? { fn: "count", attribute: "*" } : call(text);
   const isCall =
     called && WORDS.has(called.fn) && (called.attribute === "*" || findAttribute(dataset, called.attribute));
-  return isCall ? { ...called, as: text } : { expr: text };
+  if (!isCall) return { expr: text };
+  return called.attribute === "*" ? { fn: called.fn } : called;
 }
 
-/** @param {Dataset} dataset @param {string} fn @param {string | null | undefined} name @returns {Measure} */
+/** @param {Dataset} dataset @param {string} fn @param {string | null | undefined} name @returns {Described} */
 function aggregate(dataset, fn, name) {
   const column = name ? `${fn}(${name})` : fn;
-  if (!name || name === "*") return { column, label: "Rows", additive: true, result: PLAIN };
+  if (!name || name === "*") return { column, label: "Rows", additive: true, result: PLAIN, filters: [] };
   const [attribute, counts] = [attributeOf(dataset, name), fn === "count" || fn === "distinct"];
   // The least or greatest code is a code, but its name does not make a code of a total.
   const keepsName = fn === "min" || fn === "max";
   const result = counts ? PLAIN : { ...attribute, name: keepsName ? attribute.name : "" };
-  return { column, label: measureLabel(fn, attribute), additive: counts || fn === "sum", result };
+  return { column, label: measureLabel(fn, attribute), additive: counts || fn === "sum", result, filters: [] };
 }
 
-/** One of the dataset's measures, or any other expression. @param {Dataset} dataset @param {string} expr @returns {Measure} */
+/** One of the dataset's measures, or any other expression. @param {Dataset} dataset @param {string} expr @returns {Described} */
 function expression(dataset, expr) {
   const defined = named(usable(dataset.measures), expr.trim());
+  const condition = dataset.measures.find(({ name }) => name === defined?.name)?.condition;
   const result = { ...(defined ?? PLAIN), name: "", timezone: dataset.timezone };
-  return { column: expr, label: defined ? labelOf(defined) : expr, additive: false, result };
+  const filters = condition ? [{ $expr: condition }] : [];
+  return { column: expr, label: defined ? labelOf(defined) : expr, additive: false, result, filters };
 }
 
-/** A share, a running total or a comparison. @param {Measure} of @param {string} show @returns {Measure} */
-function shownAs(of, show) {
+/** A share, a running total or a comparison. @param {Measure} of @param {LongMetric} metric @returns {Described} */
+function shownAs(of, { show, period }) {
   const result = show === "share" || show === "growth" ? PLAIN : of.result;
-  return { column: `${show}(${of.column})`, label: `${of.label} (${show})`, additive: false, result };
+  const label = show === "previous" ? `${of.label}, ${earlier(period)}` : `${of.label} (${show})`;
+  return { column: `${show}(${of.column})`, label, additive: false, result, filters: of.filters };
 }
 
 /** @param {Dataset} dataset @param {Metric} metric @returns {Measure} */
 export function measureOf(dataset, metric) {
-  const { fn, attribute, expr, of, show, as } = typeof metric === "string" ? longMetric(dataset, metric) : metric;
-  let measure;
-  if (of) measure = shownAs(measureOf(dataset, of), show ?? "");
-  else if (expr) measure = expression(dataset, expr);
-  else measure = aggregate(dataset, fn ?? "count", attribute);
-  return { ...measure, column: as ?? measure.column };
-}
-
-/** Only the answer knows the type of an expression or an average. @param {Measure} measure @param {AnswerColumn[]} columns @returns {Measure} */
-export function asAnswered(measure, columns) {
-  const column = columns.find(({ name }) => name === measure.column);
-  if (!column) return measure;
+  const long = typeof metric === "string" ? longMetric(dataset, metric) : metric;
+  let described;
+  if (long.of) described = shownAs(measureOf(dataset, long.of), long);
+  else if (long.expr) described = expression(dataset, long.expr);
+  else described = aggregate(dataset, long.fn ?? "count", long.attribute);
   return {
-    ...measure,
-    result: { ...measure.result, type: column.type, format: column.format ?? measure.result.format },
+    ...described,
+    long,
+    column: typeof metric === "string" ? metric : (long.as ?? described.column),
+    label: long.as ?? described.label,
+    filters: long.filter ? [...described.filters, long.filter] : described.filters,
   };
 }
+
+/** The console names a group's columns itself, so that no attribute's name can clash with a metric's. @param {number} index */
+export const metricColumn = (index) => `metric ${index + 1}`;
+
+/** @param {number} index */
+export const keyColumn = (index) => `key ${index + 1}`;
+
+/** @param {Measure[]} measures */
+export const askedMetrics = (measures) => measures.map(({ long }, index) => ({ ...long, as: metricColumn(index) }));
+
+/** @param {Grouping[]} groupings */
+export const askedKeys = (groupings) => groupings.map(({ long }, index) => ({ ...long, as: keyColumn(index) }));
+
+/** A tile's `sort`, in the console's names. @param {Sort[]} sort @param {Grouping[]} groupings @param {Measure[]} measures */
+export function askedSort(sort, groupings, measures) {
+  const pairs = [
+    ...groupings.map(({ column }, index) => ({ name: column, asked: keyColumn(index) })),
+    ...measures.map(({ column }, index) => ({ name: column, asked: metricColumn(index) })),
+  ];
+  const find = (/** @type {string} */ wanted) =>
+    pairs.findLast(({ name }) => name.toLowerCase() === wanted.toLowerCase());
+  return sort.map((entry) => {
+    if (typeof entry !== "string")
+      return { attribute: find(entry.attribute)?.asked ?? entry.attribute, order: entry.order ?? "asc" };
+    const isDescending = entry.startsWith("-") && !find(entry);
+    const name = isDescending ? entry.slice(1) : entry;
+    return { attribute: find(name)?.asked ?? name, order: isDescending ? "desc" : "asc" };
+  });
+}
+
+/** Only the answer knows the type of an expression or an average. @param {Measure[]} measures @param {AnswerColumn[]} columns @returns {Measure[]} */
+export function asAnswered(measures, columns) {
+  return measures.map((measure, index) => {
+    const column = columns.find(({ name }) => name === metricColumn(index));
+    if (!column) return measure;
+    return {
+      ...measure,
+      result: { ...measure.result, type: column.type, format: column.format ?? measure.result.format },
+    };
+  });
+}
+
+/** For drawing and comparing, where a lost digit does no harm. @param {Scalar | undefined} value */
+export const toNumber = (value) => (value === null || Number.isNaN(Number(value)) ? null : Number(value));
 
 /** @param {Measure} measure @param {Scalar | undefined} value */
 export function measured({ result }, value) {
@@ -88,12 +163,12 @@ export function measured({ result }, value) {
   return isNumber(result) ? figure(result, String(value)) : display(result, value);
 }
 
-/** @param {Dataset} dataset @param {string} text @returns {Exclude<By, string>} */
+/** @param {Dataset} dataset @param {string} text @returns {LongBy} */
 function longBy(dataset, text) {
   const called = findAttribute(dataset, text) ? undefined : call(text);
   if (called?.fn !== "bucket") return { attribute: text, ...called, as: text };
   const comma = called.attribute.lastIndexOf(",");
-  const [attribute, width] = [called.attribute.slice(0, comma).trim(), called.attribute.slice(comma + 1)];
+  const [attribute, width] = [called.attribute.slice(0, comma).trim(), called.attribute.slice(comma + 1).trim()];
   return { fn: "bucket", attribute, width, as: text };
 }
 
@@ -104,6 +179,7 @@ export function groupingOf(dataset, by) {
   const argument = long.width ? `${long.attribute}, ${long.width}` : long.attribute;
   const attribute = attributeOf(dataset, long.attribute);
   return {
+    long,
     column: long.as ?? (fn ? `${fn}(${argument})` : argument),
     label: fn && fn !== "bucket" ? `${fn.replace("_", " ")} of ${labelOf(attribute)}` : labelOf(attribute),
     attribute,

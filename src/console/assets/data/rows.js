@@ -7,6 +7,7 @@ import { isNumber, labelOf } from "./attributes.js";
 import { display } from "./values.js";
 
 /** @import {Attribute, Row} from "../api/types.js" */
+/** @import {Child} from "../core/dom.js" */
 /** @typedef {{attribute: string, order: "asc" | "desc"}} Order */
 /** @typedef {{order: Order | undefined, change: (order: Order | undefined) => void}} Sorting */
 
@@ -26,12 +27,17 @@ function heading(column, sorting) {
 }
 
 /** @param {Attribute} column @param {Row} row */
-function cell(column, row) {
+export function cellText(column, row) {
   const value = row[column.name] ?? null;
   const own = column.currency_attribute && row[column.currency_attribute];
-  const text = value === null ? "–" : display(own ? { ...column, currency: String(own) } : column, value);
-  const classes = [isNumber(column) && "number", value === null && "muted"].filter(Boolean).join(" ");
-  return h("td.clipped", { class: classes, title: text.length > 36 ? text : null }, text);
+  return value === null ? "–" : display(own ? { ...column, currency: String(own) } : column, value);
+}
+
+/** @param {Attribute} column @param {Row} row */
+function cell(column, row) {
+  const classes = [isNumber(column) && "number", (row[column.name] ?? null) === null && "muted"];
+  const text = cellText(column, row);
+  return h("td", { class: classes.filter(Boolean).join(" ") }, text.length > 36 ? h("span.prose", text) : text);
 }
 
 /** The attributes that hold these columns' currencies and are not among them, to be selected too. @param {Attribute[]} columns */
@@ -40,15 +46,18 @@ export function missingCurrencies(columns) {
   return [...needed].filter((name) => !columns.some((column) => column.name === name));
 }
 
-/** @param {Attribute[]} columns @param {Row[]} rows @param {Sorting} [sorting] */
-export function rowsTable(columns, rows, sorting) {
-  return scrollingTable(
+/** @param {Attribute[]} columns @param {Row[]} rows @param {{sorting?: Sorting, links?: (row: Row) => Child}} [options] */
+export function rowsTable(columns, rows, { sorting, links } = {}) {
+  const head = [
+    links && h("th.row-links", { scope: "col" }, h("span.unseen", "Links")),
     columns.map((column) => heading(column, sorting)),
-    rows.map((row) =>
-      h(
-        "tr",
-        columns.map((column) => cell(column, row)),
-      ),
+  ];
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      links && h("td.row-links", links(row)),
+      columns.map((column) => cell(column, row)),
     ),
   );
+  return scrollingTable(head, body);
 }

@@ -3,16 +3,21 @@
 import { Debouncer, local, set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { exact } from "../core/format.js";
+import { newGesture } from "../core/route.js";
 import { icon } from "../ui/icons.js";
 import { attributeOf, labelOf, offeredAttributes } from "./attributes.js";
-import { useQuery, within } from "./scope.js";
-import { refine, searchText, setSearch } from "./selection.js";
+import { toFilters } from "./refinement.js";
+import { matching, useQuery } from "./scope.js";
+import { refine, refinements, searchText, setSearch } from "./selection.js";
 
+/** @import {Refinement} from "./refinement.js" */
 /** @import {Scope} from "./scope.js" */
 /** @typedef {{attribute: string, label: string, value: string, count: number}} Suggestion */
 
 const ATTRIBUTES = 16;
 const SUGGESTIONS = 8;
+/** After a pause this long, more typing is another step in the history. */
+const PAUSE_MS = 1500;
 
 /** @param {Scope} scope @param {string} search @returns {Suggestion[]} */
 function useSuggestions(scope, search) {
@@ -20,7 +25,15 @@ function useSuggestions(scope, search) {
     .filter((attribute) => attribute.search && attribute.type === "string")
     .slice(0, ATTRIBUTES)
     .map(({ name }) => ({ attribute: name, search, limit: SUGGESTIONS, disjunctive: true }));
-  const state = useQuery(within(scope, "suggestions"), { search: undefined, facets }, (answer) =>
+  // At the top of the filter, each facet can lift the values that are chosen for its own attribute.
+  const isSuggested = (/** @type {Refinement} */ { test, attribute }) =>
+    test === "is" && facets.some((facet) => facet.attribute === attribute);
+  const filter = Object.assign(
+    {},
+    matching(scope, isSuggested).filter,
+    ...toFilters(refinements().filter(isSuggested)),
+  );
+  const state = useQuery(scope, "suggestions", { search: undefined, filter, facets }, (answer) =>
     Object.entries(answer.facets).flatMap(([attribute, { values }]) => {
       const label = labelOf(attributeOf(scope.dataset, attribute));
       return values.map(({ value, count }) => ({ attribute, label, value: String(value), count: Number(count) }));
@@ -48,14 +61,21 @@ export function searchBox(scope) {
     text: applied,
     open: false,
     active: -1,
+    gesture: newGesture(),
+    typedAt: 0,
     typing: new Debouncer(),
   }));
   // The address changed by other means, such as a chip or the back button.
-  if (box.applied !== applied) Object.assign(box, { applied, text: applied });
+  if (box.applied !== applied) Object.assign(box, { applied, text: applied, gesture: newGesture() });
   const suggestions = box.open && applied.trim() ? useSuggestions(scope, applied) : [];
   const apply = () => {
     box.applied = box.text;
-    setSearch(box.text);
+    setSearch(box.text, { gesture: box.gesture });
+  };
+  const type = (/** @type {string} */ text) => {
+    const goesOn = text.startsWith(box.text) || box.text.startsWith(text);
+    if (!goesOn || Date.now() - box.typedAt > PAUSE_MS) box.gesture = newGesture();
+    set(box, { text, typedAt: Date.now(), open: true, active: -1 });
   };
   const pick = (/** @type {Suggestion} */ { attribute, value }) => {
     set(box, { text: "", open: false, active: -1 });
@@ -68,7 +88,8 @@ export function searchBox(scope) {
     const [step, active] = [{ ArrowDown: 1, ArrowUp: -1 }[event.key], suggestions[box.active]];
     if (step) set(box, { open: true, active: Math.max(-1, Math.min(suggestions.length - 1, box.active + step)) });
     else if (event.key === "Enter" && active) pick(active);
-    else if (event.key === "Enter" || (event.key === "Escape" && suggestions.length > 0)) set(box, { open: false });
+    else if (event.key === "Enter" || (event.key === "Escape" && suggestions.length > 0))
+      set(box, { open: false, typedAt: 0 });
     else return;
     event.preventDefault();
   };
@@ -84,9 +105,9 @@ export function searchBox(scope) {
     "aria-activedescendant": suggestions[box.active] && `suggestion-${box.active}`,
     value: box.text,
     onkeydown,
-    onblur: () => set(box, { open: false }),
+    onblur: () => set(box, { open: false, typedAt: 0 }),
     oninput: ({ currentTarget }) => {
-      set(box, { text: currentTarget.value, open: true, active: -1 });
+      type(currentTarget.value);
       box.typing.later(() => currentTarget.isConnected && apply());
     },
   });

@@ -1,82 +1,83 @@
 // What has been searched for and refined, as the address holds it: `q=bolt&is.status=Open&min.amount=100`.
 
 import { editParams, put, route } from "../core/route.js";
+import { fromParams, isBound, isLowerBound, isRefinementParam, toParam } from "./refinement.js";
 
-/** @import {Filter} from "../api/types.js" */
-/** @typedef {"min" | "max" | "below"} Bound */
-/** @typedef {{test: "is" | "not" | Bound, attribute: string, value: string}} Refinement */
+/** @import {Step} from "../core/route.js" */
+/** @import {Refinement} from "./refinement.js" */
 
-const OPERATORS = { min: "gte", max: "lte", below: "lt" };
-const BOUNDS = /** @type {Bound[]} */ (Object.keys(OPERATORS));
-const REFINEMENT = /^(is|not|min|max|below)\.(.+)$/s;
-
-/** @param {string} [only] An attribute. @returns {Refinement[]} */
+/** @param {string} [only] An attribute. */
 export function refinements(only) {
-  return [...route().params].flatMap(([name, value]) => {
-    const [, test, attribute] = REFINEMENT.exec(name) ?? [];
-    if (!attribute || (only !== undefined && attribute !== only)) return [];
-    return [{ test: /** @type {Refinement["test"]} */ (test), attribute, value }];
-  });
+  return fromParams(route().params).filter(({ attribute }) => only === undefined || attribute === only);
 }
 
 /** @param {Refinement["test"]} test @param {string} attribute */
-export const chosen = (test, attribute) => route().params.getAll(`${test}.${attribute}`);
+export function chosen(test, attribute) {
+  return refinements(attribute).flatMap((refinement) => (refinement.test === test ? [refinement.value] : []));
+}
 
 export const searchText = () => route().params.get("q") ?? "";
 
-/**
- * The selection as a filter. Chosen values are top-level entries, which disjunctive facets lift; exclusions use
- * `$not`, which keeps the rows that have no value.
- * @param {Filter[]} fixed Filters that also hold.
- * @param {string} [ignored] An attribute whose refinements are left out.
- * @returns {Filter}
- */
-export function selectionFilter(fixed, ignored) {
-  /** @type {Map<string, string[]>} */
-  const values = new Map();
-  const all = [...fixed];
-  for (const { test, attribute, value } of refinements()) {
-    if (attribute === ignored) continue;
-    if (test === "is") values.set(attribute, chosen(test, attribute));
-    else if (test === "not") all.push({ $not: { [attribute]: value } });
-    else all.push({ [attribute]: { [OPERATORS[test]]: value } });
-  }
-  return { ...Object.fromEntries(values), ...(all.length > 0 && { $and: all }) };
-}
-
-/** Changes what matches, which starts the table from its first page. @param {(params: URLSearchParams) => void} edit */
-export function refine(edit, { replace = false } = {}) {
-  const fromFirstPage = (/** @type {URLSearchParams} */ params) => {
+/** Changes what matches, which starts the table from its first page. @param {(params: URLSearchParams) => void} edit @param {Step} [step] */
+export function refine(edit, step) {
+  editParams((params) => {
     edit(params);
     params.delete("page");
-  };
-  editParams(fromFirstPage, { replace });
+  }, step);
 }
 
-/** @param {"is" | "not"} test @param {string} attribute @param {string} value */
+/** @param {URLSearchParams} params @param {(refinement: Refinement) => boolean} isUnwanted */
+export function remove(params, isUnwanted) {
+  for (const refinement of fromParams(params).filter(isUnwanted)) params.delete(...toParam(refinement));
+}
+
+/** @param {URLSearchParams} params @param {Refinement} refinement */
+export function add(params, refinement) {
+  if (!params.has(...toParam(refinement))) params.append(...toParam(refinement));
+}
+
+/** @param {URLSearchParams} params @param {Refinement} refinement Its test is `is` or `not`. */
+export function toggle(params, refinement) {
+  const wasChosen = params.has(...toParam(refinement));
+  remove(
+    params,
+    (other) => other.attribute === refinement.attribute && other.value === refinement.value && !isBound(other),
+  );
+  if (!wasChosen) add(params, refinement);
+}
+
+/** @param {"is" | "not"} test @param {string} attribute @param {string | null} value */
 export function toggleValue(test, attribute, value) {
-  const wasChosen = chosen(test, attribute).includes(value);
+  refine((params) => toggle(params, { test, attribute, value }));
+}
+
+/** Replaces both ends of an attribute's range. @param {string} attribute @param {{min?: string, max?: string}} range */
+export function setRange(attribute, { min = "", max = "" }) {
   refine((params) => {
-    params.delete(`is.${attribute}`, value);
-    params.delete(`not.${attribute}`, value);
-    if (!wasChosen) params.append(`${test}.${attribute}`, value);
+    remove(params, (refinement) => refinement.attribute === attribute && isBound(refinement));
+    put(params, `min.${attribute}`, min);
+    put(params, `max.${attribute}`, max);
   });
 }
 
-/** @param {string} attribute @param {Partial<Record<Bound, string>>} range */
-export function setRange(attribute, range) {
+/** Replaces one end. @param {string} attribute @param {"min" | "max"} end @param {string} value @param {Step} step */
+export function setBound(attribute, end, value, step) {
   refine((params) => {
-    for (const bound of BOUNDS) put(params, `${bound}.${attribute}`, range[bound] ?? "");
-  });
+    remove(
+      params,
+      (other) => other.attribute === attribute && isBound(other) && isLowerBound(other) === (end === "min"),
+    );
+    put(params, `${end}.${attribute}`, value);
+  }, step);
 }
 
-/** Typing makes one entry in the history, not one for each letter. @param {string} text */
-export function setSearch(text) {
-  refine((params) => put(params, "q", text), { replace: searchText() !== "" && text !== "" });
+/** @param {string} text @param {Step} [step] */
+export function setSearch(text, step) {
+  refine((params) => put(params, "q", text), step);
 }
 
 export function clearSelection() {
   refine((params) => {
-    for (const name of [...params.keys()]) if (name === "q" || REFINEMENT.test(name)) params.delete(name);
+    for (const name of [...params.keys()]) if (name === "q" || isRefinementParam(name)) params.delete(name);
   });
 }

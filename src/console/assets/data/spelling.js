@@ -2,7 +2,7 @@
 
 import { h } from "../core/dom.js";
 import { button } from "../ui/controls.js";
-import { useQuery, within } from "./scope.js";
+import { useQuery } from "./scope.js";
 import { searchText, setSearch } from "./selection.js";
 
 /** @import {Scope} from "./scope.js" */
@@ -15,7 +15,7 @@ function accept(search) {
 
 /** The region is there even when it is empty, so that screen readers announce what arrives in it. @param {Scope} scope */
 export function didYouMean(scope) {
-  const state = searchText() ? useQuery(within(scope, "spelling"), {}, (answer) => answer.did_you_mean) : undefined;
+  const state = searchText() ? useQuery(scope, "spelling", {}, (answer) => answer.did_you_mean) : undefined;
   const search = !state?.loading && state?.value;
   return h(
     "p.spelling",

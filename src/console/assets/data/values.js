@@ -63,11 +63,10 @@ export function figure(attribute, text) {
   return type === "float" ? withDecimals(attribute, text, moneyDecimals(attribute)) : unrounded(attribute, text);
 }
 
-/** A number on an axis, which has no room for a currency: "1.5M". @param {Attribute} attribute @param {number} value */
+/** A number on an axis, which has no room for its digits: "€1.5M". @param {Attribute} attribute @param {number} value */
 export function abbreviated(attribute, value) {
   if (isCode(attribute)) return String(value);
-  const style = attribute.format === "percent" ? "percent" : "decimal";
-  return formatter({ style, notation: "compact", maximumSignificantDigits: 4 }).format(value);
+  return formatter({ ...unitOf(attribute), notation: "compact", maximumSignificantDigits: 4 }).format(value);
 }
 
 /** @param {Attribute} attribute */

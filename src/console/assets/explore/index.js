@@ -1,34 +1,39 @@
 // Explore: any dataset, with no set-up.
 
 import { findDataset, store } from "../api/store.js";
+import { chartView } from "../chart/index.js";
 import { h } from "../core/dom.js";
 import { go, href, put, route, setParam } from "../core/route.js";
-import { chartView, figureView } from "../data/chart.js";
 import { chips } from "../data/chips.js";
-import { within } from "../data/scope.js";
+import { figureView } from "../data/figure.js";
+import { recordView } from "../data/record.js";
+import { openedRecord } from "../data/row-links.js";
+import { rowsExportMenu } from "../data/row-list.js";
+import { pageScope, within } from "../data/scope.js";
 import { searchBox } from "../data/search.js";
 import { refine } from "../data/selection.js";
 import { didYouMean } from "../data/spelling.js";
-import { freshness, noDatasets, unavailable } from "../data/status.js";
+import { freshness, missingDataset, noDatasets, unavailable } from "../data/status.js";
 import { button, select } from "../ui/controls.js";
-import { awaited, blank, notice } from "../ui/feedback.js";
+import { awaited, guarded, notice } from "../ui/feedback.js";
 import { pageHead } from "../ui/layout.js";
-import { defaults, groupingOptions, measureOptions, useProfile } from "./profile.js";
+import { sheet } from "../ui/sheet.js";
+import { useLayout } from "./layout.js";
+import { groupingOptions, measureOptions, useProfile } from "./profile.js";
 import { refinementsPanel } from "./refinements.js";
-import { exportMenu, resultsCard } from "./results.js";
+import { resultsCard, resultsList } from "./results.js";
 
 /** @import {Dataset} from "../api/types.js" */
 /** @import {Scope} from "../data/scope.js" */
 /** @import {Option} from "../ui/controls.js" */
-/** @import {Profiled} from "./profile.js" */
+/** @import {Layout} from "./layout.js" */
 
 /** The dataset that Explore returns to. @type {string | undefined} */
 let lastKey;
 
-/** A choice that the address holds. @param {string} name @param {string} label @param {Option[]} options @param {string} fallback */
-function picker(name, label, options, fallback) {
-  const value = route().params.get(name) ?? fallback;
-  return { value, view: select(label, options, value, (picked) => setParam(name, picked), { class: "inline" }) };
+/** A choice that the address holds. @param {string} name @param {string} label @param {Option[]} options @param {string} value */
+function picker(name, label, options, value) {
+  return select(label, options, value, (picked) => setParam(name, picked), { class: "inline" });
 }
 
 /** Which rows count, where the dataset gives a choice. @param {Dataset} dataset */
@@ -49,37 +54,46 @@ function viewOptions({ languages, soft_deletes, dimension }) {
   ];
 }
 
-/** @param {Scope} scope @param {Profiled[]} profile */
-function workspace(scope, profile) {
-  const [suggested, measures, groupings] = [
-    defaults(profile),
-    measureOptions(scope.dataset, profile),
-    groupingOptions(profile),
-  ];
-  const figures = suggested.figures.map((fallback, index) => {
-    const [name, label] = [`figure${index + 1}`, `Figure ${index + 1}`];
-    const metric = picker(name, `${label} measure`, measures, fallback);
+/** @param {Scope} scope */
+function recordSheet(scope) {
+  const record = openedRecord();
+  return (
+    record &&
+    sheet(
+      recordView(scope, record, () => undefined),
+      () => setParam("row", ""),
+    )
+  );
+}
+
+/** @param {Scope} scope @param {Layout} layout */
+function workspace(scope, layout) {
+  const measures = measureOptions(scope.dataset, layout.profile);
+  const groupings = groupingOptions(layout.profile);
+  const figures = layout.figures.map((metric, index) => {
+    const label = `Figure ${index + 1}`;
     return h(
       "section.card.figure",
       { "aria-label": label },
-      h("header", metric.view),
-      figureView(within(scope, name), metric.value),
+      h("header", picker(`figure${index + 1}`, `${label} measure`, measures, metric)),
+      guarded(() => figureView(within(scope, `${label} ${metric}`), { metric })),
     );
   });
-  const charts = suggested.charts.map((fallback, index) => {
-    const label = `Chart ${index + 1}`;
-    const metric = picker(`measure${index + 1}`, `${label} measure`, measures, fallback.metric);
-    const by = picker(`by${index + 1}`, `${label} grouping`, groupings, fallback.by);
+  const charts = layout.charts.map((chart, index) => {
+    const id = String(index + 1);
+    const label = `Chart ${id}`;
+    const metric = picker(`measure${id}`, `${label} measure`, measures, chart.metric);
+    const by = picker(`by${id}`, `${label} grouping`, groupings, chart.by);
     return h(
       "section.card.chart",
       { "aria-label": label },
-      h("header.sentence", metric.view, h("span.muted", "by"), by.view),
-      chartView(within(scope, label), { metric: metric.value, by: by.value }),
+      h("header.sentence", metric, h("span.muted", "by"), by),
+      guarded(() => chartView(within(scope, `${label} ${chart.metric} ${chart.by}`), chart, { id })),
     );
   });
   return h(
     "div.workspace",
-    refinementsPanel(scope, profile, suggested.open),
+    refinementsPanel(scope, layout),
     h(
       "div.stack",
       h("div.toolbar", searchBox(scope), viewOptions(scope.dataset)),
@@ -87,7 +101,7 @@ function workspace(scope, profile) {
       didYouMean(scope),
       h("div.figures", figures),
       charts.length > 0 && h("div.charts", charts),
-      resultsCard(scope),
+      guarded(() => resultsCard(scope)),
     ),
   );
 }
@@ -122,16 +136,16 @@ export function explorePage([key]) {
     go(href(["explore", first?.key ?? ""], route().params), { replace: true });
     return [];
   }
-  if (!dataset) {
-    const back = h("a.button", { href: href(["explore"]) }, "Go to Explore");
-    return blank("No such dataset", `There is no dataset “${key}”, or your token does not allow it.`, back);
-  }
+  if (!dataset) return missingDataset(key);
   lastKey = key;
   if (dataset.state !== "live") return [pageHead(title(dataset), freshness(dataset)), unavailable(dataset)];
-  const scope = { name: `explore ${key}`, dataset, filters: [] };
+  const scope = pageScope(`explore ${key}`, dataset);
+  const profile = useProfile(dataset);
+  const layout = profile.value && useLayout(dataset, profile.value);
   return [
-    pageHead(title(dataset), freshness(dataset), exportMenu(scope)),
+    pageHead(title(dataset), freshness(dataset), rowsExportMenu(resultsList(scope))),
     pinnedNotice(dataset),
-    awaited(useProfile(dataset), (profile) => workspace(scope, profile)),
+    awaited(profile, () => layout && workspace(scope, layout)),
+    guarded(() => recordSheet(scope)),
   ];
 }

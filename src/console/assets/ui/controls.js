@@ -1,5 +1,6 @@
 // Buttons, fields and menus.
 
+import { local, set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { counted, exact } from "../core/format.js";
 import { icon } from "./icons.js";
@@ -52,6 +53,19 @@ export const submitting = (action) => (/** @type {Event} */ event) => {
 
 /** @param {Child} label @param {Child} content */
 export const menu = (label, content) => h("details.menu", h("summary.button", label), h("div.popover", content));
+
+/** A menu whose content is described only while it is open. @param {string} name @param {Child} label @param {() => Child} content @param {Props} [props] */
+export function lazyMenu(name, label, content, props) {
+  const state = local(`menu ${name}`, () => ({ open: false }));
+  const ontoggle = (/** @type {{currentTarget: HTMLDetailsElement}} */ event) =>
+    set(state, { open: event.currentTarget.open });
+  return h(
+    "details.menu",
+    { key: name, ontoggle, ...props },
+    h("summary.button", label),
+    h("div.popover", state.open && content()),
+  );
+}
 
 /** Closes the open menus, but for one that holds `inside`. @param {EventTarget | null} [inside] */
 export function closeMenus(inside) {

@@ -53,7 +53,8 @@ export function progress(percent) {
 }
 
 /** @param {string | null} time */
-export const when = (time) => (time ? h("time", { datetime: time, title: moment(time) }, fromNow(time)) : "–");
+export const when = (time) =>
+  time ? h("time", { datetime: time, title: moment(time) }, h("span", fromNow(time))) : "–";
 
 /** A whole page, or a card, with nothing to show. @param {string} title @param {Child} text @param {Child} [actions] */
 export function blank(title, text, actions) {

@@ -1,0 +1,137 @@
+// A scope's rows as a table: the first few, or all of them in pages that can be sorted and exported.
+
+import { download } from "../api/client.js";
+import { local, set } from "../core/app.js";
+import { h } from "../core/dom.js";
+import { counted, exact } from "../core/format.js";
+import { editParams, put, route, setParam } from "../core/route.js";
+import { button, closeMenus, menu, pager } from "../ui/controls.js";
+import { attempt, awaited, blank, nothing } from "../ui/feedback.js";
+import { icon } from "../ui/icons.js";
+import { attributeOf, findAttribute } from "./attributes.js";
+import { linkedAttributes, rowLinks } from "./row-links.js";
+import { missingCurrencies, rowsTable } from "./rows.js";
+import { matching, useQuery } from "./scope.js";
+
+/** @import {Attribute, Dataset, Tile} from "../api/types.js" */
+/** @import {Child} from "../core/dom.js" */
+/** @import {Order} from "./rows.js" */
+/** @import {Scope} from "./scope.js" */
+/** @typedef {{scope: Scope, columns: Attribute[], prefix: string, link?: string | null}} RowList `prefix` starts its parameters in the address. */
+
+const PAGE_ROWS = 25;
+const FORMATS = { csv: "CSV", xlsx: "Excel", json: "JSON", ndjson: "JSON lines", parquet: "Parquet" };
+
+/** What is selected but not shown. @param {Dataset} dataset @param {Attribute[]} columns @param {string | null} [link] */
+function helpers(dataset, columns, link) {
+  const needed = new Set([...missingCurrencies(columns), ...linkedAttributes(dataset, link)]);
+  return [...needed].filter((name) => !columns.some((column) => column.name === name));
+}
+
+/** @param {Scope} scope @param {Pick<Tile, "sort" | "limit" | "link"> & {select: string[]}} table */
+export function firstRows(scope, { select, sort, limit, link }) {
+  const { dataset } = scope;
+  const column = (/** @type {string} */ name) => ({ ...attributeOf(dataset, name), name });
+  const unshown = select.includes("*") ? [] : helpers(dataset, select.map(column), link);
+  const members = { select: [...select, ...unshown], sort, limit: limit ?? 10 };
+  const state = useQuery(scope, "first rows", members, ({ rows, total, columns }) => {
+    // The answer spells out what a `*` stands for.
+    const shown = columns.rows.map(({ name }) => name).filter((name) => !unshown.includes(name));
+    return { rows, total, columns: shown.map(column) };
+  });
+  return awaited(state, ({ rows, total, columns }) => {
+    if (rows.length === 0) return nothing("No rows match.");
+    const part = total > rows.length && h("p.footnote", `First ${exact(rows.length)} of ${counted(total, "row")}`);
+    return [rowsTable(columns, rows, { links: rowLinks(dataset, link) }), part];
+  });
+}
+
+/** An order by an attribute that is gone counts for nothing. @param {RowList} list @returns {Order | undefined} */
+export function currentOrder({ scope, prefix }) {
+  const { params } = route();
+  const attribute = params.get(`${prefix}sort`);
+  if (!attribute || !(attribute.startsWith("_") || findAttribute(scope.dataset, attribute))) return undefined;
+  return { attribute, order: params.get(`${prefix}order`) === "desc" ? "desc" : "asc" };
+}
+
+/** @param {RowList} list @param {Order | undefined} order */
+function changeOrder({ prefix }, order) {
+  editParams((params) => {
+    put(params, `${prefix}sort`, order?.attribute ?? "");
+    put(params, `${prefix}order`, order?.order === "desc" ? "desc" : "");
+    params.delete(`${prefix}page`);
+  });
+}
+
+/** @param {RowList} list */
+function rowMembers(list) {
+  const order = currentOrder(list);
+  return { select: list.columns.map(({ name }) => name), sort: order && [order] };
+}
+
+/** @param {RowList} list @param {Child} whenEmpty */
+export function pagedRows(list, whenEmpty) {
+  const { scope, columns, prefix, link } = list;
+  const { params } = route();
+  const page = Math.max(1, Math.trunc(Number(params.get(`${prefix}page`))) || 1);
+  const turn = (/** @type {number} */ turned) => setParam(`${prefix}page`, turned > 1 ? String(turned) : "");
+  const { select, sort } = rowMembers(list);
+  const members = {
+    select: [...select, ...helpers(scope.dataset, columns, link)],
+    sort,
+    limit: PAGE_ROWS,
+    offset: (page - 1) * PAGE_ROWS,
+  };
+  const state = useQuery(scope, "page", members, ({ rows, total }) => ({ rows, total, page, columns }));
+  const lostOrder = !sort && params.get(`${prefix}sort`);
+  return awaited(state, (shown) => {
+    if (shown.total === 0) return whenEmpty;
+    if (shown.rows.length === 0)
+      return blank(
+        "Past the last page",
+        "There are fewer rows now.",
+        button("First page", () => turn(1)),
+      );
+    const sorting = {
+      order: currentOrder(list),
+      change: (/** @type {Order | undefined} */ order) => changeOrder(list, order),
+    };
+    return [
+      lostOrder && h("p.footnote", `The rows are not sorted by ${lostOrder}, since there is no such attribute now.`),
+      rowsTable(shown.columns, shown.rows, { sorting, links: rowLinks(scope.dataset, link) }),
+      pager({ page: shown.page, size: PAGE_ROWS, total: shown.total }, turn),
+    ];
+  });
+}
+
+/** Saves a query's rows, or its group, as a file. @param {Scope} scope @param {object} members @param {string} format */
+export function exportQuery(scope, members, format) {
+  const { key } = scope.dataset;
+  const query = JSON.stringify({ ...matching(scope), ...members });
+  return download(`datasets/${key}/export?${new URLSearchParams({ format, query, bom: "true" })}`, `${key}.${format}`);
+}
+
+/** @param {string} name @param {string} hint @param {[string, () => Promise<unknown>][]} choices */
+export function exportMenu(name, hint, choices) {
+  const state = local(`export ${name}`, () => ({ busy: false }));
+  const items = choices.map(([label, save]) => {
+    const onclick = async () => {
+      closeMenus();
+      set(state, { busy: true });
+      await attempt(save);
+      set(state, { busy: false });
+    };
+    return button(label, onclick, { class: "quiet", disabled: state.busy });
+  });
+  return menu(state.busy ? [h("span.spinner"), "Exporting"] : [icon("download"), "Export"], [h("p.hint", hint), items]);
+}
+
+/** @param {RowList} list */
+export function rowsExportMenu(list) {
+  /** @type {[string, () => Promise<unknown>][]} */
+  const choices = Object.entries(FORMATS).map(([format, label]) => [
+    label,
+    () => exportQuery(list.scope, rowMembers(list), format),
+  ]);
+  return exportMenu(list.scope.name, "Every matching row", choices);
+}
