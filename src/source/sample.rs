@@ -141,13 +141,13 @@ impl Invoice {
     fn new(id: i64, now: DateTime) -> Self {
         let days = f64::from((now.date() - FIRST_DAY).get_days());
         // Business grows over the years.
-        let date = FIRST_DAY + ((days * (id as f64 / INVOICES as f64).powf(0.85)) as i64).days();
+        let date = FIRST_DAY + ((days * (id as f64 / INVOICES as f64).powf(0.7)) as i64).days();
         let age = (now.date() - date).get_days() as usize;
         let status = match pick(id, 3, 100) {
             0..2 => "Cancelled",
-            2..5 if age < 200 => "On hold",
+            2..5 if age < 120 => "On hold",
             // The older an invoice, the likelier it is paid.
-            chance if chance < 5 + 3_000 / (age + 30) && age < 400 => "Open",
+            chance if chance < 6 + 90_000 / (age * age + 1_000) && age < 200 => "Open",
             _ => "Paid",
         };
         Self {
