@@ -1,6 +1,7 @@
 // One dataset: its state, toggles, generations, last runs and jobs.
 
 import { send } from "../api/client.js";
+import { unlessCancelled } from "../api/starting.js";
 import { findDataset } from "../api/store.js";
 import { h } from "../core/dom.js";
 import { bytes, counted, exact } from "../core/format.js";
@@ -11,6 +12,7 @@ import { confirm } from "../ui/dialog.js";
 import { badge, blank, nothing, notice, when } from "../ui/feedback.js";
 import { icon } from "../ui/icons.js";
 import { card, facts, paged, pageHead, stat, table } from "../ui/layout.js";
+import { discardsHeld } from "./consequences.js";
 import { diskUse, heldNotices, isDisabled, outdatedNotice, stateBadges } from "./datasets.js";
 import { jobLink, recentJobs, showJob } from "./jobs.js";
 import { lastRunsCard } from "./last-runs.js";
@@ -22,15 +24,18 @@ import { openUploadForm } from "./upload-form.js";
 /** @import {Column} from "../ui/layout.js" */
 
 /** @param {Dataset} dataset @param {Generation} target */
-function rollBack({ key, generation, rows }, target) {
+function rollBack(dataset, target) {
+  const { key, generation, rows } = dataset;
   return confirm({
     title: `Roll ${key} back to ${target.name}?`,
     text: [
       `Queries will see its ${counted(target.rows, "row")} in place of the ${exact(rows)} of ${generation}, and the last runs `,
-      "go back with it. Datasets that a plan swapped in at the same time may go back too.",
+      "go back with it. Datasets that a plan swapped in at the same time may go back too. ",
+      discardsHeld(dataset),
     ],
     action: "Roll back",
-    submit: () => send("POST", `datasets/${key}/rollback`, { generation: target.name }).then(showJob),
+    submit: (cancelled) =>
+      unlessCancelled(send("POST", `datasets/${key}/rollback`, { generation: target.name }), cancelled).then(showJob),
   });
 }
 

@@ -28,8 +28,8 @@ const OTHER_KINDS = {
 /** @param {number} id */
 export const jobLink = (id) => h("a", { href: href(["admin", "jobs", id]) }, `Job ${id}`);
 
-/** @param {Job} job */
-export const showJob = (job) => go(href(["admin", "jobs", job.id]));
+/** @param {Job | undefined} job */
+export const showJob = (job) => job && go(href(["admin", "jobs", job.id]));
 
 /** @param {Job} job @returns {Load[]} */
 export const loadsOf = (job) => job.loads ?? [/** @type {Load} */ (job), ...(job.also ?? [])];

@@ -2,14 +2,16 @@
 
 import { get, send } from "../api/client.js";
 import { resource } from "../api/resource.js";
+import { seeThrough } from "../api/starting.js";
 import { store } from "../api/store.js";
 import { local, set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { moment } from "../core/format.js";
 import { button, field } from "../ui/controls.js";
 import { confirm, openDialog } from "../ui/dialog.js";
-import { awaited, toast } from "../ui/feedback.js";
+import { awaited, notice, toast } from "../ui/feedback.js";
 import { card, paged, table } from "../ui/layout.js";
+import { discardsHeld } from "./consequences.js";
 import { useKnownIdentifiers } from "./identifiers.js";
 
 /** @import {Dataset, LastRuns} from "../api/types.js" */
@@ -31,11 +33,11 @@ function useLastRuns(key) {
   return resource(`last runs ${key}`, store.jobsVersion, (signal) => get(`datasets/${key}/last-runs`, signal));
 }
 
-/** @param {string} key @param {Entry} entry @param {string | null} time */
-async function save(key, { source, identifier }, time) {
-  const params = source ? `?${new URLSearchParams({ source })}` : "";
-  await send("PUT", `datasets/${key}/last-runs${params}`, { identifier, last_run: time });
-  toast(time ? "The last run was set." : "The last run was cleared.");
+/** It waits for the dataset's earlier jobs. @param {string} key @param {Entry} entry @param {string | null} time @param {AbortSignal} cancelled */
+async function save(key, { source = "", identifier }, time, cancelled) {
+  const params = new URLSearchParams({ source, queue: "true" });
+  const job = await send("PUT", `datasets/${key}/last-runs?${params}`, { identifier, last_run: time });
+  if (await seeThrough(job, cancelled)) toast(time ? "The last run was set." : "The last run was cleared.");
 }
 
 /** @param {Entry} entry */
@@ -64,9 +66,12 @@ function edit(dataset, entry) {
     });
   return openDialog({
     title: `Set the last run of ${subject(dataset, entry)}`,
-    body: () => field("Last run (UTC)", input(), "The next incremental load reads what changed since then."),
+    body: () => [
+      field("Last run (UTC)", input(), "The next incremental load reads what changed since then."),
+      discardsHeld(dataset) && notice("warn", discardsHeld(dataset)),
+    ],
     action: "Set last run",
-    submit: () => save(dataset.key, entry, new Date(`${form.time}Z`).toISOString()),
+    submit: (cancelled) => save(dataset.key, entry, new Date(`${form.time}Z`).toISOString(), cancelled),
   });
 }
 
@@ -74,9 +79,12 @@ function edit(dataset, entry) {
 function clear(dataset, entry) {
   return confirm({
     title: `Clear the last run of ${subject(dataset, entry)}?`,
-    text: "The next incremental load will run the full query for it. The rows stay as they are.",
+    text: [
+      "The next incremental load will run the full query for it. The rows stay as they are. ",
+      discardsHeld(dataset),
+    ],
     action: "Clear last run",
-    submit: () => save(dataset.key, entry, null),
+    submit: (cancelled) => save(dataset.key, entry, null, cancelled),
   });
 }
 

@@ -1,11 +1,14 @@
 // Starts a load of any type.
 
 import { send } from "../api/client.js";
+import { unlessCancelled } from "../api/starting.js";
+import { findDataset } from "../api/store.js";
 import { set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { capitalised, counted } from "../core/format.js";
 import { choice, field, select } from "../ui/controls.js";
 import { confirm, openDialog } from "../ui/dialog.js";
+import { discardsHeld, forces, goesOffline } from "./consequences.js";
 import { identifiersField, linesOf } from "./identifiers.js";
 import { showJob } from "./jobs.js";
 import { sourcesField, sourcesPhrase, sparesSources, uploadOnlySources } from "./sources.js";
@@ -85,19 +88,15 @@ function resetWarning(dataset, chosen) {
 
 /** What to ask before a load that may lose data or stop the answers. @param {Dataset} dataset @param {ReturnType<typeof requestOf>} load */
 function question(dataset, load) {
-  const { key, online, state } = dataset;
+  const { key } = dataset;
   const chosen = load.sources ?? [];
-  const isWhole = load.identifiers.length === 0 && chosen.length === 0;
-  const stops = load.type === "full" && isWhole && !online && state !== "empty";
-  const text = [
-    load.reset && resetWarning(dataset, chosen),
-    load.force && "The result goes live even if it fails its checks, such as by losing most of its rows. ",
-    stops && `Online full loads are off for ${key}, so it will not answer until the load ends.`,
-  ];
+  const [stops, discards] = [goesOffline(dataset, load), discardsHeld(dataset)];
+  const text = [load.reset && resetWarning(dataset, chosen), load.force && forces(dataset), stops, discards];
   const subject = sparesSources(dataset, chosen) ? `${sourcesPhrase(chosen)} of ${key}` : key;
   if (load.reset) return { title: `Reset ${subject}?`, text, action: "Reset and load" };
   if (load.force) return { title: `Load ${key} despite failed checks?`, text, action: "Force the load" };
-  return stops ? { title: `Take ${key} offline?`, text, action: "Load offline" } : undefined;
+  if (stops) return { title: `Take ${key} offline?`, text, action: "Load offline" };
+  return discards ? { title: `Replace the held job of ${key}?`, text, action: "Discard it and load" } : undefined;
 }
 
 /** @param {{hold: boolean, force: boolean}} form */
@@ -205,11 +204,11 @@ export function openLoadForm(dataset) {
       safeguards(form),
       logLevelField(form),
     ],
-    async submit() {
+    async submit(cancelled) {
       const load = requestOf(form);
-      const asked = question(dataset, load);
+      const asked = question(findDataset(dataset.key) ?? dataset, load);
       if (asked && !(await confirm(asked))) return false;
-      return showJob(await send("POST", `datasets/${dataset.key}/loads`, load));
+      return showJob(await unlessCancelled(send("POST", `datasets/${dataset.key}/loads`, load), cancelled));
     },
   });
 }

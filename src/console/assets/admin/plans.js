@@ -2,7 +2,9 @@
 
 import { get, send } from "../api/client.js";
 import { resource } from "../api/resource.js";
-import { findDataset, store } from "../api/store.js";
+import { unlessCancelled } from "../api/starting.js";
+import { findDataset, latest, store } from "../api/store.js";
+import { local, set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { joined, moment } from "../core/format.js";
 import { href } from "../core/route.js";
@@ -11,10 +13,11 @@ import { confirm } from "../ui/dialog.js";
 import { attempt, awaited, badge, blank, notice, when } from "../ui/feedback.js";
 import { icon } from "../ui/icons.js";
 import { card, facts, pageHead } from "../ui/layout.js";
-import { jobLink, showJob } from "./jobs.js";
+import { discardsHeld, forces, goesOffline } from "./consequences.js";
+import { jobBadges, jobLink, showJob } from "./jobs.js";
 import { sourcesPhrase, sparesSources } from "./sources.js";
 
-/** @import {Plan} from "../api/types.js" */
+/** @import {Job, Plan} from "../api/types.js" */
 
 /** @param {Plan["steps"][number]} step */
 function resetSubject({ dataset, sources }) {
@@ -31,12 +34,40 @@ function stepDetails({ type, sources, reset, optional }) {
 }
 
 /** @param {Plan} plan */
-function run({ key, steps }) {
-  const submit = () => send("POST", `plans/${key}/runs`).then(showJob);
+function consequences({ steps }) {
   const reset = steps.filter((step) => step.reset).map(resetSubject);
-  if (reset.length === 0) return attempt(submit);
-  const text = `It resets ${joined(reset)}, dropping the rows, history and last runs there.`;
-  return confirm({ title: `Run ${key}?`, text, action: "Reset and run", submit });
+  const others = steps.flatMap((step) => {
+    const dataset = findDataset(step.dataset);
+    return dataset ? [step.force && forces(dataset), goesOffline(dataset, step), discardsHeld(dataset)] : [];
+  });
+  const resets = reset.length > 0 && `It resets ${joined(reset)}, dropping the rows, history and last runs there. `;
+  return [...new Set([resets, ...others])].filter(Boolean);
+}
+
+/** @param {Plan} plan */
+function runButton(plan) {
+  const state = local(`run ${plan.key}`, () => ({ busy: false }));
+  const submit = (cancelled = new AbortController().signal) =>
+    unlessCancelled(send("POST", `plans/${plan.key}/runs`), cancelled).then(showJob);
+  const run = async () => {
+    const text = consequences(plan);
+    const action = plan.steps.some(({ reset }) => reset) ? "Reset and run" : "Run";
+    set(state, { busy: true });
+    await (text.length > 0 ? confirm({ title: `Run ${plan.key}?`, text, action, submit }) : attempt(submit));
+    set(state, { busy: false });
+  };
+  return button([icon("play"), "Run now"], () => state.busy || run(), {
+    class: "small primary",
+    "aria-disabled": state.busy,
+  });
+}
+
+/** @param {number} id */
+function latestRun(id) {
+  const state = resource(`latest run ${id}`, store.jobsVersion, (signal) => get(`jobs/${id}`, signal));
+  /** @type {Job | undefined} */
+  const job = state.value && latest(state.value);
+  return h("span.inline-list", jobLink(id), job && jobBadges(job), job?.error && h("span.muted", job.error.message));
 }
 
 /** @param {Plan} plan @param {() => void} changed */
@@ -53,10 +84,10 @@ function planCard(plan, changed) {
   const content = [
     skipped && notice("warn", ["A run was skipped ", when(skipped.at), `: ${skipped.reason}`]),
     facts([
-      ["State", badge(paused ? "paused" : schedule ? "scheduled" : "manual")],
+      ["State", badge(paused ? "paused" : skipped ? "run skipped" : schedule ? "scheduled" : "manual")],
       ["Schedule", schedule ? [h("code", schedule), ` ${plan.timezone}`] : "None"],
       ["Next run", plan.next_run ? [moment(plan.next_run), h("span.muted", " · ", when(plan.next_run))] : "–"],
-      ["Latest run", plan.last_job === null ? "None" : jobLink(plan.last_job)],
+      ["Latest run", plan.last_job === null ? "None" : latestRun(plan.last_job)],
       ["Last runs", plan.micro ? "Its own (micro)" : "The datasets’ own"],
       ["Retries", plan.retries > 0 ? `Up to ${plan.retries} after a failure` : "None"],
       ["Steps", h("ol.plan-steps", steps)],
@@ -64,7 +95,7 @@ function planCard(plan, changed) {
   ];
   return card(key, content, [
     schedule && button(paused ? "Resume" : "Pause", toggle, { class: "small" }),
-    button([icon("play"), "Run now"], () => run(plan), { class: "small primary" }),
+    runButton(plan),
   ]);
 }
 

@@ -3,7 +3,7 @@
 import { redraw, set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { button, submitting } from "./controls.js";
-import { notice } from "./feedback.js";
+import { notice, toast } from "./feedback.js";
 
 /** @import {Child} from "../core/dom.js" */
 
@@ -14,9 +14,10 @@ import { notice } from "./feedback.js";
  * @property {string} action The button's label.
  * @property {string} [dismiss] The other button's.
  * @property {boolean} [danger]
- * @property {() => Promise<unknown>} [submit] The form stays open if this fails, or gives `false`.
+ * @property {(cancelled: AbortSignal) => Promise<unknown>} [submit] The form stays open if this fails, or gives `false`.
+ * It is told if the form is dismissed meanwhile.
  *
- * @typedef {Form & {busy: boolean, error: string, element?: HTMLDialogElement, settle: (done: boolean) => void}} Open
+ * @typedef {Form & {cancel: AbortController, busy: boolean, error: string, element?: HTMLDialogElement, settle: (done: boolean) => void}} Open
  */
 
 /** @type {Set<Open>} */
@@ -25,7 +26,7 @@ const stack = new Set();
 /** Resolves to whether the form was submitted. @param {Form} form @returns {Promise<boolean>} */
 export function openDialog(form) {
   return new Promise((settle) => {
-    stack.add({ ...form, busy: false, error: "", settle });
+    stack.add({ ...form, cancel: new AbortController(), busy: false, error: "", settle });
     redraw();
   });
 }
@@ -35,10 +36,17 @@ export const confirm = (question) => openDialog({ danger: true, ...question, bod
 
 /** @param {Open} dialog @param {boolean} done */
 function close(dialog, done) {
+  if (!stack.has(dialog)) return;
   dialog.element?.close();
   dialog.settle(done);
   stack.delete(dialog);
   redraw();
+}
+
+/** Leaving the page is no change of mind, but this is. @param {Open} dialog */
+function dismiss(dialog) {
+  if (stack.has(dialog)) dialog.cancel.abort();
+  close(dialog, false);
 }
 
 export function closeDialogs() {
@@ -50,12 +58,16 @@ async function submit(dialog) {
   if (dialog.busy) return;
   set(dialog, { busy: true, error: "" });
   try {
-    if ((await dialog.submit?.()) !== false) close(dialog, true);
+    if ((await dialog.submit?.(dialog.cancel.signal)) !== false) close(dialog, true);
   } catch (error) {
     dialog.error = /** @type {Error} */ (error).message;
+    if (!stack.has(dialog)) toast(dialog.error, "bad");
   }
   set(dialog, { busy: false });
 }
+
+/** @param {EventTarget | null} target */
+const isButton = (target) => target instanceof HTMLButtonElement;
 
 /** @param {Open} dialog */
 function view(dialog) {
@@ -66,16 +78,20 @@ function view(dialog) {
   const tone = dialog.danger ? "danger" : "primary";
   return h(
     "dialog",
-    { key: dialog.title, "aria-label": dialog.title, created, onclose: () => close(dialog, false) },
+    { key: dialog.title, "aria-label": dialog.title, created, onclose: () => dismiss(dialog) },
     h(
       "form",
-      { onsubmit: submitting(() => submit(dialog)) },
+      // The second half of a double click must not answer a question that the first half has opened.
+      {
+        onsubmit: submitting(() => submit(dialog)),
+        onclick: (event) => event.detail > 1 && isButton(event.target) && event.preventDefault(),
+      },
       h("h2", dialog.title),
       h("div.dialog-body", dialog.body()),
       dialog.error && notice("bad", dialog.error),
       h(
         "footer",
-        button(dialog.dismiss ?? "Cancel", () => close(dialog, false)),
+        button(dialog.dismiss ?? "Cancel", () => dismiss(dialog)),
         h("button.button", { type: "submit", class: tone, "aria-disabled": dialog.busy }, dialog.action),
       ),
     ),

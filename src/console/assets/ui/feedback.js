@@ -18,7 +18,6 @@ import { icon } from "./icons.js";
 const TONES = {
   live: "good",
   succeeded: "good",
-  scheduled: "good",
   running: "busy",
   loading: "busy",
   held: "warn",
