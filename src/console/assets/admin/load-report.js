@@ -62,11 +62,11 @@ function changedRows(job, dataset, kind) {
   const cursor = String((view.page - 1) * PAGE_ROWS);
   const params = new URLSearchParams({ kind, dataset: dataset.key, cursor, limit: String(PAGE_ROWS) });
   const state = resource(name, cursor, (signal) => getExactly(`jobs/${job.id}/changes?${params}`, signal));
-  return awaited(state, (/** @type {{total: string, rows: Row[]}} */ { total, rows }) => {
+  return awaited(state, (/** @type {{total: string, rows: Row[], previous?: Row[]}} */ { total, rows, previous }) => {
     if (!rows[0]) return nothing("No rows.");
     const columns = Object.keys(rows[0]).map((column) => attributeOf(dataset, column));
     return [
-      rowsTable(columns, rows),
+      rowsTable(columns, rows, { previous }),
       columns.some(({ type }) => type === "timestamp") && h("p.footnote", zoneNote(dataset)),
       pager({ page: view.page, size: PAGE_ROWS, total: Number(total) }, (page) => set(view, { page })),
     ];

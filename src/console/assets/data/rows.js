@@ -33,11 +33,13 @@ export function cellText(column, row) {
   return value === null ? "–" : display(own ? { ...column, currency: String(own) } : column, value);
 }
 
-/** @param {Attribute} column @param {Row} row */
-function cell(column, row) {
+/** @param {Attribute} column @param {Row} row @param {Row} [before] As it was, to show what changed. */
+function cell(column, row, before) {
   const classes = [isNumber(column) && "number", (row[column.name] ?? null) === null && "muted"];
   const text = cellText(column, row);
-  return h("td", { class: classes.filter(Boolean).join(" ") }, text.length > 36 ? h("span.prose", text) : text);
+  const hasChanged = before && JSON.stringify(before[column.name] ?? null) !== JSON.stringify(row[column.name] ?? null);
+  const content = hasChanged ? [h("del", cellText(column, before)), " ", h("ins", text)] : text;
+  return h("td", { class: classes.filter(Boolean).join(" ") }, text.length > 36 ? h("span.prose", content) : content);
 }
 
 /** The attributes that hold these columns' currencies and are not among them, to be selected too. @param {Attribute[]} columns */
@@ -46,17 +48,17 @@ export function missingCurrencies(columns) {
   return [...needed].filter((name) => !columns.some((column) => column.name === name));
 }
 
-/** @param {Attribute[]} columns @param {Row[]} rows @param {{sorting?: Sorting, links?: (row: Row) => Child}} [options] */
-export function rowsTable(columns, rows, { sorting, links } = {}) {
+/** @param {Attribute[]} columns @param {Row[]} rows @param {{sorting?: Sorting, links?: (row: Row) => Child, previous?: Row[]}} [options] */
+export function rowsTable(columns, rows, { sorting, links, previous } = {}) {
   const head = [
     links && h("th.row-links", { scope: "col" }, h("span.unseen", "Links")),
     columns.map((column) => heading(column, sorting)),
   ];
-  const body = rows.map((row) =>
+  const body = rows.map((row, index) =>
     h(
       "tr",
       links && h("td.row-links", links(row)),
-      columns.map((column) => cell(column, row)),
+      columns.map((column) => cell(column, row, previous?.[index])),
     ),
   );
   return scrollingTable(head, body);
