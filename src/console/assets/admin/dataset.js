@@ -11,16 +11,19 @@ import { button } from "../ui/controls.js";
 import { confirm } from "../ui/dialog.js";
 import { badge, blank, nothing, notice, when } from "../ui/feedback.js";
 import { icon } from "../ui/icons.js";
-import { card, facts, paged, pageHead, stat, table } from "../ui/layout.js";
+import { card, pageHead, stat, table } from "../ui/layout.js";
 import { discardsHeld } from "./consequences.js";
 import { diskUse, heldNotices, isDisabled, outdatedNotice, stateBadges } from "./datasets.js";
+import { fileLink } from "./file.js";
 import { jobLink, recentJobs, showJob } from "./jobs.js";
 import { lastRunsCard } from "./last-runs.js";
 import { openLoadForm } from "./load-form.js";
+import { modelCards } from "./model.js";
 import { sourcesCard } from "./sources.js";
+import { togglesCard } from "./toggles.js";
 import { openUploadForm } from "./upload-form.js";
 
-/** @import {Attribute, Dataset, Generation} from "../api/types.js" */
+/** @import {Dataset, Generation} from "../api/types.js" */
 /** @import {Column} from "../ui/layout.js" */
 
 /** @param {Dataset} dataset @param {Generation} target */
@@ -69,47 +72,6 @@ function generationsCard(dataset) {
   );
 }
 
-/** @param {Dataset} dataset */
-function togglesCard({ toggles, online, controllers = [] }) {
-  if (!toggles) return null;
-  const onOff = (/** @type {boolean} */ value) => (value ? "On" : "Off");
-  return card(
-    "Toggles in force",
-    facts([
-      ["Takes loads", toggles.enabled ? "Yes" : h("strong", "No: it is disabled")],
-      ["Full loads", h("strong", online ? "Online: it answers throughout" : "Offline: it stops answering")],
-      ["Online full load, globally", onOff(toggles.global)],
-      ["Listed for online full load", toggles.listed ? "Yes" : "No"],
-      ["The dataset’s own toggle", toggles.online === null ? "Not set" : onOff(toggles.online)],
-      ["Older generations to keep", toggles.keep],
-      ["Result cache", onOff(toggles.cache)],
-      ["Controllers", controllers.join(" | ") || "None"],
-    ]),
-  );
-}
-
-/** @param {Dataset} dataset */
-function attributesCard({ key, attributes, key_attributes }) {
-  const notes = (/** @type {Attribute} */ { name, multi, search }) =>
-    [key_attributes.includes(name) && "key", multi && "several values", search && "searched"]
-      .filter(Boolean)
-      .join(", ");
-  /** @type {Column<Attribute>[]} */
-  const columns = [
-    { title: "Name", cell: ({ name }) => name },
-    { title: "Label", cell: ({ label }) => label },
-    { title: "Type", cell: ({ type }) => h("code", type) },
-    { title: "Notes", class: "muted", cell: notes },
-  ];
-  return (
-    attributes.length > 0 &&
-    card(
-      "Attributes",
-      paged(`attributes ${key}`, attributes, (page) => table(columns, page), 15),
-    )
-  );
-}
-
 /** @param {string} key */
 export function datasetPage(key) {
   const dataset = findDataset(key);
@@ -123,14 +85,14 @@ export function datasetPage(key) {
   const kept = dataset.generations.filter(({ status }) => status === "kept").length;
   const { indexes = 0, backups = 0 } = dataset.disk ?? {};
   return [
-    pageHead(key, [stateBadges(dataset), loadingStatus(dataset)], dataset.toggles?.enabled ? actions : []),
+    pageHead(
+      key,
+      [stateBadges(dataset), loadingStatus(dataset)],
+      [fileLink("datasets", key), dataset.toggles?.enabled && actions],
+    ),
     dataset.error && notice("bad", dataset.error.message),
     isDisabled(dataset) &&
-      notice("warn", [
-        "Loads and uploads are refused, and plans skip this dataset, since its definition has ",
-        h("code", "enabled = false"),
-        ".",
-      ]),
+      notice("warn", "Loads and uploads are refused, and plans skip this dataset, since “Takes loads” is off."),
     heldNotices(dataset),
     outdatedNotice(dataset),
     h(
@@ -145,6 +107,6 @@ export function datasetPage(key) {
     isDefined && h("div.pair", dataset.has_source && lastRunsCard(dataset), togglesCard(dataset)),
     sourcesCard(dataset),
     recentJobs(key),
-    attributesCard(dataset),
+    isDefined && modelCards(dataset),
   ];
 }

@@ -8,6 +8,7 @@ import { loadingStatus, noDatasets } from "../data/status.js";
 import { button } from "../ui/controls.js";
 import { badge, notice, when } from "../ui/feedback.js";
 import { pageHead, table } from "../ui/layout.js";
+import { newFileButton } from "./file.js";
 import { recentJobs } from "./jobs.js";
 import { openLoadForm } from "./load-form.js";
 import { openUploadForm } from "./upload-form.js";
@@ -72,13 +73,18 @@ const COLUMNS = [
 
 export function datasetsPage() {
   const { datasets } = store;
-  if (datasets.length === 0) return noDatasets();
+  if (datasets.length === 0)
+    return [pageHead("Datasets", null, newFileButton("datasets", "New dataset")), noDatasets()];
   const [rows, disk] = [
     datasets.reduce((sum, one) => sum + one.rows, 0),
     datasets.reduce((sum, one) => sum + diskUse(one), 0),
   ];
   return [
-    pageHead("Datasets", `${counted(datasets.length, "dataset")} · ${counted(rows, "row")} · ${bytes(disk)} on disk`),
+    pageHead(
+      "Datasets",
+      `${counted(datasets.length, "dataset")} · ${counted(rows, "row")} · ${bytes(disk)} on disk`,
+      newFileButton("datasets", "New dataset"),
+    ),
     datasets.map(heldNotices),
     datasets.map(outdatedNotice),
     h(

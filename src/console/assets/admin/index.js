@@ -12,6 +12,7 @@ import { icon } from "../ui/icons.js";
 import { tabs } from "../ui/layout.js";
 import { datasetPage } from "./dataset.js";
 import { datasetsPage } from "./datasets.js";
+import { filePage } from "./file.js";
 import { jobPage } from "./job.js";
 import { jobsPage } from "./jobs.js";
 import { plansPage } from "./plans.js";
@@ -36,20 +37,22 @@ async function reloadConfig() {
   }
 }
 
-/** @param {string} tab @param {string | undefined} item */
-function page(tab, item) {
+/** @param {string} tab @param {string | undefined} item @param {string | undefined} key */
+function page(tab, item, key) {
+  if (tab === "config" && key && (item === "datasets" || item === "plans" || item === "dashboards"))
+    return filePage({ kind: item, key });
   if (tab === "datasets") return item ? datasetPage(item) : datasetsPage();
   if (tab === "jobs") return item ? jobPage(Number(item)) : jobsPage();
   return tab === "plans" ? plansPage() : blank("No such page", "Choose one of the tabs above.");
 }
 
 /** @param {string[]} path */
-export function adminPage([tab = "datasets", item]) {
+export function adminPage([tab = "datasets", item, key]) {
   const state = local(`reload ${tab} ${item}`, () => ({ outcome: /** @type {Outcome | undefined} */ (undefined) }));
   const links = Object.entries(TABS).map(([name, label]) => ({
     label,
     href: href(["admin", name]),
-    current: name === tab,
+    current: name === (tab === "config" ? item : tab),
   }));
   const reload = async () => set(state, { outcome: await reloadConfig() });
   const dismiss = iconButton("close", "Dismiss", () => set(state, { outcome: undefined }));
@@ -61,6 +64,6 @@ export function adminPage([tab = "datasets", item]) {
       button([icon("refresh"), "Reload config"], reload, { class: "quiet small" }),
     ),
     state.outcome && notice(state.outcome.tone, state.outcome.content, dismiss),
-    page(tab, item),
+    page(tab, item, key),
   );
 }

@@ -14,6 +14,7 @@ import { attempt, awaited, badge, blank, notice, when } from "../ui/feedback.js"
 import { icon } from "../ui/icons.js";
 import { card, facts, pageHead } from "../ui/layout.js";
 import { discardsHeld, forces, goesOffline } from "./consequences.js";
+import { fileLink, newFileButton } from "./file.js";
 import { jobBadges, jobLink, showJob } from "./jobs.js";
 import { sourcesPhrase, sparesSources } from "./sources.js";
 
@@ -95,6 +96,7 @@ function planCard(plan, changed) {
   ];
   return card(key, content, [
     schedule && button(paused ? "Resume" : "Pause", toggle, { class: "small" }),
+    fileLink("plans", key, true),
     runButton(plan),
   ]);
 }
@@ -113,5 +115,5 @@ export function plansPage() {
       ", that lists loads and a schedule.",
     ]);
   });
-  return [pageHead("Plans", "Loads that run together and swap in as one"), list];
+  return [pageHead("Plans", "Loads that run together and swap in as one", newFileButton("plans", "New plan")), list];
 }

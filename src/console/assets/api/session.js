@@ -1,6 +1,7 @@
 // Signing in and out.
 
 import { set } from "../core/app.js";
+import { dropAllDrafts } from "../core/drafts.js";
 import { authentication, get } from "./client.js";
 import { store } from "./store.js";
 import { connect, disconnect } from "./sync.js";
@@ -47,6 +48,7 @@ export async function signIn(value, lasting) {
 }
 
 export function signOut() {
+  dropAllDrafts();
   shareToken(undefined, false);
   showSignIn("");
 }

@@ -30,7 +30,8 @@ class Link {
   #ended = new AbortController();
   /** @type {AbortController | undefined} */
   #listening;
-  #isReading = false;
+  /** @type {Promise<void> | undefined} */
+  #reading;
   #isOutdated = false;
   #isInDoubt = false;
   /** @type {Map<string, number>} */
@@ -38,7 +39,7 @@ class Link {
 
   constructor() {
     this.listen();
-    this.#later("start", () => store.phase === "starting" && !this.#isReading && this.refresh(), EVENTS_FIRST_MS);
+    this.#later("start", () => store.phase === "starting" && !this.#reading && this.refresh(), EVENTS_FIRST_MS);
   }
 
   end() {
@@ -66,15 +67,19 @@ class Link {
   }
 
   /** Reads the lists again until that succeeds, one reading at a time, so that an older one never lands last. */
-  async refresh() {
+  refresh() {
     this.#isOutdated = true;
-    if (this.#isReading) return;
-    this.#isReading = true;
-    for (let failures = 0; this.#isOutdated && !this.#ended.signal.aborted; ) {
+    this.#reading ??= this.#readUntilCurrent();
+    return this.#reading;
+  }
+
+  async #readUntilCurrent() {
+    let failures = 0;
+    do {
       if (await this.#readOnce()) failures = 0;
       else await waitAfter(failures++);
-    }
-    this.#isReading = false;
+    } while (this.#isOutdated && !this.#ended.signal.aborted);
+    this.#reading = undefined;
   }
 
   async #readOnce() {
