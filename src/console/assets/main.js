@@ -1,30 +1,17 @@
 // Starts the console, and draws the frame around the page that the address names.
 
-import { adminPage } from "./admin/index.js";
 import { signOut, start } from "./api/session.js";
-import { isAdmin, isInTouch, store } from "./api/store.js";
+import { isInTouch, store } from "./api/store.js";
 import { mount, redraw } from "./core/app.js";
 import { h } from "./core/dom.js";
 import { href, route } from "./core/route.js";
-import { dashboardPage } from "./dashboard/index.js";
-import { explorePage } from "./explore/index.js";
+import { SECTIONS } from "./sections.js";
 import { signInPage } from "./sign-in.js";
 import { button, closeMenus, iconButton } from "./ui/controls.js";
 import { closeDialogs, dialogs } from "./ui/dialog.js";
 import { blank, guarded, outageNotice, toasts } from "./ui/feedback.js";
 import { tabs } from "./ui/layout.js";
 import { followTheme, themeButton } from "./ui/theme.js";
-
-const SECTIONS = [
-  {
-    name: "dashboards",
-    label: "Dashboards",
-    page: (/** @type {string[]} */ [key]) => dashboardPage(key, null),
-    allowed: () => true,
-  },
-  { name: "explore", label: "Explore", page: explorePage, allowed: () => true },
-  { name: "admin", label: "Admin", page: adminPage, allowed: isAdmin },
-];
 
 /** @param {string} current */
 function topBar(current) {
@@ -60,7 +47,7 @@ function app() {
   if (store.phase !== "ready") return gate();
   const [name = store.dashboards.length > 0 ? "dashboards" : "explore", ...rest] = route().path;
   const section = SECTIONS.find((known) => known.name === name && known.allowed());
-  document.title = [rest.at(-1), section?.label, "Liveset"].filter(Boolean).join(" · ");
+  document.title = [rest.findLast((part) => part !== "edit"), section?.label, "Liveset"].filter(Boolean).join(" · ");
   const home = h("a.button", { href: href([]) }, "Go to the start");
   const missing = blank("No such page", "The address is wrong, or your token does not allow it.", home);
   const page = guarded(() => section?.page(rest) ?? missing);

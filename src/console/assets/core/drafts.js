@@ -17,6 +17,9 @@ export function draftOf(name, fresh) {
 export const keepDraft = (name, draft) => drafts.set(name, draft);
 
 /** @param {string} name */
+export const hasDraft = (name) => Boolean(drafts.get(name)?.isChanged);
+
+/** @param {string} name */
 export const dropDraft = (name) => drafts.delete(name);
 
 export const dropAllDrafts = () => drafts.clear();

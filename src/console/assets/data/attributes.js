@@ -41,7 +41,7 @@ function through(role, attribute) {
   return {
     ...attribute,
     name: `${role}.${name}`,
-    label: label && (mentions(label, role) ? label : `${label} (${role})`),
+    label: label && (attribute.related || mentions(label, role) ? label : `${label} (${role})`),
     currency_attribute: currency_attribute && `${role}.${currency_attribute}`,
     related: true,
   };
@@ -53,9 +53,19 @@ function nearAttributes(dataset) {
   return [...dataset.attributes, ...computedOf(dataset), ...reached];
 }
 
+/** Those that are up to `steps` links away. No way leads back to a dataset that it has passed. @param {Dataset} dataset @param {number} steps @param {Dataset[]} passed @returns {Attribute[]} */
+function attributesWithin(dataset, steps, passed) {
+  const further = linksOf(dataset).flatMap(({ role, other }) => {
+    if (steps <= 1 || !other || [dataset, ...passed].some(({ key }) => key === other.key)) return [];
+    const beyond = attributesWithin(other, steps - 1, [...passed, dataset]).filter(({ related }) => related);
+    return beyond.map((attribute) => through(role, attribute));
+  });
+  return [...nearAttributes(dataset), ...further];
+}
+
 /** The attributes to choose from. @param {Dataset} dataset @returns {Attribute[]} */
-export function offeredAttributes(dataset) {
-  return nearAttributes(dataset)
+export function offeredAttributes(dataset, steps = 1) {
+  return attributesWithin(dataset, steps, [])
     .filter(isListed)
     .map((attribute) => ({ ...attribute, timezone: dataset.timezone }));
 }

@@ -24,6 +24,7 @@ import { refinementsPanel } from "./refinements.js";
 import { resultsCard, resultsList } from "./results.js";
 
 /** @import {Dataset} from "../api/types.js" */
+/** @import {RowList} from "../data/row-list.js" */
 /** @import {Scope} from "../data/scope.js" */
 /** @import {Option} from "../ui/controls.js" */
 /** @import {Layout} from "./layout.js" */
@@ -127,8 +128,8 @@ function mainDataset() {
   return findDataset(dashboards[0]?.dataset) ?? datasets.find(({ dimension }) => !dimension) ?? datasets[0];
 }
 
-/** @param {string[]} path */
-export function explorePage([key]) {
+/** @param {string | undefined} key @param {(layout: Layout, list: RowList) => unknown} [saveAsDashboard] For those who may. */
+export function explorePage(key, saveAsDashboard) {
   if (store.datasets.length === 0) return noDatasets();
   const dataset = findDataset(key);
   if (!key) {
@@ -142,8 +143,10 @@ export function explorePage([key]) {
   const scope = pageScope(`explore ${key}`, dataset);
   const profile = useProfile(dataset);
   const layout = profile.value && useLayout(dataset, profile.value);
+  const list = resultsList(scope);
+  const save = layout && saveAsDashboard && button("Save as a dashboard", () => saveAsDashboard(layout, list));
   return [
-    pageHead(title(dataset), freshness(dataset), rowsExportMenu(resultsList(scope))),
+    pageHead(title(dataset), freshness(dataset), [save, rowsExportMenu(list)]),
     pinnedNotice(dataset),
     awaited(profile, () => layout && workspace(scope, layout)),
     guarded(() => recordSheet(scope)),

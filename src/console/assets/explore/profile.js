@@ -114,7 +114,7 @@ function functionsOf(attribute) {
   return attribute.related ? ["min", "max"] : ["sum", "avg", "median", "min", "max"];
 }
 
-/** @param {Dataset} dataset @param {Profiled[]} profile @returns {Option[]} */
+/** @param {Dataset} dataset @param {Attribute[]} profile @returns {Option[]} */
 export function measureOptions(dataset, profile) {
   /** @param {string} fn @param {Attribute} attribute @param {string} group */
   const option = (fn, attribute, group) => ({
