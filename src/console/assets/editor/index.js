@@ -3,7 +3,7 @@
 import { codeOf } from "../api/client.js";
 import { deleteFile, readMembers, writeFile } from "../api/config.js";
 import { resource } from "../api/resource.js";
-import { findDataset, isAdmin } from "../api/store.js";
+import { findDataset, isAdmin, store } from "../api/store.js";
 import { local, set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { draftOf, dropDraft, hasDraft } from "../core/drafts.js";
@@ -187,7 +187,8 @@ const read = (key, signal) =>
 
 /** @param {string} key */
 export function editorPage(key) {
-  const state = resource(`members of ${key}`, null, (signal) => read(key, signal));
+  const isListed = store.dashboards.some((one) => one.key === key);
+  const state = resource(`members of ${key}`, isListed, async (signal) => (isListed ? read(key, signal) : null));
   const onDisk = state.value;
   if (!onDisk && !hasDraft(draftName(key)))
     return awaited(state, () => blank("No such dashboard", `There is no dashboard “${key}”.`));
