@@ -23,7 +23,7 @@ test("a load swaps in under an open page, which keeps its filters, and is rolled
     await press(dialog(admin, "Roll parts back to parts-1?"), "Roll back");
     await matches(explore, 20);
     await explore.getByText("parts-1").waitFor();
-    assert.equal(explore.url(), address);
+    assert(explore.url().startsWith(address));
     assert(await region(explore, "colour").getByRole("checkbox", { name: "red" }).isChecked());
   });
 });

@@ -1,31 +1,31 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { follow, matches, parts, press, region, serve, shows, visit } from "./harness.js";
+import { follow, matches, parts, press, region, serve, settled, shows, visit } from "./harness.js";
 
 test("the sample", async (t) => {
   const server = await serve(t);
   const count = async (query) => (await server.api("datasets/invoices/query", { ...query, limit: 0 })).total;
 
   await t.test("refinements narrow the page, and the address holds them", () =>
-    visit(server.url, async (page) => {
+    visit(`${server.url}/#/explore`, async (page) => {
       await matches(page, 6000);
       const yearAgo = new Date(Date.now() - 365 * 86_400_000).toISOString().slice(0, 10);
       const filter = { status: ["Open", "On hold"] };
-      await region(page, "status").getByRole("checkbox", { name: "Open" }).check();
-      await region(page, "status").getByRole("checkbox", { name: "On hold" }).check();
+      await region(page, "Status").getByRole("checkbox", { name: "Open" }).check();
+      await region(page, "Status").getByRole("checkbox", { name: "On hold" }).check();
       await matches(page, await count({ filter }));
 
-      await press(region(page, "org_code"), "Exclude 204");
+      await press(region(page, "Organisation"), "Exclude 204");
       await page.getByLabel("Amount from").fill("1000");
       await page.keyboard.press("Enter");
-      await page.getByLabel("invoice_date to").fill(yearAgo);
+      await page.getByLabel("Invoice date to").fill(yearAgo);
       Object.assign(filter, { org_code: { ne: "204" }, amount: { gte: 1000 }, invoice_date: { lte: yearAgo } });
       await matches(page, await count({ filter }));
 
       await page.reload();
       await matches(page, await count({ filter }));
-      await press(page, "Remove org_code is not 204");
+      await press(page, "Remove Organisation is not 204");
       await matches(page, await count({ filter: { ...filter, org_code: undefined } }));
       await page.goBack();
       await matches(page, await count({ filter }));
@@ -35,7 +35,7 @@ test("the sample", async (t) => {
   );
 
   await t.test("the keyboard searches, takes a suggestion and refines from a chart", () =>
-    visit(server.url, async (page) => {
+    visit(`${server.url}/#/explore`, async (page) => {
       await matches(page, 6000);
       await page.keyboard.press("/");
       await page.keyboard.type("customs");
@@ -43,12 +43,12 @@ test("the sample", async (t) => {
       await page.getByRole("listbox").getByRole("option", { name: "Customs clearance" }).waitFor();
       await page.keyboard.press("ArrowDown");
       await page.keyboard.press("Enter");
-      await press(page, "Remove description is Customs clearance");
+      await press(page, "Remove Description is Customs clearance");
       await matches(page, 6000);
 
       await page.getByLabel("Chart 1 grouping").selectOption("year(invoice_date)");
       await region(page, "Chart 1").locator('[aria-busy="false"]').waitFor();
-      const chart = page.getByRole("slider", { name: "Rows by year of invoice_date" });
+      const chart = page.getByRole("slider", { name: "Rows by year of Invoice date" });
       await chart.press("End");
       await chart.press("Enter");
       const { metrics } = await server.api("datasets/invoices/query", { metrics: ["max(fiscal_year)"] });
@@ -56,16 +56,16 @@ test("the sample", async (t) => {
     }),
   );
 
-  await t.test("a choice in one tile refines the whole dashboard", () =>
+  await t.test("it opens on its command centre, where a choice in one tile refines them all", () =>
     visit(server.url, async (page) => {
-      await follow(page, "Dashboards");
-      await shows(region(page, "Invoices"), "6,000");
       const { metrics } = await server.api("datasets/invoices/query", { metrics: ["open_balance"] });
-      const balance = metrics.open_balance.toLocaleString("en", { style: "currency", currency: "EUR" });
-      await shows(region(page, "Open balance"), balance);
+      await shows(region(page, "Open balance"), `€${Math.round(metrics.open_balance).toLocaleString("en")}`);
       await region(page, "Status").getByRole("checkbox", { name: "Cancelled" }).check();
-      await shows(region(page, "Invoices"), String(await count({ filter: { status: "Cancelled" } })));
       await shows(region(page, "Largest open invoices"), "No rows match.");
+      await follow(page, "Spend");
+      await shows(region(page, "Invoices"), String(await count({ filter: { status: "Cancelled" } })));
+      await settled(page);
+      assert.equal(await page.getByRole("alert").count(), 0);
     }),
   );
 
@@ -76,6 +76,7 @@ test("the sample", async (t) => {
         const views = {
           "explore/invoices": "Matching rows",
           "dashboards/payables": "Status",
+          "dashboards/payables/edit": "Status",
           admin: "Recent jobs",
           "admin/datasets/invoices": "Last runs",
           "admin/jobs/2": "Steps",
@@ -123,7 +124,7 @@ test("markup stays text, and numbers keep their digits", async (t) => {
     "odd.csv": `id,${column},amount\n9007199254740993,${markup},1234567890123456.78\n2,plain,0.01\n`,
   };
   const server = await serve(t, { files });
-  await visit(server.url, async (page) => {
+  await visit(`${server.url}/#/explore`, async (page) => {
     const isInert = async () => assert.equal(await page.locator("main img, main b").count(), 0);
     for (const text of [markup, column, "9007199254740993", "1,234,567,890,123,456.78"]) {
       await shows(region(page, "Matching rows"), text);
@@ -162,7 +163,7 @@ test("a wrong refinement and a lost server are reported, and the page recovers",
   await visit(`${server.url}/#/explore/parts?is.color=red`, use, { expected: /status of 400|net::ERR_/ });
 });
 
-test("an engine that is down is reported once, and one retry brings every tile back", async (t) => {
+test("an engine that is down is reported once, and every tile comes back with it", async (t) => {
   const server = await serve(t, { files: parts(40) });
   const error = { code: "engine_unavailable", message: "engine cluster cannot be reached: connection refused" };
   const use = async (page) => {
@@ -173,7 +174,6 @@ test("an engine that is down is reported once, and one retry brings every tile b
       await page.waitForFunction(() => !document.querySelector("[aria-busy=true]"));
       assert.equal(await page.getByRole("alert").count(), 1);
       await page.unrouteAll();
-      await press(page, "Try again");
       await matches(page, 20);
       assert.equal(await page.getByText("unavailable").count(), 0);
     };

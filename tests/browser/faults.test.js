@@ -16,7 +16,7 @@ test("a dataset whose file is bad says where, and comes back when it is correcte
 
     await follow(page, "Manage this dataset");
     await page.getByRole("alert").getByText("parts.toml").waitFor();
-    assert.equal(await page.getByText("Toggles in force").count(), 0);
+    assert.equal(await page.getByText("Toggles").count(), 0);
     assert.equal(await page.getByText("Upload rows").count(), 0);
     server.write(path, parts(5)[path]);
     await press(page, "Reload config");

@@ -7,9 +7,14 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { after, before } from "node:test";
+import { setTimeout } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
 import { chromium } from "playwright-core";
 
-const TIMEOUT = 60_000;
+const TIMEOUT = Number(process.env.LIVESET_TEST_TIMEOUT ?? 60_000);
+// Neither is UTC, and their dates differ for most of the day, so nothing can go by either unnoticed.
+const SERVER_ZONE = "America/Lima";
+const BROWSER_ZONE = "Pacific/Auckland";
 const SETTINGS = '[online_full_load]\nenabled = true\ndatasets = ["*"]\n';
 
 function findBinary() {
@@ -18,19 +23,21 @@ function findBinary() {
   return resolve(path);
 }
 
-function findChromium() {
-  const folders = process.env.PATH.split(delimiter);
-  const path = folders
-    .flatMap((folder) => ["chromium", "chromium-browser"].map((name) => join(folder, name)))
-    .find(existsSync);
-  assert(path, "chromium is not on PATH");
+/** The first of these programs that is installed. */
+export function findProgram(...names) {
+  const folders = [...process.env.PATH.split(delimiter), "/usr/sbin"];
+  const path = folders.flatMap((folder) => names.map((name) => join(folder, name))).find(existsSync);
+  assert(path, `${names[0]} is not on PATH`);
   return path;
 }
 
 const binary = findBinary();
 let browser;
 before(async () => {
-  browser = await chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu", "--disable-quic"] });
+  browser = await chromium.launch({
+    executablePath: findProgram("chromium", "chromium-browser"),
+    args: ["--disable-gpu", "--disable-quic"],
+  });
 });
 after(() => browser?.close());
 
@@ -46,10 +53,19 @@ class Server {
     writeFileSync(join(this.home, path), text);
   }
 
+  read(path) {
+    return readFileSync(join(this.home, path), "utf8");
+  }
+
+  /** Runs a command on the home. */
+  run(...words) {
+    return execFileSync(binary, ["--home", this.home, ...words], { encoding: "utf8", stdio: "pipe" });
+  }
+
   /** Listens on a free port, or on the one that it had before, and waits for the first loads. */
   async start(variables = {}) {
     const listen = this.url ? new URL(this.url).host : "127.0.0.1:0";
-    const env = { ...process.env, ...variables };
+    const env = { ...process.env, TZ: SERVER_ZONE, ...variables };
     this.process = spawn(binary, ["--home", this.home, "serve", "--listen", listen], { env });
     this.exited = once(this.process, "exit");
     this.url = await new Promise((found, failed) => {
@@ -82,10 +98,10 @@ class Server {
 
 /** The sample, with its nightly plan half a day away, so that it starts no job during a test. */
 function writeSample(server) {
-  execFileSync(binary, ["--home", server.home, "init"], { stdio: "pipe" });
+  server.run("init");
   const plan = "config/plans/nightly.toml";
   const hour = (new Date().getUTCHours() + 12) % 24;
-  server.write(plan, readFileSync(join(server.home, plan), "utf8").replace("0 2 * * *", `0 ${hour} * * *`));
+  server.write(plan, server.read(plan).replace("0 2 * * *", `0 ${hour} * * *`));
 }
 
 /** Serves `files`, a map of paths to texts, with `settings` in liveset.toml; or the sample, if there are none. */
@@ -106,11 +122,15 @@ export async function serve(t, { files, settings = "", token } = {}) {
  * Gives `use` a page at `url`, then fails if it threw, logged an error or broke the content security policy.
  * `expected` matches the failed requests that the test brings about.
  */
-export async function visit(url, use, { expected, ...options } = {}) {
-  const context = await browser.newContext({ viewport: { width: 1400, height: 900 }, ...options });
+export async function visit(url, use, { expected, using = browser, ...options } = {}) {
+  const context = await using.newContext({
+    viewport: { width: 1400, height: 900 },
+    timezoneId: BROWSER_ZONE,
+    ...options,
+  });
   const errors = [];
   context.setDefaultTimeout(TIMEOUT);
-  context.on("weberror", (error) => errors.push(error.error().stack));
+  context.on("weberror", (error) => expected?.test(error.error().message) || errors.push(error.error().stack));
   context.on("console", (message) => {
     if (message.type() === "error" && !expected?.test(message.text())) errors.push(message.text());
   });
@@ -137,7 +157,9 @@ export const shows = (within, text) =>
 export async function cells(within) {
   const rows = within.locator("tbody tr");
   await rows.first().waitFor();
-  return rows.evaluateAll((all) => all.map((row) => [...row.cells].map((cell) => cell.textContent)));
+  return rows.evaluateAll((all) =>
+    all.map((row) => [...row.cells].filter((cell) => !cell.matches(".row-links")).map((cell) => cell.textContent)),
+  );
 }
 
 /** Waits until Explore counts this many matching rows. */
@@ -162,4 +184,23 @@ export function parts(count) {
     "config/datasets/parts.toml": 'key = ["id"]\n[source]\nfile = "parts.csv"\n',
     "parts.csv": `id,name,colour,price\n${rows.join("")}`,
   };
+}
+
+/** Waits until `read` gives this. */
+export async function becomes(read, expected) {
+  const deadline = Date.now() + TIMEOUT;
+  while (!isDeepStrictEqual(await read(), expected) && Date.now() < deadline) await setTimeout(50);
+  assert.deepEqual(await read(), expected);
+}
+
+export const settled = (page) =>
+  page.waitForFunction(() => document.querySelector("main.page") && !document.querySelector('[aria-busy="true"]'));
+
+export const chipTexts = (page) =>
+  page.locator(".chip").evaluateAll((all) => all.map((chip) => chip.ariaLabel.replace("Remove ", "")));
+
+/** The text of the file that `start` downloads. */
+export async function downloaded(page, start) {
+  const [download] = await Promise.all([page.waitForEvent("download"), start()]);
+  return readFileSync(await download.path(), "utf8");
 }

@@ -67,7 +67,7 @@ const files = {
   "customers.csv": "id,name,credit,remark\n1,Acme,5000,x\n2,Birch,900,y\n",
 };
 
-const headings = (within) => within.getByRole("columnheader").allTextContents();
+const headings = (within) => within.locator("thead th:not(.row-links)").allTextContents();
 const options = (page, label) => page.getByLabel(label).locator("option").allTextContents();
 
 test("a dataset with a model", async (t) => {
@@ -117,8 +117,7 @@ test("a dataset with a model", async (t) => {
         await page.locator(".refinement h3").allTextContents(),
       ];
       for (const list of lists.map(String)) {
-        for (const offered of [/Doubled/, /Customer \(customers\)/, /Ordered \(customers\)/])
-          assert.match(list, offered);
+        for (const offered of [/Doubled/, /Customer/, /Ordered \(customers\)/]) assert.match(list, offered);
         assert.doesNotMatch(list, /note|helper|broken|internal|remark/);
       }
     }),
@@ -129,7 +128,7 @@ test("a dataset with a model", async (t) => {
       await page.getByLabel("Figure 2 measure").selectOption({ label: "Large" });
       await shows(region(page, "Figure 2"), "66.7%");
       await page.getByLabel("Chart 1 measure").selectOption({ label: "Large" });
-      await page.getByLabel("Chart 1 grouping").selectOption({ label: "Customer (customers)" });
+      await page.getByLabel("Chart 1 grouping").selectOption({ label: "Customer" });
       await press(region(page, "Chart 1"), "Acme 50.0%");
       await matches(page, 2);
       await shows(region(page, "Figure 2"), "50.0%");

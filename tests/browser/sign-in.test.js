@@ -1,24 +1,10 @@
 import assert from "node:assert/strict";
-import { createHmac } from "node:crypto";
 import { test } from "node:test";
 import { follow, matches, parts, press, region, serve, shows, visit } from "./harness.js";
-
-const [ADMIN, READER, SECRET] = ["admin", "reader", "secret"].map((name) => `${name}-0123456789abcdef0123456789abcdef`);
-
-function jwt(claims) {
-  const encode = (part) => Buffer.from(JSON.stringify(part)).toString("base64url");
-  const body = `${encode({ alg: "HS256", typ: "JWT" })}.${encode(claims)}`;
-  return `${body}.${createHmac("sha256", SECRET).update(body).digest("base64url")}`;
-}
-
-async function signIn(page, token) {
-  await page.getByLabel("Token").fill(token);
-  await press(page, "Sign in");
-}
+import { ADMIN, AUTH, jwt, READER, signIn } from "./tokens.js";
 
 test("signing in", async (t) => {
-  const settings = `[auth]\nadmin_token = "${ADMIN}"\nread_token = "${READER}"\njwt_secret = "${SECRET}"\n`;
-  const server = await serve(t, { files: parts(10), settings, token: ADMIN });
+  const server = await serve(t, { files: parts(10), settings: AUTH, token: ADMIN });
   const check = (name, use) => t.test(name, () => visit(server.url, use, { expected: /status of 401/ }));
 
   await check("a wrong token is refused; the admin's lasts until signing out", async (page) => {
@@ -50,5 +36,49 @@ test("signing in", async (t) => {
     server.write("parts.csv", parts(14)["parts.csv"]);
     await server.api("datasets/parts/loads?wait=true", {});
     await matches(page, 7);
+  });
+});
+
+test("a reader's page follows the reader and the dimension", async (t) => {
+  const files = { ...parts(10), "colours.csv": "colour,shade\nred,warm\nblue,cold\n" };
+  files["config/datasets/colours.toml"] = 'key = "colour"\nsource.file = "colours.csv"\n[dimension]\n';
+  files["config/datasets/parts.toml"] =
+    `lookups = [{dataset = "colours", on = {colour = "colour"}}]\n${files["config/datasets/parts.toml"]}`;
+  const server = await serve(t, { files, settings: AUTH, token: ADMIN });
+  const check = (name, use) =>
+    t.test(name, () => visit(`${server.url}/#/explore/parts`, use, { expected: /status of 401/ }));
+  const granted = (filter) => jwt({ datasets: { parts: filter } });
+
+  for (const lasting of [false, true]) {
+    await check(
+      `when one signs out and another in, no tab keeps the first one's rows (lasting: ${lasting})`,
+      async (page) => {
+        const second = await page.context().newPage();
+        await second.goto(page.url());
+        await page.getByLabel("Stay signed in").setChecked(lasting);
+        await signIn(page, granted({ id: [1, 2, 3] }));
+        for (const tab of [page, second]) await matches(tab, 3);
+        await press(page, "Sign out");
+        await shows(second, "Sign in to Liveset");
+        await signIn(page, granted({ id: 9 }));
+        for (const tab of [page, second]) await matches(tab, 1);
+      },
+    );
+  }
+
+  await check("a swap of a dimension that is not granted refreshes it", async (page) => {
+    await signIn(page, granted({ "colours.shade": "warm" }));
+    await matches(page, 5);
+    server.write("colours.csv", "colour,shade\nred,warm\nblue,warm\n");
+    await server.api("datasets/colours/loads?wait=true", {});
+    await matches(page, 10);
+  });
+
+  await check("a filter that does not fit gives its reason and a way on", async (page) => {
+    await signIn(page, granted({ region: "EU" }));
+    await page.getByText("no attribute `region`").waitFor();
+    await press(page, "Sign in again");
+    await signIn(page, READER);
+    await matches(page, 10);
   });
 });

@@ -50,7 +50,7 @@ test("a dataset with several sources", async (t) => {
       const question = dialog(page, "Replace rows of sales?");
       await shows(
         question,
-        "Every row of the source manual that is not in few.csv is removed. Other sources keep their rows.",
+        "Every row of the source manual that is not in few.csv is removed. A row that is rejected as unreadable may be too. Other sources keep their rows.",
       );
       await press(question, "Replace rows");
       await jobIs(page, "Succeeded");
@@ -156,6 +156,7 @@ test("a dataset with several sources", async (t) => {
         await chooseFile(page, `Book.${format.toUpperCase()}`, "");
         const sent = page.waitForRequest(/\/rows\?/);
         await press(page, "Upload");
+        await press(page, "Upsert rows");
         const { searchParams } = new URL((await sent).url());
         assert.deepEqual([searchParams.get("format"), searchParams.get("source")], [format, "manual"]);
         await jobIs(page, "Succeeded");
