@@ -44,7 +44,7 @@ export function tileScope(page, dataset, tile, index) {
 /** @param {Dataset | undefined} dataset @param {Tile} tile */
 export function titleOf(dataset, tile) {
   if (tile.title || !dataset) return tile.title || "Unavailable";
-  if (tile.type === "table") return "Rows";
+  if (tile.type === "table" || (tile.type === "figure" && !tile.metric)) return tile.dataset ? dataset.title : "Rows";
   if (tile.type === "facet") return labelOf(attributeOf(dataset, tile.attribute ?? "")) || "Values";
   const measured = joined(measuresOf(dataset, tile).map(({ label }) => label));
   const sides = [tile.rows?.[0], tile.columns?.[0]].flatMap((by) => (by ? groupingOf(dataset, by) : []));

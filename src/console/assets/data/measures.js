@@ -49,6 +49,9 @@ const WORDS = new Map([
   ["distinct", "Distinct"],
 ]);
 
+/** A sum or a count, perhaps with a FILTER, that nothing is done to afterwards. */
+const TOTAL = /^\s*(sum|count)\s*\((?!.*\)\s*[-+*/%]).*\)\s*$/is;
+
 /** @type {Attribute} */
 const PLAIN = { name: "", type: "integer", multi: false, search: false };
 
@@ -84,10 +87,10 @@ function aggregate(dataset, fn, name) {
 /** One of the dataset's measures, or any other expression. @param {Dataset} dataset @param {string} expr @returns {Described} */
 function expression(dataset, expr) {
   const defined = named(usable(dataset.measures), expr.trim());
-  const condition = dataset.measures.find(({ name }) => name === defined?.name)?.condition;
+  const { condition, expr: written = expr } = dataset.measures.find(({ name }) => name === defined?.name) ?? {};
   const result = { ...(defined ?? PLAIN), name: "", timezone: dataset.timezone };
   const filters = condition ? [{ $expr: condition }] : [];
-  return { column: expr, label: defined ? labelOf(defined) : expr, additive: false, result, filters };
+  return { column: expr, label: defined ? labelOf(defined) : expr, additive: TOTAL.test(written), result, filters };
 }
 
 /** A share, a running total or a comparison. @param {Measure} of @param {LongMetric} metric @returns {Described} */
