@@ -104,7 +104,10 @@ impl Client {
             .max_redirects(0)
             .timeout_connect(Some(Duration::from_secs(10)))
             .proxy(proxy);
-        if url.starts_with("https:") {
+        if is_own_server {
+            // Its address came from the home's own lock and is on this machine. Its certificate names another.
+            agent_config = agent_config.tls_config(ureq::tls::TlsConfig::builder().disable_verification(true).build());
+        } else if url.starts_with("https:") {
             agent_config = agent_config.tls_config(https_trust(None)?);
         }
         let agent = agent_config.build().new_agent();

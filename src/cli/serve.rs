@@ -8,6 +8,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::client::runtime;
 use super::output::say;
 use crate::config::Config;
+use crate::live::AuditEntry;
 use crate::load::{Process, Service, run_duties};
 use crate::model::Result;
 
@@ -38,6 +39,7 @@ pub(super) fn serve(config: Config, listen: Option<String>) -> Result<()> {
         tracing::error!("this file is left out until it is mended and the config is reloaded: {}", bad.error);
     }
     let address = listen.unwrap_or_else(|| config.settings.server.listen.clone());
+    AuditEntry::open_file(&config).map_err(|error| error.at("audit.file"))?;
     let service = Service::open(config, Process::Server)?;
     for warning in [service.config.warnings(), service.store.undefined_datasets()].concat() {
         tracing::warn!("{warning}");
@@ -47,7 +49,8 @@ pub(super) fn serve(config: Config, listen: Option<String>) -> Result<()> {
     if address.ip().is_unspecified() {
         address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
     }
-    let url = format!("http://{address}");
+    let scheme = if service.live.config().settings.server.tls.is_some() { "https" } else { "http" };
+    let url = format!("{scheme}://{address}");
     service.scheduler.submit_first_loads()?;
     service.scheduler.start();
     service.lock.publish_address(&url)?;
@@ -56,12 +59,12 @@ pub(super) fn serve(config: Config, listen: Option<String>) -> Result<()> {
     let reloader = service.clone();
     runtime.spawn(async move {
         while hangup.recv().await.is_some() {
-            if let Err(error) = tokio::task::block_in_place(|| reloader.config.reload()) {
-                tracing::error!("the config was not reloaded: {error}");
-            }
+            tokio::task::block_in_place(|| reload_on_signal(&reloader));
         }
     });
     say(greeting(&service, &url));
+    let live = service.live.clone();
+    let tls = move || live.config().settings.server.tls.as_ref()?.loaded.clone();
     let stop = async move {
         tokio::select! {
             _ = terminate.recv() => {}
@@ -70,9 +73,25 @@ pub(super) fn serve(config: Config, listen: Option<String>) -> Result<()> {
         tracing::info!("stopping");
         tokio::task::block_in_place(|| service.scheduler.stop());
     };
-    let _ = runtime.block_on(runtime.spawn(crate::http::serve(listener, router, stop)));
+    let _ = runtime.block_on(runtime.spawn(crate::http::serve(listener, router, tls, stop)));
     runtime.shutdown_background();
     Ok(())
+}
+
+fn reload_on_signal(service: &Service) {
+    let error = service.config.reload().err();
+    if let Some(error) = &error {
+        tracing::error!("the config was not reloaded: {error}");
+    }
+    let outcome = if error.is_some() { "failed" } else { "ok" };
+    let entry = AuditEntry {
+        who: Some("SIGHUP"),
+        action: "config",
+        outcome,
+        error: error.map(|error| error.code),
+        ..AuditEntry::default()
+    };
+    entry.record(&service.live.config());
 }
 
 fn greeting(service: &Arc<Service>, url: &str) -> String {

@@ -1,5 +1,7 @@
 //! Turns the files under `config/` into validated definitions.
 
+mod auth;
+mod claims;
 mod connection;
 mod consistency;
 mod dashboard;
@@ -7,6 +9,7 @@ mod dataset;
 mod engine;
 mod file;
 mod files;
+mod hidden;
 mod loads;
 mod memory;
 mod model_digest;
@@ -21,6 +24,7 @@ mod rules;
 mod settings;
 mod source;
 mod source_names;
+mod tls;
 mod trust;
 mod values;
 mod warnings;
@@ -31,21 +35,25 @@ use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 
+pub(crate) use auth::{Ability, Auth, EVERY_DATASET, Oidc};
+pub(crate) use claims::Claims;
 pub(crate) use connection::{Connection, Driver};
 pub(crate) use dashboard::Dashboard;
 pub(crate) use dataset::{Definition, RelationDefinition, USUAL_KEY};
 pub(crate) use engine::{EMBEDDED, EngineSettings};
 pub(crate) use file::{parse as parse_toml, read_text};
 pub(crate) use files::{ConfigFiles, FileKind, FileName};
+pub(crate) use hidden::Hidden;
 pub(crate) use memory::MemoryShares;
 pub(crate) use plan::Plan;
 pub(crate) use proxy::proxy_for;
 pub(crate) use reverses::{Along, Reverse};
 pub(crate) use rewriting::{Members, rewrite};
 pub(crate) use rules::{Journal, Operation, RuleTrigger};
-pub(crate) use settings::{Auth, Settings};
+pub(crate) use settings::Settings;
 pub(crate) use source::{FileFormat, SourceDefinition};
 pub(crate) use trust::https_trust;
+pub(crate) use values::WebAddress;
 
 use self::files::BadFile;
 use crate::model::{DatasetKey, Error, GenerationName, Result, suggest};
@@ -64,6 +72,8 @@ pub(crate) struct Config {
     pub datasets: BTreeMap<DatasetKey, Arc<Definition>>,
     pub plans: BTreeMap<DatasetKey, Plan>,
     pub dashboards: BTreeMap<DatasetKey, Dashboard>,
+    /// By the name of each role that hides anything.
+    pub hidden: BTreeMap<String, Arc<Hidden>>,
     /// The files that are not valid, and so are missing from the maps above. Only the config of a start has any.
     pub bad_files: Vec<BadFile>,
 }

@@ -39,9 +39,11 @@ impl Config {
             datasets: BTreeMap::new(),
             plans: BTreeMap::new(),
             dashboards: BTreeMap::new(),
+            hidden: BTreeMap::new(),
             bad_files: files.unreadable,
         };
         config.read_datasets();
+        config.hidden = config.hidden_by_each_role();
         for (key, plan) in config.parse::<Plan>(FileKind::Plan) {
             if config.accepts(FileKind::Plan, &key, plan.validate(&config)) {
                 config.plans.insert(key, plan);

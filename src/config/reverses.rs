@@ -19,6 +19,16 @@ pub(crate) enum Along<'a> {
     Lookup(&'a LookupDefinition),
 }
 
+impl<'a> Along<'a> {
+    /// Its name from the dataset that has it.
+    pub(crate) fn role(self) -> &'a str {
+        match self {
+            Self::Relation(relation) => relation.role(),
+            Self::Lookup(lookup) => lookup.role(),
+        }
+    }
+}
+
 impl Definition {
     pub(crate) fn leads_to(&self, dataset: &DatasetKey) -> bool {
         let mut others = self

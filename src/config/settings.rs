@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::auth::Auth;
 use super::connection::Connection;
 use super::engine::EngineSettings;
 use super::file;
-use super::values::{Secret, Span};
+use super::tls::Tls;
+use super::values::{Secret, Span, WebAddress};
 use crate::model::{DatasetKey, OneOrMany, Result, limits};
 
 #[derive(Default, Deserialize)]
@@ -20,6 +22,7 @@ pub(crate) struct Settings {
     pub connections: BTreeMap<String, Connection>,
     pub engines: BTreeMap<String, EngineSettings>,
     pub auth: Option<Auth>,
+    pub audit: Option<Audit>,
     pub limits: Limits,
     pub webhook: Option<Webhook>,
 }
@@ -28,7 +31,7 @@ impl Settings {
     pub(crate) fn read(home: &Path) -> Result<Self> {
         let path = home.join("config/liveset.toml");
         let mut settings: Self = if path.exists() { file::read(&path)? } else { Self::default() };
-        settings.expand_and_validate().map_err(|error| error.at(path.display()))?;
+        settings.expand_and_validate(home).map_err(|error| error.at(path.display()))?;
         Ok(settings)
     }
 
@@ -47,19 +50,24 @@ impl Settings {
         None
     }
 
-    fn expand_and_validate(&mut self) -> Result<()> {
+    fn expand_and_validate(&mut self, home: &Path) -> Result<()> {
         for (name, engine) in &mut self.engines {
             engine.expand_and_validate(name).map_err(|error| error.at(format_args!("engines.{name}")))?;
         }
         for (name, connection) in &self.connections {
             connection.driver().map_err(|error| error.at(format_args!("connections.{name}.url")))?;
         }
-        if let Some(auth) = &self.auth
-            && auth.admin_token.is_none()
-            && auth.read_token.is_none()
-            && auth.jwt_secret.is_none()
-        {
-            bail!(InvalidConfig, "[auth] needs admin_token, read_token or jwt_secret");
+        if let Some(auth) = &self.auth {
+            auth.validate()?;
+            if auth.oidc.is_some() && self.server.public_url.is_none() {
+                bail!(InvalidConfig, "[auth.oidc] needs server.public_url: the address that the provider returns to");
+            }
+        }
+        if let Some(page) = self.server.frame_ancestors.iter().find(|page| page.folder() != "/") {
+            bail!(InvalidConfig, "server.frame_ancestors takes origins, with no path: {}", page.origin());
+        }
+        if let Some(tls) = &mut self.server.tls {
+            tls.load(home).map_err(|error| error.at("server.tls"))?;
         }
         if let Some(origin) = self.server.cors_origins.iter().find(|origin| *origin != "*" && !origin.contains("://")) {
             bail!(
@@ -89,6 +97,11 @@ impl Settings {
 pub(crate) struct Server {
     pub listen: String,
     pub cors_origins: Vec<String>,
+    pub tls: Option<Tls>,
+    /// Where people reach the console.
+    pub public_url: Option<WebAddress>,
+    /// The origins of the pages that may embed a dashboard.
+    pub frame_ancestors: Vec<WebAddress>,
     /// The nice value of threads that build online loads.
     pub load_nice: u8,
     /// The budget of the whole process. `None` is a share of the machine's memory.
@@ -111,6 +124,9 @@ impl Default for Server {
         Self {
             listen: "127.0.0.1:7700".into(),
             cors_origins: Vec::new(),
+            tls: None,
+            public_url: None,
+            frame_ancestors: Vec::new(),
             load_nice: 10,
             memory_mb: None,
             column_cache_mb: None,
@@ -180,12 +196,8 @@ fn means_every_dataset(name: &str) -> bool {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Auth {
-    pub admin_token: Option<Secret>,
-    pub read_token: Option<Secret>,
-    pub jwt_secret: Option<Secret>,
-    /// What a JWT's `aud` must hold.
-    pub jwt_audience: Option<String>,
+pub(crate) struct Audit {
+    pub file: PathBuf,
 }
 
 #[derive(Clone, Copy, Deserialize)]

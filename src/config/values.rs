@@ -1,9 +1,10 @@
-//! Values that several of the config's files have: secrets, lengths of time and time zones.
+//! Values that several of the config's files have: secrets, lengths of time, time zones and addresses.
 
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use serde::Deserialize;
+use url::{Host, Url};
 
 use crate::model::{Error, Result, Scalar, time};
 
@@ -90,5 +91,53 @@ impl TryFrom<String> for Zone {
 
     fn try_from(name: String) -> Result<Self> {
         time::zone(name.trim()).map(Self)
+    }
+}
+
+/// An `http` or `https` address with no query.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct WebAddress(Url);
+
+impl WebAddress {
+    /// As a browser spells it in `Origin`.
+    pub(crate) fn origin(&self) -> String {
+        self.0.origin().ascii_serialization()
+    }
+
+    /// It ends in a slash.
+    pub(crate) fn folder(&self) -> String {
+        format!("{}/", self.0.path().trim_end_matches('/'))
+    }
+
+    pub(crate) fn join(&self, path: &str) -> String {
+        format!("{}{}{path}", self.origin(), self.folder())
+    }
+
+    pub(crate) fn is_https(&self) -> bool {
+        self.0.scheme() == "https"
+    }
+
+    /// Whether nobody else can read what is sent to it.
+    pub(super) fn is_private(&self) -> bool {
+        let is_loopback = match self.0.host() {
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            host => host == Some(Host::Domain("localhost")),
+        };
+        self.is_https() || is_loopback
+    }
+}
+
+impl TryFrom<String> for WebAddress {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        // It goes into cookies, policies and pages, where other characters could end its place.
+        let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b":/.-_~%[]".contains(&byte));
+        match Url::parse(&text) {
+            Ok(url) if is_plain && matches!(url.scheme(), "http" | "https") => Ok(Self(url)),
+            _ => bail!(InvalidConfig, "`{text}` is not a plain address, such as https://data.example.com"),
+        }
     }
 }

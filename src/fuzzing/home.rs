@@ -61,7 +61,7 @@ pub(super) fn live() -> &'static Live {
 pub(super) fn ask(dataset: &str, query: &Query) -> Result<Json> {
     let only_granted = Filter::from_iter([("g".to_owned(), json!("yes"))]);
     let grants = [(MIXED.to_owned(), only_granted), (GRANTED.to_owned(), Filter::new())];
-    let reader = Caller::Limited(Arc::new(grants.into()));
+    let reader = Caller::with_filters("reader", grants.into());
     let prepared = live().prepare(&live().snapshot(), dataset, query.clone(), &reader, &live().budget())?;
     let mut answer = Vec::new();
     live().answer_in_json(&prepared)?.write_to(&mut answer);

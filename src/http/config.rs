@@ -7,10 +7,11 @@ use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::auth::Admin;
+use super::dashboards::check_editable;
 use super::extract::{Json, Nothing, Params, Segment, Text};
 use super::{App, State, blocking, json};
 use crate::config::{FileKind, FileName, Members, parse_toml};
+use crate::live::{Caller, mistakes_of_dashboard};
 use crate::load::{Change, Edit, Expected, text_on_disk, version_of};
 use crate::model::{Code, DatasetKey, Error, Result, parse_variant};
 
@@ -23,20 +24,48 @@ struct Reloaded {
     warnings: Vec<String>,
 }
 
-fn config_in_force(app: &App) -> Response {
-    let config = app.service.live.config();
+/// Only an admin is told of the whole config. Another caller hears of the file that they changed.
+fn config_in_force(app: &App, caller: &Caller, changed: Option<&FileName>) -> Response {
+    let snapshot = app.service.live.snapshot();
+    let config = &snapshot.config;
+    let warnings = blocking(|| match changed {
+        _ if caller.is_admin() => [app.service.config.warnings(), app.service.store.undefined_datasets()].concat(),
+        Some(FileName { kind: FileKind::Dashboard, key }) => mistakes_of_dashboard(&snapshot, key, caller),
+        _ => Vec::new(),
+    });
     json(&Reloaded {
-        datasets: config.datasets.keys().cloned().collect(),
-        plans: config.plans.keys().cloned().collect(),
-        warnings: blocking(|| [app.service.config.warnings(), app.service.store.undefined_datasets()].concat()),
+        datasets: config.datasets.keys().filter(|key| caller.reads(key)).cloned().collect(),
+        plans: config.plans.keys().filter(|_| caller.is_admin()).cloned().collect(),
+        warnings,
     })
+}
+
+fn check_kind(caller: &Caller, name: &FileName) -> Result<()> {
+    if !caller.is_admin() && name.kind != FileKind::Dashboard {
+        bail!(Forbidden, "only an admin may read or change this file");
+    }
+    Ok(())
+}
+
+/// Whether the caller may read or write a file with this text.
+fn check_text(app: &App, caller: &Caller, name: &FileName, text: &str) -> Result<()> {
+    if caller.is_admin() {
+        return Ok(());
+    }
+    let dashboard = parse_toml(name.to_string().as_ref(), text)?;
+    check_editable(&app.service.live.snapshot(), &dashboard, caller)
+}
+
+fn edit_file(app: &App, caller: &Caller, name: &FileName, edit: &Edit) -> Result<Option<String>> {
+    check_kind(caller, name)?;
+    blocking(|| app.service.config.edit(name, edit, |text| check_text(app, caller, name, text)))
 }
 
 /// Read the config again. A broken one is refused, and the old one stays.
 #[utoipa::path(post, path = "/config/reload", responses((status = 200, body = Reloaded)))]
-pub(super) async fn reload(app: State, _: Admin, _: Params<Nothing>, _: Json<Nothing>) -> Result<Response> {
+pub(super) async fn reload(app: State, caller: Caller, _: Params<Nothing>, _: Json<Nothing>) -> Result<Response> {
     blocking(|| app.service.config.reload())?;
-    Ok(config_in_force(&app))
+    Ok(config_in_force(&app, &caller, None))
 }
 
 impl<S: Send + Sync> FromRequestParts<S> for FileName {
@@ -77,9 +106,11 @@ fn expected(headers: &HeaderMap) -> Option<Expected> {
     params(("kind" = inline(FileKind), Path), ("key" = String, Path)),
     responses((status = 200, content((String = "application/toml"), (Object = "application/json"))))
 )]
-pub(super) async fn show(app: State, _: Admin, name: FileName, headers: HeaderMap) -> Result<Response> {
+pub(super) async fn show(app: State, caller: Caller, name: FileName, headers: HeaderMap) -> Result<Response> {
+    check_kind(&caller, &name)?;
     let home = &app.service.live.config().home;
     let text = blocking(|| text_on_disk(&name, home))?.ok_or_else(|| fault!(NotFound, "there is no {name}"))?;
+    blocking(|| check_text(&app, &caller, &name, &text))?;
     if headers.get(header::ACCEPT).is_some_and(|accepted| accepted == "application/json") {
         let members: Members = parse_toml(&name.usual_path(home), &text)?;
         return Ok((etag(&text), json(&members)).into_response());
@@ -99,7 +130,7 @@ pub(super) async fn show(app: State, _: Admin, name: FileName, headers: HeaderMa
 )]
 pub(super) async fn write(
     app: State,
-    _: Admin,
+    caller: Caller,
     name: FileName,
     _: Params<Nothing>,
     headers: HeaderMap,
@@ -111,10 +142,10 @@ pub(super) async fn write(
         Change::Text(String::from_utf8(body.bytes).map_err(|cause| fault!(InvalidRequest, "the body: {cause}"))?)
     };
     let edit = Edit { change, expected: expected(&headers).unwrap_or(Expected::Unstated) };
-    let text = blocking(|| app.service.config.edit(&name, &edit))?.unwrap_or_default();
+    let text = edit_file(&app, &caller, &name, &edit)?.unwrap_or_default();
     let is_new = matches!(edit.expected, Expected::Unstated | Expected::Absent);
     let status = if is_new { StatusCode::CREATED } else { StatusCode::OK };
-    Ok((status, etag(&text), config_in_force(&app)).into_response())
+    Ok((status, etag(&text), config_in_force(&app, &caller, Some(&name))).into_response())
 }
 
 /// Delete a file of the config. A dataset's data stays until it is dropped.
@@ -127,15 +158,15 @@ pub(super) async fn write(
 )]
 pub(super) async fn remove(
     app: State,
-    _: Admin,
+    caller: Caller,
     name: FileName,
     _: Params<Nothing>,
     headers: HeaderMap,
 ) -> Result<Response> {
     let expected = expected(&headers).filter(|expected| matches!(expected, Expected::Versions(_)));
     let edit = Edit { change: Change::Removal, expected: expected.unwrap_or(Expected::Present) };
-    blocking(|| app.service.config.edit(&name, &edit))?;
-    Ok(config_in_force(&app))
+    edit_file(&app, &caller, &name, &edit)?;
+    Ok(config_in_force(&app, &caller, Some(&name)))
 }
 
 /// Those that are left out stay as they are. Null gives one its default.
@@ -153,7 +184,7 @@ struct DatasetSettings {
 #[utoipa::path(patch, path = "/datasets/{key}/settings", params(("key" = String, Path)), request_body = DatasetSettings, responses((status = 200, body = Reloaded)))]
 pub(super) async fn change_settings(
     app: State,
-    _: Admin,
+    caller: Caller,
     Segment(key): Segment,
     _: Params<Nothing>,
     headers: HeaderMap,
@@ -163,6 +194,6 @@ pub(super) async fn change_settings(
     body.parse::<DatasetSettings>()?;
     let edit =
         Edit { change: Change::Settings(body.parse()?), expected: expected(&headers).unwrap_or(Expected::Present) };
-    blocking(|| app.service.config.edit(&name, &edit))?;
-    Ok(config_in_force(&app))
+    blocking(|| app.service.config.edit(&name, &edit, |_| Ok(())))?;
+    Ok(config_in_force(&app, &caller, Some(&name)))
 }

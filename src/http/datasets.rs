@@ -6,14 +6,13 @@ use axum::response::Response;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::auth::Admin;
 use super::extract::{Json, Nothing, Params, Segment};
 use super::{App, State, blocking, json};
 use crate::catalog::{GenerationRecord, Status};
 use crate::config::{Definition, EMBEDDED};
 use crate::engine;
 use crate::engine::folder::bytes_in;
-use crate::live::{Caller, Live, Model, Snapshot};
+use crate::live::{Caller, Live, Model, Snapshot, visible_schema};
 use crate::load::outdated;
 use crate::model::query::Query;
 use crate::model::{
@@ -48,7 +47,7 @@ struct Dataset {
     lookups: Vec<Lookup>,
     #[serde(flatten)]
     model: Model,
-    /// The live one first. Empty for a reader whose rows are filtered.
+    /// The live one first. Empty for a reader who does not see all of it.
     generations: Vec<Generation>,
     #[serde(flatten)]
     admin: Option<ForAdmins>,
@@ -102,6 +101,8 @@ struct ForAdmins {
     /// Empty for a dataset with `[source]`.
     sources: Vec<Source>,
     controllers: Vec<String>,
+    /// Whether the caller may push rows.
+    takes_pushes: bool,
     toggles: Toggles,
     disk: Disk,
     segments: usize,
@@ -194,7 +195,7 @@ impl<'a> View<'a> {
         };
         let key: DatasetKey = key.parse()?;
         let mut records = live.catalog.generations(&key);
-        records.retain(|record| caller.is_admin() || record.status != Status::Held);
+        records.retain(|record| caller.operates(key.as_str()) || record.status != Status::Held);
         Ok(Self { live, snapshot, caller, key, definition, records, has_row_filter })
     }
 
@@ -244,13 +245,20 @@ impl<'a> View<'a> {
     }
 
     fn outdated(&self) -> Option<String> {
-        outdated(self.served_record()?, self.definition.as_ref().ok()?, &self.snapshot.config)
+        let reason = outdated(self.served_record()?, self.definition.as_ref().ok()?, &self.snapshot.config)?;
+        // The reason may name an attribute.
+        Some(if self.caller.hidden().touches(&self.key) { "it has changed".to_owned() } else { reason })
+    }
+
+    fn visible_schema(&self, generation: &engine::Generation) -> Schema {
+        visible_schema(&generation.name.dataset, &generation.schema, self.caller.hidden())
     }
 
     fn lookup(&self, lookup: &model::Lookup) -> Lookup {
         let dimension = self.snapshot.generations.get(&lookup.dataset);
         let definition = self.snapshot.config.datasets.get(&lookup.dataset).map(Arc::as_ref);
-        let attributes = dimension.map_or(Vec::new(), |dimension| attributes(&dimension.schema, definition));
+        let attributes =
+            dimension.map_or(Vec::new(), |dimension| attributes(&self.visible_schema(dimension), definition));
         Lookup { role: lookup.role.clone(), dataset: lookup.dataset.clone(), attributes }
     }
 
@@ -267,10 +275,16 @@ impl<'a> View<'a> {
             Some(generation) => generation.engine(),
             None => definition.and_then(|definition| definition.engine()),
         };
+        let controllers = definition.map_or(&[][..], |definition| definition.controllers());
         ForAdmins {
             has_source: definition.is_some_and(|definition| definition.has_source()),
             sources: definition.map_or(Vec::new(), |definition| sources(definition)),
-            controllers: definition.map_or(Vec::new(), |definition| definition.controllers().to_vec()),
+            controllers: if controllers.iter().any(|name| self.caller.hidden().attribute(&self.key, name)) {
+                Vec::new()
+            } else {
+                controllers.to_vec()
+            },
+            takes_pushes: self.caller.is_admin() || self.caller.sees_all_of(&self.key),
             toggles: Toggles {
                 enabled: definition.is_some_and(|definition| definition.enabled),
                 global: config.settings.online_full_load.enabled,
@@ -302,13 +316,13 @@ fn listed(record: &GenerationRecord) -> Generation {
 fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> Result<Dataset> {
     let view = View::new(&app.service.live, snapshot, key, caller)?;
     let rows = view.rows()?;
-    let schema = view.served().map(|generation| generation.schema.clone()).unwrap_or_default();
+    let schema = view.served().map(|generation| view.visible_schema(generation)).unwrap_or_default();
     let jobs = app.service.scheduler.active_jobs();
     let is_under_way = |job: &&Job| job.state == JobState::Running || job.failed_attempts.is_empty();
     let next_job = jobs.iter().filter(is_under_way).find(|job| job.loads.iter().any(|load| load.dataset == view.key));
     let mut error = view.definition.as_ref().err().or(snapshot.damage(&view.key)).cloned();
     let mut admin = None;
-    if caller.is_admin() {
+    if caller.operates(key) {
         // A folder that cannot be listed is reported, and does not take the whole list of datasets with it.
         let disk = view.disk().unwrap_or_else(|unlisted| {
             error.get_or_insert(unlisted);
@@ -338,7 +352,11 @@ fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> 
         soft_deletes: view.definition.as_ref().is_ok_and(|definition| definition.soft_deletes()),
         lookups: schema.lookups.iter().map(|lookup| view.lookup(lookup)).collect(),
         languages: schema.languages.map(|languages| Languages { default: languages.default, all: languages.all }),
-        generations: if view.has_row_filter { Vec::new() } else { view.records.iter().map(listed).collect() },
+        generations: if caller.sees_all_of(&view.key) || caller.operates(key) {
+            view.records.iter().map(listed).collect()
+        } else {
+            Vec::new()
+        },
         admin,
     })
 }
@@ -352,7 +370,7 @@ pub(super) async fn list(app: State, caller: Caller) -> Result<Response> {
 
 fn describe_readable(app: &App, snapshot: &Arc<Snapshot>, caller: &Caller) -> Result<Datasets> {
     let mut list = Datasets { datasets: Vec::new(), refused: Vec::new() };
-    for key in snapshot.config.dataset_keys().into_iter().filter(|key| caller.row_filter(key.as_str()).is_ok()) {
+    for key in snapshot.config.dataset_keys().into_iter().filter(|key| caller.reads(key)) {
         match describe(app, snapshot, key.as_str(), caller) {
             Ok(dataset) => list.datasets.push(dataset),
             Err(error) if error.code == Code::Forbidden => list.refused.push(Refused { key: key.clone(), error }),
@@ -377,7 +395,6 @@ struct Dropped {
 #[utoipa::path(delete, path = "/datasets/{key}", operation_id = "drop_dataset", params(("key" = String, Path)), responses((status = 200, body = Dropped)))]
 pub(super) async fn remove(
     app: State,
-    _: Admin,
     Segment(key): Segment,
     _: Params<Nothing>,
     _: Json<Nothing>,

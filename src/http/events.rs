@@ -9,22 +9,24 @@ use futures_util::{StreamExt, stream};
 use serde_json::json;
 
 use super::State;
+use super::access::identify;
+use super::job_access::{may_see, redacted};
 use crate::config::Config;
 use crate::live::Caller;
 use crate::load::Event;
-use crate::model::{GenerationName, Result};
+use crate::model::{GenerationName, Job, Result};
 
 fn visible(event: &Event, caller: &Caller, config: &Config) -> Vec<sse::Event> {
     let named = |name: &str, data: String| sse::Event::default().event(name).data(data);
     let may_read = |dataset: &str| caller.row_filter(dataset).is_ok();
     match event {
-        Event::Job { json, datasets, state, progress, .. } => {
+        Event::Job(job) => {
             let mut events = Vec::new();
-            if caller.is_admin() {
-                events.push(named("job", json.to_string()));
+            if may_see(caller, job) {
+                events.push(named("job", json!(redacted(caller, Job::clone(job)).view()).to_string()));
             }
-            for dataset in datasets.iter().filter(|dataset| may_read(dataset.as_str())) {
-                let data = json!({"dataset": dataset, "state": state, "progress": progress});
+            for dataset in job.loads.iter().map(|load| &load.dataset).filter(|dataset| may_read(dataset.as_str())) {
+                let data = json!({"dataset": dataset, "state": job.state, "progress": job.progress});
                 events.push(named("progress", data.to_string()));
             }
             events
@@ -48,14 +50,14 @@ fn visible(event: &Event, caller: &Caller, config: &Config) -> Vec<sse::Event> {
 /// Follow jobs and swaps: the events `job` (for admins), `progress`, `swap`, `condition` (damaged or mended), `config`,
 /// and `related`, for a change in a dataset that the caller may not read but that one of theirs may depend on.
 #[utoipa::path(get, path = "/events", operation_id = "events", responses((status = 200, body = String, content_type = "text/event-stream")))]
-pub(super) async fn stream(app: State, _: Caller, headers: HeaderMap) -> Result<Response> {
+pub(super) async fn stream(app: State, headers: HeaderMap) -> Result<Response> {
     let pass = app.event_streams.enter(stream_limit(), "event streams (half of the limit on open files)")?;
     let events = stream::unfold((app.service.events.subscribe(), app, headers), async |(mut events, app, headers)| {
         // A client that has fallen behind may have missed a swap, so it is made to connect again.
         let event = events.recv().await.ok().filter(|event| !matches!(event, Event::Stopping))?;
-        // A token may expire, or be withdrawn, while its stream is open.
-        let caller = app.caller(&headers).ok()?;
+        // A token may expire, or a role change, while its stream is open.
         let config = app.service.live.config();
+        let caller = identify(&app.sign_on, &config, &headers).ok()?.caller;
         Some((stream::iter(visible(&event, &caller, &config)), (events, app, headers)))
     });
     let events = stream::iter([sse::Event::default().comment("connected")]).chain(events.flatten());

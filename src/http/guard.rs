@@ -11,7 +11,8 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 use super::State;
-use crate::config::Settings;
+use crate::config::{Settings, WebAddress};
+use crate::live::AuditEntry;
 use crate::model::Result;
 
 fn text(headers: &HeaderMap, name: impl header::AsHeaderName) -> Option<&str> {
@@ -25,6 +26,11 @@ fn is_loopback(host: &str) -> bool {
     };
     let address = name.trim_matches(['[', ']']).parse::<IpAddr>();
     name.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
+}
+
+/// A link, a provider or a frame elsewhere may lead to these. None of them holds data.
+fn is_entrance(path: &str) -> bool {
+    matches!(path, "/" | "/auth/login" | "/auth/callback") || path.starts_with("/embed/")
 }
 
 /// Where an admitted request comes from.
@@ -46,6 +52,10 @@ fn admit(request: &Request, settings: &Settings) -> Result<Sender> {
     if let Some(host) = host.filter(|host| settings.auth.is_none() && !is_loopback(host)) {
         bail!(Forbidden, "with no [auth], Liveset answers only under a loopback name such as localhost, not `{host}`");
     }
+    let public_origin = settings.server.public_url.as_ref().map(WebAddress::origin);
+    if origin.is_some() && origin == public_origin.as_deref() {
+        return Ok(Sender::Own);
+    }
     if let Some(origin) = origin {
         let covers = |listed: &String| listed == "*" || listed.trim_end_matches('/').eq_ignore_ascii_case(origin);
         if settings.server.cors_origins.iter().any(covers) {
@@ -55,8 +65,8 @@ fn admit(request: &Request, settings: &Settings) -> Result<Sender> {
     let is_own = match (text(request.headers(), "sec-fetch-site"), origin) {
         (Some("same-origin" | "none"), _) if settings.auth.is_some() || origin.is_none() => true,
         (_, Some(origin)) => origin.split_once("://").map(|(_, authority)| authority) == host,
-        // A link from elsewhere may open the console.
-        (Some(_), None) => request.method() == Method::GET && request.uri().path() == "/",
+
+        (Some(_), None) => request.method() == Method::GET && is_entrance(request.uri().path()),
         (None, None) => true,
     };
     if !is_own {
@@ -74,7 +84,7 @@ fn preflight_answer() -> Response {
         (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, PUT, PATCH, DELETE"),
         (
             header::ACCESS_CONTROL_ALLOW_HEADERS,
-            "authorization, content-type, content-encoding, idempotency-key, if-match, if-none-match",
+            "authorization, content-type, content-encoding, idempotency-key, if-match, if-none-match, liveset-role, liveset-claims",
         ),
         (header::ACCESS_CONTROL_MAX_AGE, "600"),
     ];
@@ -88,12 +98,25 @@ fn challenge_for(request: &Request) -> HeaderValue {
     HeaderValue::from_static(if asks_basic { "Basic realm=\"Liveset\"" } else { "Bearer" })
 }
 
-pub(super) async fn guard(app: State, request: Request, next: Next) -> Response {
+pub(super) async fn guard(app: State, mut request: Request, next: Next) -> Response {
     let sender = admit(&request, &app.service.live.config().settings);
     let listed_origin = request.headers().get(header::ORIGIN).filter(|_| sender == Ok(Sender::ListedOrigin)).cloned();
     let challenge = challenge_for(&request);
+    if listed_origin.is_some() && text(request.headers(), "sec-fetch-site") != Some("same-origin") {
+        // Another page must bring a token. It may not act on whoever has signed on.
+        request.headers_mut().remove(header::COOKIE);
+    }
     let mut response = match sender {
-        Err(refusal) => refusal.into_response(),
+        Err(refusal) => {
+            let entry = AuditEntry {
+                action: "cross_origin",
+                outcome: "refused",
+                error: Some(refusal.code),
+                ..AuditEntry::default()
+            };
+            entry.record(&app.service.live.config());
+            refusal.into_response()
+        }
         Ok(Sender::ListedOrigin) if request.method() == Method::OPTIONS => preflight_answer(),
         Ok(_) => next.run(request).await,
     };

@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast::error::RecvError;
 use utoipa::{IntoParams, ToSchema};
 
-use super::auth::Admin;
 use super::extract::{Json, Nothing, Params, Segment};
+use super::job_access::{self, redacted};
 use super::openapi::Changes;
 use super::{App, State, blocking, json, json_bytes};
 use crate::catalog::JobFilter;
-use crate::live::ChangeKind;
+use crate::live::{Caller, ChangeKind};
 use crate::load::Event;
 use crate::model::{Job, JobId, JobState, JobView, Result, limits};
 
@@ -52,7 +52,7 @@ impl App {
             }
             while let Ok(event) = tokio::time::timeout_at(deadline, events.recv()).await {
                 match event {
-                    Ok(Event::Job { id, state, .. }) if id == job.id && !state.is_active() => break,
+                    Ok(Event::Job(told)) if told.id == job.id && !told.state.is_active() => break,
                     Ok(Event::Stopping) | Err(RecvError::Lagged(_) | RecvError::Closed) => break,
                     Ok(_) => {}
                 }
@@ -61,16 +61,39 @@ impl App {
     }
 
     /// Starts something, and answers 202 with its job; or 200, if it was awaited and is no longer under way.
-    pub(super) async fn accept(&self, wait: Wait, start: impl FnOnce() -> Result<Job>) -> Result<Response> {
+    pub(super) async fn accept(
+        &self,
+        caller: &Caller,
+        wait: Wait,
+        start: impl FnOnce() -> Result<Job>,
+    ) -> Result<Response> {
         let limit = wait.limit()?;
-        let job = self.awaited(blocking(start)?, limit).await?;
+        let job = redacted(caller, self.awaited(blocking(start)?, limit).await?);
         Ok((if job.state.is_active() { StatusCode::ACCEPTED } else { StatusCode::OK }, json(&job.view()))
             .into_response())
     }
 }
 
-fn job_id(text: &str) -> Result<JobId> {
-    text.parse().map(JobId).map_err(|_| fault!(UnknownJob, "there is no job `{text}`; a job's id is a number"))
+/// The job that a path names, if it is the caller's to see and steer.
+fn job_of(app: &App, caller: &Caller, id: &str) -> Result<Job> {
+    let id = id.parse().map(JobId).map_err(|_| fault!(UnknownJob, "there is no job `{id}`; a job's id is a number"))?;
+    job_access::check(caller, blocking(|| app.service.scheduler.job(id))?)
+}
+
+/// Up to the filter's limit of those that the caller may see.
+fn visible_jobs(app: &App, caller: &Caller, mut filter: JobFilter) -> Result<Vec<Job>> {
+    let wanted = filter.limit.unwrap_or_default() as usize;
+    let mut visible = Vec::new();
+    loop {
+        let page = app.service.scheduler.jobs(&filter)?;
+        let is_last = page.len() < wanted;
+        filter.before = page.last().map(|job| job.id);
+        visible
+            .extend(page.into_iter().filter(|job| job_access::may_see(caller, job)).map(|job| redacted(caller, job)));
+        if is_last || visible.len() >= wanted {
+            return Ok(visible);
+        }
+    }
 }
 
 #[derive(Default, Deserialize, IntoParams)]
@@ -93,7 +116,7 @@ struct Jobs<'a> {
 
 /// List jobs, newest first.
 #[utoipa::path(get, path = "/jobs", operation_id = "jobs", params(Listing), responses((status = 200, body = Jobs)))]
-pub(super) async fn list(app: State, _: Admin, Params(listing): Params<Listing>) -> Result<Response> {
+pub(super) async fn list(app: State, caller: Caller, Params(listing): Params<Listing>) -> Result<Response> {
     let given = |text: Option<String>| text.filter(|text| !text.is_empty());
     let dataset = given(listing.dataset).map(|key| key.parse()).transpose()?;
     let state = given(listing.state).map(|state| serde_json::from_value(state.into())).transpose();
@@ -108,7 +131,7 @@ pub(super) async fn list(app: State, _: Admin, Params(listing): Params<Listing>)
         bail!(LimitExceeded, "`limit` is {limit}, and the limit is 1000");
     }
     let mut jobs = blocking(|| {
-        app.service.scheduler.jobs(&JobFilter { dataset: dataset.as_ref(), state, before, limit: Some(limit + 1) })
+        visible_jobs(&app, &caller, JobFilter { dataset: dataset.as_ref(), state, before, limit: Some(limit + 1) })
     })?;
     let more = jobs.len() > limit as usize;
     jobs.truncate(limit as usize);
@@ -121,9 +144,14 @@ pub(super) async fn list(app: State, _: Admin, Params(listing): Params<Listing>)
 
 /// Show a job.
 #[utoipa::path(get, path = "/jobs/{id}", operation_id = "job", params(("id" = i64, Path), Wait), responses((status = 200, body = JobView)))]
-pub(super) async fn show(app: State, _: Admin, Segment(id): Segment, Params(wait): Params<Wait>) -> Result<Response> {
-    let job = blocking(|| app.service.scheduler.job(job_id(&id)?))?;
-    Ok(json(&app.awaited(job, wait.limit()?).await?.view()))
+pub(super) async fn show(
+    app: State,
+    caller: Caller,
+    Segment(id): Segment,
+    Params(wait): Params<Wait>,
+) -> Result<Response> {
+    let job = job_of(&app, &caller, &id)?;
+    Ok(json(&redacted(&caller, app.awaited(job, wait.limit()?).await?).view()))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -143,11 +171,11 @@ pub(super) struct ChangesWanted {
 #[utoipa::path(get, path = "/jobs/{id}/changes", params(("id" = i64, Path), ChangesWanted), responses((status = 200, body = Changes)))]
 pub(super) async fn changes(
     app: State,
-    admin: Admin,
+    caller: Caller,
     Segment(id): Segment,
     Params(wanted): Params<ChangesWanted>,
 ) -> Result<Response> {
-    let job = blocking(|| app.service.scheduler.job(job_id(&id)?))?;
+    let job = job_of(&app, &caller, &id)?;
     if !matches!(job.state, JobState::Held | JobState::Succeeded) || job.request.steps().is_empty() {
         bail!(Conflict, "only a load that is held or has succeeded has changes to list");
     }
@@ -169,9 +197,10 @@ pub(super) async fn changes(
     if limit > limits::PAGE_ROWS {
         bail!(LimitExceeded, "`limit` may be up to {}", limits::PAGE_ROWS);
     }
+    caller.row_filter(load.dataset.as_str())?;
     let load = load.clone();
     let listing = app.querying(app.service.live.budget(), move |live, budget| {
-        live.changes(&job, &load, wanted.kind, offset..offset.saturating_add(limit), &admin.caller(), budget)
+        live.changes(&job, &load, wanted.kind, offset..offset.saturating_add(limit), &caller, budget)
     });
     listing.await.map(json_bytes)
 }
@@ -180,34 +209,37 @@ pub(super) async fn changes(
 #[utoipa::path(post, path = "/jobs/{id}/cancel", params(("id" = i64, Path), Wait), responses((status = 200, body = JobView), (status = 202, body = JobView)))]
 pub(super) async fn cancel(
     app: State,
-    admin: Admin,
+    caller: Caller,
     Segment(id): Segment,
     Params(wait): Params<Wait>,
     _: Json<Nothing>,
 ) -> Result<Response> {
-    app.accept(wait, || app.service.scheduler.cancel(job_id(&id)?, admin.submitter().name)).await
+    let id = job_of(&app, &caller, &id)?.id;
+    app.accept(&caller, wait, || app.service.scheduler.cancel(id, caller.name())).await
 }
 
 /// Swap a held job in.
 #[utoipa::path(post, path = "/jobs/{id}/publish", params(("id" = i64, Path), Wait), responses((status = 200, body = JobView), (status = 202, body = JobView)))]
 pub(super) async fn publish(
     app: State,
-    admin: Admin,
+    caller: Caller,
     Segment(id): Segment,
     Params(wait): Params<Wait>,
     _: Json<Nothing>,
 ) -> Result<Response> {
-    app.accept(wait, || app.service.scheduler.publish(job_id(&id)?, admin.submitter().name)).await
+    let id = job_of(&app, &caller, &id)?.id;
+    app.accept(&caller, wait, || app.service.scheduler.publish(id, caller.name())).await
 }
 
 /// Go on with a failed job from the identifier that failed, or load its kept upload.
 #[utoipa::path(post, path = "/jobs/{id}/resume", operation_id = "resume_job", params(("id" = i64, Path), Wait), responses((status = 200, body = JobView), (status = 202, body = JobView)))]
 pub(super) async fn resume(
     app: State,
-    _: Admin,
+    caller: Caller,
     Segment(id): Segment,
     Params(wait): Params<Wait>,
     _: Json<Nothing>,
 ) -> Result<Response> {
-    app.accept(wait, || app.service.scheduler.resume(job_id(&id)?)).await
+    let id = job_of(&app, &caller, &id)?.id;
+    app.accept(&caller, wait, || app.service.scheduler.resume(id)).await
 }

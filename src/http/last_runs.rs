@@ -7,11 +7,13 @@ use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::auth::Admin;
+use super::access::Starter;
 use super::extract::{Json, Params, Segment};
+use super::job_access::redacted;
 use super::jobs::Wait;
 use super::loads::dataset;
 use super::{App, State, blocking, json};
+use crate::live::Caller;
 use crate::load::{NamedLastRuns, last_runs_of};
 use crate::model::{self, DatasetKey, Identifier, IdentifierRequest, JobRequest, JobState, Result, Time};
 
@@ -87,6 +89,7 @@ impl LastRuns {
 
 fn describe(
     app: &App,
+    caller: &Caller,
     dataset: &DatasetKey,
     source: Option<&str>,
     identifier: Option<&IdentifierRequest>,
@@ -105,10 +108,15 @@ fn describe(
         let of_named = identifiers.iter().map(|identifier| earliest(&all, Some(identifier), micro)).min();
         return Ok(json(&LastRuns::only(of_named.unwrap_or_else(|| earliest(&all, None, micro)))));
     }
-    let mut answer = LastRuns::whole(&all);
+    // Identifiers are values of rows.
+    let whole = |sources: &[&model::LastRuns]| {
+        let whole = LastRuns::whole(sources);
+        if caller.sees_all_of(dataset) { whole } else { LastRuns { identifiers: Some(BTreeMap::new()), ..whole } }
+    };
+    let mut answer = whole(&all);
     for (name, runs) in &sources {
         if let (Some(name), None) = (name, source) {
-            answer.sources.insert(name.clone(), LastRuns::whole(&[runs]));
+            answer.sources.insert(name.clone(), whole(&[runs]));
         }
     }
     Ok(json(&answer))
@@ -118,13 +126,13 @@ fn describe(
 #[utoipa::path(get, path = "/datasets/{key}/last-runs", params(("key" = String, Path), Which), responses((status = 200, body = LastRuns)))]
 pub(super) async fn last_runs(
     app: State,
-    _: Admin,
+    caller: Caller,
     Segment(key): Segment,
     Params(which): Params<Which>,
 ) -> Result<Response> {
     let identifier = which.identifier.map(|text| IdentifierRequest(text.into()));
     let (source, plan) = (which.source.filter(|name| !name.is_empty()), which.plan.filter(|name| !name.is_empty()));
-    describe(&app, &dataset(&app, &key)?, source.as_deref(), identifier.as_ref(), plan.as_deref())
+    describe(&app, &caller, &dataset(&app, &key)?, source.as_deref(), identifier.as_ref(), plan.as_deref())
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -155,7 +163,7 @@ pub(super) struct Edited {
 #[utoipa::path(put, path = "/datasets/{key}/last-runs", params(("key" = String, Path), Edited), request_body = LastRunEdit, responses((status = 200, body = LastRuns), (status = 202, body = model::JobView)))]
 pub(super) async fn edit_last_run(
     app: State,
-    admin: Admin,
+    starter: Starter,
     Segment(key): Segment,
     Params(edited): Params<Edited>,
     Json(edit): Json<LastRunEdit>,
@@ -178,7 +186,7 @@ pub(super) async fn edit_last_run(
                 identifiers,
                 last_run: edit.last_run,
             },
-            &admin.submitter(),
+            &starter.submitter(),
         )
     })?;
     if edited.queue == Some(true) {
@@ -186,8 +194,10 @@ pub(super) async fn edit_last_run(
     }
     let job = app.awaited(submitted.job, Wait { wait: Some(true), timeout: None }.limit()?).await?;
     match job.state {
-        JobState::Succeeded => describe(&app, &dataset, source.as_deref(), edit.identifier.as_ref(), None),
-        _ => Err(job.error.unwrap_or_else(|| {
+        JobState::Succeeded => {
+            describe(&app, &starter.caller, &dataset, source.as_deref(), edit.identifier.as_ref(), None)
+        }
+        _ => Err(redacted(&starter.caller, job.clone()).error.unwrap_or_else(|| {
             fault!(ShuttingDown, "the server is stopping; job {} will make the edit when it is back", job.id)
         })),
     }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use tokio::io::AsyncWriteExt;
 use utoipa::{IntoParams, ToSchema};
 
-use super::auth::Admin;
+use super::access::Starter;
 use super::extract::{Json, Limited, Params, Segment};
 use super::jobs::Wait;
 use super::{App, State, blocking};
@@ -30,14 +30,14 @@ pub(super) fn dataset(app: &App, key: &str) -> Result<DatasetKey> {
 #[utoipa::path(post, path = "/datasets/{key}/loads", params(("key" = String, Path), Wait), request_body = LoadRequest, responses((status = 200, body = JobView), (status = 202, body = JobView)))]
 pub(super) async fn load(
     app: State,
-    admin: Admin,
+    starter: Starter,
     Segment(key): Segment,
     Params(wait): Params<Wait>,
     Json(load): Json<LoadRequest>,
 ) -> Result<Response> {
     let request =
         JobRequest::Load(Box::new(Step { dataset: dataset(&app, &key)?, load, upload: None, optional: false }));
-    app.accept(wait, || Ok(app.service.scheduler.submit(request, &admin.submitter())?.job)).await
+    app.accept(&starter.caller, wait, || Ok(app.service.scheduler.submit(request, &starter.submitter())?.job)).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -109,7 +109,7 @@ async fn store(folder: &Path, suffix: &str, mut body: Limited) -> Result<Receive
 )]
 pub(super) async fn push(
     app: State,
-    admin: Admin,
+    starter: Starter,
     Segment(key): Segment,
     Params(push): Params<Push>,
     headers: HeaderMap,
@@ -136,11 +136,11 @@ pub(super) async fn push(
     });
     let request = JobRequest::Load(Box::new(Step { dataset, load, upload, optional: false }));
     let submit = || {
-        let Submitted { job, is_new } = app.service.scheduler.submit(request, &admin.submitter())?;
+        let Submitted { job, is_new } = app.service.scheduler.submit(request, &starter.submitter())?;
         path.disable_cleanup(is_new);
         Ok(job)
     };
-    app.accept(Wait { wait: push.wait, timeout: push.timeout }, submit).await
+    app.accept(&starter.caller, Wait { wait: push.wait, timeout: push.timeout }, submit).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -154,11 +154,11 @@ pub(super) struct Rollback {
 #[utoipa::path(post, path = "/datasets/{key}/rollback", params(("key" = String, Path), Wait), request_body = Rollback, responses((status = 200, body = JobView), (status = 202, body = JobView)))]
 pub(super) async fn rollback(
     app: State,
-    admin: Admin,
+    starter: Starter,
     Segment(key): Segment,
     Params(wait): Params<Wait>,
     Json(body): Json<Rollback>,
 ) -> Result<Response> {
     let request = JobRequest::Rollback { dataset: dataset(&app, &key)?, generation: body.generation };
-    app.accept(wait, || Ok(app.service.scheduler.submit(request, &admin.submitter())?.job)).await
+    app.accept(&starter.caller, wait, || Ok(app.service.scheduler.submit(request, &starter.submitter())?.job)).await
 }

@@ -1,14 +1,17 @@
 //! The HTTP API: a thin edge over `live` and `load`.
 
-mod auth;
+mod access;
 mod config;
+mod dashboards;
 mod datasets;
+mod embedding;
 mod events;
 mod exports;
 mod extract;
 mod flat;
 mod guard;
 mod instantsearch;
+mod job_access;
 mod jobs;
 mod last_runs;
 mod loads;
@@ -18,6 +21,7 @@ mod queries;
 mod results;
 mod router;
 mod server;
+mod session;
 mod system;
 
 use std::sync::Arc;
@@ -37,8 +41,7 @@ use crate::model::{Budget, Cancel, Error, Result};
 
 pub(crate) struct App {
     service: Arc<Service>,
-    /// Whether requests come from this process's own command line, which could read the files anyway.
-    in_process: bool,
+    sign_on: access::SignOn,
     queries: Gate,
     exports: Gate,
     uploads: Gate,
@@ -124,7 +127,8 @@ impl IntoResponse for Error {
         if status == StatusCode::INTERNAL_SERVER_ERROR {
             tracing::error!("{self}");
         }
-        let mut response = (status, axum::Json(Failure { error: self })).into_response();
+        // The audit reads the code from the answer.
+        let mut response = (status, axum::Extension(self.code), axum::Json(Failure { error: self })).into_response();
         if matches!(status, StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS) {
             response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
         }

@@ -4,10 +4,12 @@ use axum::response::Response;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::auth::Admin;
+use super::access::Starter;
 use super::extract::{Json, Nothing, Params, Segment};
 use super::jobs::Wait;
 use super::{App, State, blocking, json};
+use crate::config;
+use crate::live::Caller;
 use crate::load::Skipped;
 use crate::model::{DatasetKey, JobId, JobView, LoadRequest, Result, Time};
 
@@ -40,6 +42,19 @@ struct Plans {
     plans: Vec<Plan>,
 }
 
+/// A plan is the caller's if they operate every dataset that it loads.
+fn is_theirs(caller: &Caller, plan: &config::Plan) -> bool {
+    plan.steps.iter().all(|step| caller.operates(step.0.dataset.as_str()))
+}
+
+/// The refusal is the same whether or not the plan exists.
+fn check_is_theirs(app: &App, caller: &Caller, key: &str) -> Result<()> {
+    if !caller.is_admin() && !app.service.live.config().plan(key).is_ok_and(|(_, plan)| is_theirs(caller, plan)) {
+        bail!(Forbidden, "there is no plan `{key}` whose datasets you may all operate");
+    }
+    Ok(())
+}
+
 fn describe(app: &App, key: &str) -> Result<Plan> {
     let config = app.service.live.config();
     let (key, plan) = config.plan(key)?;
@@ -68,10 +83,17 @@ fn describe(app: &App, key: &str) -> Result<Plan> {
 
 /// List the plans.
 #[utoipa::path(get, path = "/plans", operation_id = "plans", responses((status = 200, body = Plans)))]
-pub(super) async fn list(app: State, _: Admin) -> Result<Response> {
+pub(super) async fn list(app: State, caller: Caller) -> Result<Response> {
     let config = app.service.live.config();
     Ok(json(&Plans {
-        plans: blocking(|| config.plans.keys().map(|key| describe(&app, key.as_str())).collect::<Result<_>>())?,
+        plans: blocking(|| {
+            config
+                .plans
+                .iter()
+                .filter(|(_, plan)| is_theirs(&caller, plan))
+                .map(|(key, _)| describe(&app, key.as_str()))
+                .collect::<Result<_>>()
+        })?,
     }))
 }
 
@@ -79,15 +101,17 @@ pub(super) async fn list(app: State, _: Admin) -> Result<Response> {
 #[utoipa::path(post, path = "/plans/{key}/runs", params(("key" = String, Path), Wait), responses((status = 200, body = JobView), (status = 202, body = JobView)))]
 pub(super) async fn run(
     app: State,
-    admin: Admin,
+    starter: Starter,
     Segment(key): Segment,
     Params(wait): Params<Wait>,
     _: Json<Nothing>,
 ) -> Result<Response> {
-    app.accept(wait, || app.service.plans.run(&key, &admin.submitter())).await
+    check_is_theirs(&app, &starter.caller, &key)?;
+    app.accept(&starter.caller, wait, || app.service.plans.run(&key, &starter.submitter())).await
 }
 
-fn set_paused(app: &App, key: &str, paused: bool) -> Result<Response> {
+fn set_paused(app: &App, caller: &Caller, key: &str, paused: bool) -> Result<Response> {
+    check_is_theirs(app, caller, key)?;
     blocking(|| {
         app.service.plans.set_paused(app.service.live.config().plan(key)?.0, paused)?;
         Ok(json(&describe(app, key)?))
@@ -98,22 +122,22 @@ fn set_paused(app: &App, key: &str, paused: bool) -> Result<Response> {
 #[utoipa::path(post, path = "/plans/{key}/pause", params(("key" = String, Path)), responses((status = 200, body = Plan)))]
 pub(super) async fn pause(
     app: State,
-    _: Admin,
+    caller: Caller,
     Segment(key): Segment,
     _: Params<Nothing>,
     _: Json<Nothing>,
 ) -> Result<Response> {
-    set_paused(&app, &key, true)
+    set_paused(&app, &caller, &key, true)
 }
 
 /// Let a plan's scheduled runs go on.
 #[utoipa::path(post, path = "/plans/{key}/resume", operation_id = "resume_plan", params(("key" = String, Path)), responses((status = 200, body = Plan)))]
 pub(super) async fn resume(
     app: State,
-    _: Admin,
+    caller: Caller,
     Segment(key): Segment,
     _: Params<Nothing>,
     _: Json<Nothing>,
 ) -> Result<Response> {
-    set_paused(&app, &key, false)
+    set_paused(&app, &caller, &key, false)
 }

@@ -9,8 +9,8 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::{
-    App, config, datasets, events, exports, flat, guard, instantsearch, jobs, last_runs, loads, openapi, plans,
-    queries, system,
+    App, access, config, dashboards, datasets, embedding, events, exports, flat, guard, instantsearch, jobs, last_runs,
+    loads, openapi, plans, queries, session, system,
 };
 use crate::load::Service;
 use crate::model::Error;
@@ -43,19 +43,32 @@ pub(crate) fn router(service: Arc<Service>, in_process: bool) -> Router {
         .routes(routes!(config::show, config::write, config::remove))
         .routes(routes!(config::change_settings))
         .routes(routes!(system::mend))
-        .routes(routes!(system::session))
-        .routes(routes!(system::dashboards));
+        .routes(routes!(session::show, session::sign_in))
+        .routes(routes!(dashboards::list));
     let (routes, spec) = OpenApiRouter::new()
         .nest("/api/v1", api)
         .routes(routes!(system::health))
         .routes(routes!(system::metrics))
         .routes(routes!(system::openapi))
         .routes(routes!(system::console))
+        .routes(routes!(embedding::page))
+        .routes(routes!(access::sign_on::methods))
+        .routes(routes!(access::sign_on::login))
+        .routes(routes!(access::sign_on::callback))
+        .routes(routes!(access::sign_on::logout))
         .split_for_parts();
     let (queries, exports, uploads, event_streams) = Default::default();
-    let app =
-        Arc::new(App { service, in_process, queries, exports, uploads, event_streams, spec: openapi::finish(spec) });
+    let app = Arc::new(App {
+        service,
+        sign_on: access::SignOn::new(in_process),
+        queries,
+        exports,
+        uploads,
+        event_streams,
+        spec: openapi::finish(spec),
+    });
     routes
+        .route_layer(axum::middleware::from_fn_with_state(app.clone(), access::resolve))
         .fallback(system::asset)
         .method_not_allowed_fallback(async || {
             fault!(MethodNotAllowed, "this route does not take that method; /openapi.json lists the routes")

@@ -13,18 +13,28 @@ use hyper::body::{Body, Bytes, Frame, Incoming, SizeHint};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use rustls::ServerConfig;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
+use tokio_rustls::TlsAcceptor;
 use tower::ServiceExt;
 
 /// How long a connection may take to send a request's head, or stay idle between requests.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a client may go on sending a body that has been refused.
 const LINGER: Duration = Duration::from_secs(30);
 /// How long requests under way get to finish once the server stops.
 const GRACE: Duration = Duration::from_secs(5);
 
-pub(crate) async fn serve(listener: TcpListener, router: Router, stop: impl Future<Output = ()>) {
+/// `tls` is asked for each connection, so that a renewed certificate is used at once.
+pub(crate) async fn serve(
+    listener: TcpListener,
+    router: Router,
+    tls: impl Fn() -> Option<Arc<ServerConfig>>,
+    stop: impl Future<Output = ()>,
+) {
     let (stopping, mut stop) = (watch::Sender::new(()), pin!(stop));
     loop {
         let accepted = tokio::select! {
@@ -32,7 +42,7 @@ pub(crate) async fn serve(listener: TcpListener, router: Router, stop: impl Futu
             () = &mut stop => break,
         };
         match accepted {
-            Ok((socket, _)) => drop(tokio::spawn(converse(socket, router.clone(), stopping.subscribe()))),
+            Ok((socket, _)) => drop(tokio::spawn(greet(socket, tls(), router.clone(), stopping.subscribe()))),
             Err(error) => {
                 tracing::warn!(%error, "a connection could not be accepted");
                 tokio::time::sleep(Duration::from_millis(100)).await;
@@ -44,13 +54,22 @@ pub(crate) async fn serve(listener: TcpListener, router: Router, stop: impl Futu
     let _ = tokio::time::timeout(GRACE, stopping.closed()).await;
 }
 
+async fn greet(socket: TcpStream, tls: Option<Arc<ServerConfig>>, router: Router, stopping: watch::Receiver<()>) {
+    let _ = socket.set_nodelay(true);
+    let Some(tls) = tls else { return converse(socket, router, stopping).await };
+    match tokio::time::timeout(HANDSHAKE_TIMEOUT, TlsAcceptor::from(tls).accept(socket)).await {
+        Ok(Ok(encrypted)) => converse(encrypted, router, stopping).await,
+        Ok(Err(error)) => tracing::debug!(%error, "a TLS handshake failed"),
+        Err(_) => {}
+    }
+}
+
 /// Answers one connection's requests.
 ///
 /// hyper may close a connection whose request was answered before its body was read. Such an answer must say so,
 /// or the client sends its next request into a closed socket. And closing on unread bytes resets the connection,
 /// which loses the answer for a client that reads only once it has sent everything.
-async fn converse(mut socket: TcpStream, router: Router, mut stopping: watch::Receiver<()>) {
-    let _ = socket.set_nodelay(true);
+async fn converse(mut socket: impl AsyncRead + AsyncWrite + Unpin, router: Router, mut stopping: watch::Receiver<()>) {
     let unread = Arc::new(AtomicBool::new(false));
     let service = service_fn(|request: Request<Incoming>| {
         unread.store(!request.body().is_end_stream(), Ordering::Relaxed);

@@ -5,11 +5,8 @@ use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::auth::Admin;
 use super::extract::{Json, Nothing, Params};
 use super::{State, blocking, json, json_bytes};
-use crate::config::Dashboard;
-use crate::live::Caller;
 use crate::load::Finding;
 use crate::model::{DatasetKey, JobState, Result};
 
@@ -26,10 +23,7 @@ pub(super) async fn health() -> Response {
 
 /// Metrics for Prometheus. Needs the admin or the read token.
 #[utoipa::path(get, path = "/metrics", responses((status = 200, body = String, content_type = "application/openmetrics-text")))]
-pub(super) async fn metrics(app: State, caller: Caller) -> Result<Response> {
-    if matches!(caller, Caller::Limited(_)) {
-        bail!(Forbidden, "metrics cover every dataset, so they need the admin or the read token");
-    }
+pub(super) async fn metrics(app: State) -> Result<Response> {
     let text = blocking(|| {
         let (active, held) = (app.service.scheduler.active_jobs(), app.service.live.catalog.jobs_in(JobState::Held)?);
         let count =
@@ -66,52 +60,6 @@ pub(super) async fn asset(method: Method, uri: Uri) -> Result<Response> {
     })
 }
 
-#[derive(Serialize, ToSchema)]
-struct Session {
-    /// `admin` or `reader`.
-    role: &'static str,
-    /// Whether tokens are needed.
-    auth: bool,
-    version: &'static str,
-}
-
-/// Tell what the caller's token allows.
-#[utoipa::path(get, path = "/session", responses((status = 200, body = Session)))]
-pub(super) async fn session(app: State, caller: Caller) -> Response {
-    let auth = app.service.live.config().settings.auth.is_some();
-    json(&Session {
-        role: if caller.is_admin() { "admin" } else { "reader" },
-        auth,
-        version: env!("CARGO_PKG_VERSION"),
-    })
-}
-
-#[derive(Serialize, ToSchema)]
-struct Dashboards {
-    dashboards: Vec<KeyedDashboard>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct KeyedDashboard {
-    key: DatasetKey,
-    #[serde(flatten)]
-    #[schema(value_type = Object)]
-    dashboard: Dashboard,
-}
-
-/// List the saved dashboards on datasets that the caller may read.
-#[utoipa::path(get, path = "/dashboards", responses((status = 200, body = Dashboards)))]
-pub(super) async fn dashboards(app: State, caller: Caller) -> Response {
-    let config = app.service.live.config();
-    let granted =
-        config.dashboards.iter().filter(|(_, dashboard)| caller.row_filter(dashboard.dataset.as_str()).is_ok());
-    json(&Dashboards {
-        dashboards: granted
-            .map(|(key, dashboard)| KeyedDashboard { key: key.clone(), dashboard: dashboard.clone() })
-            .collect(),
-    })
-}
-
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Suspects {
@@ -126,7 +74,7 @@ struct Findings {
 
 /// Verify the catalog, the latest publication and some datasets, and mend what is damaged.
 #[utoipa::path(post, path = "/mend", request_body = Suspects, responses((status = 200, body = Findings)))]
-pub(super) async fn mend(app: State, _: Admin, _: Params<Nothing>, Json(suspects): Json<Suspects>) -> Result<Response> {
+pub(super) async fn mend(app: State, _: Params<Nothing>, Json(suspects): Json<Suspects>) -> Result<Response> {
     let (config, state) = (app.service.live.config(), app.service.live.catalog.state());
     for dataset in suspects.datasets.iter().filter(|dataset| state.dataset(dataset).is_none()) {
         config.definition(dataset)?;

@@ -138,18 +138,15 @@ impl Live {
 
 /// `None` where the dataset's cache is off.
 fn cache_key(prepared: &Prepared, request: Request) -> Option<CacheKey> {
-    let grants = match &prepared.caller {
-        Caller::Limited(grants) => Some(grants.clone()),
-        Caller::Admin(_) | Caller::Reader => None,
-    };
+    let sight = prepared.caller.sight().clone();
     // On a later page, grants also go by generations that the answer does not rest on.
-    if !prepared.uses_cache || (grants.is_some() && prepared.after.is_some()) {
+    if !prepared.uses_cache || (sight.rows.is_some() && prepared.after.is_some()) {
         return None;
     }
     // A cursor names the dimensions, whether or not they were read.
     let generations =
         prepared.kept_by_cursor(std::iter::empty()).iter().map(|generation| generation.name.clone()).collect();
-    Some(CacheKey { generations, config_version: prepared.pinned.snapshot.config.version, grants, request })
+    Some(CacheKey { generations, config_version: prepared.pinned.snapshot.config.version, sight, request })
 }
 
 /// Whether the request would read what a cached answer did.

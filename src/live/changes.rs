@@ -53,12 +53,29 @@ impl Live {
             Some(name) => Some(pinning.by_name(name, Reading::FirstPage)?),
             None => None,
         };
-        let ids = after.cache.get(&format!("changes {} {kind:?}", job.id).into(), || {
-            let ids = changed_rows(job.id, kind, before.as_deref(), &after)?;
-            let bytes = size_of_val(&ids[..]);
-            Ok((ids, bytes))
-        })?;
-
+        let granted = |generation: &Arc<Generation>| {
+            let pinned = Pinned::among_live(generation.clone(), &snapshot);
+            Context::new(&pinned, caller, budget, Time::now()).names().granted()
+        };
+        let sides = Sides {
+            before: before.as_deref(),
+            after: &after,
+            granted_before: before.as_ref().map(granted).transpose()?,
+            granted_after: granted(&after)?,
+        };
+        // Only the list that everyone would get is kept for the next page.
+        let (cached, own);
+        let ids: &[RowId] = if caller.sees_all_of(&name.dataset) {
+            cached = after.cache.get(&format!("changes {} {kind:?}", job.id).into(), || {
+                let ids = sides.changed_rows(job.id, kind)?;
+                let bytes = size_of_val(&ids[..]);
+                Ok((ids, bytes))
+            })?;
+            &cached
+        } else {
+            own = sides.changed_rows(job.id, kind)?;
+            &own
+        };
         let shown = match &before {
             Some(before) if kind == ChangeKind::Deleted => before,
             _ => &after,
@@ -93,28 +110,51 @@ fn stored_values(names: &Names, ids: &[RowId]) -> Result<Table> {
     Ok(Table::new(columns, ids.len() as u64, rows))
 }
 
-/// Rows of `before` for deleted ones, and of `after` for the others.
-fn changed_rows(job: JobId, kind: ChangeKind, before: Option<&Generation>, after: &Generation) -> Result<Vec<RowId>> {
-    let written_by_job = Predicate::between(Field::stored(system::JOB, AttributeType::Integer), job.0, job.0);
-    match (kind, before) {
-        (ChangeKind::Inserted, _) => compare(after, written_by_job, before, InOther::NotServed),
-        (ChangeKind::Updated, _) => compare(after, written_by_job, before, InOther::Served),
-        (ChangeKind::Deleted, Some(before)) => compare(before, Predicate::ALWAYS, Some(after), InOther::NotServed),
-        (ChangeKind::Deleted, None) => Ok(Vec::new()),
+/// A job's two generations. To the caller, a row outside their grant is absent from either.
+struct Sides<'a> {
+    before: Option<&'a Generation>,
+    after: &'a Generation,
+    granted_before: Option<Predicate>,
+    granted_after: Predicate,
+}
+
+impl Sides<'_> {
+    /// Rows of `before` for deleted ones, and of `after` for the others.
+    fn changed_rows(&self, job: JobId, kind: ChangeKind) -> Result<Vec<RowId>> {
+        let written_by_job = Predicate::between(Field::stored(system::JOB, AttributeType::Integer), job.0, job.0);
+        let written = Predicate::All(vec![self.granted_after.clone(), written_by_job]);
+        let before = self.before.zip(self.granted_before.as_ref());
+        match (kind, before) {
+            (ChangeKind::Inserted, _) => compare(self.after, written, before, InOther::NotServed),
+            (ChangeKind::Updated, _) => compare(self.after, written, before, InOther::Served),
+            (ChangeKind::Deleted, Some((before, granted))) => {
+                compare(before, granted.clone(), Some((self.after, &self.granted_after)), InOther::NotServed)
+            }
+            (ChangeKind::Deleted, None) => Ok(Vec::new()),
+        }
     }
 }
 
-/// The served rows of `from` that match, and whose key is as `wanted` in `other`.
-fn compare(from: &Generation, matching: Predicate, other: Option<&Generation>, wanted: InOther) -> Result<Vec<RowId>> {
+/// The served rows of `from` that match, and whose key is as `wanted` among the granted rows of `other`.
+fn compare(
+    from: &Generation,
+    matching: Predicate,
+    other: Option<(&Generation, &Predicate)>,
+    wanted: InOther,
+) -> Result<Vec<RowId>> {
+    let granted =
+        other.filter(|(_, granted)| !granted.is_always()).map(|(other, granted)| other.select(granted)).transpose()?;
     let mut found = Vec::new();
     for ids in from.select(&Predicate::All(vec![from.served(), matching]))?.chunks() {
         let counterparts = match other {
-            Some(other) => counterparts(from, &ids, other)?,
+            Some((other, _)) => counterparts(from, &ids, other)?,
             None => vec![None; ids.len()],
         };
         for (id, counterpart) in ids.into_iter().zip(counterparts) {
             let in_other = match counterpart {
-                Some(row) if !row.flagged => InOther::Served,
+                Some(row) if !row.flagged && granted.as_ref().is_none_or(|granted| granted.contains(row.id)) => {
+                    InOther::Served
+                }
                 _ => InOther::NotServed,
             };
             if in_other == wanted {

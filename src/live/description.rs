@@ -64,8 +64,9 @@ impl Model {
             let budget = Budget::default();
             pinned.as_ref().map(|pinned| resolve(&Context::new(pinned, caller, &budget, Time::now()).names()))
         };
+        let hidden = caller.hidden();
         let mut model = Self::default();
-        for (name, computed) in &definition.computed {
+        for (name, computed) in definition.computed.iter().filter(|(name, _)| !hidden.attribute(dataset, name)) {
             let kind = kind_by(&|names| {
                 let field = names.field(name)?;
                 names.generation.expect_computable(vec![&field])?;
@@ -74,13 +75,13 @@ impl Model {
             model.computed.extend(Defined::new(name, &computed.expr, computed.into(), kind));
         }
         let mut conditions = MeasureConditions::new(&definition.measures);
-        for entry @ (name, measure) in &definition.measures {
+        for entry @ (name, measure) in definition.measures.iter().filter(|(name, _)| !hidden.measure(dataset, name)) {
             let defined =
                 Defined::new(name, &measure.expr, measure.into(), kind_by(&|names| kind_of_measure(names, entry)));
             let condition = conditions.of(name);
             model.measures.extend(defined.map(|defined| Defined { per: measure.per.0.clone(), condition, ..defined }));
         }
-        for relation in &definition.relations {
+        for relation in definition.relations.iter().filter(|relation| !hidden.role(dataset, relation.role())) {
             let is_this = |along: Along| matches!(along, Along::Relation(other) if std::ptr::eq(other, relation));
             let reverse =
                 snapshot.config.reverses(&relation.dataset).into_iter().find(|reverse| is_this(reverse.along));
@@ -92,6 +93,9 @@ impl Model {
             });
         }
         for reverse in snapshot.config.reverses(dataset) {
+            if hidden.role(reverse.from, reverse.along.role()) {
+                continue;
+            }
             let (role, on) = match reverse.along {
                 Along::Relation(relation) => (relation.role(), &relation.on),
                 Along::Lookup(lookup) => (lookup.role(), &lookup.on),
@@ -105,7 +109,7 @@ impl Model {
             });
         }
         for related in [&mut model.relations, &mut model.reverse_relations] {
-            related.retain(|related| caller.row_filter(related.dataset.as_str()).is_ok());
+            related.retain(|related| caller.reads(&related.dataset));
         }
         model
     }

@@ -29,7 +29,7 @@ pub(super) enum Reading {
 pub(super) enum Audience {
     Anyone,
     /// The generation was held when it was opened.
-    Admins,
+    Operators,
 }
 
 struct Lease {
@@ -57,7 +57,7 @@ impl Leases {
         if lease.has_expired() {
             return None;
         }
-        if lease.audience == Audience::Admins && !caller.is_admin() {
+        if lease.audience == Audience::Operators && !caller.operates(name.dataset.as_str()) {
             return None;
         }
         // One that has met damage is opened anew, since its files may have been mended.

@@ -7,6 +7,7 @@
 mod access;
 mod answer;
 mod answering;
+mod audit;
 mod changes;
 mod cursor;
 mod dashboards;
@@ -25,6 +26,7 @@ mod prepared;
 mod recent;
 mod rehearsal;
 mod results;
+mod role_check;
 mod row_pages;
 mod snapshot;
 mod tables;
@@ -34,16 +36,19 @@ use std::sync::Arc;
 pub(crate) use access::Caller;
 pub(crate) use answer::{Answer, Column, Table};
 pub(crate) use answering::CacheLookup;
+pub(crate) use audit::AuditEntry;
 pub(crate) use changes::ChangeKind;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) use cursor::{decrypt as decrypt_cursor, encrypt as encrypt_cursor};
-pub(crate) use dashboards::dashboard_mistakes;
+pub(crate) use dashboards::{dashboard_mistakes, mistakes_of_dashboard, names_what_is_hidden, visible_dashboard};
 pub(crate) use description::Model;
 pub(crate) use json::{AnswerJson, Columns, CompleteAnswer};
 pub(crate) use metrics::Metrics;
 pub(crate) use model_check::{ModelMistake, model_mistakes, model_warnings, new_model_mistakes};
+pub(crate) use names::visible_schema;
 use parking_lot::RwLock;
 pub(crate) use prepared::Prepared;
+pub(crate) use role_check::role_mistakes;
 pub(crate) use snapshot::Snapshot;
 
 use self::leases::Leases;

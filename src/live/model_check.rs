@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use super::access::Caller;
+use super::access::UNRESTRICTED;
 use super::names::{Context, Formulas, Names, Parts};
 use super::pinning::Pinned;
 use super::snapshot::Snapshot;
@@ -49,7 +49,7 @@ pub(crate) fn model_mistakes(snapshot: &Arc<Snapshot>) -> Vec<ModelMistake> {
         let pinned = Pinned::among_live(generation.clone(), snapshot);
         for (part, check) in parts_of(definition) {
             let budget = Budget::default();
-            let context = Context::new(&pinned, &Caller::Reader, &budget, Time::now());
+            let context = Context::new(&pinned, &UNRESTRICTED, &budget, Time::now());
             if let Err(error) = check(&context.names())
                 && matches!(
                     error.code,

@@ -80,11 +80,14 @@ impl Pinning<'_> {
         for name in cursor.iter().flat_map(|cursor| &cursor.generations[1..]) {
             pinned.others.push(self.by_name(name, Reading::LaterPage).under("cursor")?);
         }
-        if !self.snapshot.is_live(&pinned.own.name) && self.caller.is_admin() {
+        if !self.snapshot.is_live(&pinned.own.name) && self.caller.operates(dataset.as_str()) {
             // A held generation goes with the others that its job holds.
             for dataset in self.snapshot.config.dataset_keys() {
                 let of_same_job = GenerationName { dataset: dataset.clone(), job: pinned.own.name.job };
-                if pinned.chosen(dataset).is_none() && self.is_held(&of_same_job) {
+                if pinned.chosen(dataset).is_none()
+                    && self.caller.operates(dataset.as_str())
+                    && self.is_held(&of_same_job)
+                {
                     pinned.others.push(self.by_name(&of_same_job, Reading::FirstPage)?);
                 }
             }
@@ -96,18 +99,18 @@ impl Pinning<'_> {
         self.live.catalog.state().generation(name).is_some_and(|record| record.status == Status::Held)
     }
 
-    /// A generation that is live, kept, held if the caller is an admin, or for a later page one that was just removed.
+    /// A generation that is live, kept, held if the caller operates its dataset, or for a later page one that was just removed.
     pub(super) fn by_name(&self, name: &GenerationName, reading: Reading) -> Result<Arc<Generation>> {
         if self.snapshot.is_live(name) {
             return self.snapshot.serving(&name.dataset).cloned();
         }
         let record = self.live.catalog.generation(name);
         let audience = match &record {
-            Some(record) if record.status == Status::Held => Audience::Admins,
+            Some(record) if record.status == Status::Held => Audience::Operators,
             _ => Audience::Anyone,
         };
-        if audience == Audience::Admins && !self.caller.is_admin() {
-            bail!(Forbidden, "generation {name} is held, and only an admin may query it");
+        if audience == Audience::Operators && !self.caller.operates(name.dataset.as_str()) {
+            bail!(Forbidden, "generation {name} is held, and only an admin or an operator may query it");
         }
         let gone = || fault!(GenerationGone, "generation {name} is gone; ask again without `generation` or `cursor`");
         let generation = match (self.live.leases.get(name, self.caller), &record) {

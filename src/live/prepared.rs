@@ -7,7 +7,7 @@ use super::Live;
 use super::access::Caller;
 use super::answer::{Answer, Basis};
 use super::cursor::Cursor;
-use super::names::Context;
+use super::names::{Context, visible_schema};
 use super::pinning::{Pinned, Pinning};
 use super::plan::{Plan, did_you_mean};
 use super::snapshot::Snapshot;
@@ -16,7 +16,7 @@ use crate::engine::folder::Owner;
 use crate::model::calendar::Clock;
 use crate::model::query::{Filter, Numbers, Query};
 use crate::model::{
-    AttributeType, Budget, Code, Computed, DatasetKey, Presentation, Result, Time, Under, limits, time,
+    AttributeType, Budget, Code, Computed, DatasetKey, Presentation, Result, Schema, Time, Under, limits, time,
 };
 
 #[derive(Clone)]
@@ -103,6 +103,12 @@ fn read_cursor(
 impl Prepared {
     pub(crate) fn generation(&self) -> &Generation {
         &self.pinned.own
+    }
+
+    /// As the caller may see it.
+    pub(crate) fn schema(&self) -> Schema {
+        let own = &self.pinned.own;
+        visible_schema(&own.name.dataset, &own.schema, self.caller.hidden())
     }
 
     /// For the queries of a batch, which share one reading of the clock.

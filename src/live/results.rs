@@ -1,11 +1,11 @@
 //! The result cache.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::access::Sight;
 use super::answer::{Answer, Basis};
 use super::json::EncodedAnswer;
-use crate::model::query::{Filter, Query};
+use crate::model::query::Query;
 use crate::model::{GenerationName, bytes_of_json, bytes_of_object};
 
 /// What an entry takes beyond its request, grants and answer.
@@ -17,7 +17,7 @@ const ENTRY_BYTES: usize = 300;
 pub(super) struct CacheKey {
     pub generations: Vec<GenerationName>,
     pub config_version: u64,
-    pub grants: Option<Arc<BTreeMap<String, Filter>>>,
+    pub sight: Sight,
     pub request: Request,
 }
 
@@ -91,7 +91,7 @@ fn weigh(key: &CacheKey, cached: &Cached) -> u32 {
             bytes_of_json(&serde_json::to_value(query).unwrap_or_default())
         }
     };
-    let grants: usize = key.grants.iter().flat_map(|grants| grants.values()).map(bytes_of_object).sum();
+    let grants: usize = key.sight.rows.iter().flat_map(|grants| grants.values()).map(bytes_of_object).sum();
     let answer = match cached {
         Cached::Json(encoded) => encoded.bytes(),
         Cached::Value(answer) => answer.bytes(),

@@ -8,9 +8,10 @@ use super::config_edit::{Edit, refuse_new_sources, write_file};
 use super::events::{Event, Events};
 use crate::config::{Config, ConfigFiles, FileKind, FileName, Settings};
 use crate::live::{
-    Live, ModelMistake, Snapshot, dashboard_mistakes, model_mistakes, model_warnings, new_model_mistakes,
+    AuditEntry, Live, ModelMistake, Snapshot, dashboard_mistakes, model_mistakes, model_warnings, new_model_mistakes,
+    role_mistakes,
 };
-use crate::model::{DatasetKey, Error, Recipe, Result};
+use crate::model::{Code, DatasetKey, Error, Recipe, Result};
 
 pub(crate) struct ConfigStore {
     /// Its snapshot holds the config in force, so that a query sees one config with its generations.
@@ -35,13 +36,20 @@ impl ConfigStore {
     }
 
     /// Tries the edit with the other files as they are on disk. It is then written and in force, or nothing changes.
-    /// Gives the file's new text.
-    pub(crate) fn edit(&self, name: &FileName, edit: &Edit) -> Result<Option<String>> {
+    /// Gives the file's new text. `permit` is asked about its old text and its new.
+    pub(crate) fn edit(
+        &self,
+        name: &FileName,
+        edit: &Edit,
+        permit: impl Fn(&str) -> Result<()>,
+    ) -> Result<Option<String>> {
         let _one_at_a_time = self.reloading.lock();
         let old = self.live.config();
         let mut files = ConfigFiles::read(&old.home)?;
         let old_text = files.texts.get(name).cloned();
+        old_text.as_deref().map(&permit).transpose()?;
         let text = edit.apply(name, &old.home)?;
+        text.as_deref().map(&permit).transpose()?;
         files.replace(name, text.clone());
         let config = Arc::new(Config::of(&old.home, Arc::new(Settings::read(&old.home)?), files));
         refuse_bad_files(&config, &old, name)?;
@@ -69,8 +77,15 @@ impl ConfigStore {
         let snapshot = self.live.snapshot();
         let of_model = model_mistakes(&snapshot).iter().map(ToString::to_string).collect();
         let config = &snapshot.config;
-        [config.warnings(), model_warnings(&snapshot), config.mistakes(), of_model, dashboard_mistakes(&snapshot)]
-            .concat()
+        [
+            config.warnings(),
+            model_warnings(&snapshot),
+            config.mistakes(),
+            of_model,
+            dashboard_mistakes(&snapshot),
+            role_mistakes(&snapshot),
+        ]
+        .concat()
     }
 
     /// A mistake that the config in force has too does not hold up other changes. Nor does one in a dataset whose
@@ -83,6 +98,10 @@ impl ConfigStore {
                 "[auth] was removed, which would open the server to everyone; restart the server to do that"
             );
         }
+        if before.config.settings.server.tls.is_some() != config.settings.server.tls.is_some() {
+            bail!(InvalidConfig, "server.tls was added or removed; restart the server to do that");
+        }
+        AuditEntry::open_file(config).map_err(|error| error.at("audit.file").coded(Code::InvalidConfig))?;
         let mut mistakes = new_model_mistakes(&before, Snapshot { config: config.clone(), ..Snapshot::clone(&before) });
         mistakes.retain(|mistake| {
             mistake.datasets.iter().all(|dataset| recipes(config, dataset) == recipes(&before.config, dataset))

@@ -4,20 +4,14 @@ use std::sync::Arc;
 
 use tokio::sync::broadcast;
 
-use crate::model::{DatasetKey, GenerationName, Job, JobId, JobState};
+use crate::model::{DatasetKey, GenerationName, Job};
 
 /// A listener that falls further behind than this is made to connect again.
 const BACKLOG: usize = 1_024;
 
 #[derive(Clone)]
 pub(crate) enum Event {
-    Job {
-        id: JobId,
-        state: JobState,
-        progress: Option<u8>,
-        datasets: Vec<DatasetKey>,
-        json: Arc<str>,
-    },
+    Job(Arc<Job>),
     Swap {
         generation: GenerationName,
     },
@@ -49,9 +43,7 @@ impl Events {
 
     pub(super) fn announce(&self, job: &Job) {
         if self.0.receiver_count() > 0 {
-            let json = serde_json::to_string(&job.view()).unwrap_or_default().into();
-            let datasets = job.loads.iter().map(|load| load.dataset.clone()).collect();
-            self.send(Event::Job { id: job.id, state: job.state, progress: job.progress, datasets, json });
+            self.send(Event::Job(Arc::new(job.clone())));
         }
     }
 }

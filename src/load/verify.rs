@@ -13,7 +13,7 @@ use crate::catalog::{self, Catalog, JobFilter, PublicationStatus, State};
 use crate::config::Config;
 use crate::engine::folder::Owner;
 use crate::engine::{Engines, SoundFiles};
-use crate::live::{Snapshot, dashboard_mistakes, model_mistakes, model_warnings};
+use crate::live::{Snapshot, dashboard_mistakes, model_mistakes, model_warnings, role_mistakes};
 use crate::model::{AtPath, Code, DatasetKey, Result};
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -153,7 +153,9 @@ fn verify_generations(config: &Arc<Config>, state: &State, report: &mut Report) 
     let snapshot = Arc::new(snapshot);
     report.findings.extend(model_warnings(&snapshot).into_iter().map(|warning| Finding::warning("config", warning)));
     let of_model = model_mistakes(&snapshot).into_iter().map(|mistake| mistake.to_string());
-    report.findings.extend(of_model.chain(dashboard_mistakes(&snapshot)).map(Finding::of_mistake));
+    report
+        .findings
+        .extend(of_model.chain(dashboard_mistakes(&snapshot)).chain(role_mistakes(&snapshot)).map(Finding::of_mistake));
 }
 
 /// The uploads that wait, and whatever nothing accounts for.

@@ -82,6 +82,7 @@ pub(crate) enum Code {
     Misconfigured,
     QueryTimeout,
     EngineUnavailable,
+    ProviderUnavailable,
     ShuttingDown,
     SourceFailed,
     UnreadableValue,
@@ -118,8 +119,8 @@ impl Code {
             TooLarge => 413,
             PreconditionRequired => 428,
             TooManyRequests => 429,
-            DatasetOffline | DatasetEmpty | Misconfigured | QueryTimeout | EngineUnavailable | ShuttingDown
-            | SourceFailed | Interrupted | OutcomeUnknown | StorageFailed | Damaged => 503,
+            DatasetOffline | DatasetEmpty | Misconfigured | QueryTimeout | EngineUnavailable | ProviderUnavailable
+            | ShuttingDown | SourceFailed | Interrupted | OutcomeUnknown | StorageFailed | Damaged => 503,
             Internal => 500,
         }
     }

@@ -172,6 +172,14 @@ impl JobRequest {
         }
     }
 
+    /// Those that it names. Their dimensions or facts may change too.
+    pub(crate) fn datasets(&self) -> Vec<&DatasetKey> {
+        match self {
+            Self::Rollback { dataset, .. } | Self::EditLastRun { dataset, .. } => vec![dataset],
+            Self::Load(_) | Self::Plan { .. } => self.steps().iter().map(|step| &step.dataset).collect(),
+        }
+    }
+
     /// One for each dataset that a plan left out.
     pub(crate) fn warnings(&self) -> Vec<String> {
         let Self::Plan { skipped, .. } = self else { return Vec::new() };

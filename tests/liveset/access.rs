@@ -10,7 +10,7 @@ use crate::harness::*;
 
 pub const AUTH: &str = "[auth]\nadmin_token = 'admin'\nread_token = 'read'\njwt_secret = 'secret'";
 
-fn jwt(secret: &str, claims: Value) -> String {
+pub fn jwt(secret: &str, claims: Value) -> String {
     let key = jsonwebtoken::EncodingKey::from_secret(secret.as_bytes()).unwrap();
     format!("Bearer {}", jsonwebtoken::encode(&Default::default(), &claims, &key).unwrap())
 }
@@ -19,44 +19,69 @@ pub fn granted(datasets: Value) -> String {
     jwt("secret", json!({"exp": 4_000_000_000_u64, "datasets": datasets}))
 }
 
+/// A token of someone with these roles and claims.
+pub fn member(roles: Value, mut claims: Value) -> String {
+    (claims["exp"], claims["roles"]) = (json!(4_000_000_000_u64), roles);
+    jwt("secret", claims)
+}
+
+/// Each may do all that those before it may, but that only the read token and admins read every row.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Debug)]
 enum Least {
     Anyone,
     AnyToken,
     Grant,
     ReadToken,
+    Editor,
+    OperatorOfOthers,
+    OperatorOfSomeRows,
+    Operator,
     Admin,
 }
+
+const ROLES: &str = "
+[auth.roles]
+reads.datasets.d = {}
+edits = {can = 'edit', datasets.d = {}}
+operates_others = {can = 'operate', datasets.e = {}}
+operates_some = {can = 'operate', datasets.d.filter.id = 1}
+operates = {can = 'operate', datasets.'*' = {}}
+administers.can = 'admin'";
 
 #[test]
 fn every_route_admits_exactly_the_callers_that_it_should() {
     use Least::*;
     let routes = [
-        (Anyone, "GET /, GET /health, GET /openapi.json"),
-        (AnyToken, "GET datasets, GET dashboards, GET events, GET session"),
+        (
+            Anyone,
+            "GET /, GET /health, GET /openapi.json, GET /embed/{key}, GET /auth/methods, GET /auth/login, GET /auth/callback, POST /auth/logout",
+        ),
+        (AnyToken, "GET datasets, GET dashboards, GET events, GET session, POST session"),
         (
             Grant,
             "GET datasets/{key}, POST datasets/{key}/query, GET datasets/{key}/export, GET datasets/{key}/rows, GET datasets/{key}/groups, POST query, POST instantsearch",
         ),
         (ReadToken, "GET /metrics"),
+        (Editor, "GET config/{kind}/{key}, PUT config/{kind}/{key}, DELETE config/{kind}/{key}"),
+        (OperatorOfOthers, "GET jobs, GET plans"),
         (
-            Admin,
-            "POST datasets/{key}/loads, POST datasets/{key}/rows, POST datasets/{key}/rollback, GET datasets/{key}/last-runs, PUT datasets/{key}/last-runs, DELETE datasets/{key}",
+            OperatorOfSomeRows,
+            "POST datasets/{key}/loads, POST datasets/{key}/rollback, GET datasets/{key}/last-runs, PUT datasets/{key}/last-runs, PATCH datasets/{key}/settings",
         ),
         (
-            Admin,
-            "GET jobs, GET jobs/{id}, GET jobs/{id}/changes, POST jobs/{id}/cancel, POST jobs/{id}/publish, POST jobs/{id}/resume, POST config/reload, POST mend",
+            OperatorOfSomeRows,
+            "GET jobs/{id}, GET jobs/{id}/changes, POST jobs/{id}/cancel, POST jobs/{id}/publish, POST jobs/{id}/resume",
         ),
-        (
-            Admin,
-            "GET config/{kind}/{key}, PUT config/{kind}/{key}, DELETE config/{kind}/{key}, PATCH datasets/{key}/settings",
-        ),
-        (Admin, "GET plans, POST plans/{key}/runs, POST plans/{key}/pause, POST plans/{key}/resume"),
+        (OperatorOfSomeRows, "POST plans/{key}/runs, POST plans/{key}/pause, POST plans/{key}/resume"),
+        (Operator, "POST datasets/{key}/rows"),
+        (Admin, "DELETE datasets/{key}, POST config/reload, POST mend"),
     ];
     let routes: Vec<(Least, &str)> =
         routes.into_iter().flat_map(|(least, list)| list.split(", ").map(move |route| (least, route))).collect();
     let home = Home::with_file(&numbered(2, 1), "");
-    home.settings(AUTH);
+    home.settings(&format!("{AUTH}{ROLES}"));
+    home.dataset("e", "key = 'id'");
+    home.write("config/plans/d.toml", "steps = [{dataset = 'd'}]");
     let server = home.serve();
     let spec = server.get("/openapi.json").ok();
     let methods = |(path, methods): (&String, &Value)| {
@@ -79,6 +104,7 @@ fn every_route_admits_exactly_the_callers_that_it_should() {
         base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(r#"{"alg":"none"}"#),
         granted(json!({"d": {}})).split('.').nth(1).unwrap()
     );
+    let having = |roles: &[&str]| member(json!(roles), json!({}));
     let callers = [
         (
             Anyone,
@@ -92,25 +118,47 @@ fn every_route_admits_exactly_the_callers_that_it_should() {
                 jwt("secret", json!({"datasets": {"d": {}}})),
             ],
         ),
-        (AnyToken, vec![granted(json!({"other": {}}))]),
-        (Grant, vec![granted(json!({"d": {"id": 1}}))]),
+        (
+            AnyToken,
+            vec![
+                granted(json!({"other": {}})),
+                having(&["unknown"]),
+                jwt("secret", json!({"exp": 4e9, "datasets": {}, "roles": ["administers"]})),
+            ],
+        ),
+        (Grant, vec![granted(json!({"d": {"id": 1}})), having(&["reads"])]),
         (ReadToken, vec!["Bearer read".into(), basic("read")]),
-        (Admin, vec!["Bearer admin".into(), basic("admin")]),
+        (Editor, vec![having(&["edits"])]),
+        (OperatorOfOthers, vec![having(&["operates_others", "edits"])]),
+        (OperatorOfSomeRows, vec![having(&["operates_some"])]),
+        (Operator, vec![having(&["operates"])]),
+        (Admin, vec!["Bearer admin".into(), basic("admin"), having(&["reads", "administers"])]),
     ];
     for (least, route) in routes {
         let (method, path) = route.split_once(' ').unwrap();
         let body = match path {
             "query" => r#"{"queries": [{"dataset": "d"}]}"#,
             "instantsearch" => r#"{"requests": [{"indexName": "d"}]}"#,
+            "config/{kind}/{key}" => "dataset = 'd'",
+
             _ => "{}",
         };
         for (level, token) in callers.iter().flat_map(|(level, tokens)| tokens.iter().map(move |token| (*level, token)))
         {
             let status = server
                 .with("authorization", token)
-                .send(method, &path.replace("{key}", "d").replace("{id}", "1").replace("{kind}", "plans"), body)
+                .send(
+                    method,
+                    &path
+                        .replace("{key}", "d")
+                        .replace("{id}", "1")
+                        .replace("{kind}", "dashboards")
+                        .replace("/changes", "/changes?kind=inserted"),
+                    body,
+                )
                 .status;
-            let expected = if level >= least { None } else { Some(if level == Anyone { 401 } else { 403 }) };
+            let may = level >= least && (least != ReadToken || matches!(level, ReadToken | Admin));
+            let expected = if may { None } else { Some(if level == Anyone { 401 } else { 403 }) };
             assert_eq!(
                 Some(status).filter(|status| [401, 403, 405, 500].contains(status)),
                 expected,

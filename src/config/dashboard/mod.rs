@@ -26,3 +26,10 @@ pub(crate) struct Dashboard {
     #[serde(default)]
     pub tiles: Vec<Tile>,
 }
+
+impl Dashboard {
+    /// Its own, and those of its tiles.
+    pub(crate) fn datasets(&self) -> impl Iterator<Item = &DatasetKey> {
+        [&self.dataset].into_iter().chain(self.tiles.iter().filter_map(|tile| tile.dataset.as_ref()))
+    }
+}

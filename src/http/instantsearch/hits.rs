@@ -19,7 +19,7 @@ const STATS: [Function; 4] = [Function::Min, Function::Max, Function::Avg, Funct
 pub(super) struct HitSearch<'a> {
     index: &'a str,
     params: &'a SearchParams,
-    schema: &'a Schema,
+    schema: Schema,
     facets: Vec<String>,
     numeric_facets: Vec<String>,
     page: usize,
@@ -28,9 +28,9 @@ pub(super) struct HitSearch<'a> {
 }
 
 impl<'a> HitSearch<'a> {
-    pub(super) fn new(index: &'a str, params: &'a SearchParams, dataset: &'a Prepared) -> Self {
-        let schema = &dataset.generation().schema;
-        let mut facets = expand_wildcard(&params.facets.0, schema);
+    pub(super) fn new(index: &'a str, params: &'a SearchParams, dataset: &Prepared) -> Self {
+        let schema = dataset.schema();
+        let mut facets = expand_wildcard(&params.facets.0, &schema);
         facets.sort();
         facets.dedup();
         let mut numeric_facets = facets.clone();
@@ -69,8 +69,8 @@ impl<'a> HitSearch<'a> {
     /// What the page asks for, and the key, of which `objectID` is made.
     fn selected(&self) -> Vec<String> {
         let mut selected = match &self.params.attributes_to_retrieve {
-            Some(names) => expand_wildcard(&names.0, self.schema),
-            None => own_attributes(self.schema),
+            Some(names) => expand_wildcard(&names.0, &self.schema),
+            None => own_attributes(&self.schema),
         };
         selected.retain(|name| name != "objectID");
         selected.extend(self.schema.key.iter().map(ToString::to_string));

@@ -111,14 +111,14 @@ impl<'a> Names<'a> {
 
     /// The stored attributes, without the system's.
     pub(in crate::live) fn stored_names(&self) -> Vec<String> {
-        self.generation.schema.attributes.iter().map(|attribute| attribute.name.to_string()).collect()
+        self.stored_attributes().map(|attribute| attribute.name.to_string()).collect()
     }
 
     /// The stored attributes and the computed ones that those do not hide.
     fn own_names(&self) -> Vec<String> {
         let mut names = self.stored_names();
-        for (name, _) in self.of_config().iter().chain(self.of_query()) {
-            if self.generation.schema.find(name).is_none() && !names.contains(name) {
+        for (name, _) in self.computed_attributes().into_iter().chain(self.of_query()) {
+            if self.find_stored(name).is_none() && !names.contains(name) {
                 names.push(name.clone());
             }
         }
@@ -147,22 +147,18 @@ impl<'a> Names<'a> {
         if self.sees_query { &self.context.computed } else { &[] }
     }
 
-    fn of_config(&self) -> &'a [(String, Computed)] {
-        self.definition().map_or(&[], |definition| &definition.computed)
-    }
-
     fn require(&self, name: &str) -> Result<Found<'a>> {
         self.find(name)?.ok_or_else(|| self.unknown(name))
     }
 
     fn find(&self, name: &str) -> Result<Option<Found<'a>>> {
         let here = |end| Ok(Some(Found { hops: Vec::new(), names: self.clone(), end }));
-        if let Some(attribute) = self.generation.schema.find(name) {
+        if let Some(attribute) = self.find_stored(name) {
             return here(End::Stored(attribute.clone()));
         }
-        for (entries, in_query) in [(self.of_query(), true), (self.of_config(), false)] {
+        for (entries, in_query) in [(self.of_query().iter().collect(), true), (self.computed_attributes(), false)] {
             if let Some(position) = find_name(name, entries.iter().map(|(name, _)| name.as_str())) {
-                let (name, computed) = &entries[position];
+                let (name, computed) = entries[position];
                 return here(End::Computed { name, computed, in_query });
             }
         }

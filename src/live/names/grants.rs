@@ -1,7 +1,7 @@
 //! The one place that turns a caller's row filter into a predicate.
 
 use super::context::{Context, Names};
-use crate::live::access::Caller;
+use crate::live::access::UNRESTRICTED;
 use crate::live::pinning::Pinned;
 use crate::model::filter::Condition;
 use crate::model::scan::{Page, Predicate, Scan};
@@ -10,6 +10,7 @@ use crate::model::{Code, Error, Result};
 impl Names<'_> {
     /// The rows of this dataset that the caller may see. It is refused if the dataset is not granted at all.
     pub(in crate::live) fn granted(&self) -> Result<Predicate> {
+        self.check_key_is_visible()?;
         let Some(filter) = self.context.caller.row_filter(self.dataset().as_str())? else {
             return Ok(Predicate::ALWAYS);
         };
@@ -29,7 +30,7 @@ impl Names<'_> {
     /// Nothing in the query changes what a grant means: not its language, zone, clock or computed attributes. The
     /// filter is the issuer's, so it may follow relations that the caller may not.
     fn granted_in(&self, pinned: &Pinned, condition: &Condition, keeps_generations: bool) -> Result<Predicate> {
-        let mut context = Context::new(pinned, &Caller::Reader, self.context.budget, self.context.real_time);
+        let mut context = Context::new(pinned, &UNRESTRICTED, self.context.budget, self.context.real_time);
         context.wide = self.context.wide;
         let predicate = condition.resolve(&context.names()).map_err(as_refusal)?;
         if predicate.fields().iter().any(|field| field.can_fail) {

@@ -38,6 +38,7 @@ impl<'a> Names<'a> {
         lookups
             .chain(relations)
             .chain(self.context.config().reverses(self.dataset()).into_iter().map(Way::Back))
+            .filter(|way| self.shows_way(way))
             .collect()
     }
 

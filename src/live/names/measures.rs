@@ -1,22 +1,10 @@
 //! Resolves an expression over metrics, with the measures that it names put in their places.
 
 use super::computed::Row;
-use super::context::Names;
 use super::formulas::{Formulas, Parts};
 use crate::model::expression::{Expression, MetricCall, Scope, Syntax, Written, check};
 use crate::model::query::Function;
-use crate::model::{Measure, Result, find_name, suggest};
-
-impl<'a> Names<'a> {
-    fn measures(&self) -> &'a [(String, Measure)] {
-        self.definition().map_or(&[], |definition| &definition.measures)
-    }
-
-    pub(in crate::live) fn measure(&self, name: &str) -> Option<&'a (String, Measure)> {
-        let measures = self.measures();
-        find_name(name, measures.iter().map(|(name, _)| name.as_str())).map(|position| &measures[position])
-    }
-}
+use crate::model::{Measure, Result, suggest};
 
 impl<P: Parts> Formulas<'_, P> {
     pub(in crate::live) fn of_syntax(&mut self, syntax: &Syntax) -> Result<Expression> {
@@ -75,7 +63,7 @@ impl<P: Parts> Scope for MetricScope<'_, '_, P> {
         if names.has(name) {
             bail!(InvalidQuery, "`{name}` has a value for each row, so it goes inside a metric, such as `sum({name})`");
         }
-        let known = names.measures().iter().map(|(name, _)| name.as_str()).chain([Function::Count.name()]);
+        let known = names.measures().into_iter().map(|(name, _)| name.as_str()).chain([Function::Count.name()]);
         bail!(
             InvalidQuery,
             "`{name}` is not a metric, such as `count` or `sum(amount)`, nor a measure{}",

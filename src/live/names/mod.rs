@@ -15,8 +15,10 @@ mod inputs;
 mod meaning;
 mod measures;
 mod subject;
+mod visible;
 
 pub(super) use attributes::StoredColumns;
 pub(super) use context::{Context, Names};
 pub(super) use formulas::{Aggregation, Formulas, Parts};
 pub(super) use meaning::Meaning;
+pub(crate) use visible::visible_schema;

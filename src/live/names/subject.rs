@@ -55,7 +55,8 @@ impl<'a> Names<'a> {
                 .config()
                 .datasets
                 .iter()
-                .any(|(key, other)| key.as_str() == name && other.leads_to(dataset));
+                .any(|(key, other)| key.as_str() == name && other.leads_to(dataset))
+                && self.context.config().reverses(dataset).iter().all(|reverse| reverse.name != name);
             if is_shared {
                 bail!(UnknownAttribute, "`{name}` would name several relations of {dataset}; give each a `reverse`");
             }

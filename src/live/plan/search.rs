@@ -31,12 +31,8 @@ impl Search {
         let wanted = wanted_by(query.search.as_deref()).under("search")?;
         let number = query.search.as_ref().and_then(|search| search.trim().parse().ok());
         let Some(chosen) = &query.search_in else {
-            let searched = names
-                .generation
-                .schema
-                .attributes
-                .iter()
-                .filter(|attribute| !wanted.is_empty() && is_searched(names, attribute));
+            let searched =
+                names.stored_attributes().filter(|attribute| !wanted.is_empty() && is_searched(names, attribute));
             let names = searched.map(|attribute| attribute.name.to_string()).collect();
             return Ok(Self { wanted, number, names });
         };
@@ -93,7 +89,7 @@ impl Search {
     }
 
     fn own<'a>(&self, names: &'a Names) -> impl Iterator<Item = &'a Attribute> {
-        self.names.iter().filter_map(|name| names.generation.schema.find(name))
+        self.names.iter().filter_map(|name| names.find_stored(name))
     }
 
     /// The dataset's own columns of words.

@@ -87,7 +87,11 @@ fn deleted_rows(query: &Query, entries: &[Entry]) -> Predicate {
 }
 
 fn versions(query: &Query, names: &Names, entries: &[Entry]) -> Result<Predicate> {
-    let default = if filters_on(system::CURRENT, entries) { "all" } else { "current" };
+    let hides_history = names.hidden().history(names.dataset());
+    if hides_history && query.versions.as_deref().is_some_and(|versions| versions != "current") {
+        bail!(Forbidden, "the earlier versions of {} are not granted", names.dataset());
+    }
+    let default = if filters_on(system::CURRENT, entries) && !hides_history { "all" } else { "current" };
     match query.versions.as_deref().unwrap_or(default) {
         "current" if names.generation.schema.is_dimension() => Ok(Predicate::flag(system::CURRENT)),
         "current" | "all" => Ok(Predicate::ALWAYS),

@@ -10,7 +10,7 @@ use super::endings::{self, Ending, Endings};
 use super::queue::{Phase, Queue};
 use super::webhook;
 use crate::catalog::JobFilter;
-use crate::live::Live;
+use crate::live::{AuditEntry, Live};
 use crate::load::events::{Event, Events};
 use crate::load::home::Process;
 use crate::load::pipeline::Pipeline;
@@ -145,7 +145,7 @@ impl Scheduler {
         self.dispatch(&mut queue);
     }
 
-    /// Tells the log, the metrics and the webhook.
+    /// Tells the log, the metrics, the audit and the webhook.
     fn tell_of_end(&self, job: &Job) {
         let state = job.state.name();
         if matches!(job.state, JobState::Failed | JobState::Held) {
@@ -155,6 +155,7 @@ impl Scheduler {
         }
         if job.state != JobState::Queued {
             self.live.metrics.job_ended(job);
+            AuditEntry::record_job(job, &self.live.config());
         }
         let delivery = webhook::notify(&self.live.config(), job);
         // A command exits once its job has ended, so nothing can be left for later.

@@ -8,6 +8,7 @@ use super::end_marks::{self, End};
 use super::queue::{Phase, Queue};
 use crate::catalog::JobFilter;
 use crate::config::Config;
+use crate::live::AuditEntry;
 use crate::load::pipeline::rollback_target;
 use crate::load::store::WorkFolder;
 use crate::model::{DatasetKey, Job, JobId, JobRequest, JobState, LoadRequest, Result, Step};
@@ -59,6 +60,7 @@ impl Scheduler {
         self.store_new_job(&job, submitter.idempotency_key, &config)?;
         let load = &job.loads[0];
         tracing::info!(job = job.id.0, dataset = %load.dataset, r#type = load.kind, by = submitter.name, "job accepted");
+        AuditEntry::record_job(&job, &config);
         self.enqueue(&mut queue, job.clone());
         Ok(Submitted { job, is_new: true })
     }

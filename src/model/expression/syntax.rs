@@ -53,6 +53,12 @@ impl Syntax {
         }
     }
 
+    /// With those inside its metrics.
+    pub(crate) fn all_names(&self) -> Vec<&str> {
+        let inner = self.metrics().into_iter().flat_map(|call| call.argument.iter().chain(&call.filter));
+        self.names().into_iter().chain(inner.flat_map(Self::all_names)).collect()
+    }
+
     /// The metrics that it holds, outermost only.
     pub(crate) fn metrics(&self) -> Vec<&MetricCall> {
         match &self.node {
