@@ -45,7 +45,10 @@ fn config_examples_are_valid() {
                 }
             }
             home.write(file, table.to_string());
-            let variables = page.split("${").skip(1).map(|rest| (rest.split_once('}').unwrap().0, "value"));
+            let variables = page
+                .split("${")
+                .skip(1)
+                .map(|rest| (rest.split_once('}').unwrap().0, "a-value-that-is-long-enough-for-a-secret"));
             let output = home.command(BINARY).envs(variables).arg("status").output().unwrap();
             assert!(output.status.success(), "{path:?}: {}", String::from_utf8_lossy(&output.stderr));
             checked += 1;

@@ -4,6 +4,7 @@
 mod harness;
 
 mod access;
+mod audit;
 mod clients;
 mod commands;
 mod compatibility;
@@ -20,6 +21,7 @@ mod exports;
 mod files;
 mod identifiers;
 mod incremental;
+mod leaks;
 mod limits;
 mod memory;
 mod mending;
@@ -36,9 +38,11 @@ mod random_expressions;
 mod random_queries;
 mod recovery;
 mod relations;
+mod roles;
 mod rules;
 mod search;
 mod sources;
 mod swap;
+mod tls;
 mod totals;
 mod workbooks;
