@@ -2,15 +2,17 @@
 
 import { signOut, start } from "./api/session.js";
 import { isInTouch, store } from "./api/store.js";
-import { mount, redraw } from "./core/app.js";
+import { mount } from "./core/app.js";
 import { h } from "./core/dom.js";
 import { href, route } from "./core/route.js";
+import { roleBanner, roleButton } from "./roles.js";
 import { SECTIONS } from "./sections.js";
 import { signInPage } from "./sign-in.js";
-import { button, closeMenus, iconButton } from "./ui/controls.js";
+import { button, iconButton } from "./ui/controls.js";
 import { closeDialogs, dialogs } from "./ui/dialog.js";
-import { blank, guarded, outageNotice, toasts } from "./ui/feedback.js";
+import { attempt, blank, guarded, outageNotice, toasts } from "./ui/feedback.js";
 import { tabs } from "./ui/layout.js";
+import { listenToPage } from "./ui/page.js";
 import { followTheme, themeButton } from "./ui/theme.js";
 
 /** @param {string} current */
@@ -26,7 +28,15 @@ function topBar(current) {
     button("Skip to content", () => document.querySelector("main")?.focus(), { class: "skip" }),
     h("a.brand", { href: href([]), title: `Liveset ${store.session?.version}` }, logo, h("span", "Liveset")),
     tabs("Sections", links),
-    h("div.actions", themeButton(), store.session?.auth && iconButton("leave", "Sign out", () => signOut())),
+    h(
+      "div.actions",
+      themeButton(),
+      roleButton(),
+      store.session?.auth && [
+        h("span.caller", store.session.name),
+        iconButton("leave", "Sign out", () => attempt(signOut)),
+      ],
+    ),
   );
 }
 
@@ -44,7 +54,7 @@ function gate() {
 }
 
 function app() {
-  if (store.phase !== "ready") return gate();
+  if (store.phase !== "ready") return [roleBanner(), gate()];
   const [name = store.dashboards.length > 0 ? "dashboards" : "explore", ...rest] = route().path;
   const section = SECTIONS.find((known) => known.name === name && known.allowed());
   document.title = [rest.findLast((part) => part !== "edit"), section?.label, "Liveset"].filter(Boolean).join(" · ");
@@ -52,27 +62,11 @@ function app() {
   const missing = blank("No such page", "The address is wrong, or your token does not allow it.", home);
   const page = guarded(() => section?.page(rest) ?? missing);
   const props = { key: [name, ...rest].join("/"), class: !isInTouch() && "stale", tabindex: -1, created: arrive };
-  return [topBar(name), h("main.page", props, outageNotice(), page), guarded(dialogs), toasts()];
+  return [topBar(name), roleBanner(), h("main.page", props, outageNotice(), page), guarded(dialogs), toasts()];
 }
 
-/** @param {KeyboardEvent} event */
-function shortcut(event) {
-  if (event.key === "Escape") closeMenus();
-  const isTyping = event.target instanceof Element && event.target.matches("input:not([type=checkbox]), textarea");
-  const search = document.getElementById("search");
-  if (event.key !== "/" || isTyping || !search) return;
-  event.preventDefault();
-  search.focus();
-}
-
-addEventListener("hashchange", () => {
-  closeDialogs();
-  redraw();
-});
-addEventListener("keydown", shortcut);
-addEventListener("pointerdown", (event) => closeMenus(event.target));
-// Keeps "5 minutes ago" true.
-setInterval(redraw, 15_000);
+addEventListener("hashchange", closeDialogs);
+listenToPage();
 followTheme();
 mount(app);
 start();

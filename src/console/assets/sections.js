@@ -1,7 +1,7 @@
 // The console's sections, and who may open each. This is where reading and editing meet.
 
 import { adminPage } from "./admin/index.js";
-import { isAdmin, store } from "./api/store.js";
+import { can, store } from "./api/store.js";
 import { h } from "./core/dom.js";
 import { href, route } from "./core/route.js";
 import { dashboardPage } from "./dashboard/index.js";
@@ -13,7 +13,7 @@ import { icon } from "./ui/icons.js";
 
 /** @param {string[]} path */
 function dashboards([key, mode]) {
-  if (!isAdmin()) return dashboardPage(key, null);
+  if (!can("edit")) return dashboardPage(key, null);
   if (key && mode === "edit") return editorPage(key);
   const shown = store.dashboards.find((one) => one.key === key);
   const dataset = shown?.dataset ?? store.datasets[0]?.key;
@@ -22,7 +22,8 @@ function dashboards([key, mode]) {
       button([icon("plus"), "New dashboard"], () => openNewDashboard({ title: "", dataset }), {
         class: shown ? "quiet" : "primary",
       }),
-    shown && h("a.button", { href: href(["dashboards", shown.key, "edit"], route().params) }, icon("edit"), "Edit"),
+    shown?.editable &&
+      h("a.button", { href: href(["dashboards", shown.key, "edit"], route().params) }, icon("edit"), "Edit"),
   ]);
 }
 
@@ -31,8 +32,8 @@ export const SECTIONS = [
   {
     name: "explore",
     label: "Explore",
-    page: (/** @type {string[]} */ [key]) => explorePage(key, isAdmin() ? saveExploreAsDashboard : undefined),
+    page: (/** @type {string[]} */ [key]) => explorePage(key, can("edit") ? saveExploreAsDashboard : undefined),
     allowed: () => true,
   },
-  { name: "admin", label: "Admin", page: adminPage, allowed: isAdmin },
+  { name: "admin", label: "Admin", page: adminPage, allowed: () => can("operate") },
 ];

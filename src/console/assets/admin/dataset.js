@@ -2,7 +2,7 @@
 
 import { send } from "../api/client.js";
 import { unlessCancelled } from "../api/starting.js";
-import { findDataset } from "../api/store.js";
+import { findDataset, isAdmin } from "../api/store.js";
 import { h } from "../core/dom.js";
 import { bytes, counted, exact } from "../core/format.js";
 import { href } from "../core/route.js";
@@ -75,9 +75,12 @@ function generationsCard(dataset) {
 /** @param {string} key */
 export function datasetPage(key) {
   const dataset = findDataset(key);
-  if (!dataset) return blank("No such dataset", `The config has no dataset “${key}”.`);
+  if (!dataset?.toggles) return blank("No such dataset", `There is no dataset “${key}” that you may operate.`);
   const actions = [
-    button([icon("upload"), "Upload rows"], () => openUploadForm(dataset), { class: !dataset.has_source && "primary" }),
+    dataset.takes_pushes &&
+      button([icon("upload"), "Upload rows"], () => openUploadForm(dataset), {
+        class: !dataset.has_source && "primary",
+      }),
     dataset.has_source && button([icon("play"), "Start a load"], () => openLoadForm(dataset), { class: "primary" }),
   ];
   // With no definition, none of its toggles is known.
@@ -88,7 +91,7 @@ export function datasetPage(key) {
     pageHead(
       key,
       [stateBadges(dataset), loadingStatus(dataset)],
-      [fileLink("datasets", key), dataset.toggles?.enabled && actions],
+      [fileLink("datasets", key), dataset.toggles.enabled && actions],
     ),
     dataset.error && notice("bad", dataset.error.message),
     isDisabled(dataset) &&
@@ -107,6 +110,6 @@ export function datasetPage(key) {
     isDefined && h("div.pair", dataset.has_source && lastRunsCard(dataset), togglesCard(dataset)),
     sourcesCard(dataset),
     recentJobs(key),
-    isDefined && modelCards(dataset),
+    isDefined && isAdmin() && modelCards(dataset),
   ];
 }

@@ -1,6 +1,6 @@
 // Every dataset at a glance, with what waits for a decision and the latest jobs.
 
-import { store } from "../api/store.js";
+import { operatedDatasets } from "../api/store.js";
 import { h } from "../core/dom.js";
 import { bytes, counted, exact } from "../core/format.js";
 import { href } from "../core/route.js";
@@ -55,7 +55,11 @@ export function outdatedNotice({ key, outdated, has_source }) {
 /** @param {Dataset} dataset */
 function loadButton(dataset) {
   const [label, open] = dataset.has_source ? ["Load", openLoadForm] : ["Upload", openUploadForm];
-  const props = { class: "small", "aria-label": `${label} ${dataset.key}`, disabled: !dataset.toggles?.enabled };
+  const props = {
+    class: "small",
+    "aria-label": `${label} ${dataset.key}`,
+    disabled: !dataset.toggles?.enabled || !(dataset.has_source || dataset.takes_pushes),
+  };
   return button(`${label}…`, () => open(dataset), props);
 }
 
@@ -72,7 +76,7 @@ const COLUMNS = [
 ];
 
 export function datasetsPage() {
-  const { datasets } = store;
+  const datasets = operatedDatasets();
   if (datasets.length === 0)
     return [pageHead("Datasets", null, newFileButton("datasets", "New dataset")), noDatasets()];
   const [rows, disk] = [

@@ -3,7 +3,7 @@
 import { ApiError, codeOf } from "../api/client.js";
 import { deleteFile, KEY_PATTERN, pathOf, readText, writeFile } from "../api/config.js";
 import { resource } from "../api/resource.js";
-import { store } from "../api/store.js";
+import { isAdmin, store } from "../api/store.js";
 import { set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { draftOf, dropDraft } from "../core/drafts.js";
@@ -170,7 +170,7 @@ export function fileLink(kind, key, small = false) {
     class: small && "small",
     "aria-label": `Edit the file of ${key}`,
   };
-  return h("a.button", props, icon("edit"), "Edit the file");
+  return isAdmin() && h("a.button", props, icon("edit"), "Edit the file");
 }
 
 /** @param {Kind} kind @param {string} title */
@@ -190,5 +190,5 @@ export function newFileButton(kind, title) {
       action: "Go on",
       submit: async () => go(href(["admin", "config", kind, form.key])),
     });
-  return button([icon("plus"), title], ask);
+  return isAdmin() && button([icon("plus"), title], ask);
 }

@@ -1,6 +1,7 @@
 // Admin: datasets, jobs and plans.
 
 import { send } from "../api/client.js";
+import { isAdmin } from "../api/store.js";
 import { doubt } from "../api/sync.js";
 import { local, set } from "../core/app.js";
 import { h } from "../core/dom.js";
@@ -61,7 +62,7 @@ export function adminPage([tab = "datasets", item, key]) {
     h(
       "div.sub-bar",
       tabs("Admin", links),
-      button([icon("refresh"), "Reload config"], reload, { class: "quiet small" }),
+      isAdmin() && button([icon("refresh"), "Reload config"], reload, { class: "quiet small" }),
     ),
     state.outcome && notice(state.outcome.tone, state.outcome.content, dismiss),
     page(tab, item, key),

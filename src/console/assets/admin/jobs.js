@@ -2,7 +2,7 @@
 
 import { get } from "../api/client.js";
 import { resource } from "../api/resource.js";
-import { latest, store } from "../api/store.js";
+import { latest, operatedDatasets, store } from "../api/store.js";
 import { h } from "../core/dom.js";
 import { capitalised, counted, duration, exact, joined } from "../core/format.js";
 import { editParams, go, href, put, route, setParam } from "../core/route.js";
@@ -134,7 +134,7 @@ export function jobsPage() {
         button("Older", () => setParam("cursor", cursor ?? ""), { class: "small", disabled: !cursor }),
       ),
   ]);
-  const keys = store.datasets.map(({ key }) => key);
+  const keys = operatedDatasets().map(({ key }) => key);
   return [
     pageHead("Jobs", "Newest first", [choose("dataset", keys, String), choose("state", STATES, capitalised)]),
     h("section.card", { "aria-label": "Jobs" }, list),

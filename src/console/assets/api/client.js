@@ -1,10 +1,19 @@
 // Requests to the API, with the token. Addresses are relative, so a proxy may add a prefix.
 
-import { token } from "./token.js";
-
 /** @import {Failure} from "./types.js" */
 
 const RETRIES = 2;
+
+/** The server's own address, with any prefix of a proxy. @param {string} path */
+export const addressOf = (path) => new URL(`../../${path}`, import.meta.url).href;
+
+/** How requests say who is calling. The console and an embedded dashboard each set their own. */
+export const caller = {
+  /** @type {() => Record<string, string>} */
+  headers: () => ({}),
+  /** @type {RequestCredentials} */
+  cookies: "omit",
+};
 
 export class ApiError extends Error {
   /** @param {number} status 0 if no answer came. @param {Partial<Failure>} [failure] A proxy's answer has none. */
@@ -42,7 +51,7 @@ export const authentication = new EventTarget();
 /** @param {HeadersInit} [given] */
 export function headersWith(given) {
   const headers = new Headers(given);
-  if (token()) headers.set("authorization", `Bearer ${token()}`);
+  for (const [name, value] of Object.entries(caller.headers())) headers.set(name, value);
   return headers;
 }
 
@@ -51,17 +60,19 @@ const unreachable = () => Promise.reject(new ApiError(0));
 
 /** @param {string} path @param {RequestInit} [options] @returns {Promise<Response>} */
 export async function request(path, options = {}, retries = RETRIES) {
-  const sent = token();
-  const response = await fetch(`api/v1/${path}`, { ...options, headers: headersWith(options.headers) }).catch(
-    unreachable,
-  );
+  const sent = caller.headers().authorization;
+  const response = await fetch(addressOf(`api/v1/${path}`), {
+    ...options,
+    credentials: caller.cookies,
+    headers: headersWith(options.headers),
+  }).catch(unreachable);
   if (response.ok) return response;
   const error = new ApiError(response.status, (await response.json().catch(() => null))?.error);
   if (response.status === 429 && retries > 0) {
     await new Promise((resolve) => setTimeout(resolve, 1000));
     return request(path, options, retries - 1);
   }
-  if (response.status === 401 && sent === token()) {
+  if (response.status === 401 && sent === caller.headers().authorization) {
     authentication.dispatchEvent(new CustomEvent("refused", { detail: error.message }));
   }
   throw error;

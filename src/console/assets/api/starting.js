@@ -1,6 +1,6 @@
 // Starts a job for someone who may change their mind while the request is under way.
 
-import { ApiError, headersWith, request, send } from "./client.js";
+import { ApiError, addressOf, headersWith, request, send } from "./client.js";
 
 /** @import {Job} from "./types.js" */
 
@@ -38,7 +38,7 @@ export function upload(path, file, headers, signal, onProgress) {
   return new Promise((resolve, reject) => {
     const sending = new XMLHttpRequest();
     const breakOff = () => sending.abort();
-    sending.open("POST", `api/v1/${path}`);
+    sending.open("POST", addressOf(`api/v1/${path}`));
     sending.responseType = "json";
     for (const [name, value] of headersWith(headers)) sending.setRequestHeader(name, value);
     signal.addEventListener("abort", breakOff);

@@ -1,6 +1,6 @@
 // What the console knows of the server. `sync.js` keeps it current.
 
-/** @import {Dashboard, Dataset, Failure, Job, Session} from "./types.js" */
+/** @import {Ability, Dashboard, Dataset, Failure, Job, Session} from "./types.js" */
 
 /** As it is before anything is known, and again for each new caller. */
 export function emptyStore() {
@@ -29,7 +29,14 @@ export const store = emptyStore();
 /** Whether the page would have heard of a change. */
 export const isInTouch = () => store.connected && !store.problem;
 
-export const isAdmin = () => store.session?.role === "admin";
+const ABILITIES = ["read", "edit", "operate", "admin"];
+
+/** On some dataset, at least. @param {Ability} ability */
+export const can = (ability) => ABILITIES.indexOf(store.session?.can ?? "read") >= ABILITIES.indexOf(ability);
+
+export const isAdmin = () => can("admin");
+
+export const operatedDatasets = () => store.datasets.filter(({ toggles }) => toggles);
 
 /** @param {string | null | undefined} key */
 export const findDataset = (key) => store.datasets.find((dataset) => dataset.key === key);

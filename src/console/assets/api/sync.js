@@ -88,7 +88,10 @@ class Link {
     this.#isInDoubt = false;
     try {
       const lists = await readLists(AbortSignal.any([this.#ended.signal, AbortSignal.timeout(LISTS_TIMEOUT_MS)]));
-      if (!this.#ended.signal.aborted) set(store, { ...lists, epoch, phase: "ready", problem: "" });
+      if (this.#ended.signal.aborted) return true;
+      // A cookie can become someone else's with no word to this tab.
+      if (store.session && store.session.name !== lists.session.name) forgetAll();
+      set(store, { ...lists, epoch, phase: "ready", problem: "" });
       return true;
     } catch (error) {
       this.#isOutdated = true;

@@ -3,7 +3,8 @@
 const TOKEN = "liveset.token";
 /** Changes at each signing in or out. A tab's own token holds only for the sitting in which it was given. */
 const SITTING = `liveset.sitting ${location.pathname}`;
-const otherTabs = new BroadcastChannel(SITTING);
+/** @type {BroadcastChannel | undefined} */
+let otherTabs;
 
 /** One that the server has not accepted yet. @type {string | undefined} */
 let onTrial;
@@ -12,6 +13,9 @@ export function token() {
   const isThisSitting = sessionStorage.getItem(SITTING) === localStorage.getItem(SITTING);
   return onTrial ?? (isThisSitting ? sessionStorage.getItem(TOKEN) : null) ?? localStorage.getItem(TOKEN);
 }
+
+/** Changes whenever the caller may have, even one who has a cookie and no token. */
+export const sitting = () => JSON.stringify([token(), localStorage.getItem(SITTING)]);
 
 /** @param {string} value */
 export function tryToken(value) {
@@ -33,7 +37,7 @@ export function shareToken(value, lasting) {
   if (lasting && value) localStorage.setItem(TOKEN, value);
   localStorage.setItem(SITTING, shared.sitting);
   adopt(shared);
-  otherTabs.postMessage(shared);
+  otherTabs?.postMessage(shared);
 }
 
 /** A wrong token on trial takes nobody else's with it. */
@@ -45,6 +49,7 @@ export function forgetToken() {
 
 /** @param {() => void} changed Called when another tab may have signed in or out. */
 export function watchOtherTabs(changed) {
+  otherTabs = new BroadcastChannel(SITTING);
   otherTabs.onmessage = ({ data }) => {
     adopt(data);
     changed();

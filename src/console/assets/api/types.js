@@ -12,7 +12,9 @@
  * @typedef {{total: number, rows: GroupRow[], others?: GroupRow}} GroupAnswer
  * @typedef {string | {attribute: string, order?: string | null}} Sort
  * @typedef {{value: Scalar, count: string}} FacetValue
- * @typedef {{role: "admin" | "reader", auth: boolean, version: string}} Session
+ * @typedef {"read" | "edit" | "operate" | "admin"} Ability
+ * @typedef {{name: string, claims: string[]}} Role
+ * @typedef {{can: Ability, name: string, auth: boolean, version: string, roles: Role[]}} Session
  * @typedef {"number" | "money" | "percent" | "code"} Format
  * @typedef {{name: string, type: string, format: Format | null}} AnswerColumn
  * @typedef {{role: string, dataset: string, reverse?: string | null}} Relation
@@ -95,7 +97,7 @@
  */
 
 /**
- * The optional members are for admins.
+ * The optional members are for those who operate it.
  * @typedef {object} Dataset
  * @property {string} key
  * @property {string} title
@@ -121,6 +123,7 @@
  * @property {Relation[]} reverse_relations
  * @property {Generation[]} generations
  * @property {boolean} [has_source]
+ * @property {boolean} [takes_pushes]
  * @property {Source[]} [sources]
  * @property {string[]} [controllers]
  * @property {Toggles} [toggles]
@@ -166,7 +169,7 @@
  * @property {string[]} [refinements]
  * @property {Tile[]} [tiles]
  *
- * @typedef {DashboardFile & {key: string}} Dashboard
+ * @typedef {DashboardFile & {key: string, editable: boolean}} Dashboard
  */
 
 /**

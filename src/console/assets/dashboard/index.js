@@ -10,7 +10,7 @@ import { pageHead } from "../ui/layout.js";
 import { board } from "./board.js";
 import { tileCard } from "./tile.js";
 
-/** @import {Dashboard} from "../api/types.js" */
+/** @import {Dashboard, Dataset} from "../api/types.js" */
 /** @import {Child} from "../core/dom.js" */
 
 /** @param {Dashboard} dashboard */
@@ -37,8 +37,25 @@ export function dashboardPage(key, actions) {
   }
   const dataset = findDataset(dashboard.dataset);
   if (!dataset) return [pageHead(title(dashboard)), missingDataset(dashboard.dataset)];
-  const others = (dashboard.tiles ?? []).flatMap((tile) => findDataset(tile.dataset) ?? []);
-  const details = [h("a", { href: href(["explore", dataset.key]) }, dataset.title), freshness(dataset, others)];
-  const head = pageHead(title(dashboard), details, [iconButton("print", "Print", () => print()), actions]);
-  return [head, dataset.state === "live" ? board(dashboard.key, dashboard, dataset, tileCard) : unavailable(dataset)];
+  const details = [
+    h("a", { href: href(["explore", dataset.key]) }, dataset.title),
+    dashboardFreshness(dashboard, dataset),
+  ];
+  return [
+    pageHead(title(dashboard), details, [iconButton("print", "Print", () => print()), actions]),
+    dashboardBody(dashboard, dataset),
+  ];
+}
+
+/** @param {Dashboard} dashboard @param {Dataset} dataset */
+export function dashboardFreshness({ tiles = [] }, dataset) {
+  return freshness(
+    dataset,
+    tiles.flatMap((tile) => findDataset(tile.dataset) ?? []),
+  );
+}
+
+/** @param {Dashboard} dashboard @param {Dataset} dataset */
+export function dashboardBody(dashboard, dataset) {
+  return dataset.state === "live" ? board(dashboard.key, dashboard, dataset, tileCard) : unavailable(dataset);
 }

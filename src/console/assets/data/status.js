@@ -8,7 +8,7 @@ import { h } from "../core/dom.js";
 import { counted } from "../core/format.js";
 import { href } from "../core/route.js";
 import { button } from "../ui/controls.js";
-import { badge, blank, progress, when } from "../ui/feedback.js";
+import { attempt, badge, blank, progress, when } from "../ui/feedback.js";
 import { shownGeneration } from "./answers.js";
 
 /** @import {Dataset} from "../api/types.js" */
@@ -57,7 +57,7 @@ export function freshness(dataset, others = []) {
 /** @param {Dataset} dataset */
 export function unavailable(dataset) {
   const { key, loading, state, error } = dataset;
-  const manage = isAdmin() && h("a.button", { href: href(["admin", "datasets", key]) }, "Manage this dataset");
+  const manage = dataset.toggles && h("a.button", { href: href(["admin", "datasets", key]) }, "Manage this dataset");
   if (loading) {
     return blank(`${key} is loading`, "This page will fill in by itself when the load ends.", [
       loadingStatus(dataset),
@@ -77,7 +77,7 @@ export function missingDataset(key) {
   const refusal = store.refused.find((one) => one.key === key)?.error.message;
   const ways = [
     store.datasets.length > 0 && h("a.button", { href: href(["explore"]) }, "Go to Explore"),
-    store.session?.auth && button("Sign in again", signOut),
+    store.session?.auth && button("Sign in again", () => attempt(signOut)),
   ];
   const text = refusal
     ? `Whoever gave you access must mend ${refusal}`
@@ -89,6 +89,6 @@ export function noDatasets() {
   if (store.refused[0]) return missingDataset(store.refused[0].key);
   const text = isAdmin()
     ? ["Add one with ", h("code", "liveset add KEY FILE"), "."]
-    : "Your token gives access to none.";
+    : "You have access to none. Ask an admin for a role.";
   return blank("No datasets", text);
 }
