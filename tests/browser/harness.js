@@ -105,8 +105,9 @@ function writeSample(server) {
 }
 
 /** Serves `files`, a map of paths to texts, with `settings` in liveset.toml; or the sample, if there are none. */
-export async function serve(t, { files, settings = "", token } = {}) {
+export async function serve(t, { files, settings = "", token, url } = {}) {
   const server = new Server(token);
+  server.url = url;
   t.after(async () => {
     await server.stop();
     rmSync(server.home, { recursive: true });
