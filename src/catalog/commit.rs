@@ -1,6 +1,5 @@
 //! The one way in which the committed state changes: publish, show, then let the SQLite file follow.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::database::Update;
@@ -12,7 +11,7 @@ use super::state::{Header, Place, Position, State};
 use super::{Catalog, format_1, job_rows};
 use crate::config::Config;
 use crate::engine::crash_point;
-use crate::model::{Code, DatasetKey, Result};
+use crate::model::{Code, DatasetKey, Location, Result};
 
 /// How a publication stands to what its place holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -108,7 +107,7 @@ impl Catalog {
     }
 
     /// The files that the latest publication has replaced. Those in a former staging folder are never among them.
-    pub(crate) fn superseded_files(&self, config: &Config) -> Result<Vec<PathBuf>> {
+    pub(crate) fn superseded_files(&self, config: &Config) -> Result<Vec<Location>> {
         let state = self.state();
         let publications = Publications::at(&state.header.place, config);
         // The folder may hold something else by now, such as an earlier copy of itself.
@@ -120,7 +119,7 @@ impl Catalog {
             files.extend(Publications::at(&Place::Indexes, config).files()?);
         }
         if format_1::read_summary(config).is_ok_and(|found| found.is_some_and(|found| *found.owner() == self.owner)) {
-            files.push(format_1::summary_path(config));
+            files.extend(format_1::summary_path(config).map(Location::Disk));
         }
         Ok(files)
     }
@@ -129,6 +128,10 @@ impl Catalog {
 /// The dataset's record, less the retired folders that are gone by now.
 fn without_finished_removals(state: &State, dataset: &DatasetKey, config: &Config) -> DatasetRecord {
     let mut record = state.dataset(dataset).cloned().unwrap_or_default();
-    record.retired.retain(|retired| config.home.join(&retired.folder).try_exists().unwrap_or(true));
+    record.retired.retain(|retired| match retired.location(config) {
+        Some(Location::Disk(folder)) => folder.try_exists().unwrap_or(true),
+        Some(in_bucket) => in_bucket.holds_a_copy().unwrap_or(true),
+        None => false,
+    });
     record
 }

@@ -55,16 +55,13 @@ impl Summary {
     }
 }
 
-pub(super) fn summary_path(config: &Config) -> PathBuf {
-    config.staging().join("live.json")
+/// `None` if there is none.
+pub(super) fn summary_path(config: &Config) -> Option<PathBuf> {
+    Some(config.staging().on_disk()?.join("live.json")).filter(|path| path.exists())
 }
 
 pub(super) fn read_summary(config: &Config) -> Result<Option<State>> {
-    let path = summary_path(config);
-    if !path.exists() {
-        return Ok(None);
-    }
-    Ok(Some(sealed::read::<Summary>(&path)?.into_state()))
+    summary_path(config).map(|path| Ok(sealed::read::<Summary>(&path)?.into_state())).transpose()
 }
 
 /// Whether `live.json` shows a job that the catalog does not know, or does not know to have succeeded.

@@ -5,8 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Definition, INDEXES, SourceDefinition};
-use crate::model::{DatasetKey, GenerationName, Job, JobId, JobState, Result, Schema, SourceState, SourceStates, Time};
+use crate::config::{Config, Definition, INDEXES, SourceDefinition};
+use crate::engine::{Role, StoredCopy};
+use crate::model::{
+    DatasetKey, GenerationName, Job, JobId, JobState, Location, Result, Schema, SourceState, SourceStates, Time,
+};
 
 /// How many of a dataset's succeeded jobs its record lists.
 const REMEMBERED_JOBS: usize = 100;
@@ -40,11 +43,25 @@ pub(crate) struct GenerationRecord {
     pub rolled_back: bool,
     /// When it last became live. It is only shown: nothing is ordered by it.
     pub swapped_at: Option<Time>,
-    /// From the home, or absolute.
+    /// From the home, absolute, or in a bucket.
     pub backup: Option<PathBuf>,
 }
 
 impl GenerationRecord {
+    pub(crate) fn index(&self, config: &Config) -> StoredCopy {
+        let location = Location::Disk(config.indexes()).join(&self.name);
+        StoredCopy { generation: self.name.clone(), role: Role::Index, location }
+    }
+
+    pub(crate) fn backup(&self, config: &Config) -> Option<StoredCopy> {
+        let location = config.locate(self.backup.as_ref()?);
+        Some(StoredCopy { generation: self.name.clone(), role: Role::Backup, location })
+    }
+
+    pub(crate) fn copies(&self, config: &Config) -> Vec<StoredCopy> {
+        std::iter::once(self.index(config)).chain(self.backup(config)).collect()
+    }
+
     /// What it remembers of one of the definition's sources. Until its rows have `_source`, they are the first one's.
     pub(crate) fn state_of(&self, source: &SourceDefinition, definition: &Definition) -> SourceState {
         let takes_over = self.schema.first_source.is_none() && source.name.as_deref() == definition.first_source();
@@ -60,13 +77,19 @@ impl GenerationRecord {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Retired {
     pub generation: GenerationName,
-    /// From the home, or absolute.
+    /// From the home, absolute, or in a bucket.
     pub folder: PathBuf,
 }
 
 impl Retired {
     pub(crate) fn index_of(generation: &GenerationName) -> Self {
         Self { generation: generation.clone(), folder: Path::new(INDEXES).join(generation.to_string()) }
+    }
+
+    /// `None` for one in another bucket or prefix than `staging`. This home may be a copy of the one that needs it.
+    pub(crate) fn location(&self, config: &Config) -> Option<Location> {
+        let location = config.locate(&self.folder);
+        (location.on_disk().is_some() || location == config.staging().join(&self.generation)).then_some(location)
     }
 }
 

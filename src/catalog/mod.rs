@@ -19,6 +19,7 @@ mod publications;
 mod recovery;
 mod rows;
 mod state;
+mod writing;
 
 use std::sync::Arc;
 

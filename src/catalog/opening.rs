@@ -12,7 +12,7 @@ use super::state::{Place, Position, State};
 use super::{Catalog, copy, format_1};
 use crate::config::Config;
 use crate::engine::folder::{self, Owner};
-use crate::model::{AtPath, Code, Error, JobId, Result};
+use crate::model::{AtPath, Code, Error, JobId, Location, Result};
 
 fn path_in(config: &Config) -> PathBuf {
     config.indexes().join("catalog.sqlite")
@@ -45,9 +45,7 @@ pub(crate) fn salvage_published(config: &Config, owner: Option<Owner>) -> Result
             let mut header = State::empty().header;
             header.position = Position { owner, term: 1, number: damaged.number };
             header.place = damaged.place.clone();
-            let backups = folder::entries(&config.staging())?;
-            header.last_job =
-                backups.iter().filter_map(|path| Some(folder::generation_in(path)?.job)).fold(JobId(0), JobId::max);
+            header.last_job = config.staging().generations()?.iter().map(|name| name.job).fold(JobId(0), JobId::max);
             let lost =
                 format!("only the named backup is restored, since the publication is damaged: {}", damaged.cause);
             Ok((Some(State::new(header, BTreeMap::new(), BTreeMap::new())), vec![lost]))
@@ -59,17 +57,18 @@ pub(crate) fn salvage_published(config: &Config, owner: Option<Owner>) -> Result
 }
 
 /// A file that shows that the home had a catalog.
-fn sign_of_data(config: &Config) -> Result<Option<PathBuf>> {
-    let mut signs: Vec<PathBuf> = folder::entries(&config.indexes())?;
-    signs.retain(|path| folder::generation_in(path).is_some() && path.join("manifest.json").exists());
+fn sign_of_data(config: &Config) -> Result<Option<Location>> {
+    let is_an_index = |path: &PathBuf| folder::generation_in(path).is_some() && path.join("manifest.json").exists();
+    if let Some(index) = folder::entries(&config.indexes())?.into_iter().find(is_an_index) {
+        return Ok(Some(Location::Disk(index)));
+    }
     for place in [Place::Indexes, Place::staging_of(config)] {
         let publications = Publications::at(&place, config);
         if let Some(number) = publications.highest()? {
-            signs.push(publications.path(number));
+            return Ok(Some(publications.path(number)));
         }
     }
-    signs.push(format_1::summary_path(config));
-    Ok(signs.into_iter().find(|path| path.exists()))
+    Ok(format_1::summary_path(config).map(Location::Disk))
 }
 
 fn with_cure(error: Error) -> Error {
@@ -117,7 +116,7 @@ impl Catalog {
             "the catalog {} is missing, but {} shows that data was loaded; nothing was removed. \
              Run `liveset restore` to rebuild it, or move the indexes and staging folders away to start anew",
             path_in(config).display(),
-            sign.display()
+            sign
         )
     }
 

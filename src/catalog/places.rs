@@ -7,7 +7,7 @@ use super::publications::{Newest, Publications};
 use super::state::{Place, State};
 use crate::config::Config;
 use crate::engine::folder::Owner;
-use crate::model::{Code, Result};
+use crate::model::{Code, Location, Result};
 
 impl Place {
     pub(super) fn staging_of(config: &Config) -> Self {
@@ -32,7 +32,8 @@ pub(super) struct Standing {
 
 /// Refuses a place that another home has written to, or that may only be unmounted.
 pub(super) fn standing(state: &State, place: &Place, config: &Config) -> Result<Standing> {
-    if let (Place::Staging(_), Ok(staging)) = (place, config.staging().canonicalize())
+    if let (Place::Staging(_), Location::Disk(staging)) = (place, config.staging())
+        && let Ok(staging) = staging.canonicalize()
         && config.indexes().canonicalize().is_ok_and(|indexes| indexes == staging)
     {
         bail!(StorageFailed, "online_full_load.staging is the indexes folder, so a backup would be its own index");
@@ -49,12 +50,12 @@ pub(super) fn standing(state: &State, place: &Place, config: &Config) -> Result<
             return Ok(Standing { highest, is_current: !has_moved });
         }
         let path = publications.path(number);
-        let theirs = State::position_in(&bytes, path.display()).ok();
+        let theirs = State::position_in(&bytes, &path).ok();
         if theirs.as_ref().is_some_and(|theirs| theirs.owner != *state.owner()) {
             bail!(
                 StorageFailed,
                 "{} belongs to another home; give this one its own online_full_load.staging",
-                publications.folder.display()
+                publications.folder
             );
         }
         if number > state.number() || theirs.is_some_and(|theirs| theirs.order() >= state.header.position.order()) {
@@ -62,18 +63,18 @@ pub(super) fn standing(state: &State, place: &Place, config: &Config) -> Result<
                 StorageFailed,
                 "{} is newer than what this home has committed, so another Liveset has taken over the staging folder. \
                  Stop one of the two; `liveset restore` makes this one go on from the newer state",
-                path.display()
+                path
             );
         }
     }
     let was_here =
-        if state.number() == 0 { format_1::summary_path(config).exists() } else { highest == Some(state.number()) };
+        if state.number() == 0 { format_1::summary_path(config).is_some() } else { highest == Some(state.number()) };
     if !was_here && !has_moved && !is_inside_the_home(place, config) {
         bail!(
             StorageFailed,
             "the staging folder {} lacks this home's latest publication, and may only be unmounted, so nothing is \
              written. Bring it back, or stop Liveset and run `liveset restore` to fill it again",
-            config.staging().display()
+            config.staging()
         );
     }
     Ok(Standing { highest, is_current: false })
@@ -81,7 +82,7 @@ pub(super) fn standing(state: &State, place: &Place, config: &Config) -> Result<
 
 fn is_inside_the_home(place: &Place, config: &Config) -> bool {
     let Place::Staging(staging) = place else { return true };
-    let path = config.home.join(staging);
+    let Location::Disk(path) = config.locate(staging) else { return false };
     let Ok(relative) = path.strip_prefix(&config.home) else { return false };
     let leads_out = |part: &Path| config.home.join(part).is_symlink();
     let mut parts = relative.ancestors().filter(|part| !part.as_os_str().is_empty());

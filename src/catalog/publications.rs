@@ -3,22 +3,15 @@
 //! Every file's name starts with the number of the publication that it was written for.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
-use std::io::Write;
-use std::path::{Path, PathBuf};
-
-use tempfile::NamedTempFile;
 
 use super::state::{Place, RecordId, State};
+use super::writing;
 use crate::config::Config;
-use crate::engine::{crash_point, folder};
-use crate::model::{AtPath, DatasetKey, Error, Result};
-
-/// How often the creation of a publication is tried before its outcome counts as unknown.
-const ATTEMPTS: usize = 3;
+use crate::engine::folder;
+use crate::model::{DatasetKey, Error, Location, Result};
 
 pub(super) struct Publications {
-    pub folder: PathBuf,
+    pub folder: Location,
 }
 
 /// The newest publication in a folder. No older one is ever read in its place.
@@ -27,8 +20,8 @@ pub(super) struct Newest {
     pub state: Result<State>,
 }
 
-fn number_of(file: &Path) -> Option<u64> {
-    file.file_name()?.to_str()?.split_once('.')?.0.parse().ok()
+fn number_of(name: &str) -> Option<u64> {
+    name.split_once('.')?.0.parse().ok()
 }
 
 fn publication_name(number: u64) -> String {
@@ -39,45 +32,29 @@ fn record_name(dataset: &DatasetKey, RecordId(number, checksum): RecordId) -> St
     format!("{number}.{dataset}.{checksum:016x}.json")
 }
 
-fn read_file(path: &Path) -> Result<Vec<u8>> {
-    std::fs::read(path).map_err(|cause| folder::read_failure(path, cause))
-}
-
-/// A synced file that goes when it is dropped, unless it is given its name first.
-fn write_unnamed(folder: &Path, number: u64, bytes: &[u8]) -> Result<NamedTempFile> {
-    let readable = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-    let prefix = format!("{number}.partial-");
-    let mut file =
-        tempfile::Builder::new().prefix(&prefix).permissions(readable).tempfile_in(folder).at_path(folder)?;
-    file.write_all(bytes).and_then(|()| file.as_file().sync_all()).at_path(folder)?;
-    Ok(file)
-}
-
 impl Publications {
     pub(super) fn at(place: &Place, config: &Config) -> Self {
         let parent = match place {
-            Place::Indexes => config.indexes(),
-            Place::Staging(staging) => config.home.join(staging),
+            Place::Indexes => Location::Disk(config.indexes()),
+            Place::Staging(staging) => config.locate(staging),
         };
         Self { folder: parent.join("publications") }
     }
 
-    fn records(&self) -> PathBuf {
+    fn records(&self) -> Location {
         self.folder.join("records")
     }
 
-    pub(super) fn path(&self, number: u64) -> PathBuf {
+    pub(super) fn path(&self, number: u64) -> Location {
         self.folder.join(publication_name(number))
     }
 
     fn numbers(&self) -> Result<BTreeSet<u64>> {
-        let mut numbers = BTreeSet::new();
-        for file in folder::entries(&self.folder)? {
-            if let Some(number) = number_of(&file).filter(|number| file == self.path(*number)) {
-                numbers.insert(number);
-            }
-        }
-        Ok(numbers)
+        let names = self.folder.names()?;
+        Ok(names
+            .iter()
+            .filter_map(|name| number_of(name).filter(|number| *name == publication_name(*number)))
+            .collect())
     }
 
     pub(super) fn highest(&self) -> Result<Option<u64>> {
@@ -85,23 +62,23 @@ impl Publications {
     }
 
     pub(super) fn bytes(&self, number: u64) -> Result<Vec<u8>> {
-        read_file(&self.path(number))
+        self.path(number).read()
     }
 
     fn record(&self, dataset: &DatasetKey, id: RecordId) -> Result<Vec<u8>> {
-        read_file(&self.records().join(record_name(dataset, id)))
+        self.records().join(record_name(dataset, id)).read()
     }
 
     /// What is sound of a damaged publication, and the datasets whose records are not.
     pub(super) fn salvage(&self, number: u64) -> Result<(State, Vec<DatasetKey>)> {
-        State::salvaged(&self.bytes(number)?, self.path(number).display(), |dataset, id| self.record(dataset, id))
+        State::salvaged(&self.bytes(number)?, self.path(number), |dataset, id| self.record(dataset, id))
     }
 
     fn read(&self, number: u64) -> Result<State> {
         let path = self.path(number);
-        let state = State::from_bytes(read_file(&path)?, path.display(), |dataset, id| self.record(dataset, id))?;
+        let state = State::from_bytes(path.read()?, &path, |dataset, id| self.record(dataset, id))?;
         if state.number() != number {
-            bail!(Damaged, "{} holds publication {}", path.display(), state.number());
+            bail!(Damaged, "{} holds publication {}", path, state.number());
         }
         Ok(state)
     }
@@ -121,33 +98,11 @@ impl Publications {
     ///
     /// The error `OutcomeUnknown` means that the publication may count. With any other, it does not.
     pub(super) fn publish(&self, state: &State, predecessor: Option<u64>, present: Option<&State>) -> Result<()> {
-        let records = self.records();
-        folder::ensure(&records)?;
-        for (dataset, record) in state.records_since(present) {
-            let path = records.join(record_name(dataset, record.id));
-            write_unnamed(&records, state.number(), &record.bytes)?.persist(&path).at_path(&path)?;
-        }
-        folder::sync(&records)?;
-        let file = write_unnamed(&self.folder, state.number(), &state.bytes)?;
-        crash_point("publishing");
-
-        let path = self.path(state.number());
-        // On a network file system, a rename that took effect can still report an error.
-        if let Err(failure) = file.persist_noclobber(&path)
-            && path.try_exists().is_ok_and(|exists| !exists)
-        {
-            return Err(failure.error).at_path(&path);
-        }
-        self.confirm_patiently(state, predecessor).map_err(|cause| outcome_unknown(&cause))
-    }
-
-    fn confirm_patiently(&self, state: &State, predecessor: Option<u64>) -> Result<()> {
-        for _ in 1..ATTEMPTS {
-            if self.confirm(state, predecessor).is_ok() {
-                return Ok(());
-            }
-        }
-        self.confirm(state, predecessor)
+        let records =
+            state.records_since(present).map(|(dataset, record)| (record_name(dataset, record.id), &record.bytes[..]));
+        writing::write_all(&self.records(), state.number(), records.collect())?;
+        writing::create(&self.folder, &publication_name(state.number()), state.number(), &state.bytes)?;
+        writing::patiently(&self.folder, || self.confirm(state, predecessor)).map_err(|cause| outcome_unknown(&cause))
     }
 
     /// Old publications are removed, so a free number does not show that nobody else has gone beyond it.
@@ -155,37 +110,40 @@ impl Publications {
         self.sync()?;
         let numbers = self.numbers()?;
         if numbers.last() != Some(&state.number()) || self.bytes(state.number())? != state.bytes {
-            bail!(Conflict, "another Liveset has published in {}", self.folder.display());
+            bail!(Conflict, "another Liveset has published in {}", self.folder);
         }
         if let Some(missing) = predecessor.filter(|number| !numbers.contains(number)) {
-            bail!(Conflict, "{} vanished during the commit", self.path(missing).display());
+            bail!(Conflict, "{} vanished during the commit", self.path(missing));
         }
         Ok(())
     }
 
     pub(super) fn sync(&self) -> Result<()> {
-        folder::sync(&self.folder)
+        self.folder.on_disk().map_or(Ok(()), folder::sync)
     }
 
-    pub(super) fn files(&self) -> Result<Vec<PathBuf>> {
-        let mut files = folder::entries(&self.folder)?;
-        files.extend(folder::entries(&self.records())?);
-        files.retain(|file| number_of(file).is_some());
+    fn files_where(&self, is_wanted: impl Fn(u64, &str) -> bool) -> Result<Vec<Location>> {
+        let mut files = Vec::new();
+        for folder in [self.folder.clone(), self.records()] {
+            for name in folder.names()? {
+                if number_of(&name).is_some_and(|number| is_wanted(number, &name)) {
+                    files.push(folder.join(name));
+                }
+            }
+        }
         Ok(files)
+    }
+
+    pub(super) fn files(&self) -> Result<Vec<Location>> {
+        self.files_where(|_, _| true)
     }
 
     /// The files written up to `state` that it does not name. No later publication can name them.
-    pub(super) fn superseded_by(&self, state: &State) -> Result<Vec<PathBuf>> {
-        let mut named = foldhash::HashSet::default();
-        named.insert(OsString::from(publication_name(state.number())));
-        for (dataset, record) in &state.records {
-            named.insert(record_name(dataset, record.id).into());
-        }
-        let mut files = self.files()?;
-        files.retain(|file| {
-            number_of(file) <= Some(state.number()) && !named.contains(file.file_name().unwrap_or_default())
-        });
-        Ok(files)
+    pub(super) fn superseded_by(&self, state: &State) -> Result<Vec<Location>> {
+        let mut named: BTreeSet<String> =
+            state.records.iter().map(|(dataset, record)| record_name(dataset, record.id)).collect();
+        named.insert(publication_name(state.number()));
+        self.files_where(|number, name| number <= state.number() && !named.contains(name))
     }
 }
 
@@ -216,7 +174,7 @@ mod tests {
     fn publish_and_tidy(publications: &Publications, earlier: &State, state: &State) -> Result<()> {
         publications.publish(state, Some(earlier.number()).filter(|number| *number > 0), Some(earlier))?;
         for file in publications.superseded_by(state)? {
-            std::fs::remove_file(file).unwrap();
+            file.remove_file()?;
         }
         Ok(())
     }
@@ -225,7 +183,7 @@ mod tests {
     fn a_former_leader_commits_nothing_however_long_it_slept() {
         for publications_meanwhile in [1, 2, 100] {
             let folder = tempfile::tempdir().unwrap();
-            let publications = Publications { folder: folder.path().into() };
+            let publications = Publications { folder: Location::Disk(folder.path().into()) };
             let empty = State::empty();
             let shared = after(&empty, "a", 1);
             publish_and_tidy(&publications, &empty, &shared).unwrap();
@@ -245,7 +203,7 @@ mod tests {
     #[test]
     fn a_commit_into_a_folder_that_was_emptied_is_not_confirmed() {
         let folder = tempfile::tempdir().unwrap();
-        let publications = Publications { folder: folder.path().into() };
+        let publications = Publications { folder: Location::Disk(folder.path().into()) };
         let first = after(&State::empty(), "a", 1);
         let refusal = publish_and_tidy(&publications, &first, &after(&first, "a", 2)).unwrap_err();
         assert_eq!(refusal.code, Code::OutcomeUnknown);

@@ -95,7 +95,7 @@ impl Catalog {
                 Conflict,
                 "a restore has taken over {} since this catalog was written; nothing was removed. If no other \
                  Liveset uses that folder, run `liveset restore` to go on from its newer state",
-                config.staging().display()
+                config.staging()
             );
         }
         Ok(newer)
@@ -180,7 +180,7 @@ impl Catalog {
             Some(Ok(_)) if standing.is_current => Ok(PublicationStatus::Sound),
             Some(Err(error)) if error.code != Code::Damaged => Err(error),
             Some(Err(damage)) => Ok(PublicationStatus::Damaged(damage.message)),
-            _ => Ok(PublicationStatus::Damaged(format!("{} is missing", publications.path(state.number()).display()))),
+            _ => Ok(PublicationStatus::Damaged(format!("{} is missing", publications.path(state.number())))),
         }
     }
 

@@ -30,7 +30,7 @@ mod values;
 mod warnings;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
@@ -56,7 +56,7 @@ pub(crate) use trust::https_trust;
 pub(crate) use values::WebAddress;
 
 use self::files::BadFile;
-use crate::model::{DatasetKey, Error, GenerationName, Result, suggest};
+use crate::model::{DatasetKey, Error, GenerationName, Location, Result, suggest};
 
 /// The folder in a home that holds the catalog and the indexes.
 pub(crate) const INDEXES: &str = "indexes";
@@ -144,11 +144,16 @@ impl Config {
         self.home.join(INDEXES)
     }
 
-    pub(crate) fn staging(&self) -> PathBuf {
-        self.home.join(&self.settings.online_full_load.staging)
+    pub(crate) fn staging(&self) -> Location {
+        self.locate(&self.settings.online_full_load.staging)
     }
 
-    /// Where a new backup of the generation goes: from the home, or absolute.
+    /// Of a path as the config or a generation's record has it.
+    pub(crate) fn locate(&self, written: &Path) -> Location {
+        Location::of(&self.home, written)
+    }
+
+    /// Where a new backup of the generation goes, as its record will have it.
     pub(crate) fn backup_place(&self, name: &GenerationName) -> PathBuf {
         self.settings.online_full_load.staging.join(name.to_string())
     }

@@ -11,7 +11,7 @@ use super::engine::EngineSettings;
 use super::file;
 use super::tls::Tls;
 use super::values::{Secret, Span, WebAddress};
-use crate::model::{DatasetKey, OneOrMany, Result, limits};
+use crate::model::{DatasetKey, Location, OneOrMany, Result, limits};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -57,6 +57,8 @@ impl Settings {
         for (name, connection) in &self.connections {
             connection.driver().map_err(|error| error.at(format_args!("connections.{name}.url")))?;
         }
+        Location::check_written(&self.online_full_load.staging)
+            .map_err(|error| error.at("online_full_load.staging"))?;
         if let Some(auth) = &self.auth {
             auth.validate()?;
             if auth.oidc.is_some() && self.server.public_url.is_none() {

@@ -1,17 +1,24 @@
 //! Verified copies of a generation, which share no inode with their original.
 
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use fs_extra::error::ErrorKind;
 use fs_extra::file::{CopyOptions, copy};
+use tempfile::TempDir;
 
+use super::bucket::BucketBackup;
 use super::engines::Engines;
 use super::folder;
 use super::manifest::{Contents, FileEntry, MANIFEST, Manifest};
 use super::opensearch::Backup;
 use super::sealed;
-use crate::model::{AtPath, Cancel, GenerationName, Result};
+use crate::model::{AtPath, Cancel, GenerationName, Location, Result};
+
+pub(crate) struct BackupOnDisk {
+    pub folder: PathBuf,
+    _downloaded: Option<TempDir>,
+}
 
 /// A file to put into a copy.
 struct FileToCopy<'a> {
@@ -56,6 +63,25 @@ impl Engines {
     pub(crate) fn back_up(
         &self,
         name: &GenerationName,
+        to: &Location,
+        earlier: Option<&Location>,
+        extra: (&str, Vec<u8>),
+        cancel: &Cancel,
+    ) -> Result<()> {
+        match (to, earlier) {
+            (Location::Disk(to), _) => {
+                self.back_up_to_disk(name, to, earlier.and_then(Location::on_disk), extra, cancel)
+            }
+            (Location::Bucket(to), Some(Location::Bucket(earlier))) => {
+                self.back_up_to_bucket(name, to, Some(earlier), extra, cancel)
+            }
+            (Location::Bucket(to), _) => self.back_up_to_bucket(name, to, None, extra, cancel),
+        }
+    }
+
+    fn back_up_to_disk(
+        &self,
+        name: &GenerationName,
         to: &Path,
         earlier: Option<&Path>,
         extra: (&str, Vec<u8>),
@@ -77,7 +103,11 @@ impl Engines {
         let sibling = earlier.filter(|earlier| earlier.parent() == to.parent());
         let backup = match &manifest.contents {
             Contents::Embedded { .. } => None,
-            Contents::OpenSearch(description) => Backup::plan(&self.clusters, description, &manifest.files, sibling)?,
+            Contents::OpenSearch(description) => {
+                let earlier =
+                    sibling.and_then(|folder| Some((Manifest::read(folder).ok()?, Backup::read(folder).ok()?)));
+                Backup::plan(&self.clusters, description, &manifest.files, earlier)?
+            }
         };
         let Some(backup) = backup else { return self.copy(&manifest, &files, to, vec![extra], cancel) };
         for log in &backup.logs {
@@ -89,6 +119,19 @@ impl Engines {
         Backup::release(&self.clusters, to)?;
         self.copy(&manifest, &files, to, vec![extra, backup.as_file()], cancel)?;
         backup.take(&self.clusters, cancel)
+    }
+
+    /// The backup as a folder. One in a bucket is downloaded for as long as the result lives.
+    pub(crate) fn backup_on_disk(&self, backup: &Location) -> Result<BackupOnDisk> {
+        match backup {
+            Location::Disk(folder) => Ok(BackupOnDisk { folder: folder.clone(), _downloaded: None }),
+            Location::Bucket(place) => {
+                let backup = BucketBackup::read(place)?;
+                let downloaded = backup.description.owner.partial_folder_in(&self.indexes)?;
+                backup.download_into(downloaded.path())?;
+                Ok(BackupOnDisk { folder: downloaded.path().to_owned(), _downloaded: Some(downloaded) })
+            }
+        }
     }
 
     /// Replaces a generation, which may be damaged or missing, with a copy of its backup.
@@ -116,10 +159,8 @@ impl Engines {
     ) -> Result<()> {
         let owner = &self.clusters.owner;
         let parent = to.parent().unwrap_or(to);
-        folder::ensure(parent)?;
         // `to` appears only when it is whole; until then, dropping `partial` removes everything.
-        let mut partial =
-            tempfile::Builder::new().prefix(&owner.partial_prefix()).tempdir_in(parent).at_path(parent)?;
+        let mut partial = owner.partial_folder_in(parent)?;
         owner.mark(partial.path())?;
         for file in files {
             cancel.check()?;

@@ -16,7 +16,7 @@ use crate::model::{GenerationName, Result, Schema};
 pub(crate) struct Engines {
     pub columns: ColumnCache,
     pub(super) clusters: Arc<Clusters>,
-    indexes: PathBuf,
+    pub(super) indexes: PathBuf,
 }
 
 impl Engines {
@@ -48,6 +48,14 @@ impl Engines {
             Contents::OpenSearch(description) => Store::OpenSearch(Index::open(&self.clusters, description).into()),
         };
         Ok(Generation { name, schema, cache: self.columns.scope(), store })
+    }
+
+    /// For a folder that the catalog names as this home's, whose mark damage may have taken.
+    pub(crate) fn mark_as_own(&self, folder: &Path) -> Result<()> {
+        if folder.is_dir() && !self.clusters.owner.owns(folder) {
+            self.clusters.owner.mark(folder)?;
+        }
+        Ok(())
     }
 
     /// Removes an index or a backup of this home's. What a cluster keeps may have to wait for [`Self::finish_removals`].

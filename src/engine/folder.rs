@@ -131,8 +131,14 @@ impl Owner {
         self.marker(folder).exists()
     }
 
-    pub(super) fn partial_prefix(&self) -> String {
+    fn partial_prefix(&self) -> String {
         format!("{PARTIAL}{}-", self.0)
+    }
+
+    /// It goes when it is dropped, or else at the next start.
+    pub(super) fn partial_folder_in(&self, parent: &Path) -> Result<tempfile::TempDir> {
+        ensure(parent)?;
+        tempfile::Builder::new().prefix(&self.partial_prefix()).tempdir_in(parent).at_path(parent)
     }
 
     /// Removes a folder if it is this home's or empty, and refuses any other. The marker goes last, so an

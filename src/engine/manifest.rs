@@ -1,5 +1,6 @@
 //! A generation's files with their checksums, and what its engine needs to open it.
 
+use std::fmt::Display;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -27,8 +28,23 @@ impl FileEntry {
 
     pub(super) fn verify(&self, folder: &Path) -> Result<()> {
         let path = folder.join(&self.name);
-        if folder::checksum(&path)? != self.checksum {
-            bail!(Damaged, "{} does not match its checksum", path.display());
+        self.verify_checksum(folder::checksum(&path)?, path.display())
+    }
+
+    pub(super) fn verify_contents(&self, contents: &[u8], place: impl Display) -> Result<()> {
+        self.verify_checksum(xxh3_64(contents), place)
+    }
+
+    pub(super) fn read_verified(&self, folder: &Path) -> Result<Vec<u8>> {
+        let path = folder.join(&self.name);
+        let contents = std::fs::read(&path).map_err(|cause| folder::read_failure(&path, cause))?;
+        self.verify_contents(&contents, path.display())?;
+        Ok(contents)
+    }
+
+    fn verify_checksum(&self, found: u64, place: impl Display) -> Result<()> {
+        if found != self.checksum {
+            bail!(Damaged, "{place} does not match its checksum");
         }
         Ok(())
     }

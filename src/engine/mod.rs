@@ -5,7 +5,9 @@
 
 mod allocator;
 mod backup;
+mod bucket;
 mod cache;
+mod copies;
 mod crash;
 mod destination;
 mod draft;
@@ -16,6 +18,7 @@ pub(crate) mod folder;
 mod generation;
 mod key_index;
 mod key_lists;
+mod locations;
 mod manifest;
 mod mask;
 mod mending;
@@ -27,15 +30,17 @@ mod side;
 mod sizes;
 mod sorting;
 mod threads;
+mod transfers;
 pub(crate) mod words;
 
+pub(crate) use backup::BackupOnDisk;
 pub(crate) use cache::{Cached, Hold};
+pub(crate) use copies::{Role, SoundFiles, StoredCopy};
 pub(crate) use crash::crash_point;
 pub(crate) use draft::Draft;
 pub(crate) use engines::Engines;
 pub(crate) use generation::Generation;
 pub(crate) use key_index::{KeyIndex, Scratch};
-pub(crate) use mending::{Role, SoundFiles, StoredCopy};
 pub(crate) use relation::Relation;
 pub(crate) use rows::{RowId, RowSet, Stored};
 pub(crate) use side::Side;

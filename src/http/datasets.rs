@@ -16,7 +16,8 @@ use crate::live::{Caller, Live, Model, Snapshot, visible_schema};
 use crate::load::outdated;
 use crate::model::query::Query;
 use crate::model::{
-    self, Budget, Code, DatasetKey, Error, GenerationName, Job, JobId, JobState, Presentation, Result, Schema, Time,
+    self, Budget, Code, DatasetKey, Error, GenerationName, Job, JobId, JobState, Location, Presentation, Result,
+    Schema, Time,
 };
 
 #[derive(Serialize, ToSchema)]
@@ -264,8 +265,12 @@ impl<'a> View<'a> {
 
     fn disk(&self) -> Result<Disk> {
         let indexes = self.records.iter().map(|record| self.live.engines.folder(&record.name));
-        let backups = self.records.iter().filter_map(|record| record.backup.as_ref());
-        let backups = backups.map(|backup| self.snapshot.config.home.join(backup));
+        let backups = self.records.iter().filter_map(|record| record.backup(&self.snapshot.config));
+        let backups = backups.map(|backup| match backup.location {
+            Location::Disk(folder) => folder,
+            // It holds the index's files, so the store need not be asked.
+            Location::Bucket(_) => self.live.engines.folder(&backup.generation),
+        });
         Ok(Disk { indexes: bytes_in(indexes)?, backups: bytes_in(backups)? })
     }
 

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::service::Service;
+use crate::engine::SoundFiles;
 use crate::model::DatasetKey;
 
 /// After each part, the pass rests this many times as long as the part took.
@@ -31,7 +32,7 @@ impl BackgroundCheck {
         }
         let started = Instant::now();
         if let Some(dataset) = self.remaining.pop() {
-            service.store.mend_dataset(&dataset);
+            service.store.mend_dataset(&dataset, SoundFiles::default());
         } else {
             if let Err(error) = service.mend_catalog().and(service.mend_publication()) {
                 tracing::error!(%error, "the catalog or its publication could not be verified");

@@ -1,6 +1,6 @@
 //! Rebuilds a home from its publications and backups.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::home::{self, Process};
 use super::pipeline::{refuse_orphans_of, surrogate_keys};
@@ -9,12 +9,12 @@ use super::store::RECORD;
 use crate::catalog::{self, Catalog, Commit, GenerationRecord, State, Status};
 use crate::config::Config;
 use crate::engine::folder::Owner;
-use crate::engine::{Engines, Generation, Role, SoundFiles, StoredCopy, sealed};
-use crate::model::{Code, DatasetKey, Name, Result, Time};
+use crate::engine::{BackupOnDisk, Engines, Generation, Role, SoundFiles, StoredCopy, sealed};
+use crate::model::{Code, DatasetKey, Error, Location, Name, Result, Time};
 
 /// A backup that the user has named.
 struct NamedBackup {
-    folder: PathBuf,
+    on_disk: BackupOnDisk,
     record: GenerationRecord,
 }
 
@@ -68,13 +68,13 @@ pub(crate) fn restore(config: Config, backup: Option<&Path>) -> Result<Vec<Strin
 /// A named backup can be restored with no publication, into a home that is then new.
 fn published_state(config: &Config, named: Option<&NamedBackup>, report: &mut Vec<String>) -> Result<Option<State>> {
     let owner = match named {
-        Some(named) => Owner::of(&named.folder)?,
+        Some(named) => Owner::of(&named.on_disk.folder)?,
         None => None,
     };
     let salvaged = catalog::salvage_published(config, owner);
     let (state, losses) = salvaged.map_err(|error| error.at("the staging folder cannot be restored from"))?;
     if state.is_none() && named.is_none() {
-        bail!(Damaged, "the staging folder cannot be restored from: {} has no publication", config.staging().display());
+        bail!(Damaged, "the staging folder cannot be restored from: {} has no publication", config.staging());
     }
     report.extend(losses);
     Ok(state)
@@ -82,24 +82,30 @@ fn published_state(config: &Config, named: Option<&NamedBackup>, report: &mut Ve
 
 /// A backup by its path, or by its name in the staging folder.
 fn read_backup(config: &Config, backup: &Path) -> Result<NamedBackup> {
-    let folder = if backup.is_dir() { backup.to_owned() } else { config.staging().join(backup) };
-    let record: GenerationRecord = sealed::read(&folder.join(RECORD))
-        .map_err(|error| error.at(format_args!("{} is not a backup", backup.display())))?;
-    let copy = StoredCopy { generation: record.name.clone(), role: Role::Backup, folder: folder.clone() };
-    Engines::new(config, Owner::default()).verify(&copy, &mut SoundFiles::default())?;
-    Ok(NamedBackup { folder, record })
+    let location = match config.locate(backup) {
+        in_bucket @ Location::Bucket(_) => in_bucket,
+        Location::Disk(_) if backup.is_dir() => Location::Disk(backup.to_owned()),
+        Location::Disk(_) => config.locate(&config.settings.online_full_load.staging.join(backup)),
+    };
+    let not_a_backup = |error: Error| error.at(format_args!("{} is not a backup", backup.display()));
+    let engines = Engines::new(config, Owner::default());
+    let on_disk = engines.backup_on_disk(&location).map_err(not_a_backup)?;
+    let record: GenerationRecord = sealed::read(&on_disk.folder.join(RECORD)).map_err(not_a_backup)?;
+    let location = Location::Disk(on_disk.folder.clone());
+    let copy = StoredCopy { generation: record.name.clone(), role: Role::Backup, location };
+    engines.verify(&copy, &mut SoundFiles::default())?;
+    Ok(NamedBackup { on_disk, record })
 }
 
 /// The commit that forgets the generations that have neither index nor backup here.
 fn forget_what_is_gone(config: &Config, state: &State, report: &mut Vec<String>) -> Commit {
     let mut commit = Commit::default();
     for record in state.generations() {
-        let mut places = vec![config.indexes().join(record.name.to_string())];
-        if let Some(backup) = &record.backup {
-            places.push(config.home.join(backup));
-            places.push(config.home.join(config.backup_place(&record.name)));
+        let mut places = vec![record.index(config).location];
+        if let Some(backup) = record.backup(config) {
+            places.extend([config.staging().join(&record.name), backup.location]);
         }
-        if places.iter().any(|place| place.is_dir()) {
+        if places.iter().any(|place| place.holds_a_copy() != Ok(false)) {
             continue;
         }
         match (record.status, &record.backup) {
@@ -122,9 +128,10 @@ fn forget_what_is_gone(config: &Config, state: &State, report: &mut Vec<String>)
     commit
 }
 
-fn make_live(config: &Config, catalog: &Catalog, NamedBackup { folder, record }: NamedBackup) -> Result<()> {
+fn make_live(config: &Config, catalog: &Catalog, NamedBackup { on_disk, record }: NamedBackup) -> Result<()> {
+    let folder = &on_disk.folder;
     config.definition(&record.name.dataset)?;
-    let is_own = catalog.owner.owns(&folder);
+    let is_own = catalog.owner.owns(folder);
     let record = match catalog.generation(&record.name) {
         Some(known) if is_own => known,
         Some(_) => bail!(Conflict, "this home has another generation named {}", record.name),
@@ -132,15 +139,15 @@ fn make_live(config: &Config, catalog: &Catalog, NamedBackup { folder, record }:
             // A saved copy stays its keeper's. The generation's own backup is in the staging folder, and is made
             // there if it is missing.
             let place = config.backup_place(&record.name);
-            let has_backup = match config.home.join(&place) {
-                taken if taken.exists() => is_own && catalog.owner.owns(&taken),
+            let has_backup = match config.locate(&place) {
+                taken if taken.holds_a_copy()? => is_own && taken.holds_a_copy_of(&catalog.owner)?,
                 _ => config.keep(&record.name.dataset) > 0,
             };
             GenerationRecord { backup: has_backup.then_some(place), ..record }
         }
     };
     let engines = Engines::new(config, catalog.owner.clone());
-    engines.restore(&folder, &record.name)?;
+    engines.restore(folder, &record.name)?;
     let restored = engines.open(record.name.clone(), record.schema.clone())?;
     refuse_orphans(&restored, &catalog.state(), &engines)?;
     use_surrogate_keys(&restored, catalog)?;

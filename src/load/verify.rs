@@ -126,9 +126,9 @@ fn verify_idle_catalog(config: &Config, findings: &mut Vec<Finding>) -> Result<O
 }
 
 fn verify_generations(config: &Arc<Config>, state: &State, report: &mut Report) {
-    let (engines, mut sound) = (Engines::new(config, Owner::default()), SoundFiles::default());
+    let (engines, mut sound) = (Engines::new(config, Owner::default()), SoundFiles::reading_objects());
     for record in state.generations() {
-        for copy in store::copies_of(record, config) {
+        for copy in record.copies(config) {
             let result = store::verify(&engines, &copy, &mut sound);
             if let Err(error) = &result {
                 // A job that runs beside this may have retired it.
@@ -140,7 +140,8 @@ fn verify_generations(config: &Arc<Config>, state: &State, report: &mut Report) 
                     report.damaged.insert(record.name.dataset.clone());
                 }
             }
-            let shown = copy.folder.strip_prefix(&config.home).unwrap_or(&copy.folder).display().to_string();
+            let in_home = copy.location.on_disk().and_then(|folder| folder.strip_prefix(&config.home).ok());
+            let shown = in_home.map_or(copy.location.to_string(), |folder| folder.display().to_string());
             report.findings.push(Finding::new(shown, result.map(|()| "checksums match".into())));
         }
     }
@@ -187,7 +188,7 @@ pub(crate) fn mend(service: &Service, damaged: &[DatasetKey]) -> Result<Vec<Find
         Finding::of_mending("publication", service.mend_publication()),
     ];
     for dataset in damaged {
-        let failures = service.store.mend_dataset(dataset);
+        let failures = service.store.mend_dataset(dataset, SoundFiles::reading_objects());
         if failures.is_empty() {
             findings.push(Finding::new(dataset.as_str(), Ok("the server has mended it".into())));
         }

@@ -31,7 +31,7 @@ struct Snapshot {
     taken_at: Time,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(in crate::engine) struct Backup {
     snapshot: Snapshot,
     /// Played over the snapshot, in this order.
@@ -51,11 +51,11 @@ fn read_log(path: &Path) -> Result<Vec<Vec<u8>>> {
     postcard::from_bytes(&bytes).at_path(path)
 }
 
-/// Whether `backup` holds the index that the described one was cloned from.
-fn holds_original_of(backup: &Path, description: &Description) -> bool {
-    match Manifest::read(backup).map(|manifest| manifest.contents) {
-        Ok(Contents::OpenSearch(theirs)) => description.changed_from == Some(theirs.address.index),
-        _ => false,
+/// Whether a backup with this manifest holds the index that the described one was cloned from.
+fn holds_original_of(manifest: Manifest, description: &Description) -> bool {
+    match manifest.contents {
+        Contents::OpenSearch(theirs) => description.changed_from == Some(theirs.address.index),
+        Contents::Embedded { .. } => false,
     }
 }
 
@@ -83,7 +83,7 @@ impl Backup {
         folder.join(FILE).exists()
     }
 
-    fn read(folder: &Path) -> Result<Self> {
+    pub(in crate::engine) fn read(folder: &Path) -> Result<Self> {
         if !Self::is_in(folder) {
             bail!(Damaged, "its backup has no snapshot, since the engine had no `snapshot_repository`");
         }
@@ -100,16 +100,15 @@ impl Backup {
         clusters: &Clusters,
         description: &Description,
         own_logs: &[FileEntry],
-        earlier: Option<&Path>,
+        earlier: Option<(Manifest, Self)>,
     ) -> Result<Option<Self>> {
         let address = &description.address;
         let now = Time::now();
         let indexes = clusters.indexes(&address.engine, None)?;
         let settings = &indexes.client.settings;
         let Some(repository) = settings.snapshot_repository.clone() else { return Ok(None) };
-        if let Some(earlier) = earlier
-            && holds_original_of(earlier, description)
-            && let Ok(Self { snapshot, mut logs }) = Self::read(earlier)
+        if let Some((manifest, Self { snapshot, mut logs })) = earlier
+            && holds_original_of(manifest, description)
         {
             let is_in_same_place = snapshot.of.engine == address.engine
                 && snapshot.of.prefix == address.prefix
@@ -151,10 +150,15 @@ impl Backup {
     }
 
     pub(in crate::engine) fn verify(clusters: &Clusters, folder: &Path) -> Result<()> {
-        let Self { snapshot, logs } = Self::read(folder)?;
-        for log in &logs {
+        let backup = Self::read(folder)?;
+        for log in &backup.logs {
             log.verify(folder)?;
         }
+        backup.verify_snapshot(clusters)
+    }
+
+    pub(in crate::engine) fn verify_snapshot(&self, clusters: &Clusters) -> Result<()> {
+        let snapshot = &self.snapshot;
         let indexes = clusters.indexes(&snapshot.of.engine, None)?.with_short_timeout();
         snapshot.expect_whole(&snapshot.state(&indexes)?)
     }
@@ -199,12 +203,21 @@ impl Backup {
         if !clusters.owner.owns(folder) {
             return Ok(());
         }
-        let Ok(Self { snapshot, .. }) = Self::read(folder) else { return Ok(()) };
+        let Ok(backup) = Self::read(folder) else { return Ok(()) };
         for sibling in folder::entries(folder.parent().unwrap_or(folder))? {
-            if sibling != folder && Self::read(&sibling).is_ok_and(|theirs| theirs.snapshot == snapshot) {
+            if sibling != folder && Self::read(&sibling).is_ok_and(|theirs| theirs.has_snapshot_of(&backup)) {
                 return Ok(());
             }
         }
+        backup.delete_snapshot(clusters)
+    }
+
+    pub(in crate::engine) fn has_snapshot_of(&self, other: &Self) -> bool {
+        self.snapshot == other.snapshot
+    }
+
+    pub(in crate::engine) fn delete_snapshot(&self, clusters: &Clusters) -> Result<()> {
+        let snapshot = &self.snapshot;
         let indexes = clusters.indexes(&snapshot.of.engine, None)?.with_short_timeout();
         if !indexes.may_remove(&snapshot.of) {
             return Ok(());

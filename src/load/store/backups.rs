@@ -24,11 +24,11 @@ impl GenerationStore {
             self.mend_live_backup(&record.name.dataset);
         }
         let place = config.backup_place(&record.name);
-        let to = config.home.join(&place);
+        let to = config.locate(&place);
         record.backup = Some(place);
         let earlier = self.live.catalog.live(&record.name.dataset).and_then(|live| live.backup);
-        let earlier = earlier.map(|path| config.home.join(path)).filter(|earlier| *earlier != to);
-        self.live.engines.back_up(&record.name, &to, earlier.as_deref(), (RECORD, sealed::to_bytes(record)), cancel)
+        let earlier = earlier.map(|path| config.locate(&path)).filter(|earlier| *earlier != to);
+        self.live.engines.back_up(&record.name, &to, earlier.as_ref(), (RECORD, sealed::to_bytes(record)), cancel)
     }
 
     /// After `staging` has changed, points each generation at its backup there: one that was moved with the folder,
@@ -40,8 +40,8 @@ impl GenerationStore {
             let place = config.backup_place(&record.name);
             let Some(former) = record.backup.as_ref().filter(|former| **former != place) else { continue };
             let is_to_be_made_again =
-                !config.home.join(former).is_dir() && self.live.engines.folder(&record.name).is_dir();
-            if catalog.owner.owns(&config.home.join(&place)) || is_to_be_made_again {
+                || self.live.engines.folder(&record.name).is_dir() && config.locate(former).holds_a_copy() == Ok(false);
+            if config.locate(&place).holds_a_copy_of(&catalog.owner)? || is_to_be_made_again() {
                 commit.generations.push(GenerationRecord { backup: Some(place), ..record.clone() });
             }
         }

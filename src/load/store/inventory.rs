@@ -6,7 +6,7 @@ use super::work::{WorkFile, WorkFolder};
 use crate::catalog::{Catalog, State};
 use crate::config::Config;
 use crate::engine::folder;
-use crate::model::{GenerationName, Job, JobId, JobState, Result};
+use crate::model::{GenerationName, Job, JobId, JobState, Location, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Account {
@@ -29,7 +29,9 @@ pub(super) enum Kind {
 }
 
 pub(super) struct Item {
-    pub path: PathBuf,
+    pub location: Location,
+    /// `None` for work.
+    pub generation: Option<GenerationName>,
     pub kind: Kind,
     pub account: Account,
     /// The job that made it, if that was one of this home's.
@@ -42,31 +44,30 @@ pub(super) fn is_in_use(state: &State, name: &GenerationName, kind: Kind) -> boo
 }
 
 /// Whether the folder carries this home's mark. A crash between making an index's folder and marking it leaves it empty.
-pub(super) fn is_own(catalog: &Catalog, path: &Path, kind: Kind) -> Result<bool> {
-    Ok(catalog.owner.owns(path) || (kind == Kind::Index && folder::entries(path)?.is_empty()))
+pub(super) fn is_own(catalog: &Catalog, location: &Location, kind: Kind) -> Result<bool> {
+    Ok(location.holds_a_copy_of(&catalog.owner)? || (kind == Kind::Index && location.names()?.is_empty()))
 }
 
 fn generation_item(
     config: &Config,
     catalog: &Catalog,
-    path: PathBuf,
-    name: &GenerationName,
+    location: Location,
+    name: GenerationName,
     kind: Kind,
 ) -> Result<Item> {
     // The job is read first: if it commits meanwhile, the state then names its folders.
     let (job, state) = (catalog.job(name.job)?, catalog.state());
     let mut retired = state.dataset(&name.dataset).into_iter().flat_map(|record| &record.retired);
-    let is_own = is_own(catalog, &path, kind)?;
-    let account = if is_in_use(&state, name, kind) {
-        Account::InUse
-    } else if retired.any(|retired| config.home.join(&retired.folder) == path) {
-        Account::Retired
-    } else if is_own && job.is_some_and(|job| !job.may_have_committed() && !state.has_succeeded(&job)) {
-        Account::Uncommitted
+    let (account, is_own) = if is_in_use(&state, &name, kind) {
+        (Account::InUse, true)
+    } else if retired.any(|retired| config.locate(&retired.folder) == location) {
+        (Account::Retired, true)
     } else {
-        Account::Unknown
+        let is_own = is_own(catalog, &location, kind)?;
+        let is_uncommitted = is_own && job.is_some_and(|job| !job.may_have_committed() && !state.has_succeeded(&job));
+        (if is_uncommitted { Account::Uncommitted } else { Account::Unknown }, is_own)
     };
-    Ok(Item { path, kind, account, job: is_own.then_some(name.job) })
+    Ok(Item { location, kind, account, job: is_own.then_some(name.job), generation: Some(name) })
 }
 
 /// Whether it is the upload of a stored job, and has yet to take that job's id.
@@ -98,22 +99,20 @@ fn work_item(work: &WorkFolder, catalog: &Catalog, path: PathBuf) -> Result<Item
         }
         Some(WorkFile::Format1Upload) | None => (Account::Unknown, None),
     };
-    Ok(Item { path, kind: Kind::Work, account, job })
+    Ok(Item { location: Location::Disk(path), generation: None, kind: Kind::Work, account, job })
 }
 
 /// Every folder that is named as a generation is, and everything in the work folder.
 pub(super) fn take(config: &Config, catalog: &Catalog) -> Result<Vec<Item>> {
     let mut items = Vec::new();
-    for (parent, kind) in [(config.indexes(), Kind::Index), (config.staging(), Kind::Backup)] {
-        let paths = match folder::entries(&parent) {
+    for (parent, kind) in [(Location::Disk(config.indexes()), Kind::Index), (config.staging(), Kind::Backup)] {
+        let names = match parent.generations() {
             // A home with no backups does not need its staging folder.
             Err(_) if kind == Kind::Backup && catalog.state().generations().all(|one| one.backup.is_none()) => continue,
             listed => listed?,
         };
-        for path in paths {
-            if let Some(name) = folder::generation_in(&path) {
-                items.push(generation_item(config, catalog, path, &name, kind)?);
-            }
+        for name in names {
+            items.push(generation_item(config, catalog, parent.join(&name), name, kind)?);
         }
     }
     let work = WorkFolder::of(config);
@@ -127,7 +126,7 @@ pub(super) fn take(config: &Config, catalog: &Catalog) -> Result<Vec<Item>> {
 pub(in crate::load) fn unaccounted(config: &Config, catalog: &Catalog) -> Result<Vec<String>> {
     let mut items = take(config, catalog)?;
     // A job that runs beside this may have finished with it since it was listed.
-    items.retain(|item| item.account == Account::Unknown && item.path.exists());
+    items.retain(|item| item.account == Account::Unknown && item.location.on_disk().is_none_or(Path::exists));
     let mut lines: Vec<String> = items.iter().map(Item::describe_unknown).collect();
     lines.sort();
     Ok(lines)
@@ -141,7 +140,7 @@ impl Item {
         };
         format!(
             "nothing accounts for {}, so it is left alone; {way_back}. Delete it if it is not needed",
-            self.path.display()
+            self.location
         )
     }
 }

@@ -5,33 +5,15 @@ use std::sync::Arc;
 use super::GenerationStore;
 use super::backups::RECORD;
 use crate::catalog::{GenerationRecord, Status};
-use crate::config::Config;
 use crate::engine::{Engines, Generation, Role, SoundFiles, StoredCopy, sealed};
 use crate::load::events::Event;
-use crate::model::{Code, DatasetKey, Error, Result};
-
-fn index_of(record: &GenerationRecord, config: &Config) -> StoredCopy {
-    let folder = config.indexes().join(record.name.to_string());
-    StoredCopy { generation: record.name.clone(), role: Role::Index, folder }
-}
-
-fn backup_of(record: &GenerationRecord, config: &Config) -> Option<StoredCopy> {
-    let folder = config.home.join(record.backup.as_ref()?);
-    Some(StoredCopy { generation: record.name.clone(), role: Role::Backup, folder })
-}
-
-/// The generation's index, and its backup if it has one.
-pub(in crate::load) fn copies_of(record: &GenerationRecord, config: &Config) -> Vec<StoredCopy> {
-    let mut copies = vec![index_of(record, config)];
-    copies.extend(backup_of(record, config));
-    copies
-}
+use crate::model::{Code, DatasetKey, Error, Location, Result};
 
 /// Reads every byte of the copy. `Damaged` is a finding; any other error means that nothing is known.
 pub(in crate::load) fn verify(engines: &Engines, copy: &StoredCopy, sound: &mut SoundFiles) -> Result<()> {
     engines.verify(copy, sound)?;
-    if copy.role == Role::Backup {
-        let path = copy.folder.join(RECORD);
+    if let (Role::Backup, Location::Disk(folder)) = (copy.role, &copy.location) {
+        let path = folder.join(RECORD);
         let record: GenerationRecord = sealed::read(&path)?;
         if record.name != copy.generation {
             bail!(Damaged, "{} is the record of {}", path.display(), record.name);
@@ -48,15 +30,15 @@ impl GenerationStore {
         let _no_removal_meanwhile = self.changing_folders.lock();
         let generations = self.live.catalog.generations(&copy.generation.dataset);
         // It may have been retired while it was read.
-        let Some(record) = generations.iter().find(|record| copies_of(record, &config).contains(copy)) else {
+        let Some(record) = generations.iter().find(|record| record.copies(&config).contains(copy)) else {
             return Ok(());
         };
         let damage = match verified {
-            Ok(()) => return engines.mark_as_own(&copy.folder),
+            Ok(()) => return copy.location.on_disk().map_or(Ok(()), |folder| engines.mark_as_own(folder)),
             Err(damage) if damage.code == Code::Damaged => damage,
             Err(error) => return Err(error),
         };
-        let copies: Vec<StoredCopy> = generations.iter().flat_map(|record| copies_of(record, &config)).collect();
+        let copies: Vec<StoredCopy> = generations.iter().flat_map(|record| record.copies(&config)).collect();
         let mended = engines.mend(copy, &copies, (RECORD, sealed::to_bytes(record)), sound);
         let generation = &copy.generation;
         match (mended.and_then(|()| verify(engines, copy, sound)), copy.role) {
@@ -75,14 +57,14 @@ impl GenerationStore {
 
     /// Opens a generation after checking every byte, and mending it if it is damaged.
     pub(in crate::load) fn open_verified(&self, record: &GenerationRecord) -> Result<Arc<Generation>> {
-        self.make_sound(&index_of(record, &self.live.config()), &mut SoundFiles::default())?;
+        self.make_sound(&record.index(&self.live.config()), &mut SoundFiles::default())?;
         self.live.open(record)
     }
 
     /// Leaves alone a staging folder that may be unmounted, or that another Liveset has taken over.
     fn make_backup_sound(&self, record: &GenerationRecord, sound: &mut SoundFiles) -> Result<()> {
         let config = self.live.config();
-        let Some(backup) = backup_of(record, &config) else { return Ok(()) };
+        let Some(backup) = record.backup(&config) else { return Ok(()) };
         self.live.catalog.check_staging(&config)?;
         self.make_sound(&backup, sound)
     }
@@ -97,11 +79,11 @@ impl GenerationStore {
     }
 
     /// Verifies and mends every index and backup of the dataset. Gives what could not be verified or mended.
-    pub(in crate::load) fn mend_dataset(&self, dataset: &DatasetKey) -> Vec<Error> {
-        let (config, mut sound) = (self.live.config(), SoundFiles::default());
+    pub(in crate::load) fn mend_dataset(&self, dataset: &DatasetKey, mut sound: SoundFiles) -> Vec<Error> {
+        let config = self.live.config();
         let mut failures = Vec::new();
         for record in self.live.catalog.generations(dataset) {
-            let mut index = self.make_sound(&index_of(&record, &config), &mut sound);
+            let mut index = self.make_sound(&record.index(&config), &mut sound);
             if record.status == Status::Live {
                 index = self.show_condition(&record, index);
             }
@@ -155,7 +137,7 @@ impl GenerationStore {
         }
         drop(snapshot);
         for dataset in suspects {
-            self.mend_dataset(&dataset);
+            self.mend_dataset(&dataset, SoundFiles::default());
         }
     }
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub(super) use backups::RECORD;
 pub(super) use inventory::unaccounted;
-pub(super) use mending::{copies_of, verify};
+pub(super) use mending::verify;
 use parking_lot::Mutex;
 pub(crate) use work::{RECEIVED_PREFIX, WorkFolder};
 

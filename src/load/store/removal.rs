@@ -7,7 +7,7 @@ use super::GenerationStore;
 use super::inventory::{self, Account, Kind};
 use super::work::{WorkFile, WorkFolder};
 use crate::engine::folder;
-use crate::model::{AtPath, DatasetKey, GenerationName, Job, JobState, Result};
+use crate::model::{AtPath, DatasetKey, GenerationName, Job, JobState, Location, Result};
 
 fn remove_work_file(path: &Path) -> Result<()> {
     let removed = if path.is_dir() { std::fs::remove_dir_all(path) } else { std::fs::remove_file(path) };
@@ -20,13 +20,21 @@ fn share_a_dataset(one: &Job, other: &Job) -> bool {
 
 impl GenerationStore {
     /// Whatever the evidence, a folder that a generation has is never removed.
-    fn remove_folder(&self, path: &Path, name: &GenerationName) -> Result<()> {
+    fn remove_folder(&self, location: &Location, name: &GenerationName) -> Result<()> {
         let _no_mending_meanwhile = self.changing_folders.lock();
-        let kind = if path == self.live.engines.folder(name) { Kind::Index } else { Kind::Backup };
-        if inventory::is_in_use(&self.live.catalog.state(), name, kind) {
+        let (config, engines, state) = (self.live.config(), &self.live.engines, self.live.catalog.state());
+        let kind = if location.on_disk() == Some(&engines.folder(name)) { Kind::Index } else { Kind::Backup };
+        if inventory::is_in_use(&state, name, kind) {
             return Ok(());
         }
-        self.live.engines.remove(path)
+        match location {
+            Location::Disk(folder) => engines.remove(folder),
+            Location::Bucket(place) => {
+                let generations = state.dataset(&name.dataset).into_iter().flat_map(|record| &record.generations);
+                let in_use: Vec<_> = generations.filter_map(|record| record.backup(&config)).collect();
+                engines.remove_from_bucket(place, &in_use)
+            }
+        }
     }
 
     /// Removes what commits have retired of these datasets, and the publications before the latest.
@@ -35,11 +43,13 @@ impl GenerationStore {
         let mut outcome = Ok(());
         for record in datasets.iter().filter_map(|dataset| state.dataset(dataset)) {
             for retired in &record.retired {
-                outcome = outcome.and(self.remove_folder(&config.home.join(&retired.folder), &retired.generation));
+                if let Some(location) = retired.location(&config) {
+                    outcome = outcome.and(self.remove_folder(&location, &retired.generation));
+                }
             }
         }
         for file in self.live.catalog.superseded_files(&config)? {
-            outcome = outcome.and(folder::ignoring_missing(std::fs::remove_file(&file)).at_path(&file));
+            outcome = outcome.and(file.remove_file());
         }
         outcome
     }
@@ -49,13 +59,15 @@ impl GenerationStore {
         assert!(!job.may_have_committed(), "job {} may have committed", job.id);
         let (config, catalog) = (self.live.config(), &self.live.catalog);
         for name in job.generation_names() {
-            let index = self.live.engines.folder(&name);
-            if index.is_dir() && inventory::is_own(catalog, &index, Kind::Index)? {
+            let index = Location::Disk(self.live.engines.folder(&name));
+            if index.holds_a_copy()? && inventory::is_own(catalog, &index, Kind::Index)? {
                 self.remove_folder(&index, &name)?;
             }
+        }
+        for name in job.generation_names() {
             // In a staging folder that a copy of this home has published in, the name may be the copy's.
-            let backup = config.staging().join(name.to_string());
-            if catalog.owner.owns(&backup) && catalog.check_staging(&config).is_ok() {
+            let backup = config.staging().join(&name);
+            if backup.holds_a_copy_of(&catalog.owner)? && catalog.check_staging(&config).is_ok() {
                 self.remove_folder(&backup, &name)?;
             }
         }
@@ -94,20 +106,21 @@ impl GenerationStore {
         let items = inventory::take(&config, catalog)?;
         let mut outcome = Ok(());
         for item in &items {
-            let removed = match (item.account, folder::generation_in(&item.path)) {
+            let removed = match (item.account, &item.generation) {
                 (Account::InUse, _) => Ok(()),
                 (Account::Unknown, _) => {
                     tracing::warn!("{}", item.describe_unknown());
                     Ok(())
                 }
-                (Account::Retired | Account::Uncommitted, _) if item.kind == Kind::Work => remove_work_file(&item.path),
-                (Account::Retired | Account::Uncommitted, Some(name)) => self.remove_folder(&item.path, &name),
-                (Account::Retired | Account::Uncommitted, None) => Ok(()),
+                (Account::Retired | Account::Uncommitted, Some(name)) => self.remove_folder(&item.location, name),
+                (Account::Retired | Account::Uncommitted, None) => {
+                    item.location.on_disk().map_or(Ok(()), remove_work_file)
+                }
             };
             outcome = outcome.and(removed);
         }
-        for parent in [config.indexes(), config.staging()] {
-            outcome = outcome.and(catalog.owner.remove_partial(&parent));
+        for parent in [Some(&*config.indexes()), config.staging().on_disk()].into_iter().flatten() {
+            outcome = outcome.and(catalog.owner.remove_partial(parent));
         }
         let datasets: Vec<DatasetKey> = catalog.state().datasets().map(|(dataset, _)| dataset.clone()).collect();
         if let Err(error) = outcome.and(self.remove_retired(&datasets)) {

@@ -1,0 +1,162 @@
+//! Makes, verifies, mends and removes the backups in a bucket.
+
+use super::backup::{BucketBackup, Description, ObjectSizes, StoredFile};
+use crate::engine::copies::{Role, SoundFiles, StoredCopy};
+use crate::engine::engines::Engines;
+use crate::engine::manifest::{Contents, Manifest};
+use crate::engine::opensearch::Backup;
+use crate::engine::sealed;
+use crate::engine::transfers::each_in_parallel;
+use crate::model::{BucketPath, Cancel, Code, GenerationName, Location, Result};
+
+/// `None` if it is missing or damaged.
+fn read_if_sound(place: &BucketPath) -> Result<Option<BucketBackup>> {
+    match BucketBackup::read(place) {
+        Err(error) if error.code == Code::Damaged => Ok(None),
+        read => read.map(Some),
+    }
+}
+
+impl BucketBackup {
+    fn whole_files(&self) -> Result<Vec<&StoredFile>> {
+        let (mut whole, mut sizes) = (Vec::new(), ObjectSizes::default());
+        for file in &self.description.files {
+            if self.has_whole(file, &mut sizes)? {
+                whole.push(file);
+            }
+        }
+        Ok(whole)
+    }
+
+    fn verify_file(&self, file: &StoredFile, sound: &mut SoundFiles) -> Result<()> {
+        let object = self.object_of(file);
+        if !self.has_whole(file, &mut sound.object_sizes)? {
+            bail!(Damaged, "{object} is missing or cut short");
+        }
+        if let Some(read) = &mut sound.objects
+            && !read.contains(&object)
+        {
+            self.download(&file.entry)?;
+            read.insert(object);
+        }
+        Ok(())
+    }
+}
+
+impl Engines {
+    /// Uploads what the `earlier` backup does not hold.
+    pub(in crate::engine) fn back_up_to_bucket(
+        &self,
+        name: &GenerationName,
+        to: &BucketPath,
+        earlier: Option<&BucketPath>,
+        (beside_name, beside): (&str, Vec<u8>),
+        cancel: &Cancel,
+    ) -> Result<()> {
+        let from = self.folder(name);
+        let manifest = Manifest::read(&from)?;
+        let earlier = earlier.filter(|earlier| earlier.split().0 == to.split().0);
+        let earlier = earlier.map(read_if_sound).transpose()?.flatten();
+        let inherited = earlier.as_ref().map(BucketBackup::whole_files).transpose()?.unwrap_or_default();
+
+        let mut snapshot = None;
+        if let Contents::OpenSearch(index) = &manifest.contents {
+            let earlier = earlier.as_ref().map(|earlier| &earlier.description);
+            let whole = earlier.filter(|earlier| earlier.files.len() == inherited.len());
+            let earlier = whole.and_then(|earlier| Some((earlier.manifest.clone(), earlier.snapshot.clone()?)));
+            snapshot = Backup::plan(&self.clusters, index, &manifest.files, earlier)?;
+        }
+        let earlier_logs =
+            snapshot.iter().flat_map(|snapshot| &snapshot.logs).filter(|log| !manifest.files.contains(log));
+        let (mut files, mut new_files) = (Vec::new(), Vec::new());
+        for entry in manifest.files.iter().chain(earlier_logs) {
+            let file = match inherited.iter().find(|file| file.entry == *entry) {
+                Some(&file) => file.clone(),
+                None => {
+                    let file = StoredFile { entry: entry.clone(), first_in: name.clone() };
+                    new_files.push(file.clone());
+                    file
+                }
+            };
+            files.push(file);
+        }
+
+        let beside = (beside_name.to_owned(), String::from_utf8_lossy(&beside).into_owned());
+        let description = Description { owner: self.clusters.owner.clone(), manifest, snapshot, files, beside };
+        let backup = BucketBackup { place: to.clone(), description };
+        // It goes first and is removed last, so that no crash leaves an object that nothing accounts for.
+        BucketBackup::description_at(to).put(sealed::to_bytes(&backup.description))?;
+        each_in_parallel(&new_files, |file| cancel.check().and_then(|()| backup.upload(file, &from)))?;
+        backup.description.snapshot.as_ref().map_or(Ok(()), |snapshot| snapshot.take(&self.clusters, cancel))
+    }
+
+    pub(in crate::engine) fn verify_in_bucket(
+        &self,
+        copy: &StoredCopy,
+        place: &BucketPath,
+        sound: &mut SoundFiles,
+    ) -> Result<()> {
+        let backup = BucketBackup::read(place)?;
+        copy.check_is_its(&backup.description.manifest)?;
+        for file in &backup.description.files {
+            backup.verify_file(file, sound)?;
+        }
+        backup.description.snapshot.map_or(Ok(()), |snapshot| snapshot.verify_snapshot(&self.clusters))
+    }
+
+    /// From the generation's index, which the caller has verified. `others` are the dataset's other copies.
+    pub(in crate::engine) fn mend_in_bucket(
+        &self,
+        name: &GenerationName,
+        place: &BucketPath,
+        others: &[StoredCopy],
+        beside: (&str, Vec<u8>),
+        sound: &mut SoundFiles,
+    ) -> Result<()> {
+        match read_if_sound(place)?
+            .filter(|backup| backup.description.manifest.generation.as_ref().is_none_or(|its| its == name))
+        {
+            Some(backup) if backup.description.snapshot.is_none() => {
+                for file in &backup.description.files {
+                    match backup.verify_file(file, sound) {
+                        Err(error) if error.code == Code::Damaged => backup.upload(file, &self.folder(name))?,
+                        verified => verified?,
+                    }
+                }
+            }
+            found => {
+                if found.is_some() {
+                    self.remove_from_bucket(place, others)?;
+                }
+                self.back_up_to_bucket(name, place, None, beside, &Cancel::default())?;
+            }
+        }
+        sound.object_sizes = ObjectSizes::default();
+        Ok(())
+    }
+
+    /// Removes a backup of this home's, but not what the copies `in_use` share with it.
+    ///
+    /// A later backup shares only what it inherits from one of those. So this is harmless however late it comes.
+    pub(crate) fn remove_from_bucket(&self, place: &BucketPath, in_use: &[StoredCopy]) -> Result<()> {
+        let Some(backup) = read_if_sound(place)? else { return BucketBackup::description_at(place).delete() };
+        if backup.description.owner != self.clusters.owner {
+            bail!(StorageFailed, "{place} was made by another home, so it is not removed");
+        }
+        let mut files: Vec<&StoredFile> = backup.description.files.iter().collect();
+        let mut snapshot = backup.description.snapshot.as_ref();
+        for copy in in_use.iter().filter(|copy| copy.role == Role::Backup) {
+            let Location::Bucket(other) = &copy.location else { continue };
+            if other.split().0 == place.split().0 && other != place {
+                let other = BucketBackup::read(other)?.description;
+                files.retain(|file| !other.files.contains(file));
+                snapshot.take_if(|ours| other.snapshot.is_some_and(|theirs| theirs.has_snapshot_of(ours)));
+            }
+        }
+        if let Some(snapshot) = snapshot {
+            snapshot.delete_snapshot(&self.clusters)?;
+        }
+        each_in_parallel(&files, |file| backup.object_of(file).delete())?;
+        BucketBackup::description_at(place).delete()
+    }
+}
