@@ -10,6 +10,7 @@ mod engine;
 mod file;
 mod files;
 mod hidden;
+mod hiding;
 mod loads;
 mod memory;
 mod model_digest;
