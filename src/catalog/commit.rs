@@ -20,8 +20,8 @@ pub(super) enum Succession {
     Next,
     /// It follows the current one, whose files are damaged, and writes every record.
     Rewritten,
-    /// It follows whatever is there, and whoever published that commits nothing more.
-    NewTerm,
+    /// It follows the highest that was seen there, and whoever published that commits nothing more.
+    NewTerm { highest: Option<u64> },
 }
 
 impl Catalog {
@@ -48,17 +48,17 @@ impl Catalog {
         let place = if has_backups { Place::staging_of(config) } else { Place::after(&current, config) };
         let publications = Publications::at(&place, config);
         let standing = match succession {
-            Succession::NewTerm => Standing { highest: publications.highest()?, is_current: false },
+            Succession::NewTerm { highest } => Standing { highest, is_current: false },
             Succession::Next | Succession::Rewritten => places::standing(&current, &place, config)?,
         };
         let position = Position {
             owner: self.owner.clone(),
-            term: current.header.position.term + u64::from(succession == Succession::NewTerm),
+            term: current.header.position.term + u64::from(matches!(succession, Succession::NewTerm { .. })),
             number: current.number().max(standing.highest.unwrap_or(0)) + 1,
         };
         let header = self.header(commit, &current, position, place)?;
         let changed = commit.apply(|dataset| without_finished_removals(&current, dataset, config))?;
-        let next = Arc::new(State::new(header, current.records.clone(), changed));
+        let next = Arc::new(current.followed_by(header, changed, self.notice.lock().definitions(config)));
 
         let present = (standing.is_current && succession == Succession::Next).then_some(&*current);
         if let Err(error) = publications.publish(&next, standing.highest, present) {
@@ -89,10 +89,25 @@ impl Catalog {
             last_job = last_job.max(record.name.job);
         }
         let notes = note_rows::merged(&current.header.notes, self.read(note_rows::all_sound)?);
-        Ok(Header { position, place, last_job, notes, jobs: commit.jobs.clone() })
+        let leader = self.notice.lock().own_address.clone().or_else(|| current.header.leader.clone());
+        Ok(Header { position, place, last_job, notes, jobs: commit.jobs.clone(), definitions: None, leader })
+    }
+
+    /// Whether followers would have other files than these.
+    pub(crate) fn lacks_definitions(&self, config: &Config) -> bool {
+        let state = self.state();
+        state.header.place != Place::Indexes && state.definitions != self.notice.lock().definitions(config)
+    }
+
+    /// It goes out with the next publication.
+    pub(crate) fn set_own_address(&self, url: String) {
+        self.notice.lock().own_address = Some(url);
     }
 
     pub(crate) fn check_writable(&self) -> Result<()> {
+        if self.is_following() {
+            bail!(NotLeader, "this node is a follower, and changes nothing");
+        }
         match &*self.unknown_outcome.lock() {
             Some(cause) => bail!(StorageFailed, "Liveset has stopped writing: {cause}"),
             None => Ok(()),

@@ -5,14 +5,14 @@ use rusqlite::{Connection, OptionalExtension};
 use super::rows::as_damage;
 use super::state::{Position, State};
 use crate::engine::sealed;
-use crate::model::{DatasetKey, Result};
+use crate::model::Result;
 
 const PUBLICATION: &str = "publication";
 /// Apart from the publication, so that it is still known which one a damaged copy was.
 const POSITION: &str = "position";
 
-fn record_name(dataset: &DatasetKey) -> String {
-    format!("record of {dataset}")
+fn record_name(subject: &str) -> String {
+    format!("record of {subject}")
 }
 
 /// `written` is the state that the table holds.
@@ -21,8 +21,8 @@ pub(super) fn write(catalog: &Connection, state: &State, written: Option<&State>
         .prepare_cached("INSERT INTO published VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET contents = ?2")?;
     put.execute((PUBLICATION, &state.bytes))?;
     put.execute((POSITION, sealed::to_bytes(&state.header.position)))?;
-    for (dataset, record) in state.records_since(written) {
-        put.execute((record_name(dataset), &record.bytes))?;
+    for record in state.records_since(written) {
+        put.execute((record_name(record.subject), record.bytes))?;
     }
     Ok(())
 }
@@ -38,7 +38,7 @@ pub(super) fn position(catalog: &Connection) -> Result<Position> {
 }
 
 pub(super) fn read(catalog: &Connection) -> Result<State> {
-    State::from_bytes(fetch(catalog, PUBLICATION)?, "its publication", |dataset, _| {
-        fetch(catalog, &record_name(dataset))
+    State::from_bytes(fetch(catalog, PUBLICATION)?, "its publication", |subject: &str, _| {
+        fetch(catalog, &record_name(subject))
     })
 }

@@ -13,7 +13,7 @@ use super::generations::{DatasetRecord, GenerationRecord, Status};
 use super::job_rows;
 use super::note_rows::Notes;
 use super::rows::{as_damage, bytes_in};
-use super::state::{Header, Place, Position, State};
+use super::state::{Header, Place, State};
 use crate::config::Config;
 use crate::engine::folder::Owner;
 use crate::engine::sealed;
@@ -49,8 +49,7 @@ impl Summary {
             record.generations.push(generation);
         }
         self.notes.remove(OWNER_NOTE);
-        let position = Position { owner: self.owner, term: 1, number: 0 };
-        let header = Header { position, place, last_job: self.last_job, notes: self.notes, jobs: Vec::new() };
+        let header = Header::unpublished(self.owner, place, self.last_job, self.notes);
         State::new(header, BTreeMap::new(), records)
     }
 }

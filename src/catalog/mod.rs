@@ -6,6 +6,7 @@
 mod commit;
 mod copy;
 mod database;
+mod following;
 mod format_1;
 mod generations;
 mod job_rows;
@@ -13,25 +14,30 @@ mod jobs;
 mod mending;
 mod note_rows;
 mod notes;
+mod notice;
 mod opening;
 mod places;
 mod publications;
 mod recovery;
 mod rows;
+mod settling;
 mod state;
 mod writing;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
+pub(crate) use following::{first_to_follow, is_followers_home};
 pub(crate) use generations::{Commit, GenerationRecord, Retired, Status};
 pub(crate) use jobs::JobFilter;
-pub(crate) use opening::{newest_published, salvage_published};
+pub(crate) use opening::{exists_in, newest_published, salvage_published};
 use parking_lot::{Mutex, RwLock};
 pub(crate) use recovery::PublicationStatus;
 use rusqlite::Connection;
 pub(crate) use state::State;
 
 use self::database::Database;
+use self::notice::Notice;
 use crate::engine::folder::Owner;
 use crate::model::{DatasetKey, Error, GenerationName, Result};
 
@@ -44,6 +50,10 @@ pub(crate) struct Catalog {
     state: RwLock<Arc<State>>,
     /// The commit whose outcome is unknown, after which this process commits nothing.
     unknown_outcome: Mutex<Option<Error>>,
+    notice: Mutex<Notice>,
+    is_following: AtomicBool,
+    /// Whether this process made it from a publication. The place that it names may then be another home's.
+    is_rebuilt: bool,
     pub owner: Owner,
 }
 
@@ -56,6 +66,9 @@ impl Catalog {
             database: Mutex::new(database),
             state: RwLock::new(state),
             unknown_outcome: Mutex::default(),
+            notice: Mutex::default(),
+            is_following: AtomicBool::new(false),
+            is_rebuilt: false,
         }
     }
 
@@ -75,6 +88,12 @@ impl Catalog {
 
     pub(crate) fn live(&self, dataset: &DatasetKey) -> Option<GenerationRecord> {
         self.state().dataset(dataset)?.live().cloned()
+    }
+
+    /// Reads something that changes with a commit. Also gives the number of the publication that it goes with.
+    pub(crate) fn with_number<T>(&self, read: impl FnOnce() -> T) -> (u64, T) {
+        let state = self.state.read();
+        (state.number(), read())
     }
 
     /// Does the work only if the generation is live, and lets no swap happen meanwhile.

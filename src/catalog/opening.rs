@@ -18,6 +18,10 @@ fn path_in(config: &Config) -> PathBuf {
     config.indexes().join("catalog.sqlite")
 }
 
+pub(crate) fn exists_in(config: &Config) -> bool {
+    path_in(config).exists()
+}
+
 /// The newest state that a home has published, read without its catalog.
 pub(crate) fn newest_published(config: &Config) -> Result<Option<State>> {
     match Published::find(config, None, None)?.into_newest()? {
@@ -153,6 +157,6 @@ impl Catalog {
         let path = path_in(config);
         let update = Update { jobs: Vec::new(), notes: state.header.notes.clone(), last_job, state: Arc::new(state) };
         let aside = Database::create(&path, None, |catalog| update.write(catalog, None))?;
-        Ok((Self::new(Database::open(&path)?, update.state), aside))
+        Ok((Self { is_rebuilt: true, ..Self::new(Database::open(&path)?, update.state) }, aside))
     }
 }

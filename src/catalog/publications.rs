@@ -28,8 +28,8 @@ fn publication_name(number: u64) -> String {
     format!("{number}.json")
 }
 
-fn record_name(dataset: &DatasetKey, RecordId(number, checksum): RecordId) -> String {
-    format!("{number}.{dataset}.{checksum:016x}.json")
+fn record_name(subject: &str, RecordId(number, checksum): RecordId) -> String {
+    format!("{number}.{subject}.{checksum:016x}.json")
 }
 
 impl Publications {
@@ -65,18 +65,24 @@ impl Publications {
         self.path(number).read()
     }
 
-    fn record(&self, dataset: &DatasetKey, id: RecordId) -> Result<Vec<u8>> {
-        self.records().join(record_name(dataset, id)).read()
+    fn record(&self, subject: &str, id: RecordId) -> Result<Vec<u8>> {
+        self.records().join(record_name(subject, id)).read()
     }
 
     /// What is sound of a damaged publication, and the datasets whose records are not.
     pub(super) fn salvage(&self, number: u64) -> Result<(State, Vec<DatasetKey>)> {
-        State::salvaged(&self.bytes(number)?, self.path(number), |dataset, id| self.record(dataset, id))
+        State::salvaged(&self.bytes(number)?, self.path(number), |subject: &str, id| self.record(subject, id))
     }
 
-    fn read(&self, number: u64) -> Result<State> {
+    fn read(&self, number: u64, known: Option<&State>) -> Result<State> {
         let path = self.path(number);
-        let state = State::from_bytes(path.read()?, &path, |dataset, id| self.record(dataset, id))?;
+        let state = State::from_bytes(path.read()?, &path, |subject: &str, id| {
+            let mut files = known.into_iter().flat_map(State::record_files);
+            match files.find(|file| file.id == id && file.subject == subject) {
+                Some(file) => Ok(file.bytes.to_vec()),
+                None => self.record(subject, id),
+            }
+        })?;
         if state.number() != number {
             bail!(Damaged, "{} holds publication {}", path, state.number());
         }
@@ -84,14 +90,19 @@ impl Publications {
     }
 
     pub(super) fn newest(&self) -> Result<Option<Newest>> {
-        while let Some(number) = self.highest()? {
-            let state = self.read(number);
-            // A server that runs beside this process may have replaced it meanwhile.
-            if state.is_ok() || self.highest()? == Some(number) {
-                return Ok(Some(Newest { number, state }));
+        self.highest()?.map(|number| self.newest_from(number, None)).transpose()
+    }
+
+    /// `number` was just listed as the highest. The records that the `known` state has are not read.
+    pub(super) fn newest_from(&self, mut number: u64, known: Option<&State>) -> Result<Newest> {
+        loop {
+            let state = self.read(number, known);
+            // The leader may have replaced it meanwhile.
+            match if state.is_ok() { None } else { self.highest()? } {
+                Some(highest) if highest != number => number = highest,
+                _ => return Ok(Newest { number, state }),
             }
         }
-        Ok(None)
     }
 
     /// The commit point. `predecessor` is the highest number here, and `present` a state whose records are here.
@@ -99,7 +110,7 @@ impl Publications {
     /// The error `OutcomeUnknown` means that the publication may count. With any other, it does not.
     pub(super) fn publish(&self, state: &State, predecessor: Option<u64>, present: Option<&State>) -> Result<()> {
         let records =
-            state.records_since(present).map(|(dataset, record)| (record_name(dataset, record.id), &record.bytes[..]));
+            state.records_since(present).into_iter().map(|file| (record_name(file.subject, file.id), file.bytes));
         writing::write_all(&self.records(), state.number(), records.collect())?;
         writing::create(&self.folder, &publication_name(state.number()), state.number(), &state.bytes)?;
         writing::patiently(&self.folder, || self.confirm(state, predecessor)).map_err(|cause| outcome_unknown(&cause))
@@ -140,8 +151,7 @@ impl Publications {
 
     /// The files written up to `state` that it does not name. No later publication can name them.
     pub(super) fn superseded_by(&self, state: &State) -> Result<Vec<Location>> {
-        let mut named: BTreeSet<String> =
-            state.records.iter().map(|(dataset, record)| record_name(dataset, record.id)).collect();
+        let mut named: BTreeSet<String> = state.record_files().map(|file| record_name(file.subject, file.id)).collect();
         named.insert(publication_name(state.number()));
         self.files_where(|number, name| number <= state.number() && !named.contains(name))
     }
@@ -188,7 +198,7 @@ mod tests {
             let shared = after(&empty, "a", 1);
             publish_and_tidy(&publications, &empty, &shared).unwrap();
 
-            let mut newest = publications.read(1).unwrap();
+            let mut newest = publications.read(1, None).unwrap();
             for job in 0..publications_meanwhile {
                 let next = after(&newest, "b", 1_000 + job);
                 publish_and_tidy(&publications, &newest, &next).unwrap();

@@ -4,25 +4,17 @@ use std::sync::Arc;
 
 use super::commit::Succession;
 use super::database::Update;
+use super::following::is_followers_home;
 use super::generations::Commit;
 use super::job_rows;
 use super::jobs::UNPUBLISHED_IDS;
 use super::places::{self, Published};
 use super::publications::Publications;
+use super::settling::{Loss, settled};
 use super::state::{Place, State};
 use super::{Catalog, format_1, note_rows};
 use crate::config::Config;
-use crate::model::{Code, Job, JobId, JobState, Result};
-
-/// What a catalog may have lost, beside the one commit that a crash can keep from it.
-#[derive(Clone, Copy, PartialEq)]
-enum Loss {
-    Nothing,
-    /// Whatever happened after this publication.
-    Since(u64),
-    /// There was a later publication, which cannot be read.
-    Unknown,
-}
+use crate::model::{Code, JobId, Result};
 
 /// How the place where the next publication would go stands to the committed state.
 pub(crate) enum PublicationStatus {
@@ -30,34 +22,6 @@ pub(crate) enum PublicationStatus {
     /// The state has never been published there: the home is just migrated, or `staging` has changed.
     Due,
     Damaged(String),
-}
-
-/// The end of a job that the catalog has as unended, if the publication shows one or rules out running it again.
-fn settled(mut job: Job, state: &State, loss: Loss) -> Option<Job> {
-    let was_held = job.state == JobState::Held || job.publishing;
-    let may_have_committed = match loss {
-        Loss::Nothing => false,
-        Loss::Since(number) => job.claims.iter().filter_map(|key| state.records.get(key)).any(|one| one.id.0 > number),
-        Loss::Unknown => true,
-    };
-    if state.has_succeeded(&job) {
-        job.warnings.push("the catalog lost this job's report, and a publication shows that it succeeded".into());
-        job.end(JobState::Succeeded, None);
-    } else if !state.held_by(&job).is_empty() {
-        if was_held {
-            return None;
-        }
-        return state.held_jobs().find(|held| held.id == job.id).cloned();
-    } else if was_held {
-        job.end(JobState::Cancelled, Some(fault!(Superseded, "what this job held is gone; load it again")));
-    } else if may_have_committed {
-        let reason = fault!(OutcomeUnknown, "the catalog lost this job's end, and later jobs may have run since");
-        job.end(JobState::Failed, Some(reason));
-    } else {
-        return None;
-    }
-    job.publishing = false;
-    Some(job)
 }
 
 impl Catalog {
@@ -74,7 +38,8 @@ impl Catalog {
     }
 
     fn published(&self, config: &Config) -> Result<Published> {
-        Published::find(config, Some(&self.state().header.place), Some(&self.owner))
+        let state = self.state();
+        Published::find(config, Some(&state.header.place).filter(|_| !self.is_rebuilt), Some(&self.owner))
     }
 
     /// One that this home published and the catalog lacks.
@@ -93,8 +58,9 @@ impl Catalog {
         if newer.as_ref().is_some_and(|newer| newer.header.position.term > own.header.position.term) {
             bail!(
                 Conflict,
-                "a restore has taken over {} since this catalog was written; nothing was removed. If no other \
-                 Liveset uses that folder, run `liveset restore` to go on from its newer state",
+                "a restore or a promotion has taken over {} since this catalog was written; nothing was removed. \
+                 Run `liveset serve --follow` to follow that node. If no other Liveset uses that folder, run \
+                 `liveset restore` to go on from its newer state",
                 config.staging()
             );
         }
@@ -209,56 +175,19 @@ impl Catalog {
         }
         self.adopt(self.newer_of(published, config)?, loss)?;
         let place = Place::after(&self.state(), config);
-        if let Some(newest) = Publications::at(&place, config).newest()?
-            && newest.state.is_ok_and(|theirs| *theirs.owner() != self.owner)
-        {
-            places::standing(&self.state(), &place, config)?;
+        let (own, newest) = (self.state(), Publications::at(&place, config).newest()?);
+        let highest = newest.as_ref().map(|newest| newest.number);
+        // Another home's place is refused, and so is one in which a leader has just committed again.
+        if newest.is_some_and(|newest| {
+            newest.state.is_ok_and(|theirs| *theirs.owner() != self.owner || theirs.is_after(&own))
+        }) {
+            places::standing(&own, &place, config)?;
         }
-        self.publish(commit, Succession::NewTerm, config, || {})?;
+        if is_followers_home(config) {
+            self.use_job_ids(JobId(own.header.last_job.0 + UNPUBLISHED_IDS))?;
+        }
+        self.publish(commit, Succession::NewTerm { highest }, config, || {})?;
+        self.lead(config)?;
         Ok(lost)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeMap;
-
-    use super::*;
-    use crate::catalog::generations::DatasetRecord;
-    use crate::catalog::{GenerationRecord, Status};
-    use crate::model::{JobRequest, Mode};
-
-    #[test]
-    fn a_job_runs_again_only_if_it_cannot_have_committed() {
-        use JobState::*;
-        let mut header = State::empty().header;
-        header.position.number = 9;
-        let job_in = |id, dataset: &str, state| {
-            let request = JobRequest::Rollback { dataset: dataset.parse().unwrap(), generation: None };
-            let job = Job::new(request, vec![dataset.parse().unwrap()], Mode::Online, String::new());
-            Job { id: JobId(id), state, ..job }
-        };
-        let record = DatasetRecord {
-            held_job: Some(job_in(2, "d", Held)),
-            generations: vec![GenerationRecord::example("d-2", Status::Held)],
-            succeeded_jobs: vec![JobId(1)],
-            ..DatasetRecord::default()
-        };
-        let state = State::new(header, BTreeMap::new(), BTreeMap::from([("d".parse().unwrap(), record)]));
-        for (id, dataset, stored, loss, expected) in [
-            (1, "d", Running, Loss::Nothing, Some(Succeeded)),
-            (1, "d", Held, Loss::Since(3), Some(Succeeded)),
-            (2, "d", Held, Loss::Unknown, None),
-            (2, "d", Queued, Loss::Since(3), Some(Held)),
-            (3, "d", Held, Loss::Since(3), Some(Cancelled)),
-            (3, "d", Running, Loss::Nothing, None),
-            (3, "d", Running, Loss::Since(3), Some(Failed)),
-            (3, "d", Queued, Loss::Since(9), None),
-            (3, "other", Queued, Loss::Since(3), None),
-            (3, "other", Queued, Loss::Unknown, Some(Failed)),
-        ] {
-            let job = job_in(id, dataset, stored);
-            assert_eq!(settled(job, &state, loss).map(|job| job.state), expected, "{id} {dataset} {stored:?}");
-        }
     }
 }

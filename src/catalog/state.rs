@@ -10,8 +10,9 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::generations::{DatasetRecord, GenerationRecord, Status};
 use super::note_rows::Notes;
+use crate::config::{Config, ConfigFiles};
 use crate::engine::folder::Owner;
-use crate::engine::sealed;
+use crate::engine::{StoredCopy, sealed};
 use crate::model::{Code, DatasetKey, GenerationName, Job, JobId, Result};
 
 /// Where a home publishes.
@@ -28,7 +29,7 @@ pub(super) enum Place {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Position {
     pub owner: Owner,
-    /// Rises with each restore. Only the home that began a term publishes in it.
+    /// Rises with each restore and promotion. Only the home that began a term publishes in it.
     pub term: u64,
     /// Rises with each commit. It is 0 before the first.
     pub number: u64,
@@ -50,7 +51,42 @@ pub(super) struct Header {
     pub notes: Notes,
     /// The jobs that this commit ended or held.
     pub jobs: Vec<Job>,
+    /// The record of the dataset, plan and dashboard files. Only a staging folder gets one.
+    pub definitions: Option<RecordId>,
+    /// Where the server that published it is reached.
+    pub leader: Option<String>,
 }
+
+impl Header {
+    /// Of a state that is yet to be published.
+    pub(super) fn unpublished(owner: Owner, place: Place, last_job: JobId, notes: Notes) -> Self {
+        let position = Position { owner, term: 1, number: 0 };
+        Self { position, place, last_job, notes, jobs: Vec::new(), definitions: None, leader: None }
+    }
+}
+
+/// Stands where a dataset's key does in the name of a record. No key has a dot.
+const DEFINITIONS: &str = "config.files";
+
+/// A record of either kind, as it is stored.
+pub(super) struct RecordFile<'a> {
+    pub subject: &'a str,
+    pub id: RecordId,
+    pub bytes: &'a [u8],
+}
+
+fn fetch_verified(subject: &str, id: RecordId, place: &impl Display, fetch: &impl Fetch) -> Result<Vec<u8>> {
+    let bytes = fetch(subject, id)?;
+    if xxh3_64(&bytes) != id.1 {
+        bail!(Damaged, "{place}: the record of {subject} does not match its checksum");
+    }
+    Ok(bytes)
+}
+
+/// Gives the bytes of a record, by its subject and its id.
+pub(super) trait Fetch: Fn(&str, RecordId) -> Result<Vec<u8>> {}
+
+impl<F: Fn(&str, RecordId) -> Result<Vec<u8>>> Fetch for F {}
 
 /// The publication that first named a record, and the record's checksum.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -70,10 +106,8 @@ pub(super) struct StoredRecord {
 }
 
 impl StoredRecord {
-    fn from_bytes(bytes: Vec<u8>, id: RecordId, place: &impl Display, dataset: &DatasetKey) -> Result<Arc<Self>> {
-        if xxh3_64(&bytes) != id.1 {
-            bail!(Damaged, "{place}: the record of {dataset} does not match its checksum");
-        }
+    fn fetch(dataset: &DatasetKey, id: RecordId, place: &impl Display, fetch: &impl Fetch) -> Result<Arc<Self>> {
+        let bytes = fetch_verified(dataset.as_str(), id, place, fetch)?;
         let contents = sealed::from_bytes(&bytes, format_args!("{place}: the record of {dataset}"))?;
         Ok(Arc::new(Self { id, bytes, contents }))
     }
@@ -82,6 +116,8 @@ impl StoredRecord {
 pub(crate) struct State {
     pub(super) header: Header,
     pub(super) records: BTreeMap<DatasetKey, Arc<StoredRecord>>,
+    /// The record that the header names.
+    pub(super) definitions: Option<Arc<[u8]>>,
     /// Of the publication's file.
     pub(super) bytes: Vec<u8>,
 }
@@ -89,8 +125,7 @@ pub(crate) struct State {
 impl State {
     /// Of a new home.
     pub(super) fn empty() -> Self {
-        let position = Position { owner: Owner::random(), term: 1, number: 0 };
-        let header = Header { position, place: Place::Indexes, last_job: JobId(0), notes: Notes::new(), jobs: vec![] };
+        let header = Header::unpublished(Owner::random(), Place::Indexes, JobId(0), Notes::new());
         Self::new(header, BTreeMap::new(), BTreeMap::new())
     }
 
@@ -108,40 +143,51 @@ impl State {
         }
         let ids = records.iter().map(|(dataset, record)| (dataset, record.id)).collect();
         let bytes = sealed::to_bytes(&Publication { header: &header, records: ids });
-        Self { header, records, bytes }
+        Self { header, records, definitions: None, bytes }
+    }
+
+    /// The publication after this one. It names the record of the `definitions` only if its place is a staging folder.
+    pub(super) fn followed_by(
+        &self,
+        mut header: Header,
+        changed: BTreeMap<DatasetKey, DatasetRecord>,
+        definitions: Option<Arc<[u8]>>,
+    ) -> Self {
+        let definitions = definitions.filter(|_| header.place != Place::Indexes);
+        header.definitions = if definitions == self.definitions {
+            self.header.definitions
+        } else {
+            definitions.as_ref().map(|bytes| RecordId(header.position.number, xxh3_64(bytes)))
+        };
+        Self { definitions, ..Self::new(header, self.records.clone(), changed) }
     }
 
     /// From a publication's bytes, which `place` names in an error, and a way to fetch each record's.
-    pub(super) fn from_bytes(
-        bytes: Vec<u8>,
-        place: impl Display,
-        fetch: impl Fn(&DatasetKey, RecordId) -> Result<Vec<u8>>,
-    ) -> Result<Self> {
+    pub(super) fn from_bytes(bytes: Vec<u8>, place: impl Display, fetch: impl Fetch) -> Result<Self> {
         let publication: Publication<Header, DatasetKey> = sealed::from_bytes(&bytes, &place)?;
         let mut records = BTreeMap::new();
         for (dataset, id) in publication.records {
-            let record = StoredRecord::from_bytes(fetch(&dataset, id)?, id, &place, &dataset)?;
+            let record = StoredRecord::fetch(&dataset, id, &place, &fetch)?;
             records.insert(dataset, record);
         }
-        Ok(Self { header: publication.header, records, bytes })
+        let definitions = publication.header.definitions.map(|id| fetch_verified(DEFINITIONS, id, &place, &fetch));
+        Ok(Self { header: publication.header, records, definitions: definitions.transpose()?.map(Arc::from), bytes })
     }
 
     /// As [`Self::from_bytes`], but without the datasets whose records are damaged. Gives those too.
-    pub(super) fn salvaged(
-        bytes: &[u8],
-        place: impl Display,
-        fetch: impl Fn(&DatasetKey, RecordId) -> Result<Vec<u8>>,
-    ) -> Result<(Self, Vec<DatasetKey>)> {
+    pub(super) fn salvaged(bytes: &[u8], place: impl Display, fetch: impl Fetch) -> Result<(Self, Vec<DatasetKey>)> {
         let publication: Publication<Header, DatasetKey> = sealed::from_bytes(bytes, &place)?;
         let (mut records, mut lost) = (BTreeMap::new(), Vec::new());
         for (dataset, id) in publication.records {
-            match fetch(&dataset, id).and_then(|bytes| StoredRecord::from_bytes(bytes, id, &place, &dataset)) {
+            match StoredRecord::fetch(&dataset, id, &place, &fetch) {
                 Ok(record) => drop(records.insert(dataset, record)),
                 Err(error) if error.code == Code::Damaged => lost.push(dataset),
                 Err(error) => return Err(error),
             }
         }
-        Ok((Self::new(publication.header, records, BTreeMap::new()), lost))
+        // The home that is restored publishes its own files.
+        let header = Header { definitions: None, ..publication.header };
+        Ok((Self::new(header, records, BTreeMap::new()), lost))
     }
 
     pub(super) fn position_in(bytes: &[u8], place: impl Display) -> Result<Position> {
@@ -149,7 +195,7 @@ impl State {
         Ok(publication.header.position)
     }
 
-    pub(super) fn number(&self) -> u64 {
+    pub(crate) fn number(&self) -> u64 {
         self.header.position.number
     }
 
@@ -166,15 +212,42 @@ impl State {
         &self.header.position.owner
     }
 
+    pub(crate) fn leader(&self) -> Option<&str> {
+        self.header.leader.as_deref()
+    }
+
+    /// The dataset, plan and dashboard files that were in force.
+    pub(crate) fn definitions(&self) -> Result<ConfigFiles> {
+        let texts = self.definitions.as_ref().map(|bytes| sealed::from_bytes(bytes, "the published config"));
+        Ok(ConfigFiles::published(texts.transpose()?.unwrap_or_default()))
+    }
+
+    /// The generation's backup, for a node that may reach the staging folder by another path than the leader does.
+    pub(crate) fn backup_as_seen_by(&self, config: &Config, record: &GenerationRecord) -> Option<StoredCopy> {
+        let mut backup = record.backup(config)?;
+        if let Place::Staging(staging) = &self.header.place
+            && backup.location == config.locate(staging).join(&record.name)
+        {
+            backup.location = config.staging().join(&record.name);
+        }
+        Some(backup)
+    }
+
+    pub(super) fn record_files(&self) -> impl Iterator<Item = RecordFile<'_>> {
+        let of_datasets = self.records.iter().map(|(dataset, record)| RecordFile {
+            subject: dataset.as_str(),
+            id: record.id,
+            bytes: &record.bytes,
+        });
+        let definitions = self.header.definitions.zip(self.definitions.as_deref());
+        of_datasets.chain(definitions.map(|(id, bytes)| RecordFile { subject: DEFINITIONS, id, bytes }))
+    }
+
     /// The records that `earlier` does not have.
-    pub(super) fn records_since<'a>(
-        &'a self,
-        earlier: Option<&'a Self>,
-    ) -> impl Iterator<Item = (&'a DatasetKey, &'a Arc<StoredRecord>)> {
-        self.records.iter().filter(move |(dataset, record)| {
-            let known = earlier.and_then(|earlier| earlier.records.get(*dataset));
-            known.is_none_or(|known| known.id != record.id)
-        })
+    pub(super) fn records_since(&self, earlier: Option<&Self>) -> Vec<RecordFile<'_>> {
+        let known: BTreeMap<&str, RecordId> =
+            earlier.into_iter().flat_map(Self::record_files).map(|file| (file.subject, file.id)).collect();
+        self.record_files().filter(|file| known.get(file.subject) != Some(&file.id)).collect()
     }
 
     pub(crate) fn dataset(&self, dataset: &DatasetKey) -> Option<&DatasetRecord> {

@@ -65,6 +65,9 @@ pub(super) enum Command {
         /// In place of server.listen
         #[arg(long, value_name = "ADDR")]
         listen: Option<String>,
+        /// Answer from what a leader has put in the staging folder, and change nothing
+        #[arg(long)]
+        follow: bool,
         #[arg(long, env = "LIVESET_LOG_FORMAT", default_value = "text")]
         log_format: LogFormat,
     },
@@ -164,6 +167,8 @@ pub(super) enum Command {
         /// A backup's name in the staging folder, or its path
         backup: Option<PathBuf>,
     },
+    /// Make this follower the leader; the former one commits nothing more
+    Promote,
     /// Print a shell's completions
     Completions { shell: clap_complete::Shell },
 }

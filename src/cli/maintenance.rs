@@ -1,4 +1,4 @@
-//! `liveset reload`, `liveset set` and `liveset restore`.
+//! `liveset reload`, `set`, `restore` and `promote`.
 
 use std::path::Path;
 
@@ -47,5 +47,17 @@ pub(super) fn restore(global: &Global, backup: Option<&Path>) -> Result<()> {
     } else {
         say(report.join("\n"));
     }
+    Ok(())
+}
+
+pub(super) fn promote(client: &Client) -> Result<()> {
+    let answer = client.send("POST", "/promote", &json!({}))?;
+    client.show(&answer, || {
+        let mut report = "This node is the leader. Start it without --follow from now on.".to_owned();
+        for note in items(&answer["notes"]) {
+            report += &format!("\nnote: {}", text(note));
+        }
+        report
+    });
     Ok(())
 }

@@ -57,7 +57,7 @@ fn dispatch(mut global: Global, command: Command) -> Result<Outcome> {
     match command {
         Command::Init { files } => setup::init(&global, &files)?,
         Command::Add(dataset) => setup::add(&global, dataset)?,
-        Command::Serve { listen, .. } => serve::serve(read_config(&global.home)?, listen)?,
+        Command::Serve { listen, follow, .. } => serve::serve(read_config(&global.home)?, listen, follow)?,
         Command::Load(load) => return load::load(&global, load),
         Command::Query { key, query } => query::query(&client()?, &key, query.as_deref())?,
         Command::Export(export) => export::export(&client()?, export)?,
@@ -77,6 +77,7 @@ fn dispatch(mut global: Global, command: Command) -> Result<Outcome> {
         Command::Reload => maintenance::reload(&client()?)?,
         Command::Check => return Ok(check::check(&read_config(&global.home)?.into(), &global)),
         Command::Restore { backup } => maintenance::restore(&global, backup.as_deref())?,
+        Command::Promote => maintenance::promote(&client()?)?,
         Command::Completions { shell } => print_completions(shell),
     }
     Ok(Outcome::Done)

@@ -9,7 +9,7 @@ use super::client::runtime;
 use super::output::say;
 use crate::config::Config;
 use crate::live::AuditEntry;
-use crate::load::{Process, Service, run_duties};
+use crate::load::{Process, Service, await_first_publication, run_duties};
 use crate::model::Result;
 
 fn bind(config: &Config, address: &str) -> Result<TcpListener> {
@@ -27,7 +27,10 @@ fn bind(config: &Config, address: &str) -> Result<TcpListener> {
     listener.set_nonblocking(true).map(|()| listener).map_err(failed)
 }
 
-pub(super) fn serve(config: Config, listen: Option<String>) -> Result<()> {
+pub(super) fn serve(config: Config, listen: Option<String>, follows: bool) -> Result<()> {
+    if follows {
+        await_first_publication(&config);
+    }
     let failed = |cause: std::io::Error| fault!(Internal, "{cause}");
     let runtime = runtime()?;
     let _in_runtime = runtime.enter();
@@ -40,16 +43,17 @@ pub(super) fn serve(config: Config, listen: Option<String>) -> Result<()> {
     }
     let address = listen.unwrap_or_else(|| config.settings.server.listen.clone());
     AuditEntry::open_file(&config).map_err(|error| error.at("audit.file"))?;
-    let service = Service::open(config, Process::Server)?;
+    let service = if follows { Service::follow(config)? } else { Service::open(config, Process::Server)? };
     for warning in [service.config.warnings(), service.store.undefined_datasets()].concat() {
         tracing::warn!("{warning}");
     }
     let listener = tokio::net::TcpListener::from_std(bind(&service.live.config(), &address)?).map_err(failed)?;
     let mut address = listener.local_addr().map_err(failed)?;
+    let scheme = if service.live.config().settings.server.tls.is_some() { "https" } else { "http" };
+    service.live.catalog.set_own_address(address_for_others(&service.live.config(), scheme, address));
     if address.ip().is_unspecified() {
         address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
     }
-    let scheme = if service.live.config().settings.server.tls.is_some() { "https" } else { "http" };
     let url = format!("{scheme}://{address}");
     service.scheduler.submit_first_loads()?;
     service.scheduler.start();
@@ -78,6 +82,14 @@ pub(super) fn serve(config: Config, listen: Option<String>) -> Result<()> {
     Ok(())
 }
 
+fn address_for_others(config: &Config, scheme: &str, listening: SocketAddr) -> String {
+    match (&config.settings.server.node_url, sysinfo::System::host_name()) {
+        (Some(url), _) => format!("{}{}", url.origin(), url.folder().trim_end_matches('/')),
+        (None, Ok(host)) if listening.ip().is_unspecified() => format!("{scheme}://{host}:{}", listening.port()),
+        (None, _) => format!("{scheme}://{listening}"),
+    }
+}
+
 fn reload_on_signal(service: &Service) {
     let error = service.config.reload().err();
     if let Some(error) = &error {
@@ -96,6 +108,9 @@ fn reload_on_signal(service: &Service) {
 
 fn greeting(service: &Arc<Service>, url: &str) -> String {
     let config = service.live.config();
+    if config.is_published {
+        return format!("Liveset is serving at {url}\nIt follows {}, and changes nothing.", config.staging());
+    }
     let Some(key) = config.datasets.keys().next() else {
         return format!("Liveset is serving at {url}\nIt has no datasets yet. Add one with: liveset add KEY FILE");
     };

@@ -18,7 +18,9 @@ impl Definition {
             return Err(fault!(InvalidConfig, "liveset.toml has no [engines.{name}]{known}").under("engine"));
         }
         let section = if self.has_named_sources() { "sources" } else { "source" };
-        self.validate_sources(&config.settings.connections).under(section)?;
+        if !config.is_published {
+            self.validate_sources(&config.settings.connections).under(section)?;
+        }
         if !(0.0..=1.0).contains(&self.checks.max_shrink) {
             let error =
                 fault!(InvalidConfig, "checks.max_shrink is a share from 0 to 1, not {}", self.checks.max_shrink);

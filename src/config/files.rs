@@ -36,7 +36,7 @@ impl FileKind {
     }
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct FileName {
     pub kind: FileKind,
     pub key: DatasetKey,
@@ -72,9 +72,20 @@ pub(crate) struct BadFile {
 pub(crate) struct ConfigFiles {
     pub texts: BTreeMap<FileName, String>,
     pub(super) unreadable: Vec<BadFile>,
+    pub(super) is_published: bool,
 }
 
 impl ConfigFiles {
+    /// A leader's, as a follower takes them.
+    pub(crate) fn published(texts: Vec<(FileName, String)>) -> Self {
+        Self { texts: texts.into_iter().collect(), unreadable: Vec::new(), is_published: true }
+    }
+
+    /// As they would be if they were this home's own.
+    pub(crate) fn into_own(self) -> Self {
+        Self { is_published: false, ..self }
+    }
+
     pub(crate) fn read(home: &Path) -> Result<Self> {
         let mut files = Self::default();
         for kind in FileKind::ALL {

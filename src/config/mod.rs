@@ -70,6 +70,8 @@ pub(crate) struct Config {
     pub settings: Arc<Settings>,
     /// What the three maps below were read from.
     pub texts: BTreeMap<FileName, String>,
+    /// Whether those are a leader's. A follower reads no source, so it needs none of their connections.
+    pub is_published: bool,
     pub datasets: BTreeMap<DatasetKey, Arc<Definition>>,
     pub plans: BTreeMap<DatasetKey, Plan>,
     pub dashboards: BTreeMap<DatasetKey, Dashboard>,

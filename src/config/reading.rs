@@ -36,6 +36,7 @@ impl Config {
             version: VERSIONS.fetch_add(1, Ordering::Relaxed),
             settings,
             texts: files.texts,
+            is_published: files.is_published,
             datasets: BTreeMap::new(),
             plans: BTreeMap::new(),
             dashboards: BTreeMap::new(),

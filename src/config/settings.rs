@@ -86,6 +86,9 @@ impl Settings {
         if self.server.memory_mb.is_some_and(|megabytes| megabytes < limits::LEAST_MEMORY_MB) {
             bail!(InvalidConfig, "server.memory_mb must be at least {}", limits::LEAST_MEMORY_MB);
         }
+        if self.server.follow_interval.0 < limits::LEAST_FOLLOW_INTERVAL {
+            bail!(InvalidConfig, "server.follow_interval must be at least {:?}", limits::LEAST_FOLLOW_INTERVAL);
+        }
         let Limits { queries_in_flight, queue_length, concurrent_loads, .. } = self.limits;
         if queries_in_flight == 0 || queue_length == 0 || concurrent_loads == 0 {
             bail!(InvalidConfig, "limits.queries_in_flight, queue_length and concurrent_loads must be at least 1");
@@ -119,6 +122,10 @@ pub(crate) struct Server {
     pub cursor_lifetime: Span,
     /// Whether a request may change which files, tables and SQL a dataset reads.
     pub edit_sources: bool,
+    /// How often a follower looks for a new publication, and a leader for a successor.
+    pub follow_interval: Span,
+    /// Where this one server is reached, which followers tell while it leads.
+    pub node_url: Option<WebAddress>,
 }
 
 impl Default for Server {
@@ -137,6 +144,8 @@ impl Default for Server {
             check_interval: Span::seconds(30),
             cursor_lifetime: Span::seconds(300),
             edit_sources: false,
+            follow_interval: Span::seconds(1),
+            node_url: None,
         }
     }
 }

@@ -21,11 +21,11 @@ pub(crate) struct BackupOnDisk {
 }
 
 /// A file to put into a copy.
-struct FileToCopy<'a> {
-    file: &'a FileEntry,
-    /// A backup that holds the same file, to link it from.
-    shared_with: Option<&'a Path>,
-    from: &'a Path,
+pub(super) struct FileToCopy<'a> {
+    pub file: &'a FileEntry,
+    /// A folder that holds the same file, to link it from.
+    pub shared_with: Option<&'a Path>,
+    pub from: &'a Path,
 }
 
 impl FileToCopy<'_> {
@@ -149,7 +149,7 @@ impl Engines {
     }
 
     /// Replaces the folder `to` with the files, the manifest and the `extras`, each a name and its contents.
-    fn copy(
+    pub(super) fn copy(
         &self,
         manifest: &Manifest,
         files: &[FileToCopy],

@@ -39,11 +39,22 @@ impl Engines {
 
     /// Asks nothing of a cluster, so one that is down keeps no home from opening.
     pub(crate) fn open(&self, name: GenerationName, schema: Schema) -> Result<Generation> {
+        self.open_after(None, name, schema)
+    }
+
+    /// It shares the segments that `earlier` has too, and with them what is cached of them.
+    pub(crate) fn open_after(
+        &self,
+        earlier: Option<&Generation>,
+        name: GenerationName,
+        schema: Schema,
+    ) -> Result<Generation> {
+        let earlier = earlier.and_then(Generation::segments).map(Arc::as_ref);
         let folder = self.folder(&name);
         let Manifest { files, contents, .. } = Manifest::read(&folder)?;
         let store = match contents {
             Contents::Embedded { jobs } => {
-                Store::Embedded(Segments::open(&folder, files, &jobs, &self.columns)?.into())
+                Store::Embedded(Segments::open(&folder, files, &jobs, earlier, &self.columns)?.into())
             }
             Contents::OpenSearch(description) => Store::OpenSearch(Index::open(&self.clusters, description).into()),
         };

@@ -171,7 +171,7 @@ impl Generation {
     /// Decodes what queries have used of `earlier`, so that the first queries after a swap are not slow.
     pub(crate) fn warm(&self, earlier: &Self) -> Result<()> {
         if let (Some(ours), Some(theirs)) = (self.segments(), earlier.segments()) {
-            ours.warm(theirs, self.name.job)?;
+            ours.warm(theirs)?;
         }
         Ok(())
     }

@@ -13,6 +13,7 @@ mod destination;
 mod draft;
 mod embedded;
 mod engines;
+mod fetching;
 mod figures;
 pub(crate) mod folder;
 mod generation;

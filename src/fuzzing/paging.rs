@@ -43,7 +43,7 @@ pub fn cursors(input: &[u8]) {
         }
         Err(error) => {
             assert!(!is_unchanged, "{error}");
-            assert!(matches!(error.code, Code::InvalidCursor | Code::GenerationGone), "{error}");
+            assert!(matches!(error.code, Code::InvalidCursor | Code::GenerationGone | Code::Behind), "{error}");
         }
     }
 }

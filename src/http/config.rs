@@ -108,8 +108,11 @@ fn expected(headers: &HeaderMap) -> Option<Expected> {
 )]
 pub(super) async fn show(app: State, caller: Caller, name: FileName, headers: HeaderMap) -> Result<Response> {
     check_kind(&caller, &name)?;
-    let home = &app.service.live.config().home;
-    let text = blocking(|| text_on_disk(&name, home))?.ok_or_else(|| fault!(NotFound, "there is no {name}"))?;
+    let config = app.service.live.config();
+    let home = &config.home;
+    let text =
+        if config.is_published { config.texts.get(&name).cloned() } else { blocking(|| text_on_disk(&name, home))? };
+    let text = text.ok_or_else(|| fault!(NotFound, "there is no {name}"))?;
     blocking(|| check_text(&app, &caller, &name, &text))?;
     if headers.get(header::ACCEPT).is_some_and(|accepted| accepted == "application/json") {
         let members: Members = parse_toml(&name.usual_path(home), &text)?;

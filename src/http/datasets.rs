@@ -236,8 +236,8 @@ impl<'a> View<'a> {
             "misconfigured"
         } else if rows.is_none() || self.snapshot.offline.contains(&self.key) {
             "offline"
-        } else if self.snapshot.damage(&self.key).is_some() {
-            "damaged"
+        } else if let Some(damage) = self.snapshot.damage(&self.key) {
+            if damage.code == Code::DatasetOffline { "offline" } else { "damaged" }
         } else if self.served().is_some() {
             "live"
         } else {

@@ -48,7 +48,8 @@ fn visible(event: &Event, caller: &Caller, config: &Config) -> Vec<sse::Event> {
 }
 
 /// Follow jobs and swaps: the events `job` (for admins), `progress`, `swap`, `condition` (damaged or mended), `config`,
-/// and `related`, for a change in a dataset that the caller may not read but that one of theirs may depend on.
+/// and `related`, for a change in a dataset that the caller may not read but that one of theirs may depend on. An
+/// event's `id` is a publication that shows it.
 #[utoipa::path(get, path = "/events", operation_id = "events", responses((status = 200, body = String, content_type = "text/event-stream")))]
 pub(super) async fn stream(app: State, headers: HeaderMap) -> Result<Response> {
     let pass = app.event_streams.enter(stream_limit(), "event streams (half of the limit on open files)")?;
@@ -58,7 +59,9 @@ pub(super) async fn stream(app: State, headers: HeaderMap) -> Result<Response> {
         // A token may expire, or a role change, while its stream is open.
         let config = app.service.live.config();
         let caller = identify(&app.sign_on, &config, &headers).ok()?.caller;
-        Some((stream::iter(visible(&event, &caller, &config)), (events, app, headers)))
+        let publication = app.service.live.catalog.state().number().to_string();
+        let told: Vec<_> = visible(&event, &caller, &config).into_iter().map(|told| told.id(&publication)).collect();
+        Some((stream::iter(told), (events, app, headers)))
     });
     let events = stream::iter([sse::Event::default().comment("connected")]).chain(events.flatten());
     let events = events.map(move |event| {

@@ -44,7 +44,7 @@ enum Sender {
 
 fn admit(request: &Request, settings: &Settings) -> Result<Sender> {
     // Load balancers ask by any name, and the answer tells nothing.
-    if request.uri().path() == "/health" {
+    if matches!(request.uri().path(), "/health" | "/ready") {
         return Ok(Sender::Own);
     }
     let host = text(request.headers(), header::HOST);
@@ -84,7 +84,8 @@ fn preflight_answer() -> Response {
         (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, PUT, PATCH, DELETE"),
         (
             header::ACCESS_CONTROL_ALLOW_HEADERS,
-            "authorization, content-type, content-encoding, idempotency-key, if-match, if-none-match, liveset-role, liveset-claims",
+            "authorization, content-type, content-encoding, idempotency-key, if-match, if-none-match, liveset-role, \
+             liveset-claims, liveset-after",
         ),
         (header::ACCESS_CONTROL_MAX_AGE, "600"),
     ];
@@ -127,7 +128,8 @@ pub(super) async fn guard(app: State, mut request: Request, next: Next) -> Respo
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
     if let Some(origin) = listed_origin {
-        let exposed = HeaderValue::from_static("retry-after, content-disposition, etag, liveset-generation");
+        let exposed =
+            HeaderValue::from_static("retry-after, content-disposition, etag, liveset-generation, liveset-publication");
         headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
         headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, exposed);
         headers.insert(header::VARY, HeaderValue::from_static("origin"));

@@ -15,6 +15,7 @@ mod job_access;
 mod jobs;
 mod last_runs;
 mod loads;
+mod nodes;
 mod openapi;
 mod plans;
 mod queries;

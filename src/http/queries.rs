@@ -1,6 +1,7 @@
 //! Queries, alone or several from one instant.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 
 use axum::body::{Body, Bytes};
 use axum::http::HeaderValue;
@@ -10,10 +11,11 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::extract::{Nothing, Params, Segment, Text};
+use super::nodes::{from_publication, reach_publication};
 use super::openapi::{Answer, Answers};
 use super::results::write_results;
 use super::{State, json_bytes};
-use crate::live::{AnswerJson, CacheLookup, Caller, CompleteAnswer, Live};
+use crate::live::{AnswerJson, CacheLookup, Caller, CompleteAnswer, Live, Snapshot};
 use crate::model::query::Query;
 use crate::model::{Budget, Result, Time, Under, limits};
 
@@ -27,37 +29,39 @@ pub(super) async fn one(
     body: Text,
 ) -> Result<Response> {
     let live = &app.service.live;
-    let snapshot = live.snapshot();
+    let (publication, snapshot) = live.numbered_snapshot();
     if let Some(answer) = live.look_up_text(&snapshot, &key, &body.bytes, &caller, &body.budget) {
-        return Ok(respond(answer));
+        return Ok(respond(publication, answer));
     }
     let query: Query = body.parse()?;
     if query.dataset.as_ref().is_some_and(|named| *named != key) {
         return Err(fault!(InvalidQuery, "`dataset` differs from the dataset in the path").under("dataset"));
     }
     if query.generation.is_some() || query.cursor.is_some() {
+        reach_publication(&app, live.publication_of_cursor(&query)).await?;
+        let (publication, snapshot) = live.numbered_snapshot();
         // Preparing may have to open a generation, so it counts as the query's work.
         let answering = app.querying(body.budget, move |live, budget| {
             live.answer_in_json(&live.prepare(&snapshot, &key, query, &caller, budget)?)
         });
-        return answering.await.map(respond);
+        return Ok(respond(publication, answering.await?));
     }
     let prepared = live.prepare(&snapshot, &key, query, &caller, &body.budget)?;
     let answer = match live.look_up_json(&prepared, Some(&body.bytes))? {
         CacheLookup::Hit(answer) => answer,
         CacheLookup::Miss(miss) => app.querying(body.budget, move |live, _| live.compute_json(&prepared, miss)).await?,
     };
-    Ok(respond(answer))
+    Ok(respond(publication, answer))
 }
 
 /// The two parts are sent as they are, so a cached answer is never copied.
-fn respond(CompleteAnswer { opening, ending }: CompleteAnswer) -> Response {
+fn respond(publication: u64, CompleteAnswer { opening, ending }: CompleteAnswer) -> Response {
     let headers = [
         (CONTENT_TYPE, HeaderValue::from_static("application/json")),
         (CONTENT_LENGTH, (opening.len() + ending.len()).into()),
     ];
     let parts = [Bytes::from_owner(opening), ending.into()].map(Ok::<_, Infallible>);
-    (headers, Body::from_stream(futures_util::stream::iter(parts))).into_response()
+    from_publication(publication, (headers, Body::from_stream(futures_util::stream::iter(parts))).into_response())
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -74,16 +78,25 @@ pub(super) async fn several(app: State, caller: Caller, _: Params<Nothing>, body
     if queries.len() > limits::LIST_ITEMS {
         return Err(fault!(LimitExceeded, "a batch may have up to {} queries", limits::LIST_ITEMS).under("queries"));
     }
-    let answering = app.querying(body.budget, move |live, budget| answer_all(live, queries, &caller, budget));
-    answering.await.map(json_bytes)
+    let live = &app.service.live;
+    reach_publication(&app, queries.iter().map(|query| live.publication_of_cursor(query)).max().unwrap_or(0)).await?;
+    let (publication, snapshot) = live.numbered_snapshot();
+    let answering =
+        app.querying(body.budget, move |live, budget| answer_all(live, &snapshot, queries, &caller, budget));
+    Ok(from_publication(publication, json_bytes(answering.await?)))
 }
 
-fn answer_all(live: &Live, queries: Vec<Query>, caller: &Caller, budget: &Budget) -> Result<AnswerJson> {
-    let snapshot = live.snapshot();
+fn answer_all(
+    live: &Live,
+    snapshot: &Arc<Snapshot>,
+    queries: Vec<Query>,
+    caller: &Caller,
+    budget: &Budget,
+) -> Result<AnswerJson> {
     let now = Time::now();
     let answer = |mut query: Query| {
         let Some(dataset) = query.dataset.take() else { bail!(InvalidQuery, "it needs `dataset`") };
-        live.answer_in_json(&live.prepare(&snapshot, &dataset, query, caller, budget)?.at(now))
+        live.answer_in_json(&live.prepare(snapshot, &dataset, query, caller, budget)?.at(now))
     };
     write_results(queries, budget, |position, query, out| {
         let answered = answer(query).map_err(|error| error.at(format_args!("queries[{position}]")));

@@ -10,7 +10,7 @@ use utoipa_axum::routes;
 
 use super::{
     App, access, config, dashboards, datasets, embedding, events, exports, flat, guard, instantsearch, jobs, last_runs,
-    loads, openapi, plans, queries, session, system,
+    loads, nodes, openapi, plans, queries, session, system,
 };
 use crate::load::Service;
 use crate::model::Error;
@@ -43,11 +43,14 @@ pub(crate) fn router(service: Arc<Service>, in_process: bool) -> Router {
         .routes(routes!(config::show, config::write, config::remove))
         .routes(routes!(config::change_settings))
         .routes(routes!(system::mend))
+        .routes(routes!(nodes::show))
+        .routes(routes!(nodes::promote))
         .routes(routes!(session::show, session::sign_in))
         .routes(routes!(dashboards::list));
     let (routes, spec) = OpenApiRouter::new()
         .nest("/api/v1", api)
         .routes(routes!(system::health))
+        .routes(routes!(nodes::ready))
         .routes(routes!(system::metrics))
         .routes(routes!(system::openapi))
         .routes(routes!(system::console))
@@ -68,6 +71,7 @@ pub(crate) fn router(service: Arc<Service>, in_process: bool) -> Router {
         spec: openapi::finish(spec),
     });
     routes
+        .route_layer(axum::middleware::from_fn_with_state(app.clone(), nodes::keep_order))
         .route_layer(axum::middleware::from_fn_with_state(app.clone(), access::resolve))
         .fallback(system::asset)
         .method_not_allowed_fallback(async || {

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::extract::{Json, Nothing, Params};
 use super::{State, blocking, json, json_bytes};
-use crate::load::Finding;
+use crate::load::{Finding, Role};
 use crate::model::{DatasetKey, JobState, Result};
 
 #[derive(Serialize, ToSchema)]
@@ -28,7 +28,9 @@ pub(super) async fn metrics(app: State) -> Result<Response> {
         let (active, held) = (app.service.scheduler.active_jobs(), app.service.live.catalog.jobs_in(JobState::Held)?);
         let count =
             |state: JobState| (state.name(), active.iter().chain(&held).filter(|job| job.state == state).count());
-        app.service.live.exposition(&[JobState::Queued, JobState::Running, JobState::Held].map(count))
+        let (waiting, node) =
+            ([JobState::Queued, JobState::Running, JobState::Held].map(count), app.service.node.status());
+        app.service.live.exposition(&waiting, node.role == Role::Leader, node.lag_seconds)
     })?;
     Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text).into_response())
 }

@@ -19,6 +19,8 @@ use crate::model::{GenerationName, Result};
 pub(super) struct Cursor {
     /// The dataset's own first, then those of the other datasets that go with it.
     pub generations: Vec<GenerationName>,
+    /// A node that is not there yet may lack those generations.
+    pub publication: u64,
     pub fingerprint: u64,
     /// Of a fixed width, so that the cursor's length says nothing of it.
     #[serde(with = "postcard::fixint::le")]
@@ -116,7 +118,7 @@ mod tests {
         #![proptest_config(crate::model::seeded())]
         #[test]
         fn a_cursor_reads_back_and_a_cut_or_foreign_one_is_refused(fingerprint: u64, position: u64, job in 1..i64::MAX, cut in 2usize..12) {
-            let cursor = Cursor { generations: vec![format!("a-b-{job}").parse().unwrap()], fingerprint, position, now: Some(job), model: 1 };
+            let cursor = Cursor { generations: vec![format!("a-b-{job}").parse().unwrap()], publication: 1, fingerprint, position, now: Some(job), model: 1 };
             let (home, other) = (Owner("a".into()), Owner("b".into()));
             let text = cursor.encode(&home);
             prop_assert!(Cursor::decode(&text, &other).is_err());

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU64;
 
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 
 use super::Live;
@@ -38,7 +38,7 @@ fn set_last_run_ages(ages: &Gauges, dataset: &Labels, sources: &SourceStates) {
 
 impl Live {
     /// In the OpenMetrics text format. `waiting` counts the jobs in each state that has not ended.
-    pub(crate) fn exposition(&self, waiting: &[(&str, usize)]) -> Result<String> {
+    pub(crate) fn exposition(&self, waiting: &[(&str, usize)], leads: bool, lag_seconds: f64) -> Result<String> {
         let rows = Gauges::default();
         let bytes = Gauges::default();
         let age = Gauges::default();
@@ -73,6 +73,17 @@ impl Live {
         registry.register("dataset_bytes", "Size of the live generation", bytes);
         registry.register("dataset_age_seconds", "Time since the last swap", age);
         registry.register("dataset_last_run_age_seconds", "Time since the last run", last_run_age);
+        registry.register("leader", "1 on the leader, and 0 on any other node", ConstGauge::new(i64::from(leads)));
+        registry.register(
+            "publication",
+            "The publication that is served",
+            ConstGauge::new(self.catalog.state().number()),
+        );
+        registry.register(
+            "lag_seconds",
+            "Time since the node last knew that it had the newest",
+            ConstGauge::new(lag_seconds),
+        );
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &registry).map_err(|cause| fault!(Internal, "{cause}"))?;
         Ok(text)

@@ -89,6 +89,23 @@ impl Live {
         self.snapshot.read().clone()
     }
 
+    /// With the number of the publication that it shows.
+    pub(crate) fn numbered_snapshot(&self) -> (u64, Arc<Snapshot>) {
+        self.catalog.with_number(|| self.snapshot())
+    }
+
+    /// Gives the number of the publication that is served.
+    pub(crate) fn check_has_publication(&self, least: u64) -> Result<u64> {
+        let own = self.catalog.state().number();
+        if own < least {
+            bail!(
+                Behind,
+                "this node is at publication {own}, and the request needs {least}; try again, or on another node"
+            );
+        }
+        Ok(own)
+    }
+
     pub(crate) fn config(&self) -> Arc<Config> {
         self.snapshot.read().config.clone()
     }

@@ -32,6 +32,8 @@ pub(crate) struct Prepared {
     pub(super) now: Time,
     /// The clock of the cursor's first page.
     pub(super) first_now: Option<Time>,
+    /// That of its snapshot, or a later one.
+    publication: u64,
     pub(super) started: Instant,
     pub(super) budget: Budget,
 }
@@ -41,6 +43,12 @@ impl Live {
     pub(crate) fn budget(&self) -> Budget {
         let time = Instant::now().checked_add(self.config().settings.limits.query_time.0);
         Budget::new(time, self.engines.columns.pool.clone())
+    }
+
+    /// The publication that the query's cursor needs. 0 if it has no valid one.
+    pub(crate) fn publication_of_cursor(&self, query: &Query) -> u64 {
+        let cursor = query.cursor.as_ref().and_then(|text| Cursor::decode(text, &self.catalog.owner).ok());
+        cursor.map_or(0, |cursor| cursor.publication)
     }
 
     /// Waits for nothing unless the query names a generation or a cursor.
@@ -56,6 +64,7 @@ impl Live {
         let row_filter = caller.row_filter(dataset)?;
         let (dataset, definition) = snapshot.config.dataset(dataset)?;
         let cursor = read_cursor(&query, dataset, row_filter, &self.catalog.owner).under("cursor")?;
+        let publication = self.check_has_publication(cursor.as_ref().map_or(0, |cursor| cursor.publication))?;
         if cursor.as_ref().is_some_and(|cursor| {
             cursor.model != snapshot.config.model_digest(cursor.generations.iter().map(|name| &name.dataset))
         }) {
@@ -75,7 +84,7 @@ impl Live {
             first_now: cursor.as_ref().and_then(|cursor| Time(cursor.now?).if_valid()),
             after: cursor.map(|cursor| cursor.position),
             uses_cache: definition.cache,
-
+            publication,
             started,
             budget: budget.for_part(),
         })
@@ -225,6 +234,7 @@ impl Prepared {
         let has_read_clock = context.clock.readings() > 0 && self.query.now.is_none();
         Ok(Cursor {
             generations: kept.iter().map(|generation| generation.name.clone()).collect(),
+            publication: self.publication,
             fingerprint: Cursor::fingerprint(&self.query, row_filter),
             model: self.pinned.snapshot.config.model_digest(kept.iter().map(|generation| &generation.name.dataset)),
             position,

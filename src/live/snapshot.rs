@@ -15,7 +15,7 @@ pub(crate) struct Snapshot {
     pub generations: BTreeMap<DatasetKey, Arc<Generation>>,
     /// Datasets whose offline load is running.
     pub offline: BTreeSet<DatasetKey>,
-    /// Datasets whose live generation is damaged and could not be mended.
+    /// Datasets whose live generation is damaged and could not be mended, and on a follower those that it lacks.
     pub damaged: BTreeMap<DatasetKey, Error>,
 }
 

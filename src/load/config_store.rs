@@ -6,6 +6,8 @@ use parking_lot::Mutex;
 
 use super::config_edit::{Edit, refuse_new_sources, write_file};
 use super::events::{Event, Events};
+use super::store::GenerationStore;
+use crate::catalog::Commit;
 use crate::config::{Config, ConfigFiles, FileKind, FileName, Settings};
 use crate::live::{
     AuditEntry, Live, ModelMistake, Snapshot, dashboard_mistakes, model_mistakes, model_warnings, new_model_mistakes,
@@ -16,20 +18,26 @@ use crate::model::{Code, DatasetKey, Error, Recipe, Result};
 pub(crate) struct ConfigStore {
     /// Its snapshot holds the config in force, so that a query sees one config with its generations.
     live: Arc<Live>,
+    store: Arc<GenerationStore>,
     events: Events,
     /// Held from reading the config until it is in force, so that an older reading never replaces a newer one.
     reloading: Mutex<()>,
 }
 
 impl ConfigStore {
-    pub(super) fn new(live: Arc<Live>, events: Events) -> Self {
-        Self { live, events, reloading: Mutex::default() }
+    pub(super) fn new(live: Arc<Live>, store: Arc<GenerationStore>, events: Events) -> Self {
+        Self { live, store, events, reloading: Mutex::default() }
     }
 
     /// Reads the config again. A broken one is refused, and the old one stays.
     pub(crate) fn reload(&self) -> Result<Arc<Config>> {
         let _one_at_a_time = self.reloading.lock();
-        let config = Arc::new(Config::read(&self.live.config().home)?);
+        let (home, catalog) = (&self.live.config().home, &self.live.catalog);
+        let config = Arc::new(if catalog.is_following() {
+            Config::of(home, Arc::new(Settings::read(home)?), catalog.state().definitions()?)
+        } else {
+            Config::read(home)?
+        });
         self.check_successor(&config, None)?;
         self.put_in_force(config.clone());
         Ok(config)
@@ -62,9 +70,43 @@ impl ConfigStore {
         Ok(text)
     }
 
+    /// Has `swap` put a leader's files in force, together with the generations that go with them.
+    pub(super) fn follow(&self, files: ConfigFiles, swap: impl FnOnce(Arc<Config>) -> Result<()>) -> Result<()> {
+        let _one_at_a_time = self.reloading.lock();
+        let old = self.live.config();
+        if old.is_published && old.texts == files.texts {
+            return swap(old);
+        }
+        swap(Arc::new(Config::of(&old.home, old.settings.clone(), files)))?;
+        self.events.send(Event::Config);
+        Ok(())
+    }
+
+    /// Makes the published files the home's own, which `take_over` has written to its disk.
+    pub(super) fn lead(&self, take_over: impl FnOnce() -> Result<()>) -> Result<()> {
+        let _one_at_a_time = self.reloading.lock();
+        let (old, files) = (self.live.config(), self.live.catalog.state().definitions()?);
+        take_over()?;
+        self.put_in_force(Arc::new(Config::of(&old.home, old.settings.clone(), files.into_own())));
+        Ok(())
+    }
+
+    /// Gives followers the files that are in force, unless they have them.
+    pub(super) fn publish(&self) -> Result<()> {
+        let (config, catalog) = (self.live.config(), &self.live.catalog);
+        if config.is_published || !catalog.lacks_definitions(&config) {
+            return Ok(());
+        }
+        catalog.commit(&Commit::default(), &config, || {})?;
+        self.store.remove_retired(&[])
+    }
+
     fn put_in_force(&self, config: Arc<Config>) {
         self.live.engines.configure(&config);
         self.live.change(|snapshot| snapshot.config = config);
+        if let Err(error) = self.publish() {
+            tracing::warn!(%error, "followers will get the changed files once they can be published");
+        }
         self.events.send(Event::Config);
         for warning in self.warnings() {
             tracing::warn!("{warning}");

@@ -14,7 +14,7 @@ const TICK: Duration = Duration::from_millis(250);
 
 /// Starts their threads, which end when the service stops. A duty that can be slow has a thread of its own.
 pub(crate) fn run_duties(service: &Arc<Service>) {
-    for duty in [keep_time, finish_removals, mend] {
+    for duty in [keep_time, watch_the_store, finish_removals, mend] {
         let service = service.clone();
         std::thread::spawn(move || duty(&service));
     }
@@ -40,6 +40,19 @@ fn keep_time(service: &Service) {
     }
 }
 
+fn watch_the_store(service: &Service) {
+    while !service.scheduler.is_stopping() {
+        let started = Instant::now();
+        outlive_panic("looking at the store", || service.node.look());
+        if service.node.check_leads().and(service.scheduler.check_open()).is_ok() {
+            // A failure was logged when the files changed.
+            outlive_panic("publishing the config", || drop(service.config.publish()));
+        }
+        let interval = service.live.config().settings.server.follow_interval.0;
+        std::thread::sleep(interval.saturating_sub(started.elapsed()));
+    }
+}
+
 /// Those that wait for a cluster, which is asked less often the slower it is.
 fn finish_removals(service: &Service) {
     while !service.scheduler.is_stopping() {
@@ -54,6 +67,9 @@ fn mend(service: &Service) {
     while !service.scheduler.is_stopping() {
         // The first queries after a start go before the verifying that it has left.
         std::thread::sleep(TICK);
+        if service.node.check_leads().is_err() {
+            continue;
+        }
         outlive_panic("mending", || service.store.mend_suspects());
         outlive_panic("the background check", || pass.tick(service));
     }

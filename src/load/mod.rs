@@ -4,7 +4,8 @@
 //!
 //! | | |
 //! |---|---|
-//! | `service` | An open home. It only holds the scheduler, the generation store and the config store. |
+//! | `service` | An open home. It only holds the node, the scheduler, the generation store and the config store. |
+//! | `nodes` | Follows a leader's publications, and takes its place. |
 //! | `scheduler` | Accepts jobs, runs them in order, and stores their ends. |
 //! | `pipeline` | One job: build, check, back up, swap, invalidate, clean up. |
 //! | `build` | One step of a job, staged in its `workspace`. |
@@ -21,6 +22,7 @@ mod executor;
 mod home;
 mod last_runs;
 mod merge;
+mod nodes;
 mod outdated;
 mod pipeline;
 mod planner;
@@ -38,6 +40,7 @@ pub(crate) use events::Event;
 pub(crate) use executor::probe;
 pub(crate) use home::{Process, owner_address};
 pub(crate) use last_runs::{NamedLastRuns, last_runs_of};
+pub(crate) use nodes::{NodeStatus, Role, await_first_publication};
 pub(crate) use outdated::outdated;
 pub(crate) use restore::restore;
 pub(crate) use scheduler::{Skipped, Submitted, Submitter};

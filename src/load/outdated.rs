@@ -12,6 +12,10 @@ pub(super) fn changed_settings(recipes: &Recipes, current: &Recipe) -> Option<St
 
 /// `None` if they do follow it.
 pub(crate) fn outdated(record: &GenerationRecord, definition: &Definition, config: &Config) -> Option<String> {
+    // A recipe includes the connection, which only the leader need have.
+    if config.is_published {
+        return None;
+    }
     let mut reasons = Vec::new();
     for source in &definition.sources {
         let state = record.state_of(source, definition);

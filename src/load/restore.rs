@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use super::home::{self, Process};
+use super::nodes::write_published_files;
 use super::pipeline::{refuse_orphans_of, surrogate_keys};
 use super::service::Service;
-use super::store::RECORD;
+use super::store::{RECORD, forget_what_is_gone};
 use crate::catalog::{self, Catalog, Commit, GenerationRecord, State, Status};
 use crate::config::Config;
 use crate::engine::folder::Owner;
@@ -22,6 +23,7 @@ struct NamedBackup {
 pub(crate) fn restore(config: Config, backup: Option<&Path>) -> Result<Vec<String>> {
     let lock = home::lock(&config.home)?;
     let mut report = Vec::new();
+    let config = with_published_files(config, &mut report)?;
     let named = backup.map(|backup| read_backup(&config, backup)).transpose()?;
     let mut forgotten = Commit::default();
     let catalog = match Catalog::open_existing(&config) {
@@ -65,6 +67,17 @@ pub(crate) fn restore(config: Config, backup: Option<&Path>) -> Result<Vec<Strin
     Ok(report)
 }
 
+/// A home with no definitions of its own gets the published ones. Damage to those is left for the restore to report.
+fn with_published_files(config: Config, report: &mut Vec<String>) -> Result<Config> {
+    if (config.texts.is_empty() || catalog::is_followers_home(&config))
+        && let Ok(Some(state)) = catalog::newest_published(&config)
+    {
+        report.extend(write_published_files(&state, &config.home)?);
+        return Config::read_what_is_valid(&config.home);
+    }
+    Ok(config)
+}
+
 /// A named backup can be restored with no publication, into a home that is then new.
 fn published_state(config: &Config, named: Option<&NamedBackup>, report: &mut Vec<String>) -> Result<Option<State>> {
     let owner = match named {
@@ -95,37 +108,6 @@ fn read_backup(config: &Config, backup: &Path) -> Result<NamedBackup> {
     let copy = StoredCopy { generation: record.name.clone(), role: Role::Backup, location };
     engines.verify(&copy, &mut SoundFiles::default())?;
     Ok(NamedBackup { on_disk, record })
-}
-
-/// The commit that forgets the generations that have neither index nor backup here.
-fn forget_what_is_gone(config: &Config, state: &State, report: &mut Vec<String>) -> Commit {
-    let mut commit = Commit::default();
-    for record in state.generations() {
-        let mut places = vec![record.index(config).location];
-        if let Some(backup) = record.backup(config) {
-            places.extend([config.staging().join(&record.name), backup.location]);
-        }
-        if places.iter().any(|place| place.holds_a_copy() != Ok(false)) {
-            continue;
-        }
-        match (record.status, &record.backup) {
-            // Its dataset is damaged until the backup is put back, or a load replaces it.
-            (Status::Live, Some(_)) => continue,
-            (Status::Live, None) => report.push(format!(
-                "{} has no backup, since its loads were offline or `keep` was 0; load it again",
-                record.name.dataset
-            )),
-            (Status::Held, _) => {
-                report.push(format!("{} was held, and had no backup yet; load it again", record.name));
-                // A job is published whole or not at all.
-                let its_others = state.generations().filter(|other| other.name.job == record.name.job);
-                commit.forgotten.extend(its_others.map(|other| other.name.clone()));
-            }
-            (Status::Kept, _) => {}
-        }
-        commit.forgotten.push(record.name.clone());
-    }
-    commit
 }
 
 fn make_live(config: &Config, catalog: &Catalog, NamedBackup { on_disk, record }: NamedBackup) -> Result<()> {

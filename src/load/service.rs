@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::config_store::ConfigStore;
 use super::events::Events;
 use super::home::{self, HomeLock, Process};
+use super::nodes::Node;
 use super::outdated::record_missing_recipes;
 use super::pipeline::Pipeline;
 use super::scheduler::{Plans, Scheduler};
 use super::store::GenerationStore;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, is_followers_home};
 use crate::config::Config;
 use crate::live::Live;
 use crate::model::{Code, DatasetKey, GenerationName, Result};
@@ -19,10 +22,13 @@ pub(crate) struct Service {
     pub store: Arc<GenerationStore>,
     pub scheduler: Arc<Scheduler>,
     pub plans: Plans,
-    pub config: ConfigStore,
+    pub config: Arc<ConfigStore>,
+    pub node: Node,
     pub events: Events,
     /// Held for as long as the process lives.
     pub lock: HomeLock,
+    /// Held to finish a start, which a duty and a promotion may both try.
+    starting: Mutex<()>,
 }
 
 /// Every open segment holds a file.
@@ -36,9 +42,23 @@ impl Service {
     /// Opens the home. Queued jobs wait for [`Scheduler::start`].
     pub(crate) fn open(config: Config, process: Process) -> Result<Arc<Self>> {
         let lock = home::lock(&config.home)?;
-        let catalog = Catalog::open(&config)?;
+        let catalog = match (is_followers_home(&config), process) {
+            (false, _) => Catalog::open(&config)?,
+            (true, Process::Command) => Catalog::open_to_follow(&config)?,
+            (true, Process::Server) => {
+                bail!(NotLeader, "this home is a follower's; serve it with --follow, or run `liveset promote` first")
+            }
+        };
         catalog.mend(&[])?;
         Self::with_catalog(config, catalog, lock, process)
+    }
+
+    /// Opens the home as a follower's, whatever it was before.
+    pub(crate) fn follow(config: Config) -> Result<Arc<Self>> {
+        let lock = home::lock(&config.home)?;
+        let catalog = Catalog::open_to_follow(&config)?;
+        catalog.mend(&[])?;
+        Self::with_catalog(config, catalog, lock, Process::Server)
     }
 
     pub(super) fn with_catalog(
@@ -54,8 +74,14 @@ impl Service {
         let pipeline = Pipeline { live: live.clone(), store: store.clone(), events: events.clone(), process };
         let scheduler = Arc::new(Scheduler::new(pipeline));
         let plans = Plans::new(live.clone(), scheduler.clone());
-        let config = ConfigStore::new(live.clone(), events.clone());
-        let service = Self { live, store, scheduler, plans, config, events, lock };
+        let config = Arc::new(ConfigStore::new(live.clone(), store.clone(), events.clone()));
+        let node = Node::new(live.clone(), config.clone(), events.clone());
+        let service = Self { live, store, scheduler, plans, config, node, events, lock, starting: Mutex::default() };
+        if let Err(not_leader) = service.node.check_leads() {
+            service.scheduler.close(not_leader);
+            service.node.start_following()?;
+            return Ok(Arc::new(service));
+        }
         match service.recover() {
             Err(error) if error.code == Code::StorageFailed => {
                 tracing::error!("queries are answered, but no job runs yet: {error}");
@@ -72,6 +98,7 @@ impl Service {
         self.live.catalog.catch_up(&self.live.config())?;
         self.store.follow_moved_backups()?;
         record_missing_recipes(&self.live.catalog, &self.live.config())?;
+        self.config.publish()?;
         self.store.open_live_generations();
         self.store.remove_leftovers()?;
         self.scheduler.recover_jobs()
@@ -79,7 +106,8 @@ impl Service {
 
     /// Finishes a start that could not write, once it can.
     pub(super) fn finish_starting(&self) {
-        if self.scheduler.check_open().is_ok() {
+        let _one_at_a_time = self.starting.lock();
+        if self.scheduler.check_open().is_ok() || self.live.config().is_published {
             return;
         }
         match self.recover() {
@@ -89,6 +117,15 @@ impl Service {
             }
             Err(error) => self.scheduler.close(error),
         }
+    }
+
+    /// Makes a follower the leader. Gives a line for each thing to know.
+    pub(crate) fn promote(&self) -> Result<Vec<String>> {
+        let report = self.node.promote()?;
+        self.finish_starting();
+        self.scheduler.check_open()?;
+        self.scheduler.submit_first_loads()?;
+        Ok(report)
     }
 
     /// Removes the data of a dataset that is no longer defined. Gives the generations that were removed.

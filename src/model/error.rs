@@ -72,6 +72,7 @@ pub(crate) enum Code {
     NotFound,
     MethodNotAllowed,
     Conflict,
+    NotLeader,
     GenerationGone,
     PreconditionFailed,
     PreconditionRequired,
@@ -83,6 +84,7 @@ pub(crate) enum Code {
     QueryTimeout,
     EngineUnavailable,
     ProviderUnavailable,
+    Behind,
     ShuttingDown,
     SourceFailed,
     UnreadableValue,
@@ -113,14 +115,15 @@ impl Code {
             Forbidden => 403,
             UnknownDataset | UnknownJob | UnknownPlan | NotFound => 404,
             MethodNotAllowed => 405,
-            Conflict | SchemaChanged | CheckFailed | Held | OrphanedFacts | Cancelled | Superseded | HomeInUse => 409,
+            Conflict | NotLeader | SchemaChanged | CheckFailed | Held | OrphanedFacts | Cancelled | Superseded
+            | HomeInUse => 409,
             GenerationGone => 410,
             PreconditionFailed => 412,
             TooLarge => 413,
             PreconditionRequired => 428,
             TooManyRequests => 429,
             DatasetOffline | DatasetEmpty | Misconfigured | QueryTimeout | EngineUnavailable | ProviderUnavailable
-            | ShuttingDown | SourceFailed | Interrupted | OutcomeUnknown | StorageFailed | Damaged => 503,
+            | Behind | ShuttingDown | SourceFailed | Interrupted | OutcomeUnknown | StorageFailed | Damaged => 503,
             Internal => 500,
         }
     }

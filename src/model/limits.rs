@@ -45,3 +45,4 @@ pub(crate) const DERIVED_COLUMNS: usize = 2_000;
 pub(crate) const FORMULA_METRICS: usize = 1_000;
 /// Steps of a running total that is counted anew for each.
 pub(crate) const RECOUNTED_STEPS: usize = 1_000;
+pub(crate) const LEAST_FOLLOW_INTERVAL: std::time::Duration = std::time::Duration::from_millis(10);

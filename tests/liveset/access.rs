@@ -54,9 +54,9 @@ fn every_route_admits_exactly_the_callers_that_it_should() {
     let routes = [
         (
             Anyone,
-            "GET /, GET /health, GET /openapi.json, GET /embed/{key}, GET /auth/methods, GET /auth/login, GET /auth/callback, POST /auth/logout",
+            "GET /, GET /health, GET /ready, GET /openapi.json, GET /embed/{key}, GET /auth/methods, GET /auth/login, GET /auth/callback, POST /auth/logout",
         ),
-        (AnyToken, "GET datasets, GET dashboards, GET events, GET session, POST session"),
+        (AnyToken, "GET datasets, GET dashboards, GET events, GET session, POST session, GET node"),
         (
             Grant,
             "GET datasets/{key}, POST datasets/{key}/query, GET datasets/{key}/export, GET datasets/{key}/rows, GET datasets/{key}/groups, POST query, POST instantsearch",
@@ -74,7 +74,7 @@ fn every_route_admits_exactly_the_callers_that_it_should() {
         ),
         (OperatorOfSomeRows, "POST plans/{key}/runs, POST plans/{key}/pause, POST plans/{key}/resume"),
         (Operator, "POST datasets/{key}/rows"),
-        (Admin, "DELETE datasets/{key}, POST config/reload, POST mend"),
+        (Admin, "DELETE datasets/{key}, POST config/reload, POST mend, POST promote"),
     ];
     let routes: Vec<(Least, &str)> =
         routes.into_iter().flat_map(|(least, list)| list.split(", ").map(move |route| (least, route))).collect();

@@ -15,7 +15,8 @@ use super::transport::Transport;
 use crate::model::{BucketPath, Code, Error, Result};
 
 const RETRIES: usize = 3;
-const RETRY_TIME: Duration = Duration::from_secs(10);
+/// Longer than the wait for an answer, so that a request that got none is sent once more.
+const RETRY_TIME: Duration = Duration::from_secs(15);
 /// An empty object that a store must refuse to create a second time.
 const PROBE: &str = "conditional-write-test";
 

@@ -13,7 +13,7 @@ use crate::config::{https_trust, proxy_for};
 use crate::model::Result;
 
 const CONNECT_TIME: Duration = Duration::from_secs(3);
-const ANSWER_TIME: Duration = Duration::from_secs(15);
+const ANSWER_TIME: Duration = Duration::from_secs(10);
 const BODY_TIME: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug)]

@@ -32,6 +32,7 @@ impl Segments {
         folder: &Path,
         mut files: Vec<FileEntry>,
         jobs: &[JobId],
+        earlier: Option<&Self>,
         cache: &ColumnCache,
     ) -> Result<Self> {
         let alive_file = files.pop().ok_or("its manifest lists no file").at_path(folder)?;
@@ -42,7 +43,12 @@ impl Segments {
         let masks: Vec<Option<Mask>> = postcard::from_bytes(&bytes).at_path(&path)?;
         let mut segments = Vec::new();
         for ((file, job), mask) in files.into_iter().zip(jobs).zip(masks) {
-            let segment = Arc::new(Segment::open(folder, file, cache)?);
+            let mut sound =
+                earlier.iter().flat_map(|earlier| &earlier.segments).filter(|one| one.segment.damage.get().is_none());
+            let segment = match sound.find(|one| one.segment.entry == file) {
+                Some(shared) => shared.segment.clone(),
+                None => Arc::new(Segment::open(folder, file, cache)?),
+            };
             let alive = Arc::new(mask.unwrap_or_else(|| Mask::all(segment.footer.rows)));
             segments.push(MaskedSegment { segment, alive, job: *job });
         }
@@ -97,8 +103,8 @@ impl Segments {
         Batch::gather(&batches.iter().collect::<Vec<_>>(), &picks)
     }
 
-    /// Decodes, in the segments that `job` wrote, what queries have used of `earlier`, as far as there is room.
-    pub(in crate::engine) fn warm(&self, earlier: &Self, job: JobId) -> Result<()> {
+    /// Decodes, in the segments that `earlier` lacks, what queries have used of it, as far as there is room.
+    pub(in crate::engine) fn warm(&self, earlier: &Self) -> Result<()> {
         let mut names: Vec<Name> = Vec::new();
         for masked in earlier.segments.iter().take(SAMPLED_SEGMENTS) {
             names.extend(masked.segment.cache.names());
@@ -114,7 +120,7 @@ impl Segments {
         };
         let faceted: Vec<Name> = names.iter().filter(|name| has_masks(name)).cloned().collect();
 
-        for masked in self.segments.iter().filter(|masked| masked.job == job) {
+        for masked in self.segments.iter().filter(|masked| !earlier.shares(masked)) {
             for name in &names {
                 let bytes = masked.segment.footer.columns.get(name).map_or(0, |column| column.decoded_bytes);
                 if !self.cache.has_room(bytes + SPARE_BYTES) {
@@ -133,14 +139,17 @@ impl Segments {
         Ok(())
     }
 
+    fn shares(&self, masked: &MaskedSegment) -> bool {
+        self.segments.iter().any(|own| Arc::ptr_eq(&own.segment, &masked.segment))
+    }
+
     /// Frees the decoded columns that `successor` does not share.
     pub(in crate::engine) fn cool(&self, successor: &Self) {
         if !std::ptr::eq(self, successor) {
             self.cache.clear();
         }
         for masked in &self.segments {
-            let is_shared = successor.segments.iter().any(|kept| Arc::ptr_eq(&kept.segment, &masked.segment));
-            if !is_shared {
+            if !successor.shares(masked) {
                 masked.segment.cache.clear();
             }
         }

@@ -94,7 +94,7 @@ impl Clusters {
     }
 
     /// Syncs a claim on the index into the folder, and holds the index.
-    pub(super) fn claim(&self, folder: &Path, address: &Address) -> Result<Arc<Address>> {
+    pub(in crate::engine) fn claim(&self, folder: &Path, address: &Address) -> Result<Arc<Address>> {
         let _not_while_removing = self.to_remove.lock();
         folder::replace(&claim_path(folder, address), &sealed::to_bytes(address))?;
         if let Some(parent) = folder.parent() {

@@ -34,14 +34,14 @@ impl Rule {
         let [editor, operator, admin] = [Ability::Edit, Ability::Operate, Ability::Admin].map(Need::Ability);
         let method = if method == Method::HEAD { "GET" } else { method.as_str() };
         match (method, route.strip_prefix("/api/v1/").unwrap_or(route)) {
-            ("GET", "/" | "/health" | "/openapi.json" | "/embed/{key}") => quiet(Need::Nothing, "read"),
+            ("GET", "/" | "/health" | "/ready" | "/openapi.json" | "/embed/{key}") => quiet(Need::Nothing, "read"),
             ("GET", "/auth/methods" | "/auth/login" | "/auth/callback") | ("POST", "/auth/logout") => {
                 quiet(Need::Nothing, "sign_in")
             }
             ("POST", "session") => audited(Need::Identity, "sign_in"),
             ("GET", "/metrics") => quiet(Need::EveryRow, "read"),
 
-            ("GET", "session" | "datasets" | "datasets/{key}" | "dashboards" | "events") => {
+            ("GET", "session" | "node" | "datasets" | "datasets/{key}" | "dashboards" | "events") => {
                 quiet(Need::Identity, "read")
             }
             ("POST", "query" | "datasets/{key}/query" | "instantsearch") => quiet(Need::Identity, "query"),
@@ -67,6 +67,7 @@ impl Rule {
             ("POST", "jobs/{id}/cancel") => audited(operator, "cancel"),
 
             ("POST", "config/reload") => audited(admin, "config"),
+            ("POST", "promote") => audited(admin, "promote"),
             ("DELETE", "datasets/{key}") => audited(admin, "drop"),
             _ => audited(admin, "administer"),
         }

@@ -2,6 +2,7 @@
 
 mod backups;
 mod dropping;
+mod forgetting;
 mod inventory;
 mod mending;
 mod opening;
@@ -12,6 +13,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub(super) use backups::RECORD;
+pub(super) use forgetting::forget_what_is_gone;
 pub(super) use inventory::unaccounted;
 pub(super) use mending::verify;
 use parking_lot::Mutex;

@@ -1,0 +1,86 @@
+//! A follower's copies of generations. It writes nothing to a staging folder or to a cluster.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::backup::FileToCopy;
+use super::bucket::BucketBackup;
+use super::copies::StoredCopy;
+use super::engines::Engines;
+use super::folder;
+use super::manifest::{Contents, FileEntry, Manifest};
+use super::transfers::each_in_parallel;
+use crate::model::{AtPath, Cancel, GenerationName, Location, Result};
+
+/// An empty file in a fetched folder, which shows that it is not the only copy.
+const FETCHED: &str = ".fetched";
+
+impl Engines {
+    /// What was downloaded outlives a fetch that fails, since the next generation will share most of it.
+    fn downloads(&self) -> PathBuf {
+        self.indexes.join(".downloads")
+    }
+
+    /// For each file that the dataset's generations have here, by its name and checksum, a folder that holds it.
+    fn files_beside(&self, name: &GenerationName) -> Result<BTreeMap<(String, u64), PathBuf>> {
+        let mut files = BTreeMap::new();
+        for other in Location::Disk(self.indexes.clone()).generations()? {
+            let folder = self.folder(&other);
+            if other.dataset == name.dataset
+                && let Ok(manifest) = Manifest::read(&folder)
+            {
+                files.extend(manifest.files.into_iter().map(|file| ((file.name, file.checksum), folder.clone())));
+            }
+        }
+        Ok(files)
+    }
+
+    /// Makes the generation's folder from its backup, reading only the files that are not here yet.
+    pub(crate) fn fetch(&self, backup: &StoredCopy) -> Result<()> {
+        let name = &backup.generation;
+        let (manifest, download): (Manifest, Box<dyn Fn(&FileEntry) -> Result<Vec<u8>> + Sync>) = match &backup.location
+        {
+            Location::Disk(folder) => (Manifest::read(folder)?, Box::new(|file| file.read_verified(folder))),
+            Location::Bucket(place) => {
+                let stored = BucketBackup::read(place)?;
+                (stored.description.manifest.clone(), Box::new(move |file| stored.download(file).map(Vec::from)))
+            }
+        };
+        backup.check_is_its(&manifest)?;
+        let (here, downloads) = (self.files_beside(name)?, self.downloads().join(name.dataset.as_str()));
+        let holder = |file: &FileEntry| here.get(&(file.name.clone(), file.checksum));
+
+        folder::ensure(&downloads)?;
+        // The newest files come first, since the leader removes them soonest.
+        let missing: Vec<&FileEntry> = manifest.files.iter().rev().filter(|file| holder(file).is_none()).collect();
+        each_in_parallel(&missing, |file| {
+            file.verify(&downloads).or_else(|_| folder::write_new(&downloads.join(&file.name), &download(file)?))
+        })?;
+
+        let mut files = Vec::new();
+        for file in &manifest.files {
+            let from = holder(file).unwrap_or(&downloads);
+            files.push(FileToCopy { file, shared_with: Some(from), from });
+        }
+        self.copy(&manifest, &files, &self.folder(name), vec![(FETCHED, Vec::new())], &Cancel::default())?;
+        if let Contents::OpenSearch(description) = &manifest.contents {
+            // Once promoted, this node is the one to remove the index.
+            self.clusters.claim(&self.folder(name), &description.address)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn was_fetched(&self, name: &GenerationName) -> bool {
+        self.folder(name).join(FETCHED).exists()
+    }
+
+    /// Removes this node's folder, and leaves alone what it stands for in a cluster.
+    pub(crate) fn discard(&self, name: &GenerationName) -> Result<()> {
+        self.clusters.owner.remove(&self.folder(name))
+    }
+
+    pub(crate) fn discard_downloads(&self) -> Result<()> {
+        folder::ignoring_missing(std::fs::remove_dir_all(self.downloads())).at_path(&self.downloads())?;
+        self.clusters.owner.remove_partial(&self.indexes)
+    }
+}
