@@ -16,6 +16,7 @@ import { datasetsPage } from "./datasets.js";
 import { filePage } from "./file.js";
 import { jobPage } from "./job.js";
 import { jobsPage } from "./jobs.js";
+import { nodeNotice } from "./node.js";
 import { plansPage } from "./plans.js";
 
 /** @import {Child} from "../core/dom.js" */
@@ -64,6 +65,7 @@ export function adminPage([tab = "datasets", item, key]) {
       tabs("Admin", links),
       isAdmin() && button([icon("refresh"), "Reload config"], reload, { class: "quiet small" }),
     ),
+    nodeNotice(),
     state.outcome && notice(state.outcome.tone, state.outcome.content, dismiss),
     page(tab, item, key),
   );

@@ -41,17 +41,26 @@ export function mayPass(error) {
 
 /** Whether it says nothing about the request that met it. @param {unknown} error */
 export function isOutage(error) {
-  const outages = [undefined, "engine_unavailable", "shutting_down", "too_many_requests"];
+  const outages = [undefined, "behind", "engine_unavailable", "shutting_down", "too_many_requests"];
   return error instanceof ApiError && outages.includes(error.code);
 }
 
 /** Raises `refused`, whose detail is the reason, when the server does not accept the token. */
 export const authentication = new EventTarget();
 
+/** The latest that any node has shown. Behind a load balancer, no later answer may be from an earlier one. */
+let publication = 0;
+
+/** @param {string | null | undefined} number */
+export function notePublication(number) {
+  publication = Math.max(publication, Number(number) || 0);
+}
+
 /** @param {HeadersInit} [given] */
 export function headersWith(given) {
   const headers = new Headers(given);
   for (const [name, value] of Object.entries(caller.headers())) headers.set(name, value);
+  if (publication > 0) headers.set("liveset-after", String(publication));
   return headers;
 }
 
@@ -66,9 +75,10 @@ export async function request(path, options = {}, retries = RETRIES) {
     credentials: caller.cookies,
     headers: headersWith(options.headers),
   }).catch(unreachable);
+  notePublication(response.headers.get("liveset-publication"));
   if (response.ok) return response;
   const error = new ApiError(response.status, (await response.json().catch(() => null))?.error);
-  if (response.status === 429 && retries > 0) {
+  if ((response.status === 429 || error.code === "behind") && retries > 0) {
     await new Promise((resolve) => setTimeout(resolve, 1000));
     return request(path, options, retries - 1);
   }

@@ -1,7 +1,7 @@
 // Follows the server's events. `EventSource` cannot send a token, so the stream is read with `fetch`.
 
 import { Debouncer } from "../core/app.js";
-import { request } from "./client.js";
+import { notePublication, request } from "./client.js";
 import { waitAfter } from "./pauses.js";
 
 /**
@@ -24,6 +24,7 @@ async function read(response, listener, heard) {
     rest = messages.pop() ?? "";
     for (const message of messages) {
       const [name, data] = [/^event: ?([^\n]*)/m, /^data: ?([^\n]*)/m].map((field) => field.exec(message)?.[1]);
+      notePublication(/^id: ?(\d+)/m.exec(message)?.[1]);
       if (name && data) listener.event(name, JSON.parse(data));
     }
   }
