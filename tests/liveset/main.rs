@@ -5,6 +5,7 @@ mod harness;
 
 mod access;
 mod audit;
+mod buckets;
 mod clients;
 mod commands;
 mod compatibility;
@@ -19,6 +20,7 @@ mod docs;
 mod engine_contract;
 mod exports;
 mod files;
+mod followers;
 mod identifiers;
 mod incremental;
 mod leaks;

@@ -1,5 +1,6 @@
 //! A home in a temporary folder, and a server on it.
 
+pub mod bucket;
 pub mod cluster;
 pub mod databases;
 pub mod tls;
@@ -71,11 +72,16 @@ impl Random {
     }
 }
 
-pub struct Home(tempfile::TempDir, Option<cluster::Cluster>);
+pub struct Home(tempfile::TempDir, Option<cluster::Cluster>, String);
 
 impl Home {
     pub fn empty() -> Self {
-        Self(tempfile::tempdir().unwrap(), cluster::is_chosen().then(cluster::Cluster::new))
+        Self(tempfile::tempdir().unwrap(), cluster::is_chosen().then(cluster::Cluster::new), bucket::NO_STORE.into())
+    }
+
+    /// Its processes reach S3 at this address.
+    pub fn reaching(self, store: &str) -> Self {
+        Self(self.0, self.1, store.to_owned())
     }
 
     pub fn cluster(&self) -> &cluster::Cluster {
@@ -175,6 +181,7 @@ impl Home {
         for variable in ["LIVESET_HOME", "LIVESET_URL", "LIVESET_TOKEN", "LIVESET_LOG"] {
             command.env_remove(variable);
         }
+        command.envs(bucket::environment(&self.2));
         command
     }
 
@@ -196,10 +203,26 @@ impl Home {
         String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
     }
 
-    pub fn start(&self, mut command: Command) -> Server {
+    pub fn start(&self, command: Command) -> Server {
+        self.start_with(command, &[])
+    }
+
+    /// A follower, which has fetched the newest publication if it had none.
+    pub fn follow(&self) -> Server {
+        let mut server = self.start_with(self.command(BINARY), &["--follow"]);
+        server.api = server.with("authorization", "Bearer admin");
+        server
+    }
+
+    pub fn start_with(&self, mut command: Command, options: &[&str]) -> Server {
         let log = fs::File::options().create(true).append(true).open(self.path("log")).unwrap();
-        let mut child =
-            command.args(["serve", "--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).stderr(log).spawn().unwrap();
+        let mut child = command
+            .args(["serve", "--listen", "127.0.0.1:0"])
+            .args(options)
+            .stdout(Stdio::piped())
+            .stderr(log)
+            .spawn()
+            .unwrap();
         let line = BufReader::new(child.stdout.take().unwrap())
             .lines()
             .next()
@@ -273,6 +296,10 @@ impl Answer {
         serde_json::from_slice(&self.body).unwrap_or_else(|_| panic!("not JSON: {}", self.text()))
     }
 
+    pub fn publication(&self) -> u64 {
+        self.headers["liveset-publication"].to_str().unwrap().parse().unwrap()
+    }
+
     pub fn ok(&self) -> Value {
         assert!(self.status == 200 || self.status == 202, "{}: {}", self.status, self.text());
         self.json()
@@ -339,6 +366,12 @@ impl Api {
 
     pub fn wait(&self, job: &Value) -> Value {
         self.get(&format!("jobs/{}?wait=true", job["id"])).ok()
+    }
+
+    /// Waits until this node has all that the other has published.
+    pub fn catch_up_with(&self, leader: &Api) {
+        let newest = leader.get("node").publication();
+        eventually("the follower", || (self.get("node").publication() >= newest).then_some(()));
     }
 
     pub fn first_job(&self) -> Value {
