@@ -19,6 +19,17 @@ def page_filter(page: Page) -> Json:
     return {"origin": page.origin, "month": {"gte": page.first_month, "lte": page.last_month}}
 
 
+def page_query(page: Page) -> dict[str, Json]:
+    query = {
+        "filter": page_filter(page),
+        "facets": [{"attribute": name, "limit": FACET_LIMIT} for name in FACETS],
+        "metrics": [f"{fn}({name})" for name in MEASURES for fn in ("count", "sum", "avg")],
+        "sort": [f"-{SORT}"],
+        "limit": TOP,
+    }
+    return query | ({"search": page.word} if page.word else {})
+
+
 class Liveset(AnalyticSystem):
     name = "liveset"
     notes = (
@@ -98,14 +109,7 @@ class Liveset(AnalyticSystem):
             expect("cached, with the cache off", body["cached"], False)
 
     def page_request(self, page: Page) -> bytes:
-        query = {
-            "filter": page_filter(page),
-            "facets": [{"attribute": name, "limit": FACET_LIMIT} for name in FACETS],
-            "metrics": [f"{fn}({name})" for name in MEASURES for fn in ("count", "sum", "avg")],
-            "sort": [f"-{SORT}"],
-            "limit": TOP,
-        }
-        return self._query(query | ({"search": page.word} if page.word else {}))
+        return self._query(page_query(page))
 
     def page_answer(self, body: Json) -> PageAnswer:
         self._check_uncached(body)
