@@ -8,6 +8,7 @@ import sys
 from collections.abc import Mapping
 
 from harness.harm import harms
+from harness.nodes import failover
 from harness.options import at_least
 from harness.soak import hostile, kills, swaps
 from harness.suite import Work, run_suite
@@ -17,6 +18,7 @@ WORK: Mapping[str, Work] = {
     "swaps": lambda card, options: swaps.measure(card, options.swaps, options.seed),
     "harms": lambda card, options: harms.measure(card, options.harms, options.seed),
     "hostile": lambda card, options: hostile.measure(card, options.seconds, options.seed),
+    "failover": lambda card, options: failover.measure(card, options.faults, options.seed),
 }
 
 
@@ -26,6 +28,7 @@ def main() -> int:
     parser.add_argument("--swaps", type=at_least(20), default=1_000, help="default: %(default)s")
     parser.add_argument("--harms", type=at_least(1), default=1_000, help="default: %(default)s")
     parser.add_argument("--seconds", type=at_least(1), default=120, help="default: %(default)s")
+    parser.add_argument("--faults", type=at_least(1), default=300, help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=1, help="default: %(default)s")
     return run_suite("soak", parser, WORK)
 

@@ -1,0 +1,1 @@
+"""Several Liveset nodes that share a bucket."""
