@@ -97,8 +97,8 @@ impl Publications {
     pub(super) fn newest_from(&self, mut number: u64, known: Option<&State>) -> Result<Newest> {
         loop {
             let state = self.read(number, known);
-            // The leader may have replaced it meanwhile.
-            match if state.is_ok() { None } else { self.highest()? } {
+            // The leader may have replaced it meanwhile, and a former leader may then have taken the free number.
+            match self.highest()? {
                 Some(highest) if highest != number => number = highest,
                 _ => return Ok(Newest { number, state }),
             }
@@ -208,6 +208,19 @@ mod tests {
             assert_eq!(refusal.code, Code::OutcomeUnknown);
             assert_eq!(publications.newest().unwrap().unwrap().state.unwrap().bytes, newest.bytes);
         }
+    }
+
+    #[test]
+    fn a_reader_that_listed_long_ago_does_not_take_what_a_former_leader_left() {
+        let folder = tempfile::tempdir().unwrap();
+        let publications = Publications { folder: Location::Disk(folder.path().into()) };
+        let empty = State::empty();
+        let listed = after(&empty, "a", 1);
+        let newest = after(&listed, "a", 2);
+        publish_and_tidy(&publications, &empty, &listed).unwrap();
+        publish_and_tidy(&publications, &listed, &newest).unwrap();
+        publish_and_tidy(&publications, &empty, &after(&empty, "a", 3)).unwrap_err();
+        assert_eq!(publications.newest_from(1, None).unwrap().state.unwrap().bytes, newest.bytes);
     }
 
     #[test]
