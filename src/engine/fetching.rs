@@ -15,6 +15,19 @@ use crate::model::{AtPath, Cancel, GenerationName, Location, Result};
 /// An empty file in a fetched folder, which shows that it is not the only copy.
 const FETCHED: &str = ".fetched";
 
+/// Gives a file's contents, once they are known to be sound.
+type Download<'a> = Box<dyn Fn(&FileEntry) -> Result<Vec<u8>> + Sync + 'a>;
+
+fn open(backup: &Location) -> Result<(Manifest, Download<'_>)> {
+    match backup {
+        Location::Disk(folder) => Ok((Manifest::read(folder)?, Box::new(|file| file.read_verified(folder)))),
+        Location::Bucket(place) => {
+            let stored = BucketBackup::read(place)?;
+            Ok((stored.description.manifest.clone(), Box::new(move |file| stored.download(file).map(Vec::from))))
+        }
+    }
+}
+
 impl Engines {
     /// What was downloaded outlives a fetch that fails, since the next generation will share most of it.
     fn downloads(&self) -> PathBuf {
@@ -38,14 +51,7 @@ impl Engines {
     /// Makes the generation's folder from its backup, reading only the files that are not here yet.
     pub(crate) fn fetch(&self, backup: &StoredCopy) -> Result<()> {
         let name = &backup.generation;
-        let (manifest, download): (Manifest, Box<dyn Fn(&FileEntry) -> Result<Vec<u8>> + Sync>) = match &backup.location
-        {
-            Location::Disk(folder) => (Manifest::read(folder)?, Box::new(|file| file.read_verified(folder))),
-            Location::Bucket(place) => {
-                let stored = BucketBackup::read(place)?;
-                (stored.description.manifest.clone(), Box::new(move |file| stored.download(file).map(Vec::from)))
-            }
-        };
+        let (manifest, download) = open(&backup.location)?;
         backup.check_is_its(&manifest)?;
         let (here, downloads) = (self.files_beside(name)?, self.downloads().join(name.dataset.as_str()));
         let holder = |file: &FileEntry| here.get(&(file.name.clone(), file.checksum));

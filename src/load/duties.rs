@@ -29,7 +29,7 @@ fn keep_time(service: &Service) {
         outlive_panic("starting", || service.finish_starting());
         outlive_panic("tidying", || service.live.tidy());
         outlive_panic("saving jobs", || service.scheduler.store_unstored_ends());
-        if service.scheduler.check_open().is_ok() {
+        if service.can_load() {
             outlive_panic("schedules", || {
                 crash_point("schedules");
                 warn_if_not_queued(schedules.tick(&service.plans, Time::now()));
@@ -44,7 +44,7 @@ fn watch_the_store(service: &Service) {
     while !service.scheduler.is_stopping() {
         let started = Instant::now();
         outlive_panic("looking at the store", || service.node.look());
-        if service.node.check_leads().and(service.scheduler.check_open()).is_ok() {
+        if service.can_load() {
             // A failure was logged when the files changed.
             outlive_panic("publishing the config", || drop(service.config.publish()));
         }

@@ -119,6 +119,10 @@ impl Service {
         }
     }
 
+    pub(super) fn can_load(&self) -> bool {
+        self.node.check_leads().is_ok() && self.scheduler.check_open().is_ok()
+    }
+
     /// Makes a follower the leader. Gives a line for each thing to know.
     pub(crate) fn promote(&self) -> Result<Vec<String>> {
         let report = self.node.promote()?;
