@@ -43,6 +43,7 @@ after(() => browser?.close());
 
 class Server {
   home = mkdtempSync(join(tmpdir(), "liveset-browser-"));
+  options = [];
 
   constructor(token) {
     this.headers = token ? { authorization: `Bearer ${token}` } : {};
@@ -66,7 +67,7 @@ class Server {
   async start(variables = {}) {
     const listen = this.url ? new URL(this.url).host : "127.0.0.1:0";
     const env = { ...process.env, TZ: SERVER_ZONE, ...variables };
-    this.process = spawn(binary, ["--home", this.home, "serve", "--listen", listen], { env });
+    this.process = spawn(binary, ["--home", this.home, "serve", "--listen", listen, ...this.options], { env });
     this.exited = once(this.process, "exit");
     this.url = await new Promise((found, failed) => {
       let output = "";
@@ -104,15 +105,20 @@ function writeSample(server) {
   server.write(plan, server.read(plan).replace("0 2 * * *", `0 ${hour} * * *`));
 }
 
-/** Serves `files`, a map of paths to texts, with `settings` in liveset.toml; or the sample, if there are none. */
-export async function serve(t, { files, settings = "", token, url } = {}) {
+/**
+ * Serves `files`, a map of paths to texts, with `settings` in liveset.toml; or the sample, if there are none; or what
+ * the server that it `follows` has published.
+ */
+export async function serve(t, { files, settings = "", token, url, follows } = {}) {
   const server = new Server(token);
   server.url = url;
   t.after(async () => {
     await server.stop();
     rmSync(server.home, { recursive: true });
   });
-  if (files) server.write("config/liveset.toml", `${SETTINGS}${settings}`);
+  if (follows) server.options = ["--follow"];
+  const staging = follows ? `staging = "${follows.home}/staging"\n` : "";
+  if (files || follows) server.write("config/liveset.toml", `${SETTINGS}${staging}${settings}`);
   else writeSample(server);
   for (const [path, text] of Object.entries(files ?? {})) server.write(path, text);
   await server.start();

@@ -109,7 +109,7 @@ fn a_changed_record_is_found_and_mended_in_the_catalog_and_in_the_publication() 
         let home = Home::with_file("id,amount\n1,10.25\n2,20.50\n", "");
         home.ok(&["load", "d"]);
         let server = serving.then(|| home.serve());
-        let record = glob::glob(home.path("staging/publications/records/*").to_str().unwrap()).unwrap().next();
+        let record = glob::glob(home.path("staging/publications/records/*.d.*").to_str().unwrap()).unwrap().next();
         let record = record.unwrap().unwrap();
         let file = if in_catalog { "indexes/catalog.sqlite" } else { record.to_str().unwrap() };
         assert!(change_scale(&home, file) > 0);
