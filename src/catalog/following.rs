@@ -92,7 +92,12 @@ impl Catalog {
     pub(crate) fn later_publication(&self, config: &Config) -> Result<Option<State>> {
         let own = self.state();
         let is_behind = || {
-            fault!(StorageFailed, "{} is behind publication {}, and may be unmounted", config.staging(), own.number())
+            fault!(
+                StorageFailed,
+                "{} is behind publication {}, and may be unmounted. If it is lost, `liveset restore` on one node fills it again",
+                config.staging(),
+                own.number()
+            )
         };
         match in_staging(config).highest()? {
             Some(highest) if highest == own.number() => Ok(None),
@@ -135,6 +140,8 @@ impl Catalog {
 
     /// Publishes the newest state in a new term, changed by what `amend` makes of it. The former leader commits
     /// nothing after that. The catalog itself is left as it is, to follow the result.
+    ///
+    /// A staging folder that is behind is refused. If it is only unmounted here, the leader would never see the term.
     pub(crate) fn begin_term(&self, config: &Config, mut amend: impl FnMut(&State) -> Commit) -> Result<State> {
         for _ in 0..TERM_ATTEMPTS {
             match self.try_to_begin_term(config, &mut amend) {
@@ -146,16 +153,11 @@ impl Catalog {
     }
 
     fn try_to_begin_term(&self, config: &Config, amend: impl FnOnce(&State) -> Commit) -> Result<State> {
-        let publications = in_staging(config);
-        let newest = publications.highest()?.map(|number| self.read_own(number, config)).transpose()?;
+        let later = self.later_publication(config)?;
         let own = self.state();
-        let base = newest.as_ref().filter(|newest| !own.is_after(newest)).unwrap_or(&own);
-        let predecessor = newest.as_ref().map(State::number);
-        let position = Position {
-            owner: self.owner.clone(),
-            term: base.header.position.term + 1,
-            number: own.number().max(predecessor.unwrap_or(0)) + 1,
-        };
+        let base = later.as_ref().unwrap_or(&own);
+        let Position { owner, term, number } = base.header.position.clone();
+        let position = Position { owner, term: term + 1, number: number + 1 };
         let header = Header {
             position,
             place: Place::staging_of(config),
@@ -166,7 +168,7 @@ impl Catalog {
         };
         let changed = amend(base).apply(|dataset| base.dataset(dataset).cloned().unwrap_or_default())?;
         let next = base.followed_by(header, changed, base.definitions.clone());
-        publications.publish(&next, predecessor, newest.as_ref())?;
+        in_staging(config).publish(&next, Some(number), Some(base))?;
         Ok(next)
     }
 }

@@ -143,6 +143,7 @@ fn a_follower_answers_and_restarts_with_no_leader_and_no_store() {
     std::fs::remove_dir_all(nodes.0.path("staging")).unwrap();
     let follower = second.follow();
     assert!(problem(&follower).contains("unmounted"));
+    assert_refused!(follower.post("promote", json!({})), 503, "unmounted");
     assert_eq!((follower.total("d"), follower.get("/ready").status), (4, 200));
     drop(follower);
 
@@ -154,6 +155,8 @@ fn a_follower_answers_and_restarts_with_no_leader_and_no_store() {
     assert!(second.fails(&["serve"]).contains("--follow"));
     assert!(second.fails(&["load", "d"]).contains("follower"));
     assert!(second.ok(&["status"]).contains("live"));
+    assert!(second.ok(&["restore"]).contains("d-2 is live with 4 rows"));
+    assert!(push(&second.serve(), 5)["id"].as_i64().unwrap() > 1_002);
 }
 
 #[test]
