@@ -118,7 +118,8 @@ impl Catalog {
         bail!(
             Damaged,
             "the catalog {} is missing, but {} shows that data was loaded; nothing was removed. \
-             Run `liveset restore` to rebuild it, or move the indexes and staging folders away to start anew",
+             If another node leads there, run `liveset serve --follow`. If none does, run `liveset restore` to rebuild \
+             it, or move the indexes and staging folders away to start anew",
             path_in(config).display(),
             sign
         )

@@ -9,20 +9,17 @@ use super::arguments::Global;
 use super::client::Client;
 use super::outcome::Outcome;
 use super::output::{printable, say};
+use crate::catalog::is_followers_home;
 use crate::config::Config;
 use crate::load::{Finding, owner_address, verify};
 use crate::model::{DatasetKey, Result};
 
 pub(super) fn check(config: &Arc<Config>, global: &Global) -> Outcome {
-    let report = verify(config);
-    let mut findings = report.findings;
-    match ask_server_to_mend(global, &report.damaged) {
-        Ok(server_findings) => findings.extend(server_findings),
-        Err(error) => {
-            let warning = format!("it could not be asked to verify the catalog and to mend damage: {error}");
-            findings.push(Finding::warning("server", warning));
-        }
-    }
+    let findings = if is_followers_home(config) {
+        vec![Finding::warning("follower", "only liveset.toml was read; run this on the leader to verify the data")]
+    } else {
+        verify_and_mend(config, global)
+    };
     let ok = findings.iter().all(|finding| finding.ok);
     if global.json {
         say(json!({"ok": ok, "findings": findings}));
@@ -33,6 +30,19 @@ pub(super) fn check(config: &Arc<Config>, global: &Global) -> Outcome {
         }
     }
     if ok { Outcome::Done } else { Outcome::Failed }
+}
+
+fn verify_and_mend(config: &Arc<Config>, global: &Global) -> Vec<Finding> {
+    let report = verify(config);
+    let mut findings = report.findings;
+    match ask_server_to_mend(global, &report.damaged) {
+        Ok(server_findings) => findings.extend(server_findings),
+        Err(error) => {
+            let warning = format!("it could not be asked to verify the catalog and to mend damage: {error}");
+            findings.push(Finding::warning("server", warning));
+        }
+    }
+    findings
 }
 
 /// Has the home's server, if one runs, mend what was found. Gives that server's own findings.

@@ -77,11 +77,6 @@ pub(crate) fn verify(config: &Arc<Config>) -> Report {
             report.findings.push(Finding::new(subject, executor::probe(config, definition, source)));
         }
     }
-    if catalog::is_followers_home(config) {
-        let warning = "it verifies what it fetches and reads; run this on the leader to verify the backups";
-        report.findings.push(Finding::warning("follower", warning));
-        return report;
-    }
     let from_catalog = verify_idle_catalog(config, &mut report.findings).unwrap_or_else(|error| {
         report.findings.push(Finding::new("catalog", Err(error)));
         None

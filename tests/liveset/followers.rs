@@ -309,6 +309,7 @@ fn a_follower_that_dies_in_a_fetch_or_a_promotion_goes_on() {
 fn a_home_with_data_of_its_own_follows_nobody() {
     let nodes = Nodes::new();
     drop(nodes.leader("").serve());
+    assert!(nodes.home("").fails(&["serve"]).contains("If another node leads there"));
     let other = Home::with_file(&numbered(1, 1), "online = false");
     drop(other.serve());
     nodes.configure(&other, "");

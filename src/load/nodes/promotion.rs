@@ -38,6 +38,7 @@ impl Follower<'_> {
                 catalog.lead(&config)
             })
             .map_err(|error| error.at(unfinished))?;
+        report.extend(self.live.snapshot().damaged.values().map(ToString::to_string));
         report.push(WHAT_STAYS_BEHIND.to_owned());
         Ok(report)
     }
