@@ -33,6 +33,12 @@ fn any_node_answers(method: &Method, route: &str) -> bool {
     method.is_safe() || changes_nothing_shared
 }
 
+/// Jobs are the node's own, and what it knows of itself must be readable when it is behind.
+fn shows_published_state(route: &str) -> bool {
+    let Some(route) = route.strip_prefix("/api/v1/") else { return false };
+    !matches!(route.split('/').next(), Some("node" | "promote" | "jobs"))
+}
+
 /// Waits a little for a follower to get there.
 pub(super) async fn reach_publication(app: &App, least: u64) -> Result<()> {
     let (live, started) = (&app.service.live, Instant::now());
@@ -63,7 +69,8 @@ pub(super) async fn keep_order(app: State, route: MatchedPath, request: Request,
         if !any_node_answers(request.method(), route.as_str()) {
             app.service.node.check_leads()?;
         }
-        if !matches!(route.as_str(), "/api/v1/node" | "/api/v1/promote") {
+        if shows_published_state(route.as_str()) {
+            app.service.node.check_is_current()?;
             let least = least_publication(&request)?;
             reach_publication(&app, least).await?;
         }

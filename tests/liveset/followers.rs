@@ -256,6 +256,7 @@ fn promotion_keeps_rows_last_runs_and_keys_and_the_former_leader_follows() {
     assert!(late.status == 409 || late.json()["state"] == "failed", "{}", late.text());
     eventually("it to notice", || (former.get("/ready").status == 503).then_some(()));
     assert_eq!(former.get("node").ok()["role"], "former_leader");
+    assert_refused!(former.ask("d", json!({})), 503, &leader.url);
     assert_refused!(former.post("promote", json!({})), 409, "--follow", &leader.url);
     drop(former);
     assert!(first.fails(&["serve"]).contains("--follow"));

@@ -254,6 +254,9 @@ fn staging_can_be_pointed_at_a_new_folder_or_moved() {
 fn a_restore_elsewhere_begins_a_term_in_which_the_former_home_commits_and_removes_nothing() {
     let outside = Home::empty();
     let (former, successor) = (staged_in(&outside), Home::empty());
+    // Its commit must be what finds out, and not its look for a successor.
+    let settings = fs::read_to_string(former.path("config/liveset.toml")).unwrap();
+    former.write("config/liveset.toml", format!("server.follow_interval = '1d'\n{settings}"));
     let server = former.serve();
     copy_folder(&former.path("config"), &successor.path("config"));
     successor.ok(&["restore"]);

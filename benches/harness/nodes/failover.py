@@ -25,6 +25,8 @@ class Trial:
         self.nodes = nodes
         self.ledger = ledger
         self.leader = nodes[0]
+        self.unchallenged: Node | None = self.leader
+        """The leader, except while another is being promoted."""
         self.draw = random.Random(seed)
         self.counts: Counter[str] = Counter()
         self.successes: Counter[str] = Counter()
@@ -39,6 +41,10 @@ class Trial:
         turns = node.turns
         try:
             answer = self.ledger.read(node.port)
+            if answer.status == 503 and "has taken over" in answer.body["error"]["message"]:
+                is_leader = node is self.unchallenged and turns == node.turns
+                expect("the leader was said to be replaced", is_leader, False)
+                return
             expect(f"{node.name}'s status, with {answer.body}", answer.status, 200)
             if answer.publication < self.latest[node.name]:
                 raise WrongAnswerError(f"{node.name} went back to {answer.publication}")
@@ -55,9 +61,10 @@ class Trial:
 
     def promote_another(self) -> None:
         successor = self.draw.choice([node for node in self.nodes if node is not self.leader])
+        self.unchallenged = None
         answer = ask(successor.port, "POST", "/promote", {})
         expect(f"the promotion's status, with {answer.body}", answer.status, 200)
-        self.leader = successor
+        self.leader = self.unchallenged = successor
         self.counts["promotions"] += 1
 
     def strike(self, fault: str) -> None:

@@ -11,7 +11,7 @@ use super::follower::Follower;
 use crate::live::Live;
 use crate::load::config_store::ConfigStore;
 use crate::load::events::Events;
-use crate::model::{Error, Result};
+use crate::model::{Code, Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -129,12 +129,18 @@ impl Node {
 
     /// A follower that has lost the store stays ready, or an outage of the store would take every node with it.
     pub(crate) fn check_ready(&self) -> Result<()> {
-        match self.role() {
-            Role::Follower if !self.follower().has_every_dataset() => {
-                bail!(Behind, "this node has yet to fetch a dataset")
-            }
-            Role::FormerLeader => bail!(Behind, "another node has taken over from this one"),
-            Role::Leader | Role::Follower => Ok(()),
+        if self.role() == Role::Follower && !self.follower().has_every_dataset() {
+            bail!(Behind, "this node has yet to fetch a dataset");
+        }
+        self.check_is_current()
+    }
+
+    /// A former leader gets no later publication, so its answers would be stale for good.
+    pub(crate) fn check_is_current(&self) -> Result<()> {
+        if self.role() == Role::FormerLeader {
+            self.check_leads().map_err(|error| error.coded(Code::Behind))
+        } else {
+            Ok(())
         }
     }
 
