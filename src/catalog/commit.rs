@@ -93,6 +93,15 @@ impl Catalog {
         Ok(Header { position, place, last_job, notes, jobs: commit.jobs.clone(), definitions: None, leader })
     }
 
+    /// Notes otherwise wait for the next commit.
+    pub(crate) fn publish_notes(&self, config: &Config) -> Result<()> {
+        if self.state().header.place == Place::Indexes {
+            Ok(())
+        } else {
+            self.commit(&Commit::default(), config, || {})
+        }
+    }
+
     /// Whether followers would have other files than these.
     pub(crate) fn lacks_definitions(&self, config: &Config) -> bool {
         let state = self.state();

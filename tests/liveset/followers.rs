@@ -317,3 +317,15 @@ fn a_home_with_data_of_its_own_follows_nobody() {
     assert!(other.fails(&["serve", "--follow"]).contains("a home of its own"));
     assert_eq!(other.serve().total("d"), 1);
 }
+
+#[test]
+fn a_paused_plan_stays_paused_after_a_promotion() {
+    let nodes = Nodes::new();
+    let (first, second) = (nodes.leader(""), nodes.home(QUICK));
+    first.write("config/plans/p.toml", "schedule = '0 0 29 2 *'\nsteps = [{dataset = 'd'}]");
+    let _leader = first.serve();
+    let follower = second.follow();
+    first.ok(&["run", "p", "--pause"]);
+    second.ok(&["promote"]);
+    assert_eq!(follower.get("plans").ok()["plans"][0]["paused"], true);
+}

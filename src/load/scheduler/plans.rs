@@ -51,7 +51,12 @@ impl Plans {
     }
 
     pub(crate) fn set_paused(&self, plan: &DatasetKey, paused: bool) -> Result<()> {
-        self.change_state(plan, |state| state.paused = paused)
+        self.change_state(plan, |state| state.paused = paused)?;
+        // A paused home may commit nothing else, and a follower that is promoted would then run the plan.
+        if let Err(error) = self.live.catalog.publish_notes(&self.live.config()) {
+            tracing::warn!(%error, %plan, "followers will learn of this with the next commit");
+        }
+        Ok(())
     }
 
     pub(crate) fn run(&self, key: &str, submitter: &Submitter) -> Result<Job> {
