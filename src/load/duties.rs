@@ -7,14 +7,14 @@ use super::background_check::BackgroundCheck;
 use super::scheduler::{Schedules, Watches};
 use super::service::Service;
 use crate::engine::crash_point;
-use crate::model::{Result, Time};
+use crate::model::{Code, Result, Time};
 
 /// How often the duties look for work.
 const TICK: Duration = Duration::from_millis(250);
 
 /// Starts their threads, which end when the service stops. A duty that can be slow has a thread of its own.
 pub(crate) fn run_duties(service: &Arc<Service>) {
-    for duty in [keep_time, watch_the_store, finish_removals, mend] {
+    for duty in [keep_time, watch_the_store, finish_removals, move_backups, mend] {
         let service = service.clone();
         std::thread::spawn(move || duty(&service));
     }
@@ -59,6 +59,22 @@ fn finish_removals(service: &Service) {
         let started = Instant::now();
         outlive_panic("removals", || service.live.engines.finish_removals());
         std::thread::sleep(Duration::from_secs(1) + started.elapsed() * 5);
+    }
+}
+
+fn move_backups(service: &Service) {
+    while !service.scheduler.is_stopping() {
+        std::thread::sleep(TICK);
+        if !service.can_load() {
+            continue;
+        }
+        outlive_panic("moving backups", || match service.bring_backups_into_staging() {
+            Err(error) if error.code != Code::Conflict => {
+                tracing::warn!(%error, "a backup could not be made in the new staging folder");
+                std::thread::sleep(service.live.config().settings.server.check_interval.0);
+            }
+            _ => {}
+        });
     }
 }
 

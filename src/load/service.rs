@@ -140,6 +140,16 @@ impl Service {
         Ok(removed)
     }
 
+    /// After `staging` has changed. A job that is at the dataset makes it fail, so it is for trying again.
+    pub(super) fn bring_backups_into_staging(&self) -> Result<()> {
+        while let Some(record) = self.store.backed_up_elsewhere() {
+            let dataset = record.name.dataset.clone();
+            self.scheduler.while_unclaimed(&dataset, || Ok(()))?;
+            self.store.back_up_anew(record, |commit| self.scheduler.while_unclaimed(&dataset, commit))?;
+        }
+        Ok(())
+    }
+
     /// Gives what was wrong, if anything was.
     pub(super) fn mend_catalog(&self) -> Result<Option<String>> {
         self.live.catalog.mend(&self.scheduler.active_jobs())

@@ -329,3 +329,18 @@ fn a_paused_plan_stays_paused_after_a_promotion() {
     second.ok(&["promote"]);
     assert_eq!(follower.get("plans").ok()["plans"][0]["paused"], true);
 }
+
+#[test]
+fn a_leader_that_is_given_a_shared_folder_copies_its_backups_there() {
+    let nodes = Nodes::new();
+    let first = Home::with_file(&numbered(3, 1), "");
+    let leader = first.serve();
+    push(&leader, 4);
+    nodes.configure(&first, "");
+    leader.reload();
+    let second = nodes.home(QUICK);
+    let follower = second.follow();
+    eventually("both backups", || follower.ask("d", json!({"generation": "d-1"})).status.eq(&200).then_some(()));
+    assert_eq!(follower.total("d"), 4);
+    assert_eq!(first.folders("staging"), ["d-1", "d-2"]);
+}

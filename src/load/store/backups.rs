@@ -1,7 +1,7 @@
 //! A backup of each generation, in the staging folder.
 
 use super::GenerationStore;
-use crate::catalog::{Commit, GenerationRecord};
+use crate::catalog::{Commit, GenerationRecord, Retired};
 use crate::config::Config;
 use crate::engine::sealed;
 use crate::load::home::Process;
@@ -31,8 +31,42 @@ impl GenerationStore {
         self.live.engines.back_up(&record.name, &to, earlier.as_ref(), (RECORD, sealed::to_bytes(record)), cancel)
     }
 
+    /// A generation whose backup is only in a former staging folder, where no follower looks. Live ones come first.
+    pub(in crate::load) fn backed_up_elsewhere(&self) -> Option<GenerationRecord> {
+        let (config, state) = (self.live.config(), self.live.catalog.state());
+        let is_elsewhere = |record: &&GenerationRecord| {
+            record.backup(&config).is_some_and(|backup| backup.location != config.staging().join(&record.name))
+        };
+        state.generations().filter(is_elsewhere).min_by_key(|record| record.status).cloned()
+    }
+
+    /// Gives the generation a backup in the staging folder, and leaves the former one alone. `commit_between_jobs` runs
+    /// its argument while no job may change the dataset.
+    pub(in crate::load) fn back_up_anew(
+        &self,
+        mut record: GenerationRecord,
+        commit_between_jobs: impl FnOnce(&dyn Fn() -> Result<()>) -> Result<()>,
+    ) -> Result<()> {
+        let (config, catalog) = (self.live.config(), &self.live.catalog);
+        let there = config.staging().join(&record.name);
+        // One on a disk appears only when it is whole.
+        if !there.on_disk().is_some_and(|folder| catalog.owner.owns(folder)) {
+            self.back_up(&mut record, &config, &Cancel::default())?;
+        }
+        commit_between_jobs(&|| {
+            let (generation, folder) = (record.name.clone(), config.backup_place(&record.name));
+            let mut commit = Commit::default();
+            match catalog.generation(&generation) {
+                Some(now) => commit.generations.push(GenerationRecord { backup: Some(folder), ..now }),
+                None => commit.retired.push(Retired { generation, folder }),
+            }
+            catalog.commit(&commit, &config, || {})
+        })?;
+        self.remove_retired(std::slice::from_ref(&record.name.dataset))
+    }
+
     /// After `staging` has changed, points each generation at its backup there: one that was moved with the folder,
-    /// or one that is to be made again since it is gone. A backup that is only in the former folder stays in use.
+    /// or one that is to be made again since it is gone. One that is only in the former folder stays in use for now.
     pub(in crate::load) fn follow_moved_backups(&self) -> Result<()> {
         let (config, catalog) = (self.live.config(), &self.live.catalog);
         let mut commit = Commit::default();
