@@ -144,6 +144,15 @@ test("signing on", async (t) => {
     assert.deepEqual([await cookieOf(page), (await ask({ cookie })).status], [undefined, 401]);
   });
 
+  await check("a sign-in is good on another node", async (page) => {
+    await signOn(page, "clerk");
+    const settings = server.read("config/liveset.toml").replace(/^[^]*?(?=\[audit\])/, "");
+    const follower = await serve(t, { follows: server, settings, token: ADMIN });
+    await page.goto(view.replace(server.url, follower.url));
+    await matches(page, 5);
+    await shows(page, ACCOUNTS.clerk.email);
+  });
+
   await check("a code is good once, in the browser that asked for it, and leads to no other site", async (page) => {
     const returning = page.waitForRequest(/auth\/callback/);
     await signOn(page, "clerk");
