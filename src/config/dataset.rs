@@ -253,11 +253,7 @@ impl RelationDefinition {
 
     /// This dataset's attribute for each part of the other's `key`. `None` for a `_source` that `on` leaves out.
     pub(crate) fn attributes<'a>(&self, key: impl Iterator<Item = &'a str> + Clone) -> Result<Vec<Option<&str>>> {
-        let ours_for = |part: &str| {
-            let position = find_name(part, self.on.values().map(String::as_str))?;
-            self.on.keys().nth(position).map(String::as_str)
-        };
-        let attributes: Vec<Option<&str>> = key.clone().map(ours_for).collect();
+        let attributes: Vec<Option<&str>> = key.clone().map(|part| attribute_for(&self.on, part)).collect();
         let is_covered = key.clone().zip(&attributes).all(|(part, ours)| ours.is_some() || part == system::SOURCE);
         if attributes.is_empty() {
             bail!(InvalidConfig, "{} has no key, so no relation can lead to it; give it a `key`", self.dataset);
@@ -275,6 +271,12 @@ impl RelationDefinition {
     }
 }
 
+/// Our attribute for one part of the other dataset's key.
+fn attribute_for<'a>(on: &'a BTreeMap<String, String>, key_part: &str) -> Option<&'a str> {
+    let position = find_name(key_part, on.values().map(String::as_str))?;
+    on.keys().nth(position).map(String::as_str)
+}
+
 impl LookupDefinition {
     pub(crate) fn role(&self) -> &str {
         self.role.as_deref().unwrap_or(self.dataset.as_str())
@@ -284,8 +286,8 @@ impl LookupDefinition {
     /// if the facts have none to give, and its first source is then meant.
     pub(crate) fn attributes(&self, facts: &Definition, dimension: &Definition) -> Result<Vec<&str>> {
         let key = dimension.key_names();
-        let mut attributes: Vec<&str> = key.iter().filter_map(|part| self.attribute_for(part)).collect();
-        let for_source = self.attribute_for(system::SOURCE).filter(|_| dimension.has_named_sources());
+        let mut attributes: Vec<&str> = key.iter().filter_map(|part| attribute_for(&self.on, part)).collect();
+        let for_source = attribute_for(&self.on, system::SOURCE).filter(|_| dimension.has_named_sources());
         if attributes.len() != key.len() || attributes.len() + usize::from(for_source.is_some()) != self.on.len() {
             bail!(
                 InvalidConfig,
@@ -300,12 +302,6 @@ impl LookupDefinition {
             attributes.insert(0, system::SOURCE);
         }
         Ok(attributes)
-    }
-
-    /// This dataset's attribute for one part of the dimension's key.
-    fn attribute_for(&self, key_part: &str) -> Option<&str> {
-        let position = find_name(key_part, self.on.values().map(String::as_str))?;
-        self.on.keys().nth(position).map(String::as_str)
     }
 
     /// The attribute that the lookup adds.

@@ -3,14 +3,10 @@
 use super::opensearch;
 use super::side::Side;
 use crate::model::scan::{Field, LookupKey, LookupTable, Page, Predicate, Scan, Tally};
-use crate::model::{Budget, ColumnBuilder, Error, Meter, Result, Value, limits};
+use crate::model::{Budget, ColumnBuilder, Meter, Result, Value, limits};
 
 /// What a row takes in a table, apart from its text.
 const ROW_BYTES: usize = 56;
-
-pub(super) fn refusal(what: &str) -> Error {
-    opensearch::inexact(what)
-}
 
 /// For the children: the field of their parent, if that is among `rows`.
 pub(super) fn value(
@@ -22,7 +18,7 @@ pub(super) fn value(
 ) -> Result<Field> {
     let parent_key = only_key(parents)?;
     if field.can_fail {
-        return Err(refusal("follow a relation to a computed attribute"));
+        return Err(opensearch::inexact("follow a relation to a computed attribute"));
     }
     let identity = || parents.identity().detail(&"table").fields([parent_key, field]).predicate(rows);
     let parents = &parents.generation;
@@ -72,6 +68,6 @@ pub(super) fn has_key_of(ours: &Side, theirs: &Side, predicate: Predicate, budge
 fn only_key(side: &Side) -> Result<&Field> {
     match &side.keys[..] {
         [key] => Ok(key),
-        _ => Err(refusal("follow a relation whose key has several attributes")),
+        _ => Err(opensearch::inexact("follow a relation whose key has several attributes")),
     }
 }

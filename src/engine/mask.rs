@@ -233,9 +233,7 @@ impl Mask {
     }
 
     pub(super) fn keep(&mut self, other: &Self) {
-        for (word, other) in self.0.iter_mut().zip(&other.0) {
-            *word &= other;
-        }
+        self.keep_words(other.0.iter().copied());
     }
 
     pub(super) fn remove(&mut self, other: &Self) {

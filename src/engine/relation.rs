@@ -1,8 +1,8 @@
 //! Many rows of one generation to one row of another, by that one's key.
 
 use super::embedded::Link;
-use super::key_lists;
 use super::side::Side;
+use super::{key_lists, opensearch};
 use crate::model::scan::{Field, Predicate, Total};
 use crate::model::{Budget, Result};
 
@@ -61,7 +61,7 @@ impl Relation {
     pub(crate) fn total(&self, total: Total) -> Result<Field> {
         match (&self.link, self.children.generation.segments()) {
             (Some(link), Some(children)) => Ok(link.total(self.children.identity(), children.clone(), total)),
-            _ => Err(key_lists::refusal("total the rows of a related dataset")),
+            _ => Err(opensearch::inexact("total the rows of a related dataset")),
         }
     }
 }

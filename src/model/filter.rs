@@ -395,7 +395,7 @@ fn span(kind: AttributeType, text: &str, calendar: Calendar) -> Result<(i128, i1
 }
 
 /// The part of an inclusive range that stored numbers can hold.
-fn stored((first, last): (i128, i128)) -> Option<(i64, i64)> {
+pub(crate) fn stored((first, last): (i128, i128)) -> Option<(i64, i64)> {
     let first = first.max(i64::MIN.into());
     let last = last.min(i64::MAX.into());
     (first <= last).then_some((first as i64, last as i64))

@@ -88,6 +88,10 @@ pub(crate) enum Function {
 }
 
 impl Function {
+    pub(crate) fn is_count(self) -> bool {
+        matches!(self, Self::Count | Self::Distinct)
+    }
+
     pub(crate) const ALL: [Self; 7] =
         [Self::Count, Self::Sum, Self::Avg, Self::Min, Self::Max, Self::Distinct, Self::Median];
 

@@ -7,7 +7,6 @@ use super::hops::{Hop, Way};
 use super::inputs::Inputs;
 use super::meaning::{Meaning, Sources};
 use crate::model::expression::{Expression, MetricCall, Scope, Syntax, Written, check, check_condition};
-use crate::model::query::Function;
 use crate::model::scan::{Metric, Predicate, Total};
 use crate::model::{AttributeType, Computed, Presentation, Result, suggest};
 
@@ -167,7 +166,7 @@ struct ChildTotals<'a, 'n> {
 impl Parts for ChildTotals<'_, '_> {
     fn add(&mut self, mut metric: Metric, kind: AttributeType) -> Result<Expression> {
         let rows = metric.filter.take().unwrap_or(Predicate::ALWAYS);
-        let is_count = matches!(metric.function, Function::Count | Function::Distinct);
+        let is_count = metric.function.is_count();
         let wide = self.hop.far.context.wide && kind.is_exact_number() && !is_count;
         Ok(self.inputs.add(self.hop.total(Total { metric, rows, kind, wide })?))
     }

@@ -8,6 +8,7 @@ use std::ops::Bound;
 use super::context::Context;
 use super::inputs::Inputs;
 use crate::model::expression::{Comparison, Expression, Operator, Term};
+use crate::model::filter::stored;
 use crate::model::scan::{Field, Predicate, Test};
 use crate::model::{Like, Result, Value};
 
@@ -110,13 +111,11 @@ fn text_range(comparison: Comparison, text: &str) -> (Bound<String>, Bound<Strin
 
 /// `floor` and `ceiling` are the stored numbers next to the constant, and the same if it is one. `None` is no number.
 fn number_range(comparison: Comparison, (floor, ceiling): (i128, i128)) -> Option<(i64, i64)> {
-    let (first, last) = match comparison {
+    stored(match comparison {
         Comparison::Equal | Comparison::Unequal => (ceiling, floor),
         Comparison::Less => (i128::MIN, ceiling.saturating_sub(1)),
         Comparison::AtMost => (i128::MIN, floor),
         Comparison::Greater => (floor.saturating_add(1), i128::MAX),
         Comparison::AtLeast => (ceiling, i128::MAX),
-    };
-    let (first, last) = (first.max(i64::MIN.into()), last.min(i64::MAX.into()));
-    (first <= last).then_some((first as i64, last as i64))
+    })
 }

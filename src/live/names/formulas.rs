@@ -70,7 +70,7 @@ impl<'a, P: Parts> Formulas<'a, P> {
             }
             return self.part(metric).map(Some);
         };
-        let is_count = matches!(function, Function::Count | Function::Distinct);
+        let is_count = function.is_count();
         if is_untyped && !is_count {
             return Ok(match function {
                 Function::Sum if self.sums_from_zero => Some(Expression::integer(0)),

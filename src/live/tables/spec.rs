@@ -73,11 +73,7 @@ pub(in crate::live) struct Listing {
 
 impl Part {
     pub(super) fn of_no_rows(&self) -> Value {
-        if matches!(self.metric.function, Function::Count | Function::Distinct) {
-            Value::integer(0)
-        } else {
-            Value::Null
-        }
+        if self.metric.function.is_count() { Value::integer(0) } else { Value::Null }
     }
 
     /// Whether its value for several groups follows from its value for each, if they share no row.

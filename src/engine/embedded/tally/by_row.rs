@@ -9,7 +9,6 @@ use super::rank::Rank;
 use crate::engine::embedded::scanning::Scanning;
 use crate::engine::embedded::selection::Selection;
 use crate::engine::rows::RowId;
-use crate::model::query::Function;
 use crate::model::scan::Tally;
 use crate::model::{Meter, Result, Value};
 
@@ -27,7 +26,7 @@ pub(in crate::engine::embedded) fn by_row<T: Send>(
     finish: impl Fn(&[Value]) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
     let plan = Plan::new(scanning, selection, tally)?;
-    let is_count = matches!(tally.metrics[0].function, Function::Count | Function::Distinct);
+    let is_count = tally.metrics[0].function.is_count();
     let of_no_rows = if is_count { Rank(0) } else { Rank::NULL };
     let _memory = scanning.budget.reserve(rows.iter().sum::<usize>() * size_of::<Rank>())?;
     let ranks = Mutex::new(rows.iter().map(|rows| vec![of_no_rows; *rows]).collect::<Vec<_>>());
