@@ -115,7 +115,7 @@ impl Generation {
     }
 
     pub(crate) fn scan(&self, scan: &Scan) -> Result<Found> {
-        self.expect_computable(scan.fields())?;
+        self.expect_computable(|| scan.fields())?;
         either!(self.scan(scan))
     }
 
@@ -124,8 +124,9 @@ impl Generation {
         self.segments().map_or(Ok(Vec::new()), |segments| segments.near_words(columns, word, budget))
     }
 
-    pub(crate) fn expect_computable(&self, fields: Vec<&Field>) -> Result<()> {
-        if self.segments().is_some() { Ok(()) } else { opensearch::expect_uncomputed(fields) }
+    /// The embedded engine computes any, so they are not even listed for it.
+    pub(crate) fn expect_computable<'a>(&self, fields: impl FnOnce() -> Vec<&'a Field>) -> Result<()> {
+        if self.segments().is_some() { Ok(()) } else { opensearch::expect_uncomputed(fields()) }
     }
 
     /// The metrics of the matching rows, for every combination of `by`.
@@ -137,7 +138,7 @@ impl Generation {
 
     /// The first `count` matching rows in the page's order, whatever its own limit.
     pub(crate) fn sorted(&self, scan: &Scan, count: usize) -> Result<Vec<RowId>> {
-        self.expect_computable(scan.fields())?;
+        self.expect_computable(|| scan.fields())?;
         either!(self.sorted(scan, count))
     }
 

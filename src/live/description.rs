@@ -69,7 +69,7 @@ impl Model {
         for (name, computed) in definition.computed.iter().filter(|(name, _)| !hidden.attribute(dataset, name)) {
             let kind = kind_by(&|names| {
                 let field = names.field(name)?;
-                names.generation.expect_computable(vec![&field])?;
+                names.generation.expect_computable(|| vec![&field])?;
                 Ok(field.kind)
             });
             model.computed.extend(Defined::new(name, &computed.expr, computed.into(), kind));
