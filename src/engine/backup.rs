@@ -43,9 +43,7 @@ impl FileToCopy<'_> {
     /// False if no backup holds the file at its full length, or it cannot be linked.
     fn link_to(&self, target: &Path) -> bool {
         let Some(backup) = self.shared_with else { return false };
-        let shared = backup.join(&self.file.name);
-        let is_whole = shared.metadata().is_ok_and(|found| found.len() == self.file.bytes);
-        is_whole && fs::hard_link(shared, target).is_ok()
+        self.file.is_whole_in(backup) && fs::hard_link(backup.join(&self.file.name), target).is_ok()
     }
 }
 

@@ -42,7 +42,9 @@ impl Engines {
             if other.dataset == name.dataset
                 && let Ok(manifest) = Manifest::read(&folder)
             {
-                files.extend(manifest.files.into_iter().map(|file| ((file.name, file.checksum), folder.clone())));
+                // A crash may have left the folder half removed.
+                let whole = manifest.files.into_iter().filter(|file| file.is_whole_in(&folder));
+                files.extend(whole.map(|file| ((file.name, file.checksum), folder.clone())));
             }
         }
         Ok(files)
@@ -80,9 +82,11 @@ impl Engines {
         self.folder(name).join(FETCHED).exists()
     }
 
-    /// Removes this node's folder, and leaves alone what it stands for in a cluster.
+    /// Removes this node's folder at one stroke, and leaves alone what it stands for in a cluster.
     pub(crate) fn discard(&self, name: &GenerationName) -> Result<()> {
-        self.clusters.owner.remove(&self.folder(name))
+        let folder = self.folder(name);
+        let bin = self.clusters.owner.partial_folder_in(&self.indexes)?;
+        folder::ignoring_missing(std::fs::rename(&folder, bin.path().join(name.to_string()))).at_path(&folder)
     }
 
     pub(crate) fn discard_downloads(&self) -> Result<()> {

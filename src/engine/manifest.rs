@@ -26,6 +26,11 @@ impl FileEntry {
         Self { name, bytes: contents.len() as u64, checksum: xxh3_64(contents) }
     }
 
+    /// Whether it is there at its full length.
+    pub(super) fn is_whole_in(&self, folder: &Path) -> bool {
+        folder.join(&self.name).metadata().is_ok_and(|found| found.len() == self.bytes)
+    }
+
     pub(super) fn verify(&self, folder: &Path) -> Result<()> {
         let path = folder.join(&self.name);
         self.verify_checksum(folder::checksum(&path)?, path.display())

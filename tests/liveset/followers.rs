@@ -344,3 +344,24 @@ fn a_leader_that_is_given_a_shared_folder_copies_its_backups_there() {
     assert_eq!(follower.total("d"), 4);
     assert_eq!(first.folders("staging"), ["d-1", "d-2"]);
 }
+
+#[test]
+fn a_folder_that_a_leader_died_removing_does_not_hold_it_up_as_a_follower() {
+    let nodes = Nodes::new();
+    let (first, second) = (nodes.leader("keep = 1"), nodes.home(QUICK));
+    first.ok(&["load", "d"]);
+    first.ok(&["load", "d"]);
+    let died = first.command(BINARY).env("LIVESET_CRASH_AT", "removing").args(["load", "d"]).output().unwrap();
+    assert_eq!(died.status.code(), None);
+    for generation in ["d-1", "d-2"] {
+        std::fs::remove_file(first.path(&format!("indexes/{generation}/alive.bin"))).unwrap();
+    }
+    std::fs::remove_dir_all(first.path("indexes/d-3")).unwrap();
+    let leader = second.follow();
+    second.ok(&["promote"]);
+
+    let follower = first.follow();
+    follower.catch_up_with(&leader);
+    assert_eq!(follower.total("d"), 3);
+    eventually("the retired folder to go", || (first.folders("indexes") == ["d-2", "d-3"]).then_some(()));
+}

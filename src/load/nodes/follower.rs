@@ -107,7 +107,6 @@ impl Follower<'_> {
             if snapshot.damage(&record.name.dataset).is_some_and(is_curable)
                 && engines.verify(&index, &mut sound).is_err_and(|error| error.code == Code::Damaged)
             {
-                engines.mark_as_own(&engines.folder(&record.name))?;
                 engines.discard(&record.name)?;
             }
         }
@@ -119,7 +118,9 @@ impl Follower<'_> {
         let engines = &self.live.engines;
         for name in Location::Disk(self.live.config().indexes()).generations()? {
             let was_published = former.generation(&name).is_some_and(|record| record.backup.is_some());
-            if state.generation(&name).is_none() && (was_published || engines.was_fetched(&name)) {
+            let mut retired = former.dataset(&name.dataset).into_iter().flat_map(|dataset| &dataset.retired);
+            let is_spare = was_published || engines.was_fetched(&name) || retired.any(|one| one.generation == name);
+            if is_spare && state.generation(&name).is_none() {
                 engines.discard(&name)?;
             }
         }
