@@ -234,6 +234,7 @@ fn promotion_keeps_rows_last_runs_and_keys_and_the_former_leader_follows() {
     assert_job!(former.push("d", "upsert", json!([{"id": 3}])), "succeeded");
     let (keys, last_runs) = (former.select("d", "id,sk"), former.get("datasets/d/last-runs").ok());
 
+    let events = former.agent.get(format!("{}/api/v1/events", former.url)).call().unwrap();
     former.signal("-STOP");
     nodes.configure(&second, &format!("{}\n{AUTH}", nodes.connection()));
     let said = second.ok(&["promote"]);
@@ -257,6 +258,7 @@ fn promotion_keeps_rows_last_runs_and_keys_and_the_former_leader_follows() {
     eventually("it to notice", || (former.get("/ready").status == 503).then_some(()));
     assert_eq!(former.get("node").ok()["role"], "former_leader");
     assert_refused!(former.ask("d", json!({})), 503, &leader.url);
+    events.into_body().read_to_string().expect("the stream ends");
     assert_refused!(former.post("promote", json!({})), 409, "--follow", &leader.url);
     drop(former);
     assert!(first.fails(&["serve"]).contains("--follow"));

@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use super::follower::Follower;
 use crate::live::Live;
 use crate::load::config_store::ConfigStore;
-use crate::load::events::Events;
+use crate::load::events::{Event, Events};
 use crate::model::{Code, Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Serialize, ToSchema)]
@@ -98,6 +98,8 @@ impl Node {
         if let Some(state) = self.live.catalog.successor(&self.live.config())? {
             tracing::error!(leader = state.leader(), "another node has taken over; start this one again with --follow");
             self.progress.lock().successor = Some(Successor { address: state.leader().map(str::to_owned) });
+            // Open pages would hear of no more loads, so their streams end, and they find another node.
+            self.events.send(Event::Stopping);
         }
         Ok(())
     }
