@@ -146,7 +146,7 @@ test("signing on", async (t) => {
 
   await check("a sign-in is good on another node", async (page) => {
     await signOn(page, "clerk");
-    const settings = server.read("config/liveset.toml").replace(/^[^]*?(?=\[audit\])/, "");
+    const settings = server.read("config/liveset.toml").replace(/^.*?(?=\[audit\])/s, "");
     const follower = await serve(t, { follows: server, settings, token: ADMIN });
     await page.goto(view.replace(server.url, follower.url));
     await matches(page, 5);
