@@ -95,7 +95,9 @@ test("axe finds nothing serious", async (t) => {
         await settled(page);
         await prepare?.(page);
         await settled(page);
-        const { violations, passes } = await new AxeBuilder({ page }).setLegacyMode().analyze();
+        // Its preloading takes a sheet's imports to start from the page, and asks for files that are not there.
+        const axe = new AxeBuilder({ page }).options({ preload: false }).setLegacyMode();
+        const { violations, passes } = await axe.analyze();
         assert(passes.length > 10);
         const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
         found.push(...serious.map(({ id, nodes }) => `${path}: ${id}: ${nodes[0].html} ${nodes[0].failureSummary}`));
