@@ -17,7 +17,7 @@ pub(super) fn reload(client: &Client) -> Result<()> {
     } else {
         "The server has read the config again."
     };
-    client.show(&answer, || with_warnings(outcome, &answer));
+    client.show(&answer, || with_lines(outcome, "warning", &answer["warnings"]));
     Ok(())
 }
 
@@ -28,14 +28,15 @@ pub(super) fn set(client: &Client, key: &DatasetKey, settings: Vec<Assignment>) 
         body[name] = if value.is_empty() { Json::Null } else { value.parse().unwrap_or(Json::String(value)) };
     }
     let answer = client.send("PATCH", &format!("/datasets/{key}/settings"), &body)?;
-    client.show(&answer, || with_warnings(&format!("Wrote config/datasets/{key}.toml, which is in force."), &answer));
+    let outcome = format!("Wrote config/datasets/{key}.toml, which is in force.");
+    client.show(&answer, || with_lines(&outcome, "warning", &answer["warnings"]));
     Ok(())
 }
 
-fn with_warnings(outcome: &str, answer: &Json) -> String {
+fn with_lines(outcome: &str, label: &str, lines: &Json) -> String {
     let mut report = outcome.to_owned();
-    for warning in items(&answer["warnings"]) {
-        report += &format!("\nwarning: {}", text(warning));
+    for line in items(lines) {
+        report += &format!("\n{label}: {}", text(line));
     }
     report
 }
@@ -52,12 +53,7 @@ pub(super) fn restore(global: &Global, backup: Option<&Path>) -> Result<()> {
 
 pub(super) fn promote(client: &Client) -> Result<()> {
     let answer = client.send("POST", "/promote", &json!({}))?;
-    client.show(&answer, || {
-        let mut report = "This node is the leader. Start it without --follow from now on.".to_owned();
-        for note in items(&answer["notes"]) {
-            report += &format!("\nnote: {}", text(note));
-        }
-        report
-    });
+    let outcome = "This node is the leader. Start it without --follow from now on.";
+    client.show(&answer, || with_lines(outcome, "note", &answer["notes"]));
     Ok(())
 }

@@ -57,7 +57,7 @@ impl Hidden {
 
     pub(crate) fn add(&mut self, other: &Self) {
         for (dataset, others) in &other.0 {
-            let names = self.0.entry(dataset.clone()).or_default();
+            let names = self.names(dataset);
             names.attributes.extend(others.attributes.iter().cloned());
             names.measures.extend(others.measures.iter().cloned());
             names.roles.extend(others.roles.iter().cloned());

@@ -2,7 +2,7 @@
 
 use super::bucket::BucketBackup;
 use super::folder::{self, Owner};
-use crate::model::{AtPath, Code, GenerationName, Location, Result};
+use crate::model::{AtPath, GenerationName, Location, Result};
 
 impl Location {
     /// A file that should be there, so its absence is `Damaged`.
@@ -54,10 +54,9 @@ impl Location {
     pub(crate) fn holds_a_copy_of(&self, home: &Owner) -> Result<bool> {
         match self {
             Self::Disk(path) => Ok(home.owns(path)),
-            Self::Bucket(path) => match BucketBackup::read(path) {
-                Err(error) if error.code == Code::Damaged => Ok(false),
-                read => Ok(read?.description.owner == *home),
-            },
+            Self::Bucket(path) => {
+                Ok(BucketBackup::read_if_sound(path)?.is_some_and(|backup| backup.description.owner == *home))
+            }
         }
     }
 }

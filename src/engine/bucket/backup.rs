@@ -13,7 +13,7 @@ use crate::engine::folder::{self, Owner};
 use crate::engine::manifest::{FileEntry, MANIFEST, Manifest};
 use crate::engine::opensearch::Backup;
 use crate::engine::sealed;
-use crate::model::{BucketPath, GenerationName, Result};
+use crate::model::{BucketPath, Code, GenerationName, Result};
 
 const BACKUPS: &str = "backups";
 
@@ -65,6 +65,14 @@ impl BucketBackup {
     pub(in crate::engine) fn read(place: &BucketPath) -> Result<Self> {
         let object = Self::description_at(place);
         Ok(Self { place: place.clone(), description: sealed::from_bytes(&object.read()?, &object)? })
+    }
+
+    /// `None` if it is missing or damaged.
+    pub(in crate::engine) fn read_if_sound(place: &BucketPath) -> Result<Option<Self>> {
+        match Self::read(place) {
+            Err(error) if error.code == Code::Damaged => Ok(None),
+            read => read.map(Some),
+        }
     }
 
     fn folder_of(&self, file: &StoredFile) -> BucketPath {

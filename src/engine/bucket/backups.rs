@@ -9,14 +9,6 @@ use crate::engine::sealed;
 use crate::engine::transfers::each_in_parallel;
 use crate::model::{BucketPath, Cancel, Code, GenerationName, Location, Result};
 
-/// `None` if it is missing or damaged.
-fn read_if_sound(place: &BucketPath) -> Result<Option<BucketBackup>> {
-    match BucketBackup::read(place) {
-        Err(error) if error.code == Code::Damaged => Ok(None),
-        read => read.map(Some),
-    }
-}
-
 impl BucketBackup {
     fn whole_files(&self) -> Result<Vec<&StoredFile>> {
         let (mut whole, mut sizes) = (Vec::new(), ObjectSizes::default());
@@ -56,7 +48,7 @@ impl Engines {
         let from = self.folder(name);
         let manifest = Manifest::read(&from)?;
         let earlier = earlier.filter(|earlier| earlier.split().0 == to.split().0);
-        let earlier = earlier.map(read_if_sound).transpose()?.flatten();
+        let earlier = earlier.map(BucketBackup::read_if_sound).transpose()?.flatten();
         let inherited = earlier.as_ref().map(BucketBackup::whole_files).transpose()?.unwrap_or_default();
 
         let mut snapshot = None;
@@ -113,7 +105,7 @@ impl Engines {
         beside: (&str, Vec<u8>),
         sound: &mut SoundFiles,
     ) -> Result<()> {
-        match read_if_sound(place)?
+        match BucketBackup::read_if_sound(place)?
             .filter(|backup| backup.description.manifest.generation.as_ref().is_none_or(|its| its == name))
         {
             Some(backup) if backup.description.snapshot.is_none() => {
@@ -139,7 +131,9 @@ impl Engines {
     ///
     /// A later backup shares only what it inherits from one of those. So this is harmless however late it comes.
     pub(crate) fn remove_from_bucket(&self, place: &BucketPath, in_use: &[StoredCopy]) -> Result<()> {
-        let Some(backup) = read_if_sound(place)? else { return BucketBackup::description_at(place).delete() };
+        let Some(backup) = BucketBackup::read_if_sound(place)? else {
+            return BucketBackup::description_at(place).delete();
+        };
         if backup.description.owner != self.clusters.owner {
             bail!(StorageFailed, "{place} was made by another home, so it is not removed");
         }
