@@ -11,7 +11,7 @@ import time
 from base64 import urlsafe_b64encode
 from statistics import median
 
-from harness.client import Connection, Json, encode
+from harness.client import Json, encode
 from harness.data import flights
 from harness.errors import expect
 from harness.folders import scratch
@@ -20,6 +20,7 @@ from harness.page_reference import page_reference
 from harness.process import free_port, run
 from harness.suite import Scorecard, run_whole
 from harness.systems.liveset import page_query
+from harness.timing import timed_pages
 
 SECRET = "a-secret-that-only-this-benchmark-uses"
 READ_TOKEN = "a-token-that-only-this-benchmark-uses"
@@ -46,17 +47,6 @@ def requests(token: str, more_filter: Json) -> list[bytes]:
     ]
 
 
-def one_pass(port: int, pages: list[bytes]) -> tuple[float, list[Json]]:
-    """The median in milliseconds, and the answers."""
-    with Connection(port) as connection:
-        replies = [connection.send(page) for page in pages]
-    answers = [reply.json() for reply in replies]
-    shown = [
-        [answer[part] for part in ("total", "rows", "facets", "metrics")] for answer in answers
-    ]
-    return median(reply.seconds for reply in replies) * 1000, shown
-
-
 def work(card: Scorecard, _: argparse.Namespace) -> None:
     table = flights()
     definition = {"key": table.key, "cache": False, "attributes": table.columns}
@@ -73,7 +63,7 @@ def work(card: Scorecard, _: argparse.Namespace) -> None:
             (free_port(), requests(member_token(), {})),
         ]
         with launch(plain, sides[0][0]), launch(guarded, sides[1][0]):
-            warm_up, *rounds = [[one_pass(*side) for side in sides] for _ in range(ROUNDS + 1)]
+            warm_up, *rounds = [[timed_pages(*side) for side in sides] for _ in range(ROUNDS + 1)]
     for written, granted in [warm_up, *rounds]:
         expect("the role's answers", granted[1], written[1])
     card.at_most_times(

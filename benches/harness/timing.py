@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import cycle
+from statistics import median
 from threading import Event
 from typing import TypeVar
 
-from harness.client import Connection, Reply
+from harness.client import Connection, Json, Reply
 from harness.errors import expect
 from harness.page import Page
 from harness.page_reference import page_reference
@@ -35,6 +36,15 @@ def timed(action: Callable[[], Outcome]) -> tuple[Outcome, float]:
 
 def seconds_of(action: Callable[[], object]) -> float:
     return timed(action)[1]
+
+
+def timed_pages(port: int, requests: Sequence[bytes]) -> tuple[float, list[Json]]:
+    """Liveset's median time for these queries in milliseconds, and what its answers show."""
+    with Connection(port) as connection:
+        replies = [connection.send(request) for request in requests]
+    answers = [reply.json() for reply in replies]
+    shown = [[one[part] for part in ("total", "rows", "facets", "metrics")] for one in answers]
+    return median(reply.seconds for reply in replies) * 1000, shown
 
 
 def percentile(samples: Sequence[float], percent: float) -> float:

@@ -3,7 +3,7 @@
 import time
 from statistics import median
 
-from harness.client import Connection, Json, call, encode
+from harness.client import call, encode
 from harness.data import Table, lineitem
 from harness.errors import expect
 from harness.folders import disk_usage
@@ -11,6 +11,7 @@ from harness.home import API, write_config
 from harness.nodes.node import Node, ask, node_on
 from harness.nodes.store import seaweedfs
 from harness.suite import Scorecard
+from harness.timing import timed_pages
 
 POLL_SECONDS = 1
 IDLE_POLLS = 20
@@ -35,17 +36,6 @@ def _page(year: int, mode: str) -> bytes:
 PAGES = [
     _page(year, mode) for year in range(1992, 1999) for mode in ("AIR", "MAIL", "RAIL", "SHIP")
 ]
-
-
-def _pages(node: Node) -> tuple[float, list[Json]]:
-    """The median in milliseconds, and the answers."""
-    with Connection(node.port) as connection:
-        replies = [connection.send(page) for page in PAGES]
-    answers = [reply.json() for reply in replies]
-    shown = [
-        [answer[part] for part in ("total", "rows", "facets", "metrics")] for answer in answers
-    ]
-    return median(reply.seconds for reply in replies) * 1000, shown
 
 
 def _scattered_rows(table: Table) -> list[dict[str, str]]:
@@ -88,7 +78,11 @@ def measure(card: Scorecard, row_count: int) -> None:
         follower.start(follows=True)
         card.record("a new follower until it is ready, s", time.perf_counter() - started)
         card.record("the dataset, MB", size / 1e6)
-        expect("the follower's pages", _pages(follower)[1], _pages(leader)[1])
+        expect(
+            "the follower's pages",
+            timed_pages(follower.port, PAGES)[1],
+            timed_pages(leader.port, PAGES)[1],
+        )
 
         lags, fetched, uploaded = [], [], []
         for push in range(PUSHES):
@@ -104,7 +98,10 @@ def measure(card: Scorecard, row_count: int) -> None:
         card.at_most(card.record("most fetched for a push, %", 100 * max(fetched) / size), 2, "%")
         card.record("most uploaded for a push, %", 100 * max(uploaded) / size)
 
-        rounds = [(_pages(leader), _pages(follower)) for _ in range(ROUNDS)]
+        rounds = [
+            (timed_pages(leader.port, PAGES), timed_pages(follower.port, PAGES))
+            for _ in range(ROUNDS)
+        ]
         for of_leader, of_follower in rounds:
             expect("the follower's pages", of_follower[1], of_leader[1])
         card.at_most_times(
