@@ -158,8 +158,8 @@ fn links_lead_to_pages_and_headings() {
         Some(heading.replace(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter), ""))
     };
     let mut checked = 0;
-    for path in pages().into_iter().chain(["docs/tutorial.md", "ARCHITECTURE.md", "benches/README.md"].map(in_project))
-    {
+    let matching = |pattern| glob::glob(in_project(pattern).to_str().unwrap()).unwrap().map(Result::unwrap);
+    for path in ["*.md", "docs/**/*.md", "benches/*.md"].into_iter().flat_map(matching) {
         let page = std::fs::read_to_string(&path).unwrap();
         let links = page.split("](").skip(1).map(|rest| rest.split_once(')').unwrap().0);
         for link in links.filter(|link| !link.contains("://")) {
