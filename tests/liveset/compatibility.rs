@@ -10,15 +10,16 @@ fn fixtures() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures")
 }
 
+fn copy_of(fixture: PathBuf) -> Home {
+    let home = Home::empty();
+    copy_folder(&fixture, &home.path(""));
+    home
+}
+
 /// A copy of each format's home. `tests/fixtures/write` adds one when the format changes; none is ever changed.
 fn stored_homes(kind: &str) -> Vec<Home> {
-    let copy = |folder: PathBuf| {
-        let home = Home::empty();
-        copy_folder(&folder, &home.path(""));
-        home
-    };
     let homes: Vec<_> =
-        glob::glob(fixtures().join(format!("{kind}-*")).to_str().unwrap()).unwrap().flatten().map(copy).collect();
+        glob::glob(fixtures().join(format!("{kind}-*")).to_str().unwrap()).unwrap().flatten().map(copy_of).collect();
     assert!(!homes.is_empty());
     homes
 }
@@ -66,7 +67,7 @@ fn an_upgrade_outdates_nothing_and_an_edit_after_it_is_noticed() {
 }
 
 fn format_1() -> Home {
-    stored_homes("format").swap_remove(0)
+    copy_of(fixtures().join("format-1"))
 }
 
 fn kill_at(home: &Home, point: &str, command: &str) {
