@@ -1,7 +1,7 @@
 // A chart: metrics by a grouping, which a click refines by or leads down through.
 
 import { h } from "../core/dom.js";
-import { groupingOf, measureOf } from "../data/measures.js";
+import { groupingOf, levelsOf, measuresOf } from "../data/measures.js";
 import { ignores, matching, selectedAs, useQuery } from "../data/scope.js";
 import { chosen, refine } from "../data/selection.js";
 import { awaited, nothing } from "../ui/feedback.js";
@@ -11,22 +11,12 @@ import { Drill } from "./drill.js";
 import { plot } from "./plot.js";
 import { ranking } from "./ranking.js";
 
-/** @import {Dataset, Scalar, Tile} from "../api/types.js" */
+/** @import {Scalar, Tile} from "../api/types.js" */
 /** @import {Group} from "../data/groups.js" */
 /** @import {Grouping} from "../data/measures.js" */
 /** @import {Refinement} from "../data/refinement.js" */
 /** @import {Scope} from "../data/scope.js" */
 /** @import {Chart, ChartData} from "./data.js" */
-
-/** `drill` may start with `by`, or go on from it. @param {Dataset} dataset @param {Omit<Tile, "type">} tile */
-export function levelsOf(dataset, { by, drill }) {
-  const all = [by ?? [], drill ?? []].flat().map((level) => groupingOf(dataset, level));
-  return all[0]?.column === all[1]?.column ? all.slice(1) : all;
-}
-
-/** @param {Dataset} dataset @param {Omit<Tile, "type">} tile */
-export const measuresOf = (dataset, tile) =>
-  (tile.metrics ?? [tile.metric ?? "count"]).map((one) => measureOf(dataset, one));
 
 /** As in a facet, choosing one value leaves the others in sight. @param {Scope} scope @param {Chart} chart */
 function useChartData(scope, chart) {

@@ -1,7 +1,5 @@
 // Where a chart's values lie. Series in different units do not share a scale.
 
-import { roundStep } from "../data/measures.js";
-
 /** @import {Attribute} from "../api/types.js" */
 /** @import {ChartData, Series} from "./data.js" */
 /** @typedef {{from: number, to: number} | null} Span A value's two ends. In a stack it starts where the last one ended. */
@@ -28,6 +26,12 @@ function spansOf(all, isStacked) {
       return { from, to: heights[index][side] };
     }),
   );
+}
+
+/** The least of 1, 2 and 5 times a power of ten that is at least `least`. @param {number} least */
+export function roundStep(least) {
+  const power = Math.floor(Math.log10(least));
+  return [1, 2, 5].map((digit) => Number(`${digit}e${power}`)).find((step) => step >= least) ?? 10 ** (power + 1);
 }
 
 /** @param {number[]} values @param {Attribute} result @param {boolean} hasAxis Whether it ends at round numbers. @returns {Scale} */

@@ -1,10 +1,10 @@
 // The panel with the rows behind a tile, or with one row.
 
-import { measuresOf } from "../chart/index.js";
 import { h } from "../core/dom.js";
 import { editedHref, editParams, route } from "../core/route.js";
 import { attributeOf } from "../data/attributes.js";
 import { inWords } from "../data/chips.js";
+import { measuresOf } from "../data/measures.js";
 import { recordView, tellingColumns } from "../data/record.js";
 import { fromParams, toFilters } from "../data/refinement.js";
 import { openedRecord } from "../data/row-links.js";

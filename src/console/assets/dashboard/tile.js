@@ -1,7 +1,7 @@
 // One tile: its rows, its title, its content, and what of the selection it leaves out.
 
 import { findDataset } from "../api/store.js";
-import { chartView, levelsOf, measuresOf } from "../chart/index.js";
+import { chartView } from "../chart/index.js";
 import { h } from "../core/dom.js";
 import { joined } from "../core/format.js";
 import { editParams, put } from "../core/route.js";
@@ -10,7 +10,7 @@ import { attributeOf, isListed, labelOf } from "../data/attributes.js";
 import { selectedAttribute } from "../data/chips.js";
 import { facetView } from "../data/facet.js";
 import { figureView } from "../data/figure.js";
-import { groupingOf } from "../data/measures.js";
+import { groupingOf, levelsOf, measuresOf } from "../data/measures.js";
 import { toParam } from "../data/refinement.js";
 import { firstRows } from "../data/row-list.js";
 import { onDataset, selectionIn, within } from "../data/scope.js";

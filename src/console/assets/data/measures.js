@@ -1,10 +1,11 @@
-// Metrics and groupings: reading their short and long forms, and putting them in words.
+// Metrics and groupings: reading their short and long forms, putting them in words, and which to offer.
 
 import { capitalised } from "../core/format.js";
-import { attributeOf, findAttribute, isNumber, labelOf, named, usable } from "./attributes.js";
+import { attributeOf, findAttribute, isCode, isListed, isNumber, labelOf, named, usable } from "./attributes.js";
 import { display, figure } from "./values.js";
 
-/** @import {AnswerColumn, Attribute, By, Dataset, Filter, LongBy, LongMetric, Metric, Scalar, Sort} from "../api/types.js" */
+/** @import {AnswerColumn, Attribute, By, Dataset, Filter, LongBy, LongMetric, Metric, Scalar, Sort, Tile} from "../api/types.js" */
+/** @import {Option} from "../ui/controls.js" */
 
 /**
  * @typedef {object} Measure
@@ -191,8 +192,35 @@ export function groupingOf(dataset, by) {
   };
 }
 
-/** The least of 1, 2 and 5 times a power of ten that is at least `least`. @param {number} least */
-export function roundStep(least) {
-  const power = Math.floor(Math.log10(least));
-  return [1, 2, 5].map((digit) => Number(`${digit}e${power}`)).find((step) => step >= least) ?? 10 ** (power + 1);
+/** `drill` may start with `by`, or go on from it. @param {Dataset} dataset @param {Omit<Tile, "type">} tile */
+export function levelsOf(dataset, { by, drill }) {
+  const all = [by ?? [], drill ?? []].flat().map((level) => groupingOf(dataset, level));
+  return all[0]?.column === all[1]?.column ? all.slice(1) : all;
+}
+
+/** @param {Dataset} dataset @param {Omit<Tile, "type">} tile */
+export const measuresOf = (dataset, tile) =>
+  (tile.metrics ?? [tile.metric ?? "count"]).map((one) => measureOf(dataset, one));
+
+/** A related value counts once for each row that leads to it, so only its extremes are right. @param {Attribute} attribute */
+function functionsOf(attribute) {
+  if (!isNumber(attribute) || isCode(attribute)) return [];
+  return attribute.related ? ["min", "max"] : ["sum", "avg", "median", "min", "max"];
+}
+
+/** @param {Dataset} dataset @param {Attribute[]} profile @returns {Option[]} */
+export function measureOptions(dataset, profile) {
+  /** @param {string} fn @param {Attribute} attribute @param {string} group */
+  const option = (fn, attribute, group) => ({
+    value: `${fn}(${attribute.name})`,
+    label: measureLabel(fn, attribute),
+    group,
+  });
+  const measures = usable(dataset.measures).filter(isListed);
+  return [
+    { value: "count", label: "Rows" },
+    ...measures.map((measure) => ({ value: measure.name, label: labelOf(measure), group: "Measures" })),
+    ...profile.flatMap((attribute) => functionsOf(attribute).map((fn) => option(fn, attribute, labelOf(attribute)))),
+    ...profile.map((attribute) => option("distinct", attribute, "Distinct values")),
+  ];
 }

@@ -1,7 +1,7 @@
 // What the editor's lists offer.
 
 import { isCode, isNumber, isTime, labelOf, offeredAttributes } from "../data/attributes.js";
-import { measureOptions } from "../explore/profile.js";
+import { measureOptions } from "../data/measures.js";
 
 /** @import {Attribute, Dataset} from "../api/types.js" */
 /** @import {Option} from "../ui/controls.js" */

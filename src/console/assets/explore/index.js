@@ -6,6 +6,7 @@ import { h } from "../core/dom.js";
 import { go, href, put, route, setParam } from "../core/route.js";
 import { chips } from "../data/chips.js";
 import { figureView } from "../data/figure.js";
+import { measureOptions } from "../data/measures.js";
 import { recordView } from "../data/record.js";
 import { openedRecord } from "../data/row-links.js";
 import { rowsExportMenu } from "../data/row-list.js";
@@ -19,7 +20,7 @@ import { awaited, guarded, notice } from "../ui/feedback.js";
 import { pageHead } from "../ui/layout.js";
 import { sheet } from "../ui/sheet.js";
 import { useLayout } from "./layout.js";
-import { groupingOptions, measureOptions, useProfile } from "./profile.js";
+import { groupingOptions, useProfile } from "./profile.js";
 import { refinementsPanel } from "./refinements.js";
 import { resultsCard, resultsList } from "./results.js";
 

@@ -4,8 +4,8 @@
 import { mayPass } from "../api/client.js";
 import { resource } from "../api/resource.js";
 import { stamp } from "../api/store.js";
-import { isCode, isListed, isNumber, isTime, labelOf, offeredAttributes, usable, wordsOf } from "../data/attributes.js";
-import { measureLabel, roundStep } from "../data/measures.js";
+import { roundStep } from "../chart/scale.js";
+import { isCode, isNumber, isTime, labelOf, offeredAttributes, wordsOf } from "../data/attributes.js";
 import { ask } from "../data/scope.js";
 
 /** @import {Attribute, Dataset, Scalar} from "../api/types.js" */
@@ -106,29 +106,6 @@ export function groupingOptions(profile) {
     const units = ["year", "quarter", "month", "week", "day", ...(type === "timestamp" ? ["hour"] : [])];
     return units.map((unit) => ({ value: `${unit}(${name})`, label: `${unit} of ${label}`, group: label }));
   });
-}
-
-/** A related value counts once for each row that leads to it, so only its extremes are right. @param {Attribute} attribute */
-function functionsOf(attribute) {
-  if (!isNumber(attribute) || isCode(attribute)) return [];
-  return attribute.related ? ["min", "max"] : ["sum", "avg", "median", "min", "max"];
-}
-
-/** @param {Dataset} dataset @param {Attribute[]} profile @returns {Option[]} */
-export function measureOptions(dataset, profile) {
-  /** @param {string} fn @param {Attribute} attribute @param {string} group */
-  const option = (fn, attribute, group) => ({
-    value: `${fn}(${attribute.name})`,
-    label: measureLabel(fn, attribute),
-    group,
-  });
-  const measures = usable(dataset.measures).filter(isListed);
-  return [
-    { value: "count", label: "Rows" },
-    ...measures.map((measure) => ({ value: measure.name, label: labelOf(measure), group: "Measures" })),
-    ...profile.flatMap((attribute) => functionsOf(attribute).map((fn) => option(fn, attribute, labelOf(attribute)))),
-    ...profile.map((attribute) => option("distinct", attribute, "Distinct values")),
-  ];
 }
 
 /** What Explore shows before anything is chosen. @param {Profiled[]} profile */

@@ -1,10 +1,9 @@
 // A pivot: rows that expand, columns, and totals of both.
 
-import { measuresOf } from "../chart/index.js";
 import { h } from "../core/dom.js";
 import { capitalised, joined } from "../core/format.js";
 import { editParams, parsedParam, put, putAll, route } from "../core/route.js";
-import { groupingOf, measured } from "../data/measures.js";
+import { groupingOf, measured, measuresOf } from "../data/measures.js";
 import { useQuery } from "../data/scope.js";
 import { button } from "../ui/controls.js";
 import { awaited, nothing } from "../ui/feedback.js";
