@@ -1,17 +1,15 @@
 // A scope's rows as a table: the first few, or all of them in pages that can be sorted and exported.
 
-import { download } from "../api/client.js";
-import { local, set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { counted, exact } from "../core/format.js";
 import { editParams, put, route, setParam } from "../core/route.js";
-import { button, closeMenus, menu, pager } from "../ui/controls.js";
-import { attempt, awaited, blank, nothing } from "../ui/feedback.js";
-import { icon } from "../ui/icons.js";
+import { button, pager } from "../ui/controls.js";
+import { awaited, blank, nothing } from "../ui/feedback.js";
 import { attributeOf, findAttribute } from "./attributes.js";
+import { exportMenu, exportQuery } from "./export.js";
 import { linkedAttributes, rowLinks } from "./row-links.js";
 import { missingCurrencies, rowsTable } from "./rows.js";
-import { matching, useQuery } from "./scope.js";
+import { useQuery } from "./scope.js";
 
 /** @import {Attribute, Dataset, Tile} from "../api/types.js" */
 /** @import {Child} from "../core/dom.js" */
@@ -102,28 +100,6 @@ export function pagedRows(list, whenEmpty) {
       pager({ page: shown.page, size: PAGE_ROWS, total: shown.total }, turn),
     ];
   });
-}
-
-/** Saves a query's rows, or its group, as a file. @param {Scope} scope @param {object} members @param {string} format */
-export function exportQuery(scope, members, format) {
-  const { key } = scope.dataset;
-  const query = JSON.stringify({ ...matching(scope), ...members });
-  return download(`datasets/${key}/export?${new URLSearchParams({ format, query, bom: "true" })}`, `${key}.${format}`);
-}
-
-/** @param {string} name @param {string} hint @param {[string, () => Promise<unknown>][]} choices */
-export function exportMenu(name, hint, choices) {
-  const state = local(`export ${name}`, () => ({ busy: false }));
-  const items = choices.map(([label, save]) => {
-    const onclick = async () => {
-      closeMenus();
-      set(state, { busy: true });
-      await attempt(save);
-      set(state, { busy: false });
-    };
-    return button(label, onclick, { class: "quiet", disabled: state.busy });
-  });
-  return menu(state.busy ? [h("span.spinner"), "Exporting"] : [icon("download"), "Export"], [h("p.hint", hint), items]);
 }
 
 /** @param {RowList} list */

@@ -2,7 +2,7 @@
 
 import { saveFile } from "../api/client.js";
 import { isNumber } from "../data/attributes.js";
-import { exportMenu, exportQuery } from "../data/row-list.js";
+import { exportMenu, exportQuery } from "../data/export.js";
 import { ask, matching } from "../data/scope.js";
 import { MOST_COLUMNS, MOST_ROWS, pivotData, pivotGroups } from "./data.js";
 
