@@ -7,9 +7,10 @@ import { mount } from "./core/app.js";
 import { h } from "./core/dom.js";
 import { capitalised } from "./core/format.js";
 import { dashboardBody, dashboardFreshness } from "./dashboard/index.js";
-import { blank, guarded, outageNotice, toasts } from "./ui/feedback.js";
+import { blank, guarded, outageNotice } from "./ui/feedback.js";
 import { pageHead } from "./ui/layout.js";
 import { listenToPage } from "./ui/page.js";
+import { toasts } from "./ui/toast.js";
 
 const KEY = location.pathname.split("/").at(-1);
 

@@ -10,10 +10,11 @@ import { SECTIONS } from "./sections.js";
 import { signInPage } from "./sign-in.js";
 import { button, iconButton } from "./ui/controls.js";
 import { closeDialogs, dialogs } from "./ui/dialog.js";
-import { attempt, blank, guarded, outageNotice, toasts } from "./ui/feedback.js";
+import { blank, guarded, outageNotice } from "./ui/feedback.js";
 import { tabs } from "./ui/layout.js";
 import { listenToPage } from "./ui/page.js";
 import { followTheme, themeButton } from "./ui/theme.js";
+import { attempt, toasts } from "./ui/toast.js";
 
 /** @param {string} current */
 function topBar(current) {

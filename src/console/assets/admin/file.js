@@ -10,9 +10,10 @@ import { draftOf, dropDraft } from "../core/drafts.js";
 import { go, href } from "../core/route.js";
 import { button, field } from "../ui/controls.js";
 import { confirm, openDialog } from "../ui/dialog.js";
-import { awaited, notice, toast } from "../ui/feedback.js";
+import { awaited, notice } from "../ui/feedback.js";
 import { icon } from "../ui/icons.js";
 import { card, pageHead } from "../ui/layout.js";
+import { toast } from "../ui/toast.js";
 
 /** @import {FileName, Kind} from "../api/config.js" */
 /** @typedef {{text: string, version: string}} OnDisk The version is empty if there is no such file. */

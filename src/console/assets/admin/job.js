@@ -7,9 +7,10 @@ import { h } from "../core/dom.js";
 import { capitalised, duration, exact, moment } from "../core/format.js";
 import { button } from "../ui/controls.js";
 import { confirm } from "../ui/dialog.js";
-import { attempt, awaited, notice, progress, when } from "../ui/feedback.js";
+import { awaited, notice, progress, when } from "../ui/feedback.js";
 import { icon } from "../ui/icons.js";
 import { card, facts, pageHead } from "../ui/layout.js";
+import { attempt } from "../ui/toast.js";
 import { awaitsRetry, jobBadges, jobDuration, jobKind, loadsOf, partState } from "./jobs.js";
 import { loadReport } from "./load-report.js";
 

@@ -9,8 +9,9 @@ import { h } from "../core/dom.js";
 import { moment } from "../core/format.js";
 import { button, field } from "../ui/controls.js";
 import { confirm, openDialog } from "../ui/dialog.js";
-import { awaited, notice, toast } from "../ui/feedback.js";
+import { awaited, notice } from "../ui/feedback.js";
 import { card, paged, table } from "../ui/layout.js";
+import { toast } from "../ui/toast.js";
 import { discardsHeld } from "./consequences.js";
 import { useKnownIdentifiers } from "./identifiers.js";
 

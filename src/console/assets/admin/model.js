@@ -5,9 +5,10 @@ import { set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { button, field, iconButton, select } from "../ui/controls.js";
 import { confirm, openDialog } from "../ui/dialog.js";
-import { attempt, nothing, toast } from "../ui/feedback.js";
+import { nothing } from "../ui/feedback.js";
 import { icon } from "../ui/icons.js";
 import { card, paged, table } from "../ui/layout.js";
+import { attempt, toast } from "../ui/toast.js";
 
 /** @import {Attribute, Dataset, Defined} from "../api/types.js" */
 /** @import {Column} from "../ui/layout.js" */

@@ -4,8 +4,8 @@ import { download } from "../api/client.js";
 import { local, set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { button, closeMenus, menu } from "../ui/controls.js";
-import { attempt } from "../ui/feedback.js";
 import { icon } from "../ui/icons.js";
+import { attempt } from "../ui/toast.js";
 import { matching } from "./scope.js";
 
 /** @import {Scope} from "./scope.js" */

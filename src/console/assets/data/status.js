@@ -8,7 +8,8 @@ import { h } from "../core/dom.js";
 import { counted } from "../core/format.js";
 import { href } from "../core/route.js";
 import { button } from "../ui/controls.js";
-import { attempt, badge, blank, progress, when } from "../ui/feedback.js";
+import { badge, blank, progress, when } from "../ui/feedback.js";
+import { attempt } from "../ui/toast.js";
 import { shownGeneration } from "./answers.js";
 
 /** @import {Dataset} from "../api/types.js" */

@@ -8,7 +8,7 @@ import { datasetOf, titleOf, widthOf } from "../dashboard/tile.js";
 import { attributeOf, isListed, isTime, labelOf } from "../data/attributes.js";
 import { groupingOf, measureOf, PERIOD_NAMES } from "../data/measures.js";
 import { button, choice } from "../ui/controls.js";
-import { attempt } from "../ui/feedback.js";
+import { attempt } from "../ui/toast.js";
 import { listField, numberField, optionsOf, selectField, settledInput, textField } from "./fields.js";
 import { filterField } from "./filter-form.js";
 import { attributeOptions, byOptions, likelyCategory, metricOptions } from "./options.js";

@@ -3,7 +3,8 @@
 import { redraw, set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { button, submitting } from "./controls.js";
-import { notice, toast } from "./feedback.js";
+import { notice } from "./feedback.js";
+import { toast } from "./toast.js";
 
 /** @import {Child} from "../core/dom.js" */
 

@@ -4,7 +4,6 @@ import { codeOf, isOutage } from "../api/client.js";
 import { resources } from "../api/resource.js";
 import { isInTouch } from "../api/store.js";
 import { doubt } from "../api/sync.js";
-import { redraw } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { capitalised, fromNow, moment } from "../core/format.js";
 import { button } from "./controls.js";
@@ -97,23 +96,3 @@ export function outageNotice() {
   const subject = codeOf(error) === "engine_unavailable" ? "The engine that holds this data" : "The server";
   return notice("bad", [h("p", h("strong", `${subject} is unavailable. Trying again…`)), h("p", error.message)]);
 }
-
-/** @type {Set<{id: number, tone: Tone, text: string}>} */
-const shown = new Set();
-let toastCount = 0;
-
-/** @param {string} text @param {Tone} [tone] */
-export function toast(text, tone = "good") {
-  const entry = { id: toastCount++, tone, text };
-  shown.add(entry);
-  setTimeout(() => shown.delete(entry) && redraw(), tone === "bad" ? 10_000 : 4000);
-  redraw();
-}
-
-export function toasts() {
-  const items = [...shown].map(({ id, tone, text }) => h("div.toast", { key: id }, notice(tone, text)));
-  return h("div.toasts", { "aria-live": "polite" }, items);
-}
-
-/** Runs an action, and shows why if it fails. @param {() => Promise<unknown>} action */
-export const attempt = (action) => action().catch((error) => toast(error.message, "bad"));
