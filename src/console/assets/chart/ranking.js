@@ -1,6 +1,6 @@
 // Groups as a list of bars.
 
-import { h } from "../core/dom.js";
+import { classes, h } from "../core/dom.js";
 import { iconButton } from "../ui/controls.js";
 import { OTHERS } from "./data.js";
 import { bar, meter } from "./marks.js";
@@ -36,7 +36,7 @@ export function ranking(data, { choose, showRows, isFaint }) {
   const items = data.groups.map((group, index) => {
     const props = {
       type: "button",
-      class: [isFaint(index) && "faint", group === OTHERS && "others"].filter(Boolean).join(" "),
+      class: classes(isFaint(index) && "faint", group === OTHERS && "others"),
       title: all.length > 1 && group !== OTHERS ? valuesInWords(data, index) : undefined,
       disabled: !group.refinements,
       onclick: () => choose(index),

@@ -32,6 +32,9 @@ const onceFor = (created) => (/** @type {Element | null} */ element) => {
   created(element);
 };
 
+/** A `class` of those names that are given: `classes("rank", isFaint && "faint")`. @param {unknown[]} names */
+export const classes = (...names) => names.filter(Boolean).join(" ");
+
 /**
  * Describes an element: `h("a.button", {href}, "Open")`. The props may be left out.
  * @param {string} selector @param {Props | Child} [first] @param {Child[]} rest @returns {View}
@@ -39,8 +42,8 @@ const onceFor = (created) => (/** @type {Element | null} */ element) => {
 export function h(selector, first, ...rest) {
   const hasProps = typeof first === "object" && first !== null && !Array.isArray(first) && !isValidElement(first);
   const { created, ...props } = /** @type {Props} */ (hasProps ? first : {});
-  const [tag = "div", ...classes] = selector.split(".");
-  props.class = [...classes, props.class].filter(Boolean).join(" ") || undefined;
+  const [tag = "div", ...classNames] = selector.split(".");
+  props.class = classes(...classNames, props.class) || undefined;
   if (created) props.ref = onceFor(created);
   return createElement(tag, props, ...(hasProps ? rest : [first, ...rest]));
 }

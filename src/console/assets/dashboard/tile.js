@@ -2,7 +2,7 @@
 
 import { findDataset } from "../api/store.js";
 import { chartView } from "../chart/index.js";
-import { h } from "../core/dom.js";
+import { classes, h } from "../core/dom.js";
 import { joined } from "../core/format.js";
 import { editParams, put } from "../core/route.js";
 import { isRestricted } from "../data/answers.js";
@@ -127,7 +127,7 @@ export function tileCard(page, tile, index, editing) {
   const props = {
     key: index,
     ...editing?.props,
-    class: [`tile-${tile.type}`, tile.type === "figure" && "figure", editing?.props.class].filter(Boolean).join(" "),
+    class: classes(`tile-${tile.type}`, tile.type === "figure" && "figure", editing?.props.class),
     style: { "--width": widthOf(tile) },
   };
   return card(title, [content, editing?.after], editing?.actions ?? actions, props);

@@ -1,6 +1,6 @@
 // One metric alone, with its change against an earlier period and a warning.
 
-import { h } from "../core/dom.js";
+import { classes, h } from "../core/dom.js";
 import { awaited } from "../ui/feedback.js";
 import { icon } from "../ui/icons.js";
 import { attributeOf, labelOf } from "./attributes.js";
@@ -92,11 +92,7 @@ export function figureView(scope, tile, showRows) {
         ? h("button", { type: "button", title: "Show its rows", onclick: () => showRows() }, text)
         : text;
       return [
-        h(
-          "strong.figure-value",
-          { class: [text.length > 13 && "long", warning && "warned"].filter(Boolean).join(" ") },
-          content,
-        ),
+        h("strong.figure-value", { class: classes(text.length > 13 && "long", warning && "warned") }, content),
         warning && h("p.figure-note", h("span.change.bad", icon("alert"), warning)),
         compared,
       ];

@@ -1,6 +1,6 @@
 // A dataset's rows as a table.
 
-import { h } from "../core/dom.js";
+import { classes, h } from "../core/dom.js";
 import { icon } from "../ui/icons.js";
 import { scrollingTable } from "../ui/layout.js";
 import { isNumber, labelOf } from "./attributes.js";
@@ -35,11 +35,11 @@ export function cellText(column, row) {
 
 /** @param {Attribute} column @param {Row} row @param {Row} [before] As it was, to show what changed. */
 function cell(column, row, before) {
-  const classes = [isNumber(column) && "number", (row[column.name] ?? null) === null && "muted"];
+  const props = { class: classes(isNumber(column) && "number", (row[column.name] ?? null) === null && "muted") };
   const text = cellText(column, row);
   const hasChanged = before && JSON.stringify(before[column.name] ?? null) !== JSON.stringify(row[column.name] ?? null);
   const content = hasChanged ? [h("del", cellText(column, before)), " ", h("ins", text)] : text;
-  return h("td", { class: classes.filter(Boolean).join(" ") }, text.length > 36 ? h("span.prose", content) : content);
+  return h("td", props, text.length > 36 ? h("span.prose", content) : content);
 }
 
 /** The attributes that hold these columns' currencies and are not among them, to be selected too. @param {Attribute[]} columns */

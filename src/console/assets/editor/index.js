@@ -5,7 +5,7 @@ import { deleteFile, readMembers, writeFile } from "../api/config.js";
 import { resource } from "../api/resource.js";
 import { findDataset, isAdmin, store } from "../api/store.js";
 import { local, set } from "../core/app.js";
-import { h } from "../core/dom.js";
+import { classes, h } from "../core/dom.js";
 import { draftOf, dropDraft, hasDraft } from "../core/drafts.js";
 import { capitalised } from "../core/format.js";
 import { editParams, go, href } from "../core/route.js";
@@ -104,12 +104,14 @@ function editableTile(draft, page, tile, index) {
     queueMicrotask(() => /** @type {HTMLElement | null} */ (document.querySelector(".inspector input"))?.focus());
   };
   const actions = [moveHandle(draft, index, title), iconButton("edit", `Change ${title}`, open)];
-  const classes = [
-    index === draft.selected && "selected",
-    index === drag.from && "dragged",
-    index === drag.over && "drop-target",
-  ];
-  const props = { "data-tile": index, class: classes.filter(Boolean).join(" ") };
+  const props = {
+    "data-tile": index,
+    class: classes(
+      index === draft.selected && "selected",
+      index === drag.from && "dragged",
+      index === drag.over && "drop-target",
+    ),
+  };
   return tileCard(page, tile, index, { actions, after: resizeHandle(draft, tile, index, title), props });
 }
 
