@@ -4,7 +4,7 @@ import { assumedRole, assumeRole } from "./api/session.js";
 import { store } from "./api/store.js";
 import { set } from "./core/app.js";
 import { h } from "./core/dom.js";
-import { button, field, iconButton, select } from "./ui/controls.js";
+import { boundTo, button, field, iconButton, select } from "./ui/controls.js";
 import { openDialog } from "./ui/dialog.js";
 import { notice } from "./ui/feedback.js";
 
@@ -20,10 +20,7 @@ function chooseRole(roles) {
       .map((value) => value.trim())
       .filter(Boolean);
   const claimField = (/** @type {string} */ name) => {
-    const input = h("input", {
-      value: form.typed[name] ?? "",
-      oninput: (event) => set(form.typed, { [name]: event.currentTarget.value }),
-    });
+    const input = h("input", boundTo(form.typed, name));
     return field(
       `The claim ${name}`,
       input,

@@ -8,7 +8,7 @@ import { set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { draftOf, dropDraft } from "../core/drafts.js";
 import { go, href } from "../core/route.js";
-import { button, field } from "../ui/controls.js";
+import { boundTo, button, field } from "../ui/controls.js";
 import { confirm, openDialog } from "../ui/dialog.js";
 import { awaited, notice } from "../ui/feedback.js";
 import { icon } from "../ui/icons.js";
@@ -115,8 +115,7 @@ function editor(draft, onSave) {
     rows: lines.length + 1,
     wrap: "off",
     spellcheck: false,
-    value: draft.text,
-    oninput: (event) => set(draft, { text: event.currentTarget.value }),
+    ...boundTo(draft, "text"),
     onkeydown: (event) => {
       if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
       event.preventDefault();
@@ -177,13 +176,7 @@ export function fileLink(kind, key, small = false) {
 /** @param {Kind} kind @param {string} title */
 export function newFileButton(kind, title) {
   const form = { key: "" };
-  const input = () =>
-    h("input", {
-      required: true,
-      pattern: KEY_PATTERN,
-      value: form.key,
-      oninput: (event) => set(form, { key: event.currentTarget.value }),
-    });
+  const input = () => h("input", { required: true, pattern: KEY_PATTERN, ...boundTo(form, "key") });
   const ask = () =>
     openDialog({
       title,

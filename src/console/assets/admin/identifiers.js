@@ -5,7 +5,7 @@ import { stamp } from "../api/store.js";
 import { set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { ask } from "../data/scope.js";
-import { field } from "../ui/controls.js";
+import { boundTo, field } from "../ui/controls.js";
 import { readableSources } from "./sources.js";
 
 /** @import {Dataset, Scalar} from "../api/types.js" */
@@ -56,8 +56,7 @@ export function identifiersField(dataset, form) {
     rows: 2,
     spellcheck: false,
     placeholder: form.sources.length > 0 ? "None: all of the chosen sources" : "None: the whole dataset",
-    value: form.identifiers,
-    oninput: (event) => set(form, { identifiers: event.currentTarget.value }),
+    ...boundTo(form, "identifiers"),
   });
   return h(
     "div.identifiers",

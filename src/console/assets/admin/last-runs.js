@@ -7,7 +7,7 @@ import { store } from "../api/store.js";
 import { local, set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { moment } from "../core/format.js";
-import { button, field } from "../ui/controls.js";
+import { boundTo, button, field } from "../ui/controls.js";
 import { confirm, openDialog } from "../ui/dialog.js";
 import { awaited, notice } from "../ui/feedback.js";
 import { card, paged, table } from "../ui/layout.js";
@@ -57,14 +57,7 @@ function subject({ key, sources = [] }, entry) {
 /** @param {Dataset} dataset @param {Entry} entry */
 function edit(dataset, entry) {
   const form = { time: entry.time?.slice(0, 19) ?? "" };
-  const input = () =>
-    h("input", {
-      type: "datetime-local",
-      step: 1,
-      required: true,
-      value: form.time,
-      oninput: (event) => set(form, { time: event.currentTarget.value }),
-    });
+  const input = () => h("input", { type: "datetime-local", step: 1, required: true, ...boundTo(form, "time") });
   return openDialog({
     title: `Set the last run of ${subject(dataset, entry)}`,
     body: () => [

@@ -6,7 +6,7 @@ import { findDataset } from "../api/store.js";
 import { set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { capitalised, counted } from "../core/format.js";
-import { choice, field, select } from "../ui/controls.js";
+import { boundTo, choice, field, select } from "../ui/controls.js";
 import { confirm, openDialog } from "../ui/dialog.js";
 import { discardsHeld, forces, goesOffline } from "./consequences.js";
 import { identifiersField, linesOf } from "./identifiers.js";
@@ -134,12 +134,10 @@ function logLevelField(form) {
 
 /** @param {Dataset} dataset @param {LoadForm} form */
 function typeOptions(dataset, form) {
-  /** @param {"since" | "languages" | "params"} name @returns {import("../core/dom.js").Props} */
-  const bound = (name) => ({ value: form[name], oninput: (event) => set(form, { [name]: event.currentTarget.value }) });
   if (form.type === "historical") {
     return field(
       "Changed since (UTC)",
-      h("input", { type: "datetime-local", ...bound("since") }),
+      h("input", { type: "datetime-local", ...boundTo(form, "since") }),
       "Empty: everything.",
     );
   }
@@ -171,8 +169,8 @@ function typeOptions(dataset, form) {
     h(
       "details.more",
       h("summary", languages ? "Parameters and languages" : "Parameters"),
-      field("Parameters", h("textarea", { rows: 2, ...bound("params") }), "One name=value on each line."),
-      languages && field("Languages", h("input", { placeholder: languages, ...bound("languages") })),
+      field("Parameters", h("textarea", { rows: 2, ...boundTo(form, "params") }), "One name=value on each line."),
+      languages && field("Languages", h("input", { placeholder: languages, ...boundTo(form, "languages") })),
     ),
   ];
 }

@@ -3,7 +3,7 @@
 import { readMembers, writeFile } from "../api/config.js";
 import { set } from "../core/app.js";
 import { h } from "../core/dom.js";
-import { button, field, iconButton, select } from "../ui/controls.js";
+import { boundTo, button, field, iconButton, select } from "../ui/controls.js";
 import { confirm, openDialog } from "../ui/dialog.js";
 import { nothing } from "../ui/feedback.js";
 import { icon } from "../ui/icons.js";
@@ -48,11 +48,6 @@ export async function editEntry(dataset, section, name = "", saved = undefined) 
   const { entry, write } = await readEntry(dataset, section, name);
   const { noun, example } = SECTIONS[section];
   const form = { name, expr: "", label: "", format: "", currency: "", decimals: "", ...entry };
-  /** @param {string} member @returns {import("../core/dom.js").Props} */
-  const bound = (member) => ({
-    value: form[member],
-    oninput: (event) => set(form, { [member]: event.currentTarget.value }),
-  });
   const formats = Object.entries(FORMATS).map(([value, label]) => ({ value, label }));
   const names = dataset.attributes.map((attribute) => attribute.name).join(", ");
   return openDialog({
@@ -62,16 +57,22 @@ export async function editEntry(dataset, section, name = "", saved = undefined) 
       !name &&
         field(
           "Name",
-          h("input", { required: true, ...bound("name") }),
+          h("input", { required: true, ...boundTo(form, "name") }),
           "Queries and other expressions call it by this.",
         ),
       example &&
         field(
           "Expression",
-          h("textarea.code", { required: true, rows: 3, spellcheck: false, placeholder: example, ...bound("expr") }),
+          h("textarea.code", {
+            required: true,
+            rows: 3,
+            spellcheck: false,
+            placeholder: example,
+            ...boundTo(form, "expr"),
+          }),
           `In SQL, over ${names}.`,
         ),
-      field("Label", h("input", bound("label"))),
+      field("Label", h("input", boundTo(form, "label"))),
       h(
         "div.fields",
         field(
@@ -79,8 +80,8 @@ export async function editEntry(dataset, section, name = "", saved = undefined) 
           select("Format", formats, form.format, (format) => set(form, { format })),
         ),
         form.format === "money" &&
-          field("Currency", h("input", { placeholder: "EUR", maxLength: 3, ...bound("currency") })),
-        field("Decimals", h("input", { type: "number", min: 0, ...bound("decimals") })),
+          field("Currency", h("input", { placeholder: "EUR", maxLength: 3, ...boundTo(form, "currency") })),
+        field("Decimals", h("input", { type: "number", min: 0, ...boundTo(form, "decimals") })),
       ),
     ],
     async submit() {

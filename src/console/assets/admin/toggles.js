@@ -2,10 +2,9 @@
 
 import { send } from "../api/client.js";
 import { doubt } from "../api/sync.js";
-import { set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { bytes, counted } from "../core/format.js";
-import { button, field } from "../ui/controls.js";
+import { boundTo, button, field } from "../ui/controls.js";
 import { confirm, openDialog } from "../ui/dialog.js";
 import { card, facts } from "../ui/layout.js";
 
@@ -84,14 +83,7 @@ function costOfKeeping(dataset, keep) {
 /** @param {Dataset} dataset @param {number} keep */
 function changeKeep(dataset, keep) {
   const form = { keep: String(keep) };
-  const input = () =>
-    h("input", {
-      type: "number",
-      min: 0,
-      required: true,
-      value: form.keep,
-      oninput: (event) => set(form, { keep: event.currentTarget.value }),
-    });
+  const input = () => h("input", { type: "number", min: 0, required: true, ...boundTo(form, "keep") });
   return openDialog({
     title: `Keep how many older generations of ${dataset.key}?`,
     body: () => field("Older generations", input(), costOfKeeping(dataset, Math.max(0, Number(form.keep)))),

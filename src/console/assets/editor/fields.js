@@ -1,8 +1,8 @@
 // The controls that the editor's forms are made of.
 
-import { local, set } from "../core/app.js";
+import { local } from "../core/app.js";
 import { h } from "../core/dom.js";
-import { field, iconButton, select } from "../ui/controls.js";
+import { boundTo, field, iconButton, select } from "../ui/controls.js";
 
 /** @import {Child, Props} from "../core/dom.js" */
 /** @import {Option} from "../ui/controls.js" */
@@ -16,8 +16,7 @@ export function settledInput(label, value, change, props) {
   if (state.value !== value) Object.assign(state, { value, text: value });
   return h("input", {
     "aria-label": label,
-    value: state.text,
-    oninput: (event) => set(state, { text: event.currentTarget.value }),
+    ...boundTo(state, "text"),
     onchange: () => change(state.text.trim()),
     ...props,
   });

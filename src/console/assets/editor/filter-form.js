@@ -4,7 +4,7 @@ import { local, set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { attributeOf, isTime, labelOf } from "../data/attributes.js";
 import { PERIODS, periodsOf } from "../data/periods.js";
-import { button, iconButton, select } from "../ui/controls.js";
+import { boundTo, button, iconButton, select } from "../ui/controls.js";
 import { optionsOf } from "./fields.js";
 import { attributeOptions } from "./options.js";
 
@@ -66,8 +66,7 @@ function conditionForm(dataset, add) {
   const value = h("input", {
     "aria-label": "Value",
     placeholder: form.attribute === SQL ? "paid < amount / 2" : "",
-    value: form.value,
-    oninput: (event) => set(form, { value: event.currentTarget.value }),
+    ...boundTo(form, "value"),
     onkeydown: (event) => event.key === "Enter" && finish(),
   });
   return [

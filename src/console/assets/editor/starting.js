@@ -9,7 +9,7 @@ import { go, href } from "../core/route.js";
 import { toFilters } from "../data/refinement.js";
 import { currentOrder } from "../data/row-list.js";
 import { refinements, searchText } from "../data/selection.js";
-import { field, select } from "../ui/controls.js";
+import { boundTo, field, select } from "../ui/controls.js";
 import { openDialog } from "../ui/dialog.js";
 import { notice } from "../ui/feedback.js";
 import { Draft, tidied } from "./draft.js";
@@ -47,12 +47,7 @@ export function openNewDashboard(start, caveat = "") {
       ),
       field(
         "Key",
-        h("input", {
-          required: true,
-          pattern: KEY_PATTERN,
-          value: form.key,
-          oninput: (event) => set(form, { key: event.currentTarget.value }),
-        }),
+        h("input", { required: true, pattern: KEY_PATTERN, ...boundTo(form, "key") }),
         "Small letters, digits, _ and -. It names the file and the address.",
       ),
       !start.tiles &&

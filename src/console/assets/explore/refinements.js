@@ -6,7 +6,7 @@ import { labelOf } from "../data/attributes.js";
 import { facetView } from "../data/facet.js";
 import { within } from "../data/scope.js";
 import { refinements } from "../data/selection.js";
-import { button } from "../ui/controls.js";
+import { boundTo, button } from "../ui/controls.js";
 import { guarded, nothing } from "../ui/feedback.js";
 import { icon } from "../ui/icons.js";
 import { toggleSection } from "./layout.js";
@@ -48,8 +48,7 @@ export function refinementsPanel(scope, layout) {
     type: "search",
     placeholder: "Find an attribute",
     "aria-label": "Find an attribute",
-    value: panel.find,
-    oninput: (event) => set(panel, { find: event.currentTarget.value }),
+    ...boundTo(panel, "find"),
   });
   const rest = found.length - listed.length;
   return h(

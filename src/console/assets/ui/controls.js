@@ -36,6 +36,16 @@ export function field(label, control, hint) {
   return h("div.field", h("label", h("span.label", label), control), hint && h("p.hint", hint));
 }
 
+/**
+ * The props of an input that shows one member of a form, and changes it as it is typed in.
+ * @template {string} Name @param {Partial<Record<NoInfer<Name>, string>>} form @param {Name} name @returns {Props}
+ */
+export function boundTo(form, name) {
+  /** @type {Partial<Record<string, string>>} */
+  const members = form;
+  return { value: form[name] ?? "", oninput: (event) => set(members, { [name]: event.currentTarget.value }) };
+}
+
 /** @param {"checkbox" | "radio"} type @param {string} label @param {Child} hint @param {Props} props */
 export function choice(type, label, hint, props) {
   return h(
