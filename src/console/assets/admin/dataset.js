@@ -20,7 +20,7 @@ import { lastRunsCard } from "./last-runs.js";
 import { openLoadForm } from "./load-form.js";
 import { modelCards } from "./model.js";
 import { sourcesCard } from "./sources.js";
-import { togglesCard } from "./toggles.js";
+import { keptCount, togglesCard } from "./toggles.js";
 import { openUploadForm } from "./upload-form.js";
 
 /** @import {Dataset, Generation} from "../api/types.js" */
@@ -85,7 +85,7 @@ export function datasetPage(key) {
   ];
   // With no definition, none of its toggles is known.
   const isDefined = dataset.state !== "misconfigured";
-  const kept = dataset.generations.filter(({ status }) => status === "kept").length;
+  const kept = keptCount(dataset);
   const { indexes = 0, backups = 0 } = dataset.disk ?? {};
   return [
     pageHead(

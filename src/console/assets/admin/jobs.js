@@ -14,6 +14,7 @@ import { card, pageHead, table } from "../ui/layout.js";
 /** @import {Resource} from "../api/resource.js" */
 /** @import {Column} from "../ui/layout.js" */
 
+export const CHANGES = /** @type {const} */ (["inserted", "updated", "deleted"]);
 const STATES = ["queued", "running", "held", "succeeded", "failed", "cancelled"];
 const PUSHES = ["upsert", "update", "delete", "replace"];
 /** @type {Record<string, string>} */
@@ -70,7 +71,7 @@ export function jobDuration(job) {
 /** @param {Job} job */
 function changes(job) {
   if (job.state === "failed") return h("span.clipped", { title: job.error?.message }, job.error?.message);
-  const parts = /** @type {const} */ (["inserted", "updated", "deleted"]).flatMap((kind) => {
+  const parts = CHANGES.flatMap((kind) => {
     const count = (job.loads ?? [job]).reduce((sum, load) => sum + (load.rows?.[kind] ?? 0), 0);
     return count > 0 ? `${exact(count)} ${kind}` : [];
   });

@@ -13,14 +13,13 @@ import { zoneNote } from "../data/status.js";
 import { button, pager } from "../ui/controls.js";
 import { awaited, badge, nothing, notice } from "../ui/feedback.js";
 import { paged, stat, table } from "../ui/layout.js";
-import { kindName, partState } from "./jobs.js";
+import { CHANGES, kindName, partState } from "./jobs.js";
 
 /** @import {Dataset, Job, Load, Row, SourceQuery} from "../api/types.js" */
 /** @import {Child} from "../core/dom.js" */
 /** @import {Column} from "../ui/layout.js" */
 /** @typedef {{label: string, count: number, view: () => Child}} Panel */
 
-const CHANGES = /** @type {const} */ (["inserted", "updated", "deleted"]);
 const PAGE_ROWS = 10;
 
 /** @type {Column<Load["identifiers"][number]>[]} */

@@ -3,7 +3,7 @@
 import { readMembers, writeFile } from "../api/config.js";
 import { set } from "../core/app.js";
 import { h } from "../core/dom.js";
-import { boundTo, button, field, iconButton, select } from "../ui/controls.js";
+import { boundTo, button, field, iconButton, optionsOf, select } from "../ui/controls.js";
 import { confirm, openDialog } from "../ui/dialog.js";
 import { nothing } from "../ui/feedback.js";
 import { icon } from "../ui/icons.js";
@@ -48,7 +48,7 @@ export async function editEntry(dataset, section, name = "", saved = undefined) 
   const { entry, write } = await readEntry(dataset, section, name);
   const { noun, example } = SECTIONS[section];
   const form = { name, expr: "", label: "", format: "", currency: "", decimals: "", ...entry };
-  const formats = Object.entries(FORMATS).map(([value, label]) => ({ value, label }));
+  const formats = optionsOf(FORMATS);
   const names = dataset.attributes.map((attribute) => attribute.name).join(", ");
   return openDialog({
     title: name ? `Change the ${noun} ${name}` : `Add a ${noun} to ${dataset.key}`,

@@ -11,7 +11,7 @@ import { card, facts } from "../ui/layout.js";
 /** @import {Dataset, Toggles} from "../api/types.js" */
 
 /** @param {Dataset} dataset */
-const keptCount = ({ generations }) => generations.filter(({ status }) => status === "kept").length;
+export const keptCount = ({ generations }) => generations.filter(({ status }) => status === "kept").length;
 
 /** @param {Dataset} dataset */
 const liveBytes = ({ generations }) => generations.find(({ status }) => status === "live")?.bytes ?? 0;

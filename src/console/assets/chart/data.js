@@ -1,7 +1,7 @@
 // What a chart asks, and its answer as groups along one side and series of values.
 
 import { exact } from "../core/format.js";
-import { isNumber, isTime } from "../data/attributes.js";
+import { hasOrder, isNumber, isTime } from "../data/attributes.js";
 import { groupOf, withoutGaps } from "../data/groups.js";
 import {
   asAnswered,
@@ -48,9 +48,6 @@ const MOST_SERIES = 8;
 const MOST_CELLS = 50_000;
 const [KEY, SERIES_KEY, FIRST_METRIC] = [keyColumn(0), keyColumn(1), metricColumn(0)];
 
-/** @param {Grouping} grouping */
-const hasOrder = ({ attribute }) => isTime(attribute) || isNumber(attribute) || attribute.values !== undefined;
-
 /** Names that are few and short fit under columns. @param {Grouping} grouping */
 function fitsAnAxis({ attribute }) {
   const { values } = attribute;
@@ -63,7 +60,7 @@ function fitsAnAxis({ attribute }) {
 function planOf({ grouping, measures, options }) {
   const kind = options.chart ?? (isTime(grouping.attribute) && grouping.fn !== "ranges" ? "line" : "bar");
   const sort = options.sort && askedSort(options.sort, [grouping], measures);
-  const isByKey = sort ? sort[0]?.attribute === KEY : kind !== "bar" || hasOrder(grouping);
+  const isByKey = sort ? sort[0]?.attribute === KEY : kind !== "bar" || hasOrder(grouping.attribute);
   const isRanked = kind === "bar" && !(isByKey && fitsAnAxis(grouping));
   const limit = options.limit ?? (isRanked ? Math.max(RANKED, grouping.attribute.values?.length ?? 0) : PLOTTED);
   // Of more periods than an axis takes, the newest matter most.
@@ -88,7 +85,7 @@ export function chartGroups(chart, onlyKeys) {
     series: {
       by: by.slice(0, 1),
       metrics: weight,
-      sort: hasOrder(division) ? undefined : largestFirst,
+      sort: hasOrder(division.attribute) ? undefined : largestFirst,
       limit: MOST_SERIES,
     },
     cells: { by, metrics, having: onlyKeys && { [KEY]: onlyKeys }, limit: MOST_CELLS },

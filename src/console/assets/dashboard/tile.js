@@ -29,6 +29,9 @@ const WIDTHS = { figure: 3, chart: 6, facet: 3, table: 12, pivot: 12 };
 /** @param {Tile} tile */
 export const widthOf = (tile) => tile.width ?? WIDTHS[tile.type];
 
+/** The attributes that a table shows. @param {Dataset} dataset @param {Tile} tile */
+export const columnsOf = (dataset, tile) => tile.select ?? dataset.attributes.filter(isListed).map(({ name }) => name);
+
 /** @param {Dataset} home @param {Tile} tile */
 export const datasetOf = (home, tile) => findDataset(tile.dataset ?? home.key);
 
@@ -77,12 +80,7 @@ function viewOf(scope, tile, index) {
         content: tile.attribute ? facetView(scope, tile.attribute, tile.limit ?? 8) : nothing("Choose an attribute."),
       };
     case "table":
-      return {
-        content: firstRows(scope, {
-          ...tile,
-          select: tile.select ?? scope.dataset.attributes.filter(isListed).map(({ name }) => name),
-        }),
-      };
+      return { content: firstRows(scope, { ...tile, select: columnsOf(scope.dataset, tile) }) };
   }
 }
 

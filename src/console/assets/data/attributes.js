@@ -115,6 +115,9 @@ export const isNumber = ({ type }) => type === "integer" || type === "float" || 
 /** @param {Attribute} attribute */
 export const isTime = ({ type }) => type === "date" || type === "timestamp";
 
+/** Whether its values have an order of their own, as numbers and months do. @param {Attribute} attribute */
+export const hasOrder = (attribute) => isNumber(attribute) || isTime(attribute) || attribute.values !== undefined;
+
 /** The words of a name, in lower case. @param {string} name */
 export function wordsOf(name) {
   const spaced = name.replace(/([a-z])([A-Z])/g, "$1 $2");

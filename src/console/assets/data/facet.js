@@ -6,7 +6,7 @@ import { h } from "../core/dom.js";
 import { exact } from "../core/format.js";
 import { button, iconButton } from "../ui/controls.js";
 import { awaited, nothing } from "../ui/feedback.js";
-import { attributeOf, isNumber, isTime, labelOf } from "./attributes.js";
+import { attributeOf, hasOrder, labelOf } from "./attributes.js";
 import { position } from "./groups.js";
 import { isBound } from "./refinement.js";
 import { matching, selectedAs, useQuery } from "./scope.js";
@@ -20,9 +20,6 @@ import { display } from "./values.js";
 const MORE = 20;
 /** Up to this many values that have an order of their own, as months do, are all listed, and in that order. */
 const IN_ORDER = 24;
-
-/** @param {Attribute} attribute */
-const hasOrder = (attribute) => isNumber(attribute) || isTime(attribute) || attribute.values !== undefined;
 
 /** @param {Attribute} attribute @param {Entry} entry */
 function rankOf(attribute, { value }) {

@@ -8,7 +8,7 @@ import { icon } from "../ui/icons.js";
 import { attributeOf, labelOf, offeredAttributes } from "./attributes.js";
 import { toFilters } from "./refinement.js";
 import { matching, useQuery } from "./scope.js";
-import { refine, refinements, searchText, setSearch } from "./selection.js";
+import { add, refine, refinements, searchText, setSearch } from "./selection.js";
 
 /** @import {Refinement} from "./refinement.js" */
 /** @import {Scope} from "./scope.js" */
@@ -81,7 +81,7 @@ export function searchBox(scope) {
     set(box, { text: "", open: false, active: -1 });
     refine((params) => {
       params.delete("q");
-      if (!params.has(`is.${attribute}`, value)) params.append(`is.${attribute}`, value);
+      add(params, { test: "is", attribute, value });
     });
   };
   const onkeydown = (/** @type {KeyboardEvent} */ event) => {

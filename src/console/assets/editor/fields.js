@@ -37,9 +37,6 @@ export function numberField(label, value, change, props) {
 /** @param {string} label @param {Option[]} options @param {string} value @param {(value: string) => void} change */
 export const selectField = (label, options, value, change) => field(label, select(label, options, value, change));
 
-/** @param {Record<string, string>} labels @returns {Option[]} */
-export const optionsOf = (labels) => Object.entries(labels).map(([value, label]) => ({ value, label }));
-
 /**
  * An ordered list of choices. What the file has in a long form stays as it is.
  * @template T @param {string} label @param {Option[]} options @param {(T | string)[]} items

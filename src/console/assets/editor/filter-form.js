@@ -4,8 +4,7 @@ import { local, set } from "../core/app.js";
 import { h } from "../core/dom.js";
 import { attributeOf, isTime, labelOf } from "../data/attributes.js";
 import { PERIODS, periodsOf } from "../data/periods.js";
-import { boundTo, button, iconButton, select } from "../ui/controls.js";
-import { optionsOf } from "./fields.js";
+import { boundTo, button, iconButton, optionsOf, select } from "../ui/controls.js";
 import { attributeOptions } from "./options.js";
 
 /** @import {Dataset, Filter} from "../api/types.js" */

@@ -4,12 +4,12 @@ import { editEntry } from "../admin/model.js";
 import { isAdmin, store } from "../api/store.js";
 import { h } from "../core/dom.js";
 import { tabsOf } from "../dashboard/board.js";
-import { datasetOf, titleOf, widthOf } from "../dashboard/tile.js";
-import { attributeOf, isListed, isTime, labelOf } from "../data/attributes.js";
+import { columnsOf, datasetOf, titleOf, widthOf } from "../dashboard/tile.js";
+import { attributeOf, isTime, labelOf } from "../data/attributes.js";
 import { groupingOf, measureOf, PERIOD_NAMES } from "../data/measures.js";
-import { button, choice } from "../ui/controls.js";
+import { button, choice, optionsOf } from "../ui/controls.js";
 import { attempt } from "../ui/toast.js";
-import { listField, numberField, optionsOf, selectField, settledInput, textField } from "./fields.js";
+import { listField, numberField, selectField, settledInput, textField } from "./fields.js";
 import { filterField } from "./filter-form.js";
 import { attributeOptions, byOptions, likelyCategory, metricOptions } from "./options.js";
 
@@ -166,7 +166,7 @@ function tableFields(form) {
   ]);
   const orderName = (/** @type {Sort} */ sort) =>
     typeof sort === "string" ? (orders.find(({ value }) => value === sort)?.label ?? sort) : nameOf(sort.attribute);
-  const shown = tile.select ?? dataset.attributes.filter(isListed).map(({ name }) => name);
+  const shown = columnsOf(dataset, tile);
   const hint = `Each row’s page elsewhere, with values in braces: https://erp.example.com/{${dataset.key_attributes[0] ?? "id"}}`;
   return [
     listField("Columns", attributes, shown, (select) => change({ select }), nameOf),

@@ -15,7 +15,7 @@ import { searchBox } from "../data/search.js";
 import { refine } from "../data/selection.js";
 import { didYouMean } from "../data/spelling.js";
 import { freshness, missingDataset, noDatasets, unavailable } from "../data/status.js";
-import { button, select } from "../ui/controls.js";
+import { button, optionsOf, select } from "../ui/controls.js";
 import { awaited, guarded, notice } from "../ui/feedback.js";
 import { pageHead } from "../ui/layout.js";
 import { sheet } from "../ui/sheet.js";
@@ -42,10 +42,8 @@ function picker(name, label, options, value) {
 function viewOptions({ languages, soft_deletes, dimension }) {
   /** @param {string} name @param {string} label @param {Record<string, string>} labels */
   const option = (name, label, labels) => {
-    const options = Object.entries(labels).map(([value, text]) => ({ value, label: text }));
-    return select(label, options, route().params.get(name) ?? "", (value) =>
-      refine((params) => put(params, name, value)),
-    );
+    const choose = (/** @type {string} */ value) => refine((params) => put(params, name, value));
+    return select(label, optionsOf(labels), route().params.get(name) ?? "", choose);
   };
   const codes = languages?.all.map((code) => [code === languages.default ? "" : code, code]);
   return [

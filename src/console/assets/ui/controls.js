@@ -17,6 +17,9 @@ export function iconButton(name, label, onclick, props) {
   return h("button.icon-button", { type: "button", "aria-label": label, title: label, onclick, ...props }, icon(name));
 }
 
+/** @param {Record<string, string>} labels @returns {Option[]} */
+export const optionsOf = (labels) => Object.entries(labels).map(([value, label]) => ({ value, label }));
+
 /** @param {string} label @param {Option[]} options @param {string} value @param {(value: string) => void} choose @param {Props} [props] */
 export function select(label, options, value, choose, props) {
   const all = options.some((option) => option.value === value) ? options : [{ value, label: value }, ...options];
