@@ -3,9 +3,9 @@
 import { createHmac } from "node:crypto";
 import { press } from "./harness.js";
 
-export const [ADMIN, READER, SECRET] = ["admin", "reader", "secret"].map(
-  (name) => `${name}-0123456789abcdef0123456789abcdef`,
-);
+export const ADMIN = "admin-0123456789abcdef0123456789abcdef";
+export const READER = "reader-0123456789abcdef0123456789abcdef";
+const SECRET = "secret-0123456789abcdef0123456789abcdef";
 
 export const AUTH = `[auth]\nadmin_token = "${ADMIN}"\nread_token = "${READER}"\njwt_secret = "${SECRET}"\n`;
 

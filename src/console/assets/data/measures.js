@@ -63,10 +63,10 @@ function call(text) {
 }
 
 /** @param {string} fn @param {Attribute} attribute */
-export const measureLabel = (fn, attribute) => `${WORDS.get(fn) ?? capitalised(fn)} ${labelOf(attribute)}`;
+const measureLabel = (fn, attribute) => `${WORDS.get(fn) ?? capitalised(fn)} ${labelOf(attribute)}`;
 
 /** As on the server, a string is `fn(attribute)` if it can be, and else a measure or an expression. @param {Dataset} dataset @param {string} text @returns {LongMetric} */
-export function longMetric(dataset, text) {
+function longMetric(dataset, text) {
   const called = text.trim().toLowerCase() === "count" ? { fn: "count", attribute: "*" } : call(text);
   const isCall =
     called && WORDS.has(called.fn) && (called.attribute === "*" || findAttribute(dataset, called.attribute));

@@ -44,7 +44,7 @@ export function wayBetween(from, to) {
 }
 
 /** `invoices.suppliers.name` of lines is also `suppliers.name` of invoices, and `name` of suppliers. @param {Place} place @returns {Place[]} */
-export function spellings(place) {
+function spellings(place) {
   const { dataset, attribute } = place;
   const link = forwardLinks(dataset).find(({ role }) => attribute.startsWith(`${role}.`));
   const next = findDataset(link?.dataset);
