@@ -88,10 +88,8 @@ test("the sample", async (t) => {
   // The sample is dated up to today.
   const year = new Date().getUTCFullYear() - 1;
   const identifier = `204|${year}`;
-  const [invoices, newestJob] = [
-    `${server.url}/#/admin/datasets/invoices`,
-    async () => (await server.api("jobs")).jobs[0],
-  ];
+  const invoices = `${server.url}/#/admin/datasets/invoices`;
+  const newestJob = async () => (await server.api("jobs")).jobs[0];
 
   await t.test("every type of load starts, for the chosen identifiers", () =>
     visit(invoices, async (page) => {

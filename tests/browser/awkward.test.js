@@ -116,7 +116,8 @@ test("each search is one step back, and a sorted column may go", async (t) => {
 });
 
 test("long names are readable on a phone, and every control is on the screen", async (t) => {
-  const [name, value] = ["Supplier_reference_".repeat(5).slice(0, 85), "Lorem ipsum dolor ".repeat(12).trim()];
+  const name = "Supplier_reference_".repeat(5).slice(0, 85);
+  const value = "Lorem ipsum dolor ".repeat(12).trim();
   const files = { ...parts(1), "parts.csv": `id,${name}\n1,${value}\n2,${value}\n3,b\n4,b\n` };
   const server = await serve(t, { files });
   const use = async (page) => {

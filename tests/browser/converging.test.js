@@ -67,7 +67,8 @@ function happenings(server, page, pick, start) {
     await server.api(`datasets/${pick(["orders", "orders", "customers"])}/loads?wait=true`, { force: true });
   };
   const rewrite = () => {
-    const [dashboard, dataset] = ["config/dashboards/shop.toml", "config/datasets/orders.toml"];
+    const dashboard = "config/dashboards/shop.toml";
+    const dataset = "config/datasets/orders.toml";
     server.write(
       dashboard,
       SHOP[dashboard].replace(
@@ -132,7 +133,8 @@ for (const path of ["dashboards/shop", "explore/orders"]) {
           // A swap may still make the page write its tiles into the address.
           if (fresh.url() !== page.url()) await fresh.goto("about:blank").then(() => fresh.goto(page.url()));
           await settled(fresh);
-          const [seen, expected] = [await contents(page), await contents(fresh)];
+          const seen = await contents(page);
+          const expected = await contents(fresh);
           assert(expected.length > 5);
           const at = [...expected, "the end"].findIndex((part, index) => part !== [...seen, "the end"][index]);
           return at < 0 ? null : { round, steps, address: page.url(), seen: seen[at], expected: expected[at] };

@@ -117,7 +117,8 @@ test("the table sorts and pages, and exports what matches", async (t) => {
 });
 
 test("markup stays text, and numbers keep their digits", async (t) => {
-  const [markup, column] = ["<img src=x onerror=alert(1)>", "<b>note</b>"];
+  const markup = "<img src=x onerror=alert(1)>";
+  const column = "<b>note</b>";
   const files = {
     "config/datasets/odd.toml": 'key = ["id"]\n[source]\nfile = "odd.csv"\n[attributes]\namount = "decimal(2)"\n',
     "config/dashboards/odd.toml": `title = "${markup}"\ndataset = "odd"\n[[tiles]]\ntype = "chart"\nby = "${column}"\n`,

@@ -82,7 +82,8 @@ test("a load takes parameters and languages, and Explore shows the chosen langua
   const rest = 'params = { mark = "" }\n[languages]\nattribute = "lang"\ntranslated = ["title"]\ndefault = "EN"';
   const server = await serve(t, database({ "config/datasets/words.toml": fromSql(sql, rest) }));
   await visit(server.url, async (page) => {
-    const [table, language] = [page.getByRole("table"), page.getByRole("combobox", { name: "Language" })];
+    const table = page.getByRole("table");
+    const language = page.getByRole("combobox", { name: "Language" });
     await shows(table, "Bolt");
     await language.selectOption("FR");
     await shows(table, "Boulon");

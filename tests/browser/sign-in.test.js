@@ -28,7 +28,8 @@ test("signing in", async (t) => {
   });
 
   await check("a JWT's reader sees only the granted rows, and follows swaps", async (page) => {
-    const [now, datasets] = [Math.floor(Date.now() / 1000), { parts: { colour: "red" } }];
+    const now = Math.floor(Date.now() / 1000);
+    const datasets = { parts: { colour: "red" } };
     await signIn(page, jwt({ exp: now - 60, datasets }));
     await shows(page, "The token has expired.");
     await signIn(page, jwt({ exp: now + 3600, datasets }));

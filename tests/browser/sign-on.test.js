@@ -284,7 +284,8 @@ test("signing on", async (t) => {
 });
 
 test("the manual's example embeds a dashboard, hands it a token and renews it", async (t) => {
-  const [listed, unlisted] = [await freePort(), await freePort()];
+  const listed = await freePort();
+  const unlisted = await freePort();
   const settings = `[server]\nframe_ancestors = ["http://localhost:${listed}"]\n${AUTH}${ROLES}`;
   const server = await serve(t, { files: FILES, settings, token: ADMIN });
   const example = /```html\n(.*?)```/s.exec(readFileSync("../../docs/access.md", "utf8"))[1];

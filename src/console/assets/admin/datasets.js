@@ -79,10 +79,8 @@ export function datasetsPage() {
   const datasets = operatedDatasets();
   if (datasets.length === 0)
     return [pageHead("Datasets", null, newFileButton("datasets", "New dataset")), noDatasets()];
-  const [rows, disk] = [
-    datasets.reduce((sum, one) => sum + one.rows, 0),
-    datasets.reduce((sum, one) => sum + diskUse(one), 0),
-  ];
+  const rows = datasets.reduce((sum, one) => sum + one.rows, 0);
+  const disk = datasets.reduce((sum, one) => sum + diskUse(one), 0);
   return [
     pageHead(
       "Datasets",

@@ -57,7 +57,8 @@ function parameter(line) {
 /** Only the members that the chosen type takes. @param {LoadForm} form */
 function requestOf(form) {
   const { type, hold, force } = form;
-  const [params, languages] = [linesOf(form.params), form.languages.split(/[\s,]+/).filter(Boolean)];
+  const params = linesOf(form.params);
+  const languages = form.languages.split(/[\s,]+/).filter(Boolean);
   return {
     type,
     hold,
@@ -90,7 +91,8 @@ function resetWarning(dataset, chosen) {
 function question(dataset, load) {
   const { key } = dataset;
   const chosen = load.sources ?? [];
-  const [stops, discards] = [goesOffline(dataset, load), discardsHeld(dataset)];
+  const stops = goesOffline(dataset, load);
+  const discards = discardsHeld(dataset);
   const text = [load.reset && resetWarning(dataset, chosen), load.force && forces(dataset), stops, discards];
   const subject = sparesSources(dataset, chosen) ? `${sourcesPhrase(chosen)} of ${key}` : key;
   if (load.reset) return { title: `Reset ${subject}?`, text, action: "Reset and load" };

@@ -89,7 +89,8 @@ function changePanels(job, load) {
 /** @param {Job} job @param {Load} load @param {string} name */
 function panels(job, load, name) {
   const { rejected, identifiers, queries } = load;
-  const [changes, isHeld] = [changePanels(job, load), job.state === "held"];
+  const changes = changePanels(job, load);
+  const isHeld = job.state === "held";
   /** @template T @param {string} label @param {T[]} items @param {(page: T[]) => Child} view @returns {Panel} */
   const listing = (label, items, view) => ({
     label,
@@ -124,7 +125,8 @@ function comparison(job, { type, rows_before: before, rows_after: after, generat
   if (after === null || !["held", "succeeded"].includes(job.state)) return null;
   // Naming a source adds and removes no row, and its report has no count from before.
   if (type === "name_source") return h("div.stats", stat("Rows", exact(after), generation));
-  const [difference, isHeld] = [after - (before ?? 0), job.state === "held"];
+  const difference = after - (before ?? 0);
+  const isHeld = job.state === "held";
   const share = before ? `${signed(Number(((difference / before) * 100).toFixed(1)))}%` : null;
   return h(
     "div.stats",

@@ -120,7 +120,10 @@ export async function send(method, path, body = {}, signal = undefined) {
 /** @param {Blob} contents @param {string} name */
 export function saveFile(contents, name) {
   const address = URL.createObjectURL(contents);
-  Object.assign(document.createElement("a"), { href: address, download: name }).click();
+  const link = document.createElement("a");
+  link.href = address;
+  link.download = name;
+  link.click();
   setTimeout(() => URL.revokeObjectURL(address), 60_000);
 }
 

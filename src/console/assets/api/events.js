@@ -23,7 +23,8 @@ async function read(response, listener, heard) {
     const messages = (rest + chunk.value).split("\n\n");
     rest = messages.pop() ?? "";
     for (const message of messages) {
-      const [name, data] = [/^event: ?([^\n]*)/m, /^data: ?([^\n]*)/m].map((field) => field.exec(message)?.[1]);
+      const name = /^event: ?([^\n]*)/m.exec(message)?.[1];
+      const data = /^data: ?([^\n]*)/m.exec(message)?.[1];
       notePublication(/^id: ?(\d+)/m.exec(message)?.[1]);
       if (name && data) listener.event(name, JSON.parse(data));
     }

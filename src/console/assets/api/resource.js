@@ -41,7 +41,8 @@ export class Resource {
       (error) => ({ value: undefined, error }),
     );
     if (request.signal.aborted) return;
-    Object.assign(this, outcome);
+    this.value = outcome.value;
+    this.error = outcome.error;
     this.#request = undefined;
     if (mayPass(outcome.error)) this.#retry = setTimeout(() => this.fetch(load, failures + 1), pauseAfter(failures));
     redraw();
@@ -56,7 +57,8 @@ export function resource(name, inputs, load) {
   const state = local(name, () => /** @type {Resource<T>} */ (new Resource()));
   const key = JSON.stringify([store.epoch, inputs]);
   if (state.key !== key) {
-    Object.assign(state, { key, error: undefined });
+    state.key = key;
+    state.error = undefined;
     state.fetch(load);
   }
   return state;

@@ -53,7 +53,8 @@ function checkCaller() {
 }
 
 export function start() {
-  Object.assign(caller, { headers, cookies: "same-origin" });
+  caller.headers = headers;
+  caller.cookies = "same-origin";
   watchOtherTabs(checkCaller);
   if (sessionStorage.getItem(SIGNING_ON)) shareToken(undefined, false);
   sessionStorage.removeItem(SIGNING_ON);

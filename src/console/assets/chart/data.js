@@ -46,7 +46,9 @@ const RANKED = 8;
 const PLOTTED = 10_000;
 const MOST_SERIES = 8;
 const MOST_CELLS = 50_000;
-const [KEY, SERIES_KEY, FIRST_METRIC] = [keyColumn(0), keyColumn(1), metricColumn(0)];
+const KEY = keyColumn(0);
+const SERIES_KEY = keyColumn(1);
+const FIRST_METRIC = metricColumn(0);
 
 /** Names that are few and short fit under columns. @param {Grouping} grouping */
 function fitsAnAxis({ attribute }) {

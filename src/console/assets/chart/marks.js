@@ -37,7 +37,8 @@ export function columns({ series, spans, scale }, { lane, lanes }, isFaint) {
   const width = Math.min(14, 76 / spans.length / lanes);
   const rects = spans.map((span, index) => {
     if (!span || span.from === span.to) return null;
-    const [from, to] = [scale.share(span.from), scale.share(span.to)];
+    const from = scale.share(span.from);
+    const to = scale.share(span.to);
     const height = Math.max(Math.abs(to - from), 0.6);
     return h("rect.column", {
       class: isFaint(index) && "faint",

@@ -37,7 +37,10 @@ class Part extends Resource {
 
   /** A failure drops the last value, which would otherwise come back beside newer ones. @param {Outcome} outcome */
   settle({ answer, error }) {
-    Object.assign(this, { value: undefined, error, outdated: false, restricted: answer?.restricted === true });
+    this.value = undefined;
+    this.error = error;
+    this.outdated = false;
+    this.restricted = answer?.restricted === true;
     try {
       this.value = answer && this.read?.(answer);
     } catch (unreadable) {

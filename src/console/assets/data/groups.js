@@ -45,7 +45,9 @@ function after({ fn, width }, start) {
 /** @param {string} unit @param {number} start */
 function periodName(unit, start) {
   const date = new Date(start);
-  const [year, month, day] = [date.getUTCFullYear(), date.getUTCMonth(), date.getUTCDate()];
+  const year = date.getUTCFullYear();
+  const month = date.getUTCMonth();
+  const day = date.getUTCDate();
   if (unit === "year") return String(year);
   if (unit === "quarter") return `Q${Math.floor(month / 3) + 1} ${year}`;
   if (unit === "week" || unit === "day") return `${day} ${MONTHS[month]} ${year}`;
@@ -93,7 +95,8 @@ export function groupOf(grouping, key) {
   const start = startOf(grouping, key);
   const end = after(grouping, start);
   if (fn === "bucket") {
-    const [from, to] = [start, end].map((bound) => criterion(attribute, String(bound)));
+    const from = criterion(attribute, String(start));
+    const to = criterion(attribute, String(end));
     const refinements = bounds(name, { min: String(start), below: String(end) });
     return { key, label: `${from} to under ${to}`, tick: abbreviated(attribute, start), refinements };
   }

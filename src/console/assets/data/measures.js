@@ -78,7 +78,8 @@ function longMetric(dataset, text) {
 function aggregate(dataset, fn, name) {
   const column = name ? `${fn}(${name})` : fn;
   if (!name || name === "*") return { column, label: "Rows", additive: true, result: PLAIN, filters: [] };
-  const [attribute, counts] = [attributeOf(dataset, name), fn === "count" || fn === "distinct"];
+  const attribute = attributeOf(dataset, name);
+  const counts = fn === "count" || fn === "distinct";
   // The least or greatest code is a code, but its name does not make a code of a total.
   const keepsName = fn === "min" || fn === "max";
   const result = counts ? PLAIN : { ...attribute, name: keepsName ? attribute.name : "" };
@@ -172,7 +173,8 @@ function longBy(dataset, text) {
   const called = findAttribute(dataset, text) ? undefined : call(text);
   if (called?.fn !== "bucket") return { attribute: text, ...called, as: text };
   const comma = called.attribute.lastIndexOf(",");
-  const [attribute, width] = [called.attribute.slice(0, comma).trim(), called.attribute.slice(comma + 1).trim()];
+  const attribute = called.attribute.slice(0, comma).trim();
+  const width = called.attribute.slice(comma + 1).trim();
   return { fn: "bucket", attribute, width, as: text };
 }
 

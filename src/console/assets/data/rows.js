@@ -13,7 +13,8 @@ import { display } from "./values.js";
 
 /** A click sorts upwards, then downwards, then not at all. @param {Attribute} column @param {Sorting} [sorting] */
 function heading(column, sorting) {
-  const [{ name }, label] = [column, labelOf(column)];
+  const { name } = column;
+  const label = labelOf(column);
   const props = { key: name, scope: "col", class: isNumber(column) && "number", title: `${name} (${column.type})` };
   if (!sorting || column.multi) return h("th", props, label);
   const order = sorting.order?.attribute === name ? sorting.order.order : undefined;

@@ -68,8 +68,10 @@ function searchMembers({ home, dataset }) {
 export function selectionIn(scope, isLifted) {
   /** By the reverse relations that lead to them: one related row must pass all. @type {Map<string, Refinement[]>} */
   const reached = new Map();
-  /** @type {{ignored: Set<string>, unreached: Set<string>}} */
-  const { ignored, unreached } = { ignored: new Set(), unreached: new Set() };
+  /** @type {Set<string>} */
+  const ignored = new Set();
+  /** @type {Set<string>} */
+  const unreached = new Set();
   for (const refinement of scope.selects ? refinements() : []) {
     const way = reach(scope.dataset, placeOf(scope.home, refinement.attribute));
     if (ignores(scope, refinement.attribute)) ignored.add(refinement.attribute);

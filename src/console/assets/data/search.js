@@ -85,7 +85,8 @@ export function searchBox(scope) {
     });
   };
   const onkeydown = (/** @type {KeyboardEvent} */ event) => {
-    const [step, active] = [{ ArrowDown: 1, ArrowUp: -1 }[event.key], suggestions[box.active]];
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    const active = suggestions[box.active];
     if (step) set(box, { open: true, active: Math.max(-1, Math.min(suggestions.length - 1, box.active + step)) });
     else if (event.key === "Enter" && active) pick(active);
     else if (event.key === "Enter" || (event.key === "Escape" && suggestions.length > 0))

@@ -59,7 +59,9 @@ export class Draft {
 
   /** Forgets every change. @param {DashboardFile} file @param {string} version */
   startFrom(file, version) {
-    Object.assign(this, { file, version, error: undefined });
+    this.file = file;
+    this.version = version;
+    this.error = undefined;
     this.#past = [];
     this.#lastSubject = "";
     this.select(undefined);

@@ -101,7 +101,8 @@ export function naturalGrouping(attribute) {
 /** @param {Profiled[]} profile @returns {Option[]} */
 export function groupingOptions(profile) {
   return profile.flatMap((attribute) => {
-    const [{ name, type }, label] = [attribute, labelOf(attribute)];
+    const { name, type } = attribute;
+    const label = labelOf(attribute);
     if (!isTime(attribute)) return type === "text" ? [] : [{ value: naturalGrouping(attribute), label }];
     const units = ["year", "quarter", "month", "week", "day", ...(type === "timestamp" ? ["hour"] : [])];
     return units.map((unit) => ({ value: `${unit}(${name})`, label: `${unit} of ${label}`, group: label }));
@@ -114,7 +115,8 @@ export function defaults(profile) {
   const measures = telling.filter((attribute) => attribute.measure);
   const categories = telling.filter((attribute) => !attribute.ranged);
   const summable = measures.filter((attribute) => mentions(attribute, SUMMED));
-  const [time, summed] = [telling.find(isTime), summable.find(({ format }) => format === "money") ?? summable[0]];
+  const time = telling.find(isTime);
+  const summed = summable.find(({ format }) => format === "money") ?? summable[0];
   const total = summed && `sum(${summed.name})`;
   const widest = categories.toSorted(
     (a, b) => Number(b.distinct <= 1000 && b.distinct) - Number(a.distinct <= 1000 && a.distinct),

@@ -20,8 +20,10 @@ const LISTED = 12;
 
 /** @param {Scope} scope @param {Profiled} attribute @param {Layout} layout */
 function section(scope, attribute, layout) {
-  const [{ name }, label] = [attribute, labelOf(attribute)];
-  const [count, own] = [refinements(name).length, within(scope, `refine ${name}`)];
+  const { name } = attribute;
+  const label = labelOf(attribute);
+  const count = refinements(name).length;
+  const own = within(scope, `refine ${name}`);
   const isOpen = layout.open.includes(name);
   const onclick = () => toggleSection(layout, name);
   const toggle = h(

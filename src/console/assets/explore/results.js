@@ -28,7 +28,8 @@ export const resultsList = (scope) => ({ scope, columns: shownColumns(scope.data
 function columnsMenu(dataset) {
   const shown = new Set(shownColumns(dataset).map(({ name }) => name));
   const choices = offeredAttributes(dataset).map((column) => {
-    const [list, { name }] = [isStored(column) ? "hide" : "show", column];
+    const list = isStored(column) ? "hide" : "show";
+    const { name } = column;
     const onchange = () =>
       editParams((params) => (params.has(list, name) ? params.delete(list, name) : params.append(list, name)));
     return choice("checkbox", labelOf(column), null, {

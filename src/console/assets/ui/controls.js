@@ -92,7 +92,8 @@ export function closeMenus(inside) {
 /** @param {{page: number, size: number, total: number, noun?: string}} paging From page 1. @param {(page: number) => void} turn */
 export function pager({ page, size, total, noun = "row" }, turn) {
   if (total <= size && page === 1) return null;
-  const [first, last] = [Math.min((page - 1) * size + 1, total), Math.min(page * size, total)];
+  const first = Math.min((page - 1) * size + 1, total);
+  const last = Math.min(page * size, total);
   return h(
     "div.pager",
     h("span.muted", `${exact(first)}–${exact(last)} of ${counted(total, noun)}`),
