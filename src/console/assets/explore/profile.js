@@ -34,27 +34,58 @@ const AVERAGED = new Set("price rate score delay duration age weight value".spli
 /** @param {Attribute} attribute @param {Set<string>} words */
 const mentions = ({ name }, words) => wordsOf(name).some((word) => words.has(word));
 
+/**
+ * What the survey found of one attribute. Each is absent where it was not asked for, or was refused.
+ * @typedef {{count?: Scalar, min?: Scalar, max?: Scalar}} Surveyed
+ */
+
+/** Whether its name is that of a quantity. @param {Attribute} attribute */
+const soundsMeasured = (attribute) => mentions(attribute, SUMMED) || mentions(attribute, AVERAGED);
+
+/** @param {Dataset} dataset @param {Attribute} attribute */
+const isWholeKey = ({ key_attributes }, { name }) => key_attributes.length === 1 && key_attributes[0] === name;
+
+/**
+ * From 0, for an attribute that tells nothing, to 4, for a short list of names.
+ * @param {Dataset} dataset @param {Attribute} attribute @param {Surveyed} surveyed
+ * @param {Pick<Traits, "distinct" | "ranged" | "measure">} traits
+ */
+function interestOf(dataset, attribute, { count, min, max }, { distinct, ranged, measure }) {
+  const isUnsurveyed = count === undefined && min === undefined;
+  if (attribute.derived && isUnsurveyed) return 0;
+  const isConstant = distinct <= 1 || (min !== undefined && min === max);
+  if (isWholeKey(dataset, attribute) || isConstant || attribute.type === "text") return 0;
+  if (isTime(attribute)) return 3;
+  if (ranged) {
+    if (!measure) return 0;
+    return soundsMeasured(attribute) || attribute.type !== "integer" ? 3 : 2;
+  }
+  const isNearlyUnique = count !== undefined && distinct > FEW && distinct > dataset.rows / 2;
+  if (isNearlyUnique) return 0;
+  // A number that is not ranged has few values, and stands for a category.
+  if (isNumber(attribute)) return 2.75;
+  if (distinct <= FEW) return 4;
+  return distinct <= 200 ? 3 : 1;
+}
+
 /** @param {Dataset} dataset @param {Attribute} attribute @param {Record<string, Scalar>} metrics @returns {Profiled} */
 function profiled(dataset, attribute, metrics) {
-  const [count, min, max] = ["distinct", "min", "max"].map((fn) => metrics[`${fn}(${attribute.name})`]);
-  const distinct = Number(count ?? Number.POSITIVE_INFINITY);
-  const isKey = dataset.key_attributes.length === 1 && dataset.key_attributes[0] === attribute.name;
-  const isNamed = mentions(attribute, SUMMED) || mentions(attribute, AVERAGED);
-  const isCategory = attribute.type === "integer" && distinct <= FEW && !isNamed;
+  const { name } = attribute;
+  const surveyed = { count: metrics[`distinct(${name})`], min: metrics[`min(${name})`], max: metrics[`max(${name})`] };
+  const distinct = Number(surveyed.count ?? Number.POSITIVE_INFINITY);
+  const isCategory = attribute.type === "integer" && distinct <= FEW && !soundsMeasured(attribute);
   const ranged = isTime(attribute) || (isNumber(attribute) && !isCategory);
-  const measure = isNumber(attribute) && ranged && !isKey && !isCode(attribute);
-  const interest = () => {
-    if (attribute.derived && count === undefined && min === undefined) return 0;
-    if (isKey || distinct <= 1 || (min !== undefined && min === max) || attribute.type === "text") return 0;
-    if (isTime(attribute)) return 3;
-    if (ranged) return measure ? 2 + Number(isNamed || attribute.type !== "integer") : 0;
-    if (count !== undefined && distinct > FEW && distinct > dataset.rows / 2) return 0;
-    if (isCategory) return 2.75;
-    return distinct <= FEW ? 4 : distinct <= 200 ? 3 : 1;
+  const measure = isNumber(attribute) && ranged && !isWholeKey(dataset, attribute) && !isCode(attribute);
+  const interest = interestOf(dataset, attribute, surveyed, { distinct, ranged, measure });
+  return {
+    ...attribute,
+    distinct,
+    ranged,
+    measure: measure && !attribute.related,
+    interest: attribute.related ? interest - 1.5 : interest,
+    min: String(surveyed.min ?? ""),
+    max: String(surveyed.max ?? ""),
   };
-  const isOwn = !attribute.related;
-  const traits = { distinct, ranged, measure: measure && isOwn, interest: interest() - (isOwn ? 0 : 1.5) };
-  return { ...attribute, ...traits, min: String(min ?? ""), max: String(max ?? "") };
 }
 
 /** @param {Dataset} dataset @param {Attribute[]} attributes @param {AbortSignal} signal */
@@ -91,7 +122,10 @@ export function naturalGrouping(attribute) {
   if (isTime(attribute)) {
     const days = (Date.parse(max) - Date.parse(min)) / 86_400_000;
     if (days <= 3 && attribute.type === "timestamp") return `hour(${name})`;
-    return `${days <= 90 ? "day" : days <= 400 ? "week" : days <= 3700 ? "month" : "year"}(${name})`;
+    if (days <= 90) return `day(${name})`;
+    if (days <= 400) return `week(${name})`;
+    if (days <= 3700) return `month(${name})`;
+    return `year(${name})`;
   }
   const span = Number(max) - Number(min);
   if (!attribute.ranged || !(span > 0 && span < 1e18)) return name;
@@ -118,9 +152,8 @@ export function defaults(profile) {
   const time = telling.find(isTime);
   const summed = summable.find(({ format }) => format === "money") ?? summable[0];
   const total = summed && `sum(${summed.name})`;
-  const widest = categories.toSorted(
-    (a, b) => Number(b.distinct <= 1000 && b.distinct) - Number(a.distinct <= 1000 && a.distinct),
-  );
+  const breadth = (/** @type {Profiled} */ { distinct }) => (distinct <= 1000 ? distinct : 0);
+  const widest = categories.toSorted((a, b) => breadth(b) - breadth(a));
   const figures = [
     "count",
     total,
