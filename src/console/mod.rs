@@ -19,7 +19,10 @@ fn respond(media_type: &str, frame_ancestors: &str, body: impl IntoResponse) -> 
 }
 
 pub(crate) fn asset(path: &str) -> Option<Response> {
-    let file = Assets::get(path).filter(|_| !path.contains(".."))?;
+    if path.contains("..") {
+        return None;
+    }
+    let file = Assets::get(path)?;
     Some(respond(file.metadata.mimetype(), "'none'", file.data.clone()))
 }
 

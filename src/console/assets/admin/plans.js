@@ -52,16 +52,14 @@ function runButton(plan) {
   const submit = (cancelled = new AbortController().signal) =>
     unlessCancelled(send("POST", `plans/${plan.key}/runs`), cancelled).then(showJob);
   const run = async () => {
+    if (state.busy) return;
     const text = consequences(plan);
     const action = plan.steps.some(({ reset }) => reset) ? "Reset and run" : "Run";
     set(state, { busy: true });
     await (text.length > 0 ? confirm({ title: `Run ${plan.key}?`, text, action, submit }) : attempt(submit));
     set(state, { busy: false });
   };
-  return button([icon("play"), "Run now"], () => state.busy || run(), {
-    class: "small primary",
-    "aria-disabled": state.busy,
-  });
+  return button([icon("play"), "Run now"], run, { class: "small primary", "aria-disabled": state.busy });
 }
 
 /** @param {number} id */
@@ -70,6 +68,13 @@ function latestRun(id) {
   /** @type {Job | undefined} */
   const job = state.value && latest(state.value);
   return h("span.inline-list", jobLink(id), job && jobBadges(job), job?.error && h("span.muted", job.error.message));
+}
+
+/** @param {Plan} plan */
+function stateOf({ paused, skipped, schedule }) {
+  if (paused) return "paused";
+  if (skipped) return "run skipped";
+  return schedule ? "scheduled" : "manual";
 }
 
 /** @param {Plan} plan @param {() => void} changed */
@@ -86,7 +91,7 @@ function planCard(plan, changed) {
   const content = [
     skipped && notice("warn", ["A run was skipped ", when(skipped.at), `: ${skipped.reason}`]),
     facts([
-      ["State", badge(paused ? "paused" : skipped ? "run skipped" : schedule ? "scheduled" : "manual")],
+      ["State", badge(stateOf(plan))],
       ["Schedule", schedule ? [h("code", schedule), ` ${plan.timezone}`] : "None"],
       ["Next run", plan.next_run ? [moment(plan.next_run), h("span.muted", " · ", when(plan.next_run))] : "–"],
       ["Latest run", plan.last_job === null ? "None" : latestRun(plan.last_job)],

@@ -48,8 +48,11 @@ export const latest = (job) => store.jobs.get(job.id) ?? job;
 export function stamp(dataset) {
   const reached = new Set([dataset]);
   for (const { lookups, relations, reverse_relations } of reached) {
-    for (const link of [...lookups, ...relations, ...reverse_relations])
-      reached.add(findDataset(link.dataset) ?? dataset);
+    for (const link of [...lookups, ...relations, ...reverse_relations]) {
+      const other = findDataset(link.dataset);
+      // The outer loop goes on to what is added here.
+      if (other) reached.add(other);
+    }
   }
   return [store.epoch, [...reached].map(({ generation }) => generation)];
 }

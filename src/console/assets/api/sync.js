@@ -39,7 +39,10 @@ class Link {
 
   constructor() {
     this.listen();
-    this.#later("start", () => store.phase === "starting" && !this.#reading && this.refresh(), EVENTS_FIRST_MS);
+    const startWithoutEvents = () => {
+      if (store.phase === "starting" && !this.#reading) this.refresh();
+    };
+    this.#later("start", startWithoutEvents, EVENTS_FIRST_MS);
   }
 
   end() {
@@ -83,7 +86,7 @@ class Link {
   }
 
   async #readOnce() {
-    const epoch = store.epoch + Number(this.#isInDoubt);
+    const epoch = this.#isInDoubt ? store.epoch + 1 : store.epoch;
     this.#isOutdated = false;
     this.#isInDoubt = false;
     try {
@@ -113,10 +116,11 @@ class Link {
   /** @param {string} subject @param {() => unknown} action @param {number} delay */
   #later(subject, action, delay) {
     clearTimeout(this.#timers.get(subject));
-    this.#timers.set(
-      subject,
-      setTimeout(() => this.#timers.delete(subject) && action(), delay),
-    );
+    const timer = setTimeout(() => {
+      this.#timers.delete(subject);
+      action();
+    }, delay);
+    this.#timers.set(subject, timer);
   }
 
   /**
@@ -136,15 +140,19 @@ class Link {
     const loading = findDataset(dataset)?.loading;
     if (loading && state === "running") loading.progress = progress;
     else this.refresh();
-    if (state === "running")
-      this.#later(`dataset ${dataset}`, () => findDataset(dataset)?.loading && this.refresh(), QUIET_MS);
+    if (state !== "running") return;
+    const readAgain = () => {
+      if (findDataset(dataset)?.loading) this.refresh();
+    };
+    this.#later(`dataset ${dataset}`, readAgain, QUIET_MS);
   }
 }
 
 /** @param {Job} job As its last event told it. */
 async function readJobAgain(job) {
   const isLatest = () => store.jobs.get(job.id) === job;
-  const read = isLatest() && (await get(`jobs/${job.id}`).catch(() => null));
+  if (!isLatest()) return;
+  const read = await get(`jobs/${job.id}`).catch(() => null);
   if (read?.state !== "running" || !isLatest()) return;
   store.jobs.set(job.id, read);
   redraw();

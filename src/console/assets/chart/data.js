@@ -107,8 +107,10 @@ function keysInOrder(chart, rows) {
   const keys = rows.map((row) => row[KEY] ?? null);
   if (isRanked || !(isTime(grouping.attribute) || isNumber(grouping.attribute))) return keys;
   if (grouping.fn === "ranges") return keys;
-  const place = (/** @type {Scalar} */ key) =>
-    key === null ? Number.MAX_VALUE : isTime(grouping.attribute) ? Date.parse(String(key)) : Number(key);
+  const place = (/** @type {Scalar} */ key) => {
+    if (key === null) return Number.MAX_VALUE;
+    return isTime(grouping.attribute) ? Date.parse(String(key)) : Number(key);
+  };
   keys.sort((a, b) => place(a) - place(b));
   return isByKey ? withoutGaps(grouping, keys) : keys;
 }

@@ -16,10 +16,17 @@ import { percent, placeSeries } from "./scale.js";
  * @property {(index: number) => boolean} isFaint
  */
 
+/** @param {ChartData} data @param {number} seriesCount */
+function fillOf({ kind, isStacked }, seriesCount) {
+  if (kind === "area") return isStacked ? "solid" : "wash";
+  return seriesCount === 1 ? "wash" : "none";
+}
+
 /** Beside columns, a series in another unit is a line. @param {ChartData} data @param {Placed[]} all @param {Actions} actions */
-function marks({ kind, isStacked }, all, { isFaint }) {
+function marks(data, all, { isFaint }) {
+  const { kind, isStacked } = data;
   const asColumns = kind === "bar" ? all.filter(({ scale }) => scale === all[0]?.scale) : [];
-  const fill = kind === "area" ? (isStacked ? "solid" : "wash") : all.length === 1 ? "wash" : "none";
+  const fill = fillOf(data, all.length);
   const side = (/** @type {number} */ lane) => (isStacked ? { lane: 0, lanes: 1 } : { lane, lanes: asColumns.length });
   return [
     asColumns.map((placed, lane) => columns(placed, side(lane), isFaint)),

@@ -24,7 +24,6 @@ export const dropDraft = (name) => drafts.delete(name);
 
 export const dropAllDrafts = () => drafts.clear();
 
-addEventListener(
-  "beforeunload",
-  (event) => [...drafts.values()].some(({ isChanged }) => isChanged) && event.preventDefault(),
-);
+addEventListener("beforeunload", (event) => {
+  if ([...drafts.values()].some(({ isChanged }) => isChanged)) event.preventDefault();
+});

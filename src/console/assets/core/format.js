@@ -22,7 +22,10 @@ export const counted = (count, noun) => `${exact(count)} ${noun}${count === 1 ? 
 export const joined = (names) => conjunction.format(names);
 
 /** @param {number} difference */
-export const signed = (difference) => `${["−", "", "+"][Math.sign(difference) + 1]}${exact(Math.abs(difference))}`;
+export function signed(difference) {
+  if (difference === 0) return "0";
+  return `${difference < 0 ? "−" : "+"}${exact(Math.abs(difference))}`;
+}
 
 /** @param {string} text */
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);

@@ -24,7 +24,10 @@ export function href(path, params) {
 /** @param {string} address @param {Step} [step] */
 export function go(address, { replace = false, gesture } = {}) {
   const continues = gesture !== undefined && history.state?.gesture === gesture;
-  if (address !== location.hash) history[replace || continues ? "replaceState" : "pushState"]({ gesture }, "", address);
+  if (address !== location.hash) {
+    if (replace || continues) history.replaceState({ gesture }, "", address);
+    else history.pushState({ gesture }, "", address);
+  }
   redraw();
 }
 

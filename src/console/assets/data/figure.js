@@ -37,8 +37,18 @@ function changeInWords([previous, change, growth]) {
   return growth?.number ? `${size(growth.number)}%` : change.text.replace("-", "");
 }
 
+/** Only a warning on one side says which way is bad. @param {number} direction -1, 0 or 1. @param {Figure} tile */
+function toneOf(direction, { warn_above, warn_below }) {
+  const warnsAbove = typeof warn_above === "number";
+  const warnsBelow = typeof warn_below === "number";
+  if (direction === 0 || warnsAbove === warnsBelow) return "";
+  const badDirection = warnsAbove ? 1 : -1;
+  return direction === badDirection ? "bad" : "good";
+}
+
 /** It is asked apart, so that a selection which cannot be moved back does not cost the figure. @param {Scope} scope @param {Figure} tile */
-function comparison(scope, { metric, compare, warn_above, warn_below }) {
+function comparison(scope, tile) {
+  const { metric, compare } = tile;
   if (!compare) return null;
   if (!restricts(matching(scope).filter ?? {}, compare.time)) {
     return h("p.figure-note", `Choose a range of ${labelOf(attributeOf(scope.dataset, compare.time))} to compare`);
@@ -54,9 +64,7 @@ function comparison(scope, { metric, compare, warn_above, warn_below }) {
   if (!figures) return h("p.figure-note", { "aria-busy": loading }, error && `No comparison: ${error.message}`);
   const [previous, change] = figures;
   const direction = Math.sign(change?.number ?? 0);
-  // Only a warning says which way is bad.
-  const badDirection = Number(typeof warn_above === "number") - Number(typeof warn_below === "number");
-  const tone = direction * badDirection === 0 ? "" : direction === badDirection ? "bad" : "good";
+  const tone = toneOf(direction, tile);
   const arrow =
     direction !== 0 &&
     h("span", { role: "img", "aria-label": direction > 0 ? "Up" : "Down" }, icon(direction > 0 ? "up" : "down"));

@@ -54,7 +54,8 @@ export class Draft {
   undo() {
     this.file = this.#past.pop() ?? this.file;
     this.#lastSubject = "";
-    this.select(this.tiles[this.selected ?? -1] && this.selected);
+    const isStillThere = this.selected !== undefined && this.selected < this.tiles.length;
+    this.select(isStillThere ? this.selected : undefined);
   }
 
   /** Forgets every change. @param {DashboardFile} file @param {string} version */

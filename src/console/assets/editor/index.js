@@ -82,9 +82,10 @@ function remove(key, draft) {
 
 /** @param {string} key @param {Draft} draft @param {OnDisk} theirs */
 function conflict(key, draft, theirs) {
-  const copy = async () =>
-    (await openNewDashboard({ tiles: [], ...draft.file, title: `${draft.file.title ?? key} copy` })) &&
-    dropDraft(draftName(key));
+  const copy = async () => {
+    const title = `${draft.file.title ?? key} copy`;
+    if (await openNewDashboard({ tiles: [], ...draft.file, title })) dropDraft(draftName(key));
+  };
   return notice(
     "warn",
     `Someone else has ${theirs ? "changed" : "deleted"} this dashboard since you opened it, so yours cannot be saved over it.`,
@@ -184,6 +185,13 @@ function workbench(key, draft, home) {
   );
 }
 
+/** @param {string} key @param {Draft} draft */
+function editorBody(key, draft) {
+  const home = findDataset(draft.file.dataset);
+  if (!home) return missingDataset(draft.file.dataset);
+  return home.state === "live" ? workbench(key, draft, home) : unavailable(home);
+}
+
 /** @param {string} key @param {AbortSignal} signal @returns {Promise<OnDisk>} */
 const read = (key, signal) =>
   readMembers(fileOf(key), signal).catch((error) => (codeOf(error) === "not_found" ? null : Promise.reject(error)));
@@ -198,7 +206,6 @@ export function editorPage(key) {
   const draft = draftOf(draftName(key), () => new Draft(onDisk?.members ?? { dataset: "" }, onDisk?.version ?? ""));
   const isBehind = onDisk !== undefined && (onDisk?.version ?? "") !== draft.version && !state.loading && !draft.busy;
   if (isBehind && onDisk && !draft.isChanged) draft.startFrom(onDisk.members, onDisk.version);
-  const home = findDataset(draft.file.dataset);
   const actions = [
     button([icon("undo"), "Undo"], () => draft.undo(), { disabled: !draft.canUndo }),
     button("Cancel", () => cancel(key, draft)),
@@ -207,10 +214,6 @@ export function editorPage(key) {
   return [
     pageHead(draft.file.title ?? key, draft.isChanged ? "Editing, not saved" : "Editing", actions),
     isBehind && draft.isChanged ? conflict(key, draft, onDisk) : draft.error && notice("bad", draft.error.message),
-    home?.state === "live"
-      ? workbench(key, draft, home)
-      : home
-        ? unavailable(home)
-        : missingDataset(draft.file.dataset),
+    editorBody(key, draft),
   ];
 }

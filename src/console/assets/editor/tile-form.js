@@ -22,12 +22,10 @@ const NONE = { value: "", label: "None" };
 /** A tile that shows something at once. @param {Tile["type"]} type @param {Dataset} dataset @returns {Tile} */
 export function newTile(type, dataset) {
   const category = likelyCategory(dataset);
-  return {
-    type,
-    ...{ figure: {}, chart: { by: category }, facet: { attribute: category }, table: {}, pivot: { rows: [category] } }[
-      type
-    ],
-  };
+  if (type === "chart") return { type, by: category };
+  if (type === "facet") return { type, attribute: category };
+  if (type === "pivot") return { type, rows: [category] };
+  return { type };
 }
 
 /** A long form is offered as it is written, under its label. @template T @param {string} label @param {import("../ui/controls.js").Option[]} options @param {T | string} current @param {string} currentLabel @param {(value: string) => void} change */

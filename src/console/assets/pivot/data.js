@@ -114,14 +114,18 @@ export function pivotData(asked, answer) {
       const { rows, total } = group(rowDepth, columnDepth);
       for (const row of rows)
         cells.set(JSON.stringify([keysIn(row, 0, rowDepth), keysIn(row, pivot.rows.length, columnDepth)]), row);
-      if (total > rows.length) cut.add(rowDepth === 0 ? "columns" : columnDepth === 0 ? "rows" : "cells");
+      if (total <= rows.length) continue;
+      if (rowDepth === 0) cut.add("columns");
+      else if (columnDepth === 0) cut.add("rows");
+      else cut.add("cells");
     }
   }
   /** @type {PivotData["value"]} */
   const value = (row, column, metric) => {
     const cell = cells.get(JSON.stringify([keysOf(row), keysOf(column)]));
+    if (cell) return cell[metricColumn(metric)];
     const { rows, total } = group(row.length, column.length);
-    return cell ? cell[metricColumn(metric)] : total > rows.length ? undefined : null;
+    return total > rows.length ? undefined : null;
   };
   return { pivot, rows: [...rowsWithin([]), []], columns: columnsWithin([]), value, cut: [...cut] };
 }

@@ -67,8 +67,13 @@ async function submit(dialog) {
   set(dialog, { busy: false });
 }
 
-/** @param {EventTarget | null} target */
-const isButton = (target) => target instanceof HTMLButtonElement;
+/**
+ * The second half of a double click must not answer a question that the first half has opened.
+ * @param {MouseEvent} event
+ */
+function ignoreSecondClick(event) {
+  if (event.detail > 1 && event.target instanceof HTMLButtonElement) event.preventDefault();
+}
 
 /** @param {Open} dialog */
 function view(dialog) {
@@ -82,11 +87,7 @@ function view(dialog) {
     { key: dialog.title, "aria-label": dialog.title, created, onclose: () => dismiss(dialog) },
     h(
       "form",
-      // The second half of a double click must not answer a question that the first half has opened.
-      {
-        onsubmit: submitting(() => submit(dialog)),
-        onclick: (event) => event.detail > 1 && isButton(event.target) && event.preventDefault(),
-      },
+      { onsubmit: submitting(() => submit(dialog)), onclick: ignoreSecondClick },
       h("h2", dialog.title),
       h("div.dialog-body", dialog.body()),
       dialog.error && notice("bad", dialog.error),

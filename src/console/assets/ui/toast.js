@@ -14,7 +14,11 @@ let toastCount = 0;
 export function toast(text, tone = "good") {
   const entry = { id: toastCount++, tone, text };
   shown.add(entry);
-  setTimeout(() => shown.delete(entry) && redraw(), tone === "bad" ? 10_000 : 4000);
+  const hide = () => {
+    shown.delete(entry);
+    redraw();
+  };
+  setTimeout(hide, tone === "bad" ? 10_000 : 4000);
   redraw();
 }
 
