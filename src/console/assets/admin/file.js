@@ -16,6 +16,7 @@ import { card, pageHead } from "../ui/layout.js";
 import { toast } from "../ui/toast.js";
 
 /** @import {FileName, Kind} from "../api/config.js" */
+/** @import {Props} from "../core/dom.js" */
 /** @typedef {{text: string, version: string}} OnDisk The version is empty if there is no such file. */
 
 /** @param {Kind} kind */
@@ -163,14 +164,10 @@ export function filePage(name) {
   ];
 }
 
-/** @param {Kind} kind @param {string} key */
-export function fileLink(kind, key, small = false) {
-  const props = {
-    href: href(["admin", "config", kind, key]),
-    class: small && "small",
-    "aria-label": `Edit the file of ${key}`,
-  };
-  return isAdmin() && h("a.button", props, icon("edit"), "Edit the file");
+/** @param {Kind} kind @param {string} key @param {Props} [props] */
+export function fileLink(kind, key, props) {
+  const link = { href: href(["admin", "config", kind, key]), "aria-label": `Edit the file of ${key}`, ...props };
+  return isAdmin() && h("a.button", link, icon("edit"), "Edit the file");
 }
 
 /** @param {Kind} kind @param {string} title */

@@ -102,7 +102,7 @@ function planCard(plan, changed) {
   ];
   return card(key, content, [
     schedule && button(paused ? "Resume" : "Pause", toggle, { class: "small" }),
-    fileLink("plans", key, true),
+    fileLink("plans", key, { class: "small" }),
     runButton(plan),
   ]);
 }

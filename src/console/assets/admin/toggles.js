@@ -21,18 +21,18 @@ function costs(dataset, { keep }) {
   const { key } = dataset;
   const size = liveBytes(dataset);
   return {
-    enabled: [
-      `${key} takes loads and uploads again, and plans include it from their next run.`,
-      `Loads and uploads are refused, and plans skip ${key}, so its rows grow stale. It goes on answering.`,
-    ],
-    online: [
-      `It answers during full loads, and can be rolled back. With ${counted(keep, "older generation")} and the backups, that takes up to ${bytes(size * (keep + 1) * 2)} of disk, where one generation takes ${bytes(size)}.`,
-      `It will not answer during a full load. Its next load removes its backups and ${counted(keptCount(dataset), "kept generation")}, and it then cannot be rolled back or restored.`,
-    ],
-    cache: [
-      "Repeated queries are answered from memory, within the server’s budget. A swap never leaves an answer stale.",
-      "Every query is computed anew, so dashboards are slower and use more of the processor.",
-    ],
+    enabled: {
+      on: `${key} takes loads and uploads again, and plans include it from their next run.`,
+      off: `Loads and uploads are refused, and plans skip ${key}, so its rows grow stale. It goes on answering.`,
+    },
+    online: {
+      on: `It answers during full loads, and can be rolled back. With ${counted(keep, "older generation")} and the backups, that takes up to ${bytes(size * (keep + 1) * 2)} of disk, where one generation takes ${bytes(size)}.`,
+      off: `It will not answer during a full load. Its next load removes its backups and ${counted(keptCount(dataset), "kept generation")}, and it then cannot be rolled back or restored.`,
+    },
+    cache: {
+      on: "Repeated queries are answered from memory, within the server’s budget. A swap never leaves an answer stale.",
+      off: "Every query is computed anew, so dashboards are slower and use more of the processor.",
+    },
   };
 }
 
@@ -45,7 +45,7 @@ async function change({ key }, settings) {
 /** @param {Dataset} dataset @param {Toggles} toggles @param {"enabled" | "online" | "cache"} name @param {string} label @param {boolean} isOn @returns {[string, import("../core/dom.js").Child]} */
 function switchOf(dataset, toggles, name, label, isOn) {
   const action = isOn ? "Turn off" : "Turn on";
-  const text = costs(dataset, toggles)[name][Number(isOn)];
+  const text = costs(dataset, toggles)[name][isOn ? "off" : "on"];
   const onclick = () =>
     confirm({
       title: `${action} “${label}” for ${dataset.key}?`,

@@ -17,10 +17,10 @@ export function exportQuery(scope, members, format) {
   return download(`datasets/${key}/export?${new URLSearchParams({ format, query, bom: "true" })}`, `${key}.${format}`);
 }
 
-/** @param {string} name @param {string} hint @param {[string, () => Promise<unknown>][]} choices */
+/** @param {string} name @param {string} hint @param {{label: string, save: () => Promise<unknown>}[]} choices */
 export function exportMenu(name, hint, choices) {
   const state = local(`export ${name}`, () => ({ busy: false }));
-  const items = choices.map(([label, save]) => {
+  const items = choices.map(({ label, save }) => {
     const onclick = async () => {
       closeMenus();
       set(state, { busy: true });

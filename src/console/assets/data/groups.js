@@ -13,16 +13,16 @@ import { abbreviated, criterion, display } from "./values.js";
 const MOST_FILLED = 20_000;
 const DAY = 86_400_000;
 const MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
-/** Each period's length, in months and milliseconds. @type {Record<string, [number, number]>} */
-const PERIODS = {
-  year: [12, 0],
-  fiscal_year: [12, 0],
-  quarter: [3, 0],
-  fiscal_quarter: [3, 0],
-  month: [1, 0],
-  week: [0, 7 * DAY],
-  day: [0, DAY],
-  hour: [0, DAY / 24],
+/** @type {Record<string, {months: number, ms: number}>} */
+const PERIOD_LENGTHS = {
+  year: { months: 12, ms: 0 },
+  fiscal_year: { months: 12, ms: 0 },
+  quarter: { months: 3, ms: 0 },
+  fiscal_quarter: { months: 3, ms: 0 },
+  month: { months: 1, ms: 0 },
+  week: { months: 0, ms: 7 * DAY },
+  day: { months: 0, ms: DAY },
+  hour: { months: 0, ms: DAY / 24 },
 };
 
 /** For the periods that are named by their start. @type {Record<string, string>} */
@@ -36,10 +36,10 @@ const startOf = ({ fn }, key) => (fn === "bucket" ? Number(key) : Date.parse(Str
 
 /** Where the one after it starts. @param {Grouping} grouping @param {number} start */
 function after({ fn, width }, start) {
-  const period = PERIODS[fn];
+  const period = PERIOD_LENGTHS[fn];
   if (!period) return Number((start + width).toPrecision(15));
   const date = new Date(start);
-  return date.setUTCMonth(date.getUTCMonth() + period[0]) + period[1];
+  return date.setUTCMonth(date.getUTCMonth() + period.months) + period.ms;
 }
 
 /** @param {string} unit @param {number} start */

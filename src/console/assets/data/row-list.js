@@ -21,7 +21,7 @@ const PAGE_ROWS = 25;
 const FORMATS = { csv: "CSV", xlsx: "Excel", json: "JSON", ndjson: "JSON lines", parquet: "Parquet" };
 
 /** What is selected but not shown. @param {Dataset} dataset @param {Attribute[]} columns @param {string | null} [link] */
-function helpers(dataset, columns, link) {
+function unshownAttributes(dataset, columns, link) {
   const needed = new Set([...missingCurrencies(columns), ...linkedAttributes(dataset, link)]);
   return [...needed].filter((name) => !columns.some((column) => column.name === name));
 }
@@ -30,7 +30,7 @@ function helpers(dataset, columns, link) {
 export function firstRows(scope, { select, sort, limit, link }) {
   const { dataset } = scope;
   const column = (/** @type {string} */ name) => ({ ...attributeOf(dataset, name), name });
-  const unshown = select.includes("*") ? [] : helpers(dataset, select.map(column), link);
+  const unshown = select.includes("*") ? [] : unshownAttributes(dataset, select.map(column), link);
   const members = { select: [...select, ...unshown], sort, limit: limit ?? 10 };
   const state = useQuery(scope, "first rows", members, ({ rows, total, columns }) => {
     // The answer spells out what a `*` stands for.
@@ -75,7 +75,7 @@ export function pagedRows(list, whenEmpty) {
   const turn = (/** @type {number} */ turned) => setParam(`${prefix}page`, turned > 1 ? String(turned) : "");
   const { select, sort } = rowMembers(list);
   const members = {
-    select: [...select, ...helpers(scope.dataset, columns, link)],
+    select: [...select, ...unshownAttributes(scope.dataset, columns, link)],
     sort,
     limit: PAGE_ROWS,
     offset: (page - 1) * PAGE_ROWS,
@@ -104,10 +104,9 @@ export function pagedRows(list, whenEmpty) {
 
 /** @param {RowList} list */
 export function rowsExportMenu(list) {
-  /** @type {[string, () => Promise<unknown>][]} */
-  const choices = Object.entries(FORMATS).map(([format, label]) => [
+  const choices = Object.entries(FORMATS).map(([format, label]) => ({
     label,
-    () => exportQuery(list.scope, rowMembers(list), format),
-  ]);
+    save: () => exportQuery(list.scope, rowMembers(list), format),
+  }));
   return exportMenu(list.scope.name, "Every matching row", choices);
 }

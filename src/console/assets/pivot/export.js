@@ -54,7 +54,7 @@ export function pivotExportMenu(scope, pivot) {
     metrics: pivot.measures.map(({ long }) => long),
   };
   return exportMenu(scope.name, "Every level", [
-    ["CSV, with totals", () => saveWithTotals(scope, pivot)],
-    ["Excel, a row for each cell", () => exportQuery(scope, { groups: { cells } }, "xlsx")],
+    { label: "CSV, with totals", save: () => saveWithTotals(scope, pivot) },
+    { label: "Excel, a row for each cell", save: () => exportQuery(scope, { groups: { cells } }, "xlsx") },
   ]);
 }
