@@ -1,6 +1,19 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { dialog, follow, jobIs, matches, parts, press, region, serve, shows, startLoad, visit } from "./harness.js";
+import {
+  chooseFile,
+  dialog,
+  follow,
+  jobIs,
+  matches,
+  parts,
+  press,
+  region,
+  serve,
+  shows,
+  startLoad,
+  visit,
+} from "./harness.js";
 
 test("a load swaps in under an open page, which keeps its filters, and is rolled back", async (t) => {
   const server = await serve(t, { files: parts(40) });
@@ -9,7 +22,7 @@ test("a load swaps in under an open page, which keeps its filters, and is rolled
     await matches(explore, 20);
     const address = explore.url();
 
-    server.write("parts.csv", parts(50)["parts.csv"]);
+    server.writeParts(50);
     const admin = await explore.context().newPage();
     await admin.goto(`${server.url}/#/admin/datasets/parts`);
     await startLoad(admin);
@@ -31,7 +44,7 @@ test("a load swaps in under an open page, which keeps its filters, and is rolled
 test("a held job shows its counts against the live data, and is discarded or published", async (t) => {
   const server = await serve(t, { files: parts(40) });
   const liveRows = async () => (await server.api("datasets/parts")).rows;
-  server.write("parts.csv", parts(4)["parts.csv"]);
+  server.writeParts(4);
   await visit(`${server.url}/#/admin/datasets/parts`, async (page) => {
     await startLoad(page);
     await jobIs(page, "Held");
@@ -40,7 +53,7 @@ test("a held job shows its counts against the live data, and is discarded or pub
     await jobIs(page, "Cancelled");
 
     await follow(page, "parts");
-    await server.api("datasets/parts/loads?wait=true", {});
+    await server.load("parts");
     await page.getByText("Job 3 is held").waitFor();
     await follow(page, "Review");
     await shows(page.getByRole("group", { name: "Live rows" }), "40");
@@ -75,8 +88,7 @@ test("a failed job says why, and a broken config is refused", async (t) => {
 
     await follow(page, "Datasets");
     await press(page, "Upload notes");
-    const file = { name: "notes.csv", mimeType: "text/csv", buffer: Buffer.from("id,note\n1,one\n2,two\n") };
-    await page.getByLabel("File", { exact: true }).setInputFiles(file);
+    await chooseFile(page, "notes.csv", "id,note\n1,one\n2,two\n");
     await press(page, "Upload");
     await shows(page.getByRole("group", { name: "Rows after" }), "2");
   };

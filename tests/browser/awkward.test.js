@@ -107,7 +107,7 @@ test("each search is one step back, and a sorted column may go", async (t) => {
       await becomes(() => chipTexts(page), []);
 
       server.write("parts.csv", "id,name\n1,Bolt\n");
-      await server.api("datasets/parts/loads?wait=true", { reset: true, force: true });
+      await server.load("parts", { reset: true, force: true });
       await page.getByText("not sorted by price").waitFor();
       await becomes(() => cells(region(page, "Matching rows")), [["1", "Bolt"]]);
     },

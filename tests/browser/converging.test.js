@@ -64,7 +64,7 @@ function happenings(server, page, pick, start) {
     );
     server.write("orders.csv", ORDERS + more.join(""));
     server.write("customers.csv", SHOP["customers.csv"].replace("Lyon", pick(["Lyon", "Nice", "Paris"])));
-    await server.api(`datasets/${pick(["orders", "orders", "customers"])}/loads?wait=true`, { force: true });
+    await server.load(pick(["orders", "orders", "customers"]), { force: true });
   };
   const rewrite = () => {
     const dashboard = "config/dashboards/shop.toml";
@@ -154,8 +154,8 @@ test("figures that cannot be confirmed are never called live", async (t) => {
   const use = async (page) => {
     await matches(page, 10);
     await page.route("**/datasets", (route) => route.fulfill({ status: 502, body: "" }));
-    server.write("parts.csv", parts(12)["parts.csv"]);
-    await server.api("datasets/parts/loads?wait=true", {});
+    server.writeParts(12);
+    await server.load("parts");
     await shows(page.locator(".page-head"), "Not updating");
     await page.unrouteAll();
     await matches(page, 12);
@@ -177,8 +177,8 @@ test("a page asks again as time passes, though no event comes", async (t) => {
     });
     await page.goto(server.url);
     await matches(page, 10);
-    server.write("parts.csv", parts(12)["parts.csv"]);
-    await server.api("datasets/parts/loads?wait=true", {});
+    server.writeParts(12);
+    await server.load("parts");
     await page.clock.runFor(45_000);
     await matches(page, 12);
     await page.getByText("parts-2").waitFor();
@@ -200,7 +200,7 @@ test("a swap that takes a refinement past 24 values leaves the same tiles, with 
       "11",
     ]);
     server.write("parts.csv", rows(25));
-    await server.api("datasets/parts/loads?wait=true", {});
+    await server.load("parts");
     await shows(page, "1–25 of 50 rows");
     await region(page, "bin").getByRole("button", { name: "Show more" }).waitFor();
     await settled(page);

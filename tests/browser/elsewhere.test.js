@@ -32,7 +32,7 @@ async function mainPaths(server, page) {
   await becomes(async () => (await cells(region(page, "Pivot"))).length, 4);
 
   server.write("orders.csv", ORDERS.replace("3,2,Paid", "3,3,Paid"));
-  await server.api("datasets/orders/loads?wait=true", {});
+  await server.load("orders");
   await press(region(page, "Total"), "€70.00");
   await follow(page, "Open row 1");
   await shows(dialog(page, "Orders: 1"), "Lyon");

@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { follow, matches, parts, press, region, serve, settled, shows, visit } from "./harness.js";
+import { downloaded, follow, matches, parts, press, region, serve, settled, shows, visit } from "./harness.js";
 
 test("the sample", async (t) => {
   const server = await serve(t);
@@ -85,7 +84,7 @@ test("the sample", async (t) => {
         for (const [path, name] of Object.entries(views)) {
           await page.goto(`${server.url}/#/${path}`);
           await region(page, name).waitFor();
-          await page.waitForFunction(() => !document.querySelector('[aria-busy="true"]'));
+          await settled(page);
           assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, path);
         }
       },
@@ -108,10 +107,8 @@ test("the table sorts and pages, and exports what matches", async (t) => {
     await rows.getByText("Columns").click();
     await rows.getByRole("checkbox", { name: "name" }).uncheck();
     await page.getByText("Export", { exact: true }).click();
-    const [download] = await Promise.all([page.waitForEvent("download"), press(page, "CSV")]);
-    const lines = readFileSync(await download.path(), "utf8")
-      .trim()
-      .split(/\r?\n/);
+    const text = await downloaded(page, () => press(page, "CSV"));
+    const lines = text.trim().split(/\r?\n/);
     assert.deepEqual([lines.length, lines[0], lines[1]], [31, "id,colour,price", "60,red,60.50"]);
   });
 });
@@ -155,9 +152,9 @@ test("a wrong refinement and a lost server are reported, and the page recovers",
 
     await server.stop();
     await page.getByText("Reconnecting").waitFor();
-    server.write("parts.csv", parts(12)["parts.csv"]);
+    server.writeParts(12);
     await server.start();
-    await server.api("datasets/parts/loads?wait=true", {});
+    await server.load("parts");
     await matches(page, 12);
     await page.getByText("Reconnecting").waitFor({ state: "detached" });
   };
@@ -172,7 +169,7 @@ test("an engine that is down is reported once, and every tile comes back with it
       await page.route("**/query", (route) => route.fulfill({ status: 503, json: { error } }));
       await cause();
       await shows(page.getByRole("alert"), error.message);
-      await page.waitForFunction(() => !document.querySelector("[aria-busy=true]"));
+      await settled(page);
       assert.equal(await page.getByRole("alert").count(), 1);
       await page.unrouteAll();
       await matches(page, 20);

@@ -7,8 +7,8 @@ import { matches, parts, serve, shows, visit } from "./harness.js";
 const looking = (interval) => `[server]\nfollow_interval = "${interval}"\n`;
 
 async function grow(leader, rows) {
-  leader.write("parts.csv", parts(rows)["parts.csv"]);
-  assert.equal((await leader.api("datasets/parts/loads?wait=true", {})).state, "succeeded");
+  leader.writeParts(rows);
+  assert.equal((await leader.load("parts")).state, "succeeded");
 }
 
 test("a follower shows each load, and Admin says where the leader is", async (t) => {

@@ -95,6 +95,16 @@ class Server {
     assert(response.ok, `${path}: ${await response.clone().text()}`);
     return response.json();
   }
+
+  /** Loads a dataset, and gives the job once it has ended or is held. */
+  load(dataset, options = {}) {
+    return this.api(`datasets/${dataset}/loads?wait=true`, options);
+  }
+
+  /** Makes the source of `parts` hold this many rows, without loading them. */
+  writeParts(count) {
+    this.write("parts.csv", parts(count)["parts.csv"]);
+  }
 }
 
 /** The sample, with its nightly plan half a day away, so that it starts no job during a test. */
@@ -169,6 +179,8 @@ export async function cells(within) {
   );
 }
 
+export const headings = (within) => within.locator("thead th:not(.row-links)").allTextContents();
+
 /** Waits until Explore counts this many matching rows. */
 export const matches = (page, count) => shows(region(page, "Figure 1"), count.toLocaleString("en"));
 
@@ -181,6 +193,10 @@ export async function startLoad(page, fill) {
   await fill?.(dialog(page, "Load"));
   await press(page, "Start load");
 }
+
+/** Chooses a file in the open upload form. */
+export const chooseFile = (page, name, text) =>
+  page.getByLabel("File", { exact: true }).setInputFiles({ name, mimeType: "text/csv", buffer: Buffer.from(text) });
 
 /** A dataset `parts`, whose row N is red if N is even, else blue, and has a price of N.50. */
 export function parts(count) {

@@ -38,8 +38,8 @@ const REFUSALS = { expected: /status of 400/ };
 const stock = (t) => serve(t, { files: { ...parts(40), "config/dashboards/stock.toml": DASHBOARD } });
 
 async function swap(server, rows) {
-  server.write("parts.csv", parts(rows)["parts.csv"]);
-  await server.api("datasets/parts/loads?wait=true", {});
+  server.writeParts(rows);
+  await server.load("parts");
 }
 
 /** Notes the numbers of rows that the page tells, at every change to it. */

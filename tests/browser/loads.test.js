@@ -1,6 +1,19 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { dialog, follow, jobIs, matches, parts, press, region, serve, shows, startLoad, visit } from "./harness.js";
+import {
+  chooseFile,
+  dialog,
+  follow,
+  jobIs,
+  matches,
+  parts,
+  press,
+  region,
+  serve,
+  shows,
+  startLoad,
+  visit,
+} from "./harness.js";
 
 /** An empty file is an SQLite database, and these datasets' queries need no table. */
 const database = (files) => ({
@@ -127,15 +140,14 @@ test("forced and offline loads, and uploads that remove rows, ask first", async 
     };
     const upload = async (operation, text) => {
       await press(page, "Upload rows");
-      const file = { name: "few.csv", mimeType: "text/csv", buffer: Buffer.from(text) };
-      await page.getByLabel("File", { exact: true }).setInputFiles(file);
+      await chooseFile(page, "few.csv", text);
       await page.getByRole("radio", { name: new RegExp(`^${operation}`) }).check();
       await press(page, "Upload");
     };
     await shows(page.getByRole("group", { name: "Engine" }), "embedded");
     await startLoad(page);
     await agree("Start load", "Take parts offline?", "will not answer", "Load offline", "40");
-    server.write("parts.csv", parts(6)["parts.csv"]);
+    server.writeParts(6);
     await startLoad(page, (form) => form.getByRole("checkbox", { name: "Force" }).check());
     await agree("Start load", "despite failed checks?", /fails its checks.*will not answer/, "Force the load", "6");
     await upload("Delete", "id\n6\n");

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { cells, matches, press, region, serve, shows, visit } from "./harness.js";
+import { cells, headings, matches, press, region, serve, shows, visit } from "./harness.js";
 
 const ORDERS = `title = "Sales orders"
 key = ["id"]
@@ -67,7 +67,6 @@ const files = {
   "customers.csv": "id,name,credit,remark\n1,Acme,5000,x\n2,Birch,900,y\n",
 };
 
-const headings = (within) => within.locator("thead th:not(.row-links)").allTextContents();
 const options = (page, label) => page.getByLabel(label).locator("option").allTextContents();
 
 test("a dataset with a model", async (t) => {
@@ -158,13 +157,13 @@ test("a dataset with a model", async (t) => {
     await visit(`${server.url}/#/explore/customers?show=ordered`, async (page) => {
       await shows(region(page, "Matching rows"), "€300.00");
       server.write("orders.csv", `${ORDER_ROWS}4,2,400200,0.01,0.125,3.000,1.00,GBP,d\n`);
-      await server.api("datasets/orders/loads?wait=true", {});
+      await server.load("orders");
       await shows(region(page, "Matching rows"), "€300.01");
     });
     await visit(`${explore}?show=customers.name`, async (page) => {
       await shows(region(page, "Matching rows"), "Birch");
       server.write("customers.csv", files["customers.csv"].replace("Birch", "Beech"));
-      await server.api("datasets/customers/loads?wait=true", {});
+      await server.load("customers");
       await shows(region(page, "Matching rows"), "Beech");
     });
   });

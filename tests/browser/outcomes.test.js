@@ -37,11 +37,11 @@ test("an outdated dataset says why until it is loaded, and a disabled one offers
 
 test("a job that was held keeps why, and who decided", async (t) => {
   const server = await serve(t, { files: parts(40) });
-  await server.api("datasets/parts/loads?wait=true", { hold: true });
-  server.write("parts.csv", parts(4)["parts.csv"]);
-  await server.api("datasets/parts/loads?wait=true", {});
+  await server.load("parts", { hold: true });
+  server.writeParts(4);
+  await server.load("parts");
   await server.api("jobs/3/cancel", {});
-  await server.api("datasets/parts/loads?wait=true", {});
+  await server.load("parts");
   await visit(`${server.url}/#/admin/jobs/4`, async (page) => {
     await press(page, "Publish");
     await press(dialog(page, "Publish job 4?"), "Publish");

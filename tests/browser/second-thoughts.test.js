@@ -6,14 +6,13 @@ import { rmSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
-import { becomes, dialog, follow, jobIs, parts, press, region, serve, shows, visit } from "./harness.js";
+import { becomes, chooseFile, dialog, follow, jobIs, parts, press, region, serve, shows, visit } from "./harness.js";
 
-const FILE = { name: "more.csv", mimeType: "text/csv", buffer: Buffer.from("id,name\n9,Nut\n") };
 const states = async (server) => (await server.api("jobs")).jobs.map(({ state }) => state);
 
 async function startUpload(page) {
   await press(page, "Upload rows");
-  await page.getByLabel("File", { exact: true }).setInputFiles(FILE);
+  await chooseFile(page, "more.csv", "id,name\n9,Nut\n");
   await press(page, "Upload");
   return dialog(page, "Upsert rows of parts?");
 }
@@ -52,7 +51,7 @@ test("a question names all that a job will cost, and a held job shows old values
   };
   const server = await serve(t, { files });
   server.write("parts.csv", files["parts.csv"].replace("2.50", "7.25"));
-  await server.api("datasets/parts/loads?wait=true", { hold: true });
+  await server.load("parts", { hold: true });
   const discards = "Job 2 is held for parts, and will be discarded.";
   await visit(`${server.url}/#/admin/jobs/2`, async (page) => {
     await becomes(() => page.locator("del, ins").allTextContents(), ["2.50", "7.25"]);

@@ -34,8 +34,8 @@ test("signing in", async (t) => {
     await shows(page, "The token has expired.");
     await signIn(page, jwt({ exp: now + 3600, datasets }));
     await matches(page, 5);
-    server.write("parts.csv", parts(14)["parts.csv"]);
-    await server.api("datasets/parts/loads?wait=true", {});
+    server.writeParts(14);
+    await server.load("parts");
     await matches(page, 7);
   });
 });
@@ -71,7 +71,7 @@ test("a reader's page follows the reader and the dimension", async (t) => {
     await signIn(page, granted({ "colours.shade": "warm" }));
     await matches(page, 5);
     server.write("colours.csv", "colour,shade\nred,warm\nblue,warm\n");
-    await server.api("datasets/colours/loads?wait=true", {});
+    await server.load("colours");
     await matches(page, 10);
   });
 

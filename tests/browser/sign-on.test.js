@@ -11,6 +11,7 @@ import {
   cells,
   dialog,
   follow,
+  headings,
   jobIs,
   matches,
   parts,
@@ -49,7 +50,6 @@ const FILES = {
     'dataset = "parts"\ntiles = [{ type = "figure", title = "Count" }, { type = "figure", title = "Value", metric = "sum(price)" }]',
 };
 const REFUSALS = { expected: /status of (401|403)|net::ERR_/ };
-const headings = (page) => region(page, "Matching rows").locator("thead th:not(.row-links)").allTextContents();
 
 async function withProvider(t) {
   const url = `http://127.0.0.1:${await freePort()}`;
@@ -59,14 +59,19 @@ async function withProvider(t) {
   return { provider, server: await serve(t, { files: FILES, settings, token: ADMIN, url }) };
 }
 
-async function signOn(page, user) {
+/** Goes to the provider by `leave`, and signs in there. */
+async function atProvider(page, user, leave) {
   // The provider's own page asks for a font from elsewhere.
   await page.context().route(/fonts\.googleapis/, (route) => route.abort());
-  await press(page, "Sign in with your organisation");
+  await leave();
   await page.locator("[name=login]").fill(user);
   await page.locator("[name=password]").fill("any");
   await press(page, "Sign-in");
   await press(page, "Continue");
+}
+
+async function signOn(page, user) {
+  await atProvider(page, user, () => press(page, "Sign in with your organisation"));
   await shows(page, ACCOUNTS[user].email);
 }
 
@@ -94,7 +99,7 @@ test("signing on", async (t) => {
     await signOn(page, "clerk");
     assert.equal(page.url(), view);
     await matches(page, 5);
-    assert.deepEqual(await headings(page), ["id", "name", "colour"]);
+    assert.deepEqual(await headings(region(page, "Matching rows")), ["id", "name", "colour"]);
     const asked = provider.requests.find(({ pathname }) => pathname === "/auth").searchParams;
     assert(asked.get("state") && asked.get("nonce") && asked.get("code_challenge_method") === "S256");
 
@@ -115,7 +120,7 @@ test("signing on", async (t) => {
   await check("a buyer in 301 groups has other rows, and may load but not upload or edit files", async (page) => {
     await signOn(page, "buyer");
     await matches(page, 2);
-    assert.deepEqual(await headings(page), ["id", "colour", "price"]);
+    assert.deepEqual(await headings(region(page, "Matching rows")), ["id", "colour", "price"]);
     await follow(page, "Admin");
     await follow(region(page, "Datasets"), "parts");
     await page.getByRole("switch").first().waitFor();
@@ -174,12 +179,8 @@ test("signing on", async (t) => {
 
   await check("an ID token that answers another request is refused", async (page) => {
     const begun = await page.request.get(`${server.url}/auth/login`, { maxRedirects: 0 });
-    await page.context().route(/fonts\.googleapis/, (route) => route.abort());
-    await page.goto(begun.headers().location.replace(/nonce=[^&]+/, "nonce=another"));
-    await page.locator("[name=login]").fill("clerk");
-    await page.locator("[name=password]").fill("any");
-    await press(page, "Sign-in");
-    await press(page, "Continue");
+    const altered = begun.headers().location.replace(/nonce=[^&]+/, "nonce=another");
+    await atProvider(page, "clerk", () => page.goto(altered));
     await page.getByText("not the one that this sign-in asked for").waitFor();
     assert.equal(await cookieOf(page), undefined);
   });

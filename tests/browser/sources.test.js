@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { cells, dialog, follow, jobIs, press, region, serve, shows, startLoad, visit } from "./harness.js";
+import { cells, chooseFile, dialog, follow, jobIs, press, region, serve, shows, startLoad, visit } from "./harness.js";
 
 const source = (name, rows) => `[[sources]]
 name = "${name}"
@@ -32,8 +32,6 @@ test("a dataset with several sources", async (t) => {
     const { facets } = await server.api("datasets/sales/query", { facets: ["_source"] });
     return Object.fromEntries(facets._source.values.map(({ value, count }) => [value, count]));
   };
-  const chooseFile = (page, name, text) =>
-    page.getByLabel("File", { exact: true }).setInputFiles({ name, mimeType: "text/csv", buffer: Buffer.from(text) });
 
   await t.test("an upload names its source, and replaces only that one's rows", () =>
     visit(sales, async (page) => {
