@@ -53,10 +53,10 @@ const contents = (page) =>
   });
 
 /** What may befall a page, none of which waits for the page. */
-function happenings(server, page, pick, start) {
+async function happenings(server, page, pick, start) {
   let failing = 0;
   const fail = (route) => (pick([true, false]) ? route.abort() : route.fulfill({ status: 502, body: "Bad Gateway" }));
-  const intercepting = page.route("**/api/v1/**", (route) => (failing-- > 0 ? fail(route) : route.fallback()));
+  await page.route("**/api/v1/**", (route) => (failing-- > 0 ? fail(route) : route.fallback()));
   const swap = async () => {
     const more = Array.from(
       { length: pick([0, 1, 3, 30]) },
@@ -94,23 +94,24 @@ function happenings(server, page, pick, start) {
     await target?.click({ timeout: 500 }).catch(() => {});
   };
   return {
-    intercepting,
-    all: {
-      click,
-      clickTwice: () => click().then(click),
-      clickAgain: click,
-      back: () => page.evaluate((start) => location.href !== start && navigation.canGoBack && history.back(), start),
-      swap,
-      reload: () => server.api("config/reload", rewrite() ?? {}),
-      async restart() {
-        await server.stop();
-        rewrite();
-        await server.start();
-        if (pick([true, false])) await swap();
-      },
-      fail() {
-        failing = pick([1, 1, 2, 4]);
-      },
+    click,
+    clickTwice: () => click().then(click),
+    // Listed again, so that it is picked more often.
+    clickAgain: click,
+    back: () => page.evaluate((start) => location.href !== start && navigation.canGoBack && history.back(), start),
+    swap,
+    async reload() {
+      rewrite();
+      await server.api("config/reload", {});
+    },
+    async restart() {
+      await server.stop();
+      rewrite();
+      await server.start();
+      if (pick([true, false])) await swap();
+    },
+    fail() {
+      failing = pick([1, 1, 2, 4]);
     },
   };
 }
@@ -122,8 +123,7 @@ for (const path of ["dashboards/shop", "explore/orders"]) {
     const start = `${server.url}/#/${path}`;
     const use = async (page) => {
       await settled(page);
-      const { intercepting, all } = happenings(server, page, pick, start);
-      await intercepting;
+      const all = await happenings(server, page, pick, start);
       const addresses = new Set();
       for (let round = 0; round < ROUNDS; round++) {
         const steps = Array.from({ length: STEPS }, () => pick(Object.keys(all)));
