@@ -153,3 +153,9 @@ test("the bars of a chart with very many groups still get their series", async (
   });
   await visit(server.url, (page) => press(region(page, "Top"), "n51999 51,999"));
 });
+
+test("a figure warns though its threshold has many digits", async (t) => {
+  const dashboard = 'dataset = "parts"\ntiles = [{ type = "figure", title = "Count", warn_above = 0.123456789012345 }]';
+  const server = await serve(t, { files: { ...parts(5), "config/dashboards/stock.toml": dashboard } });
+  await visit(server.url, (page) => shows(region(page, "Count"), "Above 0.123456789012345"));
+});

@@ -143,8 +143,8 @@
  * @property {number | null} [width]
  * @property {Metric | null} [metric]
  * @property {{time: string, period: string} | null} [compare]
- * @property {number | null} [warn_above]
- * @property {number | null} [warn_below]
+ * @property {number | string | null} [warn_above] Text if it has many digits, as `get` reads it.
+ * @property {number | string | null} [warn_below]
  * @property {By | null} [by]
  * @property {"bar" | "line" | "area" | null} [chart]
  * @property {Metric[] | null} [metrics]

@@ -39,8 +39,8 @@ function changeInWords([previous, change, growth]) {
 
 /** Only a warning on one side says which way is bad. @param {number} direction -1, 0 or 1. @param {Figure} tile */
 function toneOf(direction, { warn_above, warn_below }) {
-  const warnsAbove = typeof warn_above === "number";
-  const warnsBelow = typeof warn_below === "number";
+  const warnsAbove = toNumber(warn_above) !== null;
+  const warnsBelow = toNumber(warn_below) !== null;
   if (direction === 0 || warnsAbove === warnsBelow) return "";
   const badDirection = warnsAbove ? 1 : -1;
   return direction === badDirection ? "bad" : "good";
@@ -81,8 +81,10 @@ function comparison(scope, tile) {
 /** @param {Figure} tile @param {Measure} measure @param {number | null} number */
 function warningOf({ warn_above, warn_below }, { result }, number) {
   if (number === null) return "";
-  if (typeof warn_above === "number" && number > warn_above) return `Above ${criterion(result, String(warn_above))}`;
-  if (typeof warn_below === "number" && number < warn_below) return `Below ${criterion(result, String(warn_below))}`;
+  const above = toNumber(warn_above);
+  const below = toNumber(warn_below);
+  if (above !== null && number > above) return `Above ${criterion(result, String(above))}`;
+  if (below !== null && number < below) return `Below ${criterion(result, String(below))}`;
   return "";
 }
 
