@@ -126,7 +126,12 @@ function editor(draft, onSave) {
   return h("div.card.source", h("div.line-numbers", { "aria-hidden": true }, numbers), area);
 }
 
-/** A text area has only plain line ends. @param {FileName} name @param {AbortSignal} signal @returns {Promise<OnDisk>} */
+/**
+ * A text area has only plain line ends.
+ * @param {FileName} name
+ * @param {AbortSignal} signal
+ * @returns {Promise<OnDisk>}
+ */
 async function read(name, signal) {
   try {
     const { text, version } = await readText(name, signal);

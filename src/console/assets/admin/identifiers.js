@@ -40,7 +40,11 @@ export function useKnownIdentifiers(dataset) {
   return state.value ?? [];
 }
 
-/** Offers those of the sources that the load reads. @param {Dataset} dataset @param {{identifiers: string, sources: string[]}} form */
+/**
+ * Offers those of the sources that the load reads.
+ * @param {Dataset} dataset
+ * @param {{identifiers: string, sources: string[]}} form
+ */
 export function identifiersField(dataset, form) {
   const read = form.sources.length > 0 ? form.sources : readableSources(dataset);
   const known = useKnownIdentifiers(dataset).filter(({ source }) => source === undefined || read.includes(source));

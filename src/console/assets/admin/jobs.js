@@ -38,7 +38,10 @@ export const loadsOf = (job) => job.loads ?? [/** @type {Load} */ (job), ...(job
 /** The optional steps that a plan went on without. @param {Job} job */
 const failedLoads = (job) => loadsOf(job).filter((load) => load.failure);
 
-/** A plan that is queued has warnings only from failed attempts, unless it was held and is now published. @param {Job} job */
+/**
+ * A plan that is queued has warnings only from failed attempts, unless it was held and is now published.
+ * @param {Job} job
+ */
 export const awaitsRetry = ({ state, plan, hold, warnings }) =>
   state === "queued" && plan !== undefined && !hold && warnings.length > 0;
 
@@ -52,7 +55,11 @@ export function jobBadges(job) {
   ];
 }
 
-/** The server marks the step and the identifier that a stop cut short as failed. @param {Job} job @param {{state: string}} part */
+/**
+ * The server marks the step and the identifier that a stop cut short as failed.
+ * @param {Job} job
+ * @param {{state: string}} part
+ */
 export const partState = (job, { state }) => (job.state === "cancelled" && state === "failed" ? "stopped" : state);
 
 /** @param {string} type */

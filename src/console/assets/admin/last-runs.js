@@ -34,7 +34,13 @@ function useLastRuns(key) {
   return resource(`last runs ${key}`, store.jobsVersion, (signal) => get(`datasets/${key}/last-runs`, signal));
 }
 
-/** It waits for the dataset's earlier jobs. @param {string} key @param {Entry} entry @param {string | null} time @param {AbortSignal} cancelled */
+/**
+ * It waits for the dataset's earlier jobs.
+ * @param {string} key
+ * @param {Entry} entry
+ * @param {string | null} time
+ * @param {AbortSignal} cancelled
+ */
 async function save(key, { source = "", identifier }, time, cancelled) {
   const params = new URLSearchParams({ source, queue: "true" });
   const job = await send("PUT", `datasets/${key}/last-runs?${params}`, { identifier, last_run: time });

@@ -87,7 +87,11 @@ function resetWarning(dataset, chosen) {
   ];
 }
 
-/** What to ask before a load that may lose data or stop the answers. @param {Dataset} dataset @param {ReturnType<typeof requestOf>} load */
+/**
+ * What to ask before a load that may lose data or stop the answers.
+ * @param {Dataset} dataset
+ * @param {ReturnType<typeof requestOf>} load
+ */
 function question(dataset, load) {
   const { key } = dataset;
   const chosen = load.sources ?? [];

@@ -72,7 +72,12 @@ function changedRows(job, dataset, kind) {
   });
 }
 
-/** Changed rows can be listed while the generations before and after are both kept. @param {Job} job @param {Load} load @returns {Panel[]} */
+/**
+ * Changed rows can be listed while the generations before and after are both kept.
+ * @param {Job} job
+ * @param {Load} load
+ * @returns {Panel[]}
+ */
 function changePanels(job, load) {
   const dataset = findDataset(load.dataset);
   const isKept = (/** @type {string | null} */ wanted) =>

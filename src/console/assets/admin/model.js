@@ -21,7 +21,12 @@ const SECTIONS = {
 };
 const FORMATS = { "": "As its type", number: "Number", money: "Money", percent: "Percent", code: "Code" };
 
-/** The entry as it is in the file now, in its long form. @param {Dataset} dataset @param {Section} section @param {string} name */
+/**
+ * The entry as it is in the file now, in its long form.
+ * @param {Dataset} dataset
+ * @param {Section} section
+ * @param {string} name
+ */
 async function readEntry(dataset, section, name) {
   const file = /** @type {const} */ ({ kind: "datasets", key: dataset.key });
   const { members, version } = await readMembers(file);
@@ -43,7 +48,13 @@ async function readEntry(dataset, section, name) {
   return { entry, write };
 }
 
-/** Resolves to whether it was saved. @param {Dataset} dataset @param {Section} section @param {string} [name] Empty for a new one. @param {(name: string) => void} [saved] */
+/**
+ * Resolves to whether it was saved.
+ * @param {Dataset} dataset
+ * @param {Section} section
+ * @param {string} [name] Empty for a new one.
+ * @param {(name: string) => void} [saved]
+ */
 export async function editEntry(dataset, section, name = "", saved = undefined) {
   const { entry, write } = await readEntry(dataset, section, name);
   const { noun, example } = SECTIONS[section];

@@ -7,7 +7,9 @@ import { h } from "../core/dom.js";
 import { counted } from "../core/format.js";
 import { notice } from "../ui/feedback.js";
 
-/** @typedef {{role: string, publication: number, lag_seconds: number, leader: string | null, problem: string | null}} Node */
+/**
+ * @typedef {{role: string, publication: number, lag_seconds: number, leader: string | null, problem: string | null}} Node
+ */
 
 const REFRESH_MS = 3000;
 

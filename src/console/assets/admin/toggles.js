@@ -9,6 +9,7 @@ import { confirm, openDialog } from "../ui/dialog.js";
 import { card, facts } from "../ui/layout.js";
 
 /** @import {Dataset, Toggles} from "../api/types.js" */
+/** @import {Child} from "../core/dom.js" */
 
 /** @param {Dataset} dataset */
 export const keptCount = ({ generations }) => generations.filter(({ status }) => status === "kept").length;
@@ -42,7 +43,14 @@ async function change({ key }, settings) {
   await doubt();
 }
 
-/** @param {Dataset} dataset @param {Toggles} toggles @param {"enabled" | "online" | "cache"} name @param {string} label @param {boolean} isOn @returns {[string, import("../core/dom.js").Child]} */
+/**
+ * @param {Dataset} dataset
+ * @param {Toggles} toggles
+ * @param {"enabled" | "online" | "cache"} name
+ * @param {string} label
+ * @param {boolean} isOn
+ * @returns {[string, Child]}
+ */
 function switchOf(dataset, toggles, name, label, isOn) {
   const action = isOn ? "Turn off" : "Turn on";
   const text = costs(dataset, toggles)[name][isOn ? "off" : "on"];

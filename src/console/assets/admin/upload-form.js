@@ -24,7 +24,9 @@ const OPERATIONS = {
 const OPERATIONS_ON_A_SOURCE = { ...OPERATIONS, replace: "This source’s rows become what the file holds." };
 const FILE_NAME = /\.(csv|tsv|json|ndjson|xlsx|xlsb|xls|ods|parquet)(\.gz)?$/;
 
-/** @typedef {{operation: string, source: string, hold: boolean, force: boolean, sent: number | undefined}} UploadForm */
+/**
+ * @typedef {{operation: string, source: string, hold: boolean, force: boolean, sent: number | undefined}} UploadForm
+ */
 
 /** @param {string} key @param {File} file @param {UploadForm} form @param {AbortSignal} cancelled */
 async function sendFile(key, file, form, cancelled) {
@@ -40,7 +42,12 @@ async function sendFile(key, file, form, cancelled) {
   );
 }
 
-/** What to ask before an upload that may lose something. @param {Dataset} dataset @param {File} file @param {UploadForm} form */
+/**
+ * What to ask before an upload that may lose something.
+ * @param {Dataset} dataset
+ * @param {File} file
+ * @param {UploadForm} form
+ */
 function question(dataset, { name }, { operation, source, force }) {
   const everyRow = source ? `Every row of the source ${source}` : "Every row";
   const removes = operation === "delete" || operation === "replace";
@@ -58,7 +65,10 @@ function question(dataset, { name }, { operation, source, force }) {
   return text.length > 0 ? { title: `${action} of ${dataset.key}?`, text, action } : undefined;
 }
 
-/** A source is chosen beforehand only if it is the only one, or the only one meant for uploads. @param {Dataset} dataset */
+/**
+ * A source is chosen beforehand only if it is the only one, or the only one meant for uploads.
+ * @param {Dataset} dataset
+ */
 function usualSource(dataset) {
   const uploadOnly = uploadOnlySources(dataset);
   const candidates = uploadOnly.length > 0 ? uploadOnly : readableSources(dataset);

@@ -111,7 +111,12 @@ export const get = async (path, signal) => readJson(await request(path, { signal
 /** As `get`, with every number as text. @param {string} path @param {AbortSignal} signal */
 export const getExactly = async (path, signal) => readJson(await request(path, { signal }), () => true);
 
-/** @param {"POST" | "PUT" | "PATCH"} method @param {string} path @param {unknown} [body] @param {AbortSignal} [signal] */
+/**
+ * @param {"POST" | "PUT" | "PATCH"} method
+ * @param {string} path
+ * @param {unknown} [body]
+ * @param {AbortSignal} [signal]
+ */
 export async function send(method, path, body = {}, signal = undefined) {
   const headers = { "content-type": "application/json" };
   return (await request(path, { method, headers, body: JSON.stringify(body), signal })).json().catch(unreachable);

@@ -31,7 +31,11 @@ async function read(response, listener, heard) {
   }
 }
 
-/** Resolves to whether the stream ever opened, once it has ended in any way. @param {Listener} listener @param {AbortSignal} signal */
+/**
+ * Resolves to whether the stream ever opened, once it has ended in any way.
+ * @param {Listener} listener
+ * @param {AbortSignal} signal
+ */
 async function listenOnce(listener, signal) {
   const stream = new AbortController();
   const watchdog = new Debouncer();
@@ -46,7 +50,11 @@ async function listenOnce(listener, signal) {
   return response !== null;
 }
 
-/** Listens, and connects again after a break, until `signal` is aborted. @param {Listener} listener @param {AbortSignal} signal */
+/**
+ * Listens, and connects again after a break, until `signal` is aborted.
+ * @param {Listener} listener
+ * @param {AbortSignal} signal
+ */
 export async function follow(listener, signal) {
   let failures = 0;
   while (!signal.aborted) {

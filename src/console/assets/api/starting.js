@@ -10,7 +10,11 @@ async function withdraw({ id }) {
   if (stopped?.state !== "cancelled") throw new Error(`It was too late to cancel. See job ${id} for what it did.`);
 }
 
-/** Resolves to nothing if `signal` asked for the job to be withdrawn. @param {Promise<Job>} starting @param {AbortSignal} signal */
+/**
+ * Resolves to nothing if `signal` asked for the job to be withdrawn.
+ * @param {Promise<Job>} starting
+ * @param {AbortSignal} signal
+ */
 export async function unlessCancelled(starting, signal) {
   const job = await starting;
   if (!signal.aborted) return job;
@@ -18,7 +22,11 @@ export async function unlessCancelled(starting, signal) {
   return undefined;
 }
 
-/** Waits for the job to end, or withdraws it. Resolves to whether it succeeded. @param {Job} job @param {AbortSignal} signal */
+/**
+ * Waits for the job to end, or withdraws it. Resolves to whether it succeeded.
+ * @param {Job} job
+ * @param {AbortSignal} signal
+ */
 export async function seeThrough(job, signal) {
   const waiting = request(`jobs/${job.id}?wait=true`, { signal }).then((response) => response.json());
   /** @type {Job | undefined} */

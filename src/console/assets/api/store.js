@@ -44,7 +44,10 @@ export const findDataset = (key) => store.datasets.find((dataset) => dataset.key
 /** @param {Job} job */
 export const latest = (job) => store.jobs.get(job.id) ?? job;
 
-/** Changes whenever a query on the dataset may answer differently, as when one that it leads to is swapped. @param {Dataset} dataset */
+/**
+ * Changes whenever a query on the dataset may answer differently, as when one that it leads to is swapped.
+ * @param {Dataset} dataset
+ */
 export function stamp(dataset) {
   const reached = new Set([dataset]);
   for (const { lookups, relations, reverse_relations } of reached) {

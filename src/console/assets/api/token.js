@@ -29,7 +29,11 @@ function adopt({ sitting, value }) {
   else sessionStorage.removeItem(TOKEN);
 }
 
-/** Starts a sitting in every tab. @param {string | undefined} value @param {boolean} lasting Whether it outlives the tabs. */
+/**
+ * Starts a sitting in every tab.
+ * @param {string | undefined} value
+ * @param {boolean} lasting Whether it outlives the tabs.
+ */
 export function shareToken(value, lasting) {
   const shared = { sitting: String(Math.random()), value: lasting ? undefined : value };
   onTrial = undefined;

@@ -10,7 +10,12 @@ import { add, remove, toggle } from "../data/selection.js";
 /** @import {Bound, Refinement} from "../data/refinement.js" */
 /** @import {Scope} from "../data/scope.js" */
 
-/** Positive if `one` lets fewer values through, and not a number if either is relative. @param {Attribute} attribute @param {Refinement} one @param {Refinement} other */
+/**
+ * Positive if `one` lets fewer values through, and not a number if either is relative.
+ * @param {Attribute} attribute
+ * @param {Refinement} one
+ * @param {Refinement} other
+ */
 function tightness(attribute, one, other) {
   const [own, others] = [one, other].map(({ test, value }) => position(attribute, value, /** @type {Bound} */ (test)));
   return (Number(own) - Number(others)) * (isLowerBound(one) ? 1 : -1);

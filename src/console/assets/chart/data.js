@@ -94,13 +94,21 @@ export function chartGroups(chart, onlyKeys) {
   };
 }
 
-/** @param {Measure} measure @param {Scalar | undefined} value Undefined for a group that has no rows. @returns {Cell} */
+/**
+ * @param {Measure} measure
+ * @param {Scalar | undefined} value Undefined for a group that has no rows.
+ * @returns {Cell}
+ */
 function cellOf(measure, value) {
   const shown = value === undefined && measure.additive ? 0 : (value ?? null);
   return { value: toNumber(shown), text: measured(measure, shown) };
 }
 
-/** Along an axis, time and numbers go forwards, however the groups were chosen. @param {Chart} chart @param {GroupRow[]} rows */
+/**
+ * Along an axis, time and numbers go forwards, however the groups were chosen.
+ * @param {Chart} chart
+ * @param {GroupRow[]} rows
+ */
 function keysInOrder(chart, rows) {
   const { grouping } = chart;
   const { isRanked, isByKey } = planOf(chart);
@@ -128,7 +136,13 @@ function noteOf(chart, { groups: { whole, series } }) {
   return notes.join(" · ");
 }
 
-/** @param {Grouping} division @param {Measure} measure @param {Group[]} groups @param {Answer} answer @returns {Series[]} */
+/**
+ * @param {Grouping} division
+ * @param {Measure} measure
+ * @param {Group[]} groups
+ * @param {Answer} answer
+ * @returns {Series[]}
+ */
 function dividedSeries(division, measure, groups, answer) {
   const cellRows = Map.groupBy(answer.groups.cells?.rows ?? [], (row) => row[SERIES_KEY]);
   return (answer.groups.series?.rows ?? []).map((row, index) => {

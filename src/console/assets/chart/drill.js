@@ -14,7 +14,11 @@ import { button } from "../ui/controls.js";
 /** @import {Scope} from "../data/scope.js" */
 
 export class Drill {
-  /** @param {Scope} scope @param {Grouping[]} levels @param {string} param Holds the keys that were clicked, since a range does not tell its level. */
+  /**
+   * @param {Scope} scope
+   * @param {Grouping[]} levels
+   * @param {string} param Holds the keys that were clicked, since a range does not tell its level.
+   */
   constructor(scope, levels, param) {
     this.scope = scope;
     this.levels = levels;

@@ -4,6 +4,7 @@ import { h } from "../core/dom.js";
 import { abbreviated } from "../data/values.js";
 import { percent } from "./scale.js";
 
+/** @import {Child} from "../core/dom.js" */
 /** @import {Group} from "../data/groups.js" */
 /** @import {Placed, Scale} from "./scale.js" */
 
@@ -32,7 +33,11 @@ export function line({ series, spans, scale }, fill) {
   return h("svg", { class: series.colour, viewBox: "0 0 100 100", preserveAspectRatio: "none" }, shapes);
 }
 
-/** @param {Placed} placed @param {{lane: number, lanes: number}} side Its place beside the other series. @param {(index: number) => boolean} isFaint */
+/**
+ * @param {Placed} placed
+ * @param {{lane: number, lanes: number}} side Its place beside the other series.
+ * @param {(index: number) => boolean} isFaint
+ */
 export function columns({ series, spans, scale }, { lane, lanes }, isFaint) {
   const width = Math.min(14, 76 / spans.length / lanes);
   const rects = spans.map((span, index) => {
@@ -94,5 +99,5 @@ export function bar(from, to, colour) {
   });
 }
 
-/** @param {import("../core/dom.js").Child} bars */
+/** @param {Child} bars */
 export const meter = (bars) => h("svg.meter", { "aria-hidden": true }, bars);

@@ -22,7 +22,12 @@ function fillOf({ kind, isStacked }, seriesCount) {
   return seriesCount === 1 ? "wash" : "none";
 }
 
-/** Beside columns, a series in another unit is a line. @param {ChartData} data @param {Placed[]} all @param {Actions} actions */
+/**
+ * Beside columns, a series in another unit is a line.
+ * @param {ChartData} data
+ * @param {Placed[]} all
+ * @param {Actions} actions
+ */
 function marks(data, all, { isFaint }) {
   const { kind, isStacked } = data;
   const asColumns = kind === "bar" ? all.filter(({ scale }) => scale === all[0]?.scale) : [];
@@ -68,7 +73,12 @@ function cursor(all, index, hasDots) {
   return [h("line.cursor", { x1: x, x2: x, y2: "100%" }), hasDots && dots];
 }
 
-/** A click or Enter chooses a group, and with Shift shows its rows. @param {string} name @param {ChartData} data @param {Actions} actions */
+/**
+ * A click or Enter chooses a group, and with Shift shows its rows.
+ * @param {string} name
+ * @param {ChartData} data
+ * @param {Actions} actions
+ */
 export function plot(name, data, actions) {
   const { groups } = data;
   const state = local(`plot ${name}`, () => ({ index: -1 }));

@@ -17,7 +17,12 @@ function barOf({ series, spans, scale }, index) {
   return span && bar(scale.share(span.from), scale.share(span.to), series.colour);
 }
 
-/** One bar and its total for a stack, and otherwise one for each series. @param {ChartData} data @param {Placed[]} all @param {number} index */
+/**
+ * One bar and its total for a stack, and otherwise one for each series.
+ * @param {ChartData} data
+ * @param {Placed[]} all
+ * @param {number} index
+ */
 function barsAndNumbers({ groups, totals, isStacked }, all, index) {
   const whole = totals?.[index];
   const scale = all[0]?.scale;

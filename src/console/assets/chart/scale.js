@@ -2,7 +2,9 @@
 
 /** @import {Attribute} from "../api/types.js" */
 /** @import {ChartData, Series} from "./data.js" */
-/** @typedef {{from: number, to: number} | null} Span A value's two ends. In a stack it starts where the last one ended. */
+/**
+ * @typedef {{from: number, to: number} | null} Span A value's two ends. In a stack it starts where the last one ended.
+ */
 /** @typedef {{share: (value: number) => number, ticks: number[], result: Attribute}} Scale `share` is from 0 to 100. */
 /** @typedef {{series: Series, spans: Span[], scale: Scale}} Placed */
 
@@ -12,7 +14,12 @@ function unitOf({ measure: { result } }) {
   return result.currency ?? (result.format === "money" ? "money" : "");
 }
 
-/** What is above zero and what is below are stacked apart. @param {Series[]} all @param {boolean} isStacked @returns {Span[][]} */
+/**
+ * What is above zero and what is below are stacked apart.
+ * @param {Series[]} all
+ * @param {boolean} isStacked
+ * @returns {Span[][]}
+ */
 function spansOf(all, isStacked) {
   /** @type {{above: number, below: number}[]} */
   const heights = [];
@@ -34,7 +41,12 @@ export function roundStep(least) {
   return [1, 2, 5].map((digit) => Number(`${digit}e${power}`)).find((step) => step >= least) ?? 10 ** (power + 1);
 }
 
-/** @param {number[]} values @param {Attribute} result @param {boolean} hasAxis Whether it ends at round numbers. @returns {Scale} */
+/**
+ * @param {number[]} values
+ * @param {Attribute} result
+ * @param {boolean} hasAxis Whether it ends at round numbers.
+ * @returns {Scale}
+ */
 function scaleOf(values, result, hasAxis) {
   const least = values.reduce((a, b) => Math.min(a, b), 0);
   const most = values.reduce((a, b) => Math.max(a, b), 0);

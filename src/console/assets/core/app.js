@@ -52,7 +52,12 @@ export function set(state, changes) {
   redraw();
 }
 
-/** State that is kept for as long as every drawing asks for it. @template {object} T @param {string} name @param {() => T} initial */
+/**
+ * State that is kept for as long as every drawing asks for it.
+ * @template {object} T
+ * @param {string} name
+ * @param {() => T} initial
+ */
 export function local(name, initial) {
   used.add(name);
   if (!slots.has(name)) slots.set(name, initial());

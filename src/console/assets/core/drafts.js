@@ -5,7 +5,12 @@ import { local } from "./app.js";
 /** @type {Map<string, {readonly isChanged: boolean}>} */
 const drafts = new Map();
 
-/** One that has no change is made anew, so that it never hides a newer file. @template {{readonly isChanged: boolean}} T @param {string} name @param {() => T} fresh */
+/**
+ * One that has no change is made anew, so that it never hides a newer file.
+ * @template {{readonly isChanged: boolean}} T
+ * @param {string} name
+ * @param {() => T} fresh
+ */
 export function draftOf(name, fresh) {
   return local(`draft ${name}`, () => {
     if (!drafts.get(name)?.isChanged) drafts.set(name, fresh());

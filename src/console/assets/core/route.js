@@ -41,7 +41,12 @@ export function editedHref(edit) {
 /** @param {(params: URLSearchParams) => void} edit @param {Step} [step] */
 export const editParams = (edit, step) => go(editedHref(edit), step);
 
-/** Sets a parameter, or removes it if the value is empty. @param {URLSearchParams} params @param {string} name @param {string} value */
+/**
+ * Sets a parameter, or removes it if the value is empty.
+ * @param {URLSearchParams} params
+ * @param {string} name
+ * @param {string} value
+ */
 export function put(params, name, value) {
   if (value) params.set(name, value);
   else params.delete(name);

@@ -13,7 +13,11 @@ function newClock(timeZone) {
   }
 }
 
-/** How many milliseconds a zone is ahead of UTC at an instant, if the zone is known. @param {string} zone @param {number} instant */
+/**
+ * How many milliseconds a zone is ahead of UTC at an instant, if the zone is known.
+ * @param {string} zone
+ * @param {number} instant
+ */
 function offsetOf(zone, instant) {
   if (!clocks.has(zone)) clocks.set(zone, newClock(zone));
   const text = clocks.get(zone)?.format(instant);

@@ -24,7 +24,12 @@ export function currentTab(tiles) {
   return names.find((name) => name === route().params.get("tab")) ?? names[0];
 }
 
-/** @param {string} key @param {DashboardFile} dashboard @param {Dataset} dataset @param {(page: Scope, tile: Tile, index: number) => Child} tileView */
+/**
+ * @param {string} key
+ * @param {DashboardFile} dashboard
+ * @param {Dataset} dataset
+ * @param {(page: Scope, tile: Tile, index: number) => Child} tileView
+ */
 export function board(key, dashboard, dataset, tileView) {
   const { tiles = [], refinements = [] } = dashboard;
   const page = within(pageScope("dashboard", dataset), key, dashboard.filter);

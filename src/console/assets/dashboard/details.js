@@ -19,7 +19,12 @@ import { datasetOf, tileScope, titleOf } from "./tile.js";
 /** @import {LinkOf} from "../data/record.js" */
 /** @import {Scope} from "../data/scope.js" */
 
-/** What a row must pass to count in the chosen metric, or in any of the tile's. @param {Scope} scope @param {Tile} tile @param {boolean} isOneCell */
+/**
+ * What a row must pass to count in the chosen metric, or in any of the tile's.
+ * @param {Scope} scope
+ * @param {Tile} tile
+ * @param {boolean} isOneCell
+ */
 function metricFilter({ dataset }, tile, isOneCell) {
   const all = measuresOf(dataset, tile);
   const index = Number(route().params.get("rows.metric") ?? 1) - 1;

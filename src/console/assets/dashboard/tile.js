@@ -103,7 +103,12 @@ function caveats(page, scope, tile) {
   return notes.length > 0 && h("p.footnote.caveat", notes.join(" · "));
 }
 
-/** @param {Scope} page @param {Tile} tile @param {number} index @param {{actions: Child, after: Child, props: Props}} [editing] */
+/**
+ * @param {Scope} page
+ * @param {Tile} tile
+ * @param {number} index
+ * @param {{actions: Child, after: Child, props: Props}} [editing]
+ */
 export function tileCard(page, tile, index, editing) {
   const dataset = datasetOf(page.home, tile);
   /** @type {Child} */

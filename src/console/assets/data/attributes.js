@@ -35,7 +35,12 @@ function linksOf(dataset) {
 /** "Supplier city" already tells that it is of `suppliers`. @param {string} label @param {string} role */
 const mentions = (label, role) => wordsOf(label).some((word) => [word, `${word}s`].includes(role.toLowerCase()));
 
-/** Another dataset's attribute, as it is named from here. @param {string} role @param {Attribute} attribute @returns {Attribute} */
+/**
+ * Another dataset's attribute, as it is named from here.
+ * @param {string} role
+ * @param {Attribute} attribute
+ * @returns {Attribute}
+ */
 function through(role, attribute) {
   const { name, label, currency_attribute } = attribute;
   return {
@@ -47,13 +52,23 @@ function through(role, attribute) {
   };
 }
 
-/** A dataset's own attributes, then those that are one lookup or relation away. @param {Dataset} dataset @returns {Attribute[]} */
+/**
+ * A dataset's own attributes, then those that are one lookup or relation away.
+ * @param {Dataset} dataset
+ * @returns {Attribute[]}
+ */
 function nearAttributes(dataset) {
   const reached = linksOf(dataset).flatMap(({ role, attributes }) => attributes.map((one) => through(role, one)));
   return [...dataset.attributes, ...computedOf(dataset), ...reached];
 }
 
-/** Those that are up to `steps` links away. No way leads back to a dataset that it has passed. @param {Dataset} dataset @param {number} steps @param {Dataset[]} passed @returns {Attribute[]} */
+/**
+ * Those that are up to `steps` links away. No way leads back to a dataset that it has passed.
+ * @param {Dataset} dataset
+ * @param {number} steps
+ * @param {Dataset[]} passed
+ * @returns {Attribute[]}
+ */
 function attributesWithin(dataset, steps, passed) {
   const further = linksOf(dataset).flatMap(({ role, other }) => {
     if (steps <= 1 || !other || [dataset, ...passed].some(({ key }) => key === other.key)) return [];
@@ -74,7 +89,12 @@ export function offeredAttributes(dataset, steps = 1) {
 export const named = (all, name) =>
   all.find((one) => one.name === name) ?? all.find((one) => one.name.toLowerCase() === name.toLowerCase());
 
-/** An attribute, listed or not, at the end of any number of links. @param {Dataset} dataset @param {string} name @returns {Attribute | undefined} */
+/**
+ * An attribute, listed or not, at the end of any number of links.
+ * @param {Dataset} dataset
+ * @param {string} name
+ * @returns {Attribute | undefined}
+ */
 export function findAttribute(dataset, name) {
   const near = named(nearAttributes(dataset), name);
   if (near) return near;
@@ -126,7 +146,10 @@ export function wordsOf(name) {
 
 const CODE_WORDS = new Set(["id", "sk", "key", "code", "no", "num", "number", "year", "zip"]);
 
-/** Whether a number names something rather than measuring it. With no format, its name decides. @param {Attribute} attribute */
+/**
+ * Whether a number names something rather than measuring it. With no format, its name decides.
+ * @param {Attribute} attribute
+ */
 export function isCode({ format, type, name }) {
   return format ? format === "code" : type === "integer" && CODE_WORDS.has(wordsOf(name).at(-1) ?? "");
 }

@@ -15,7 +15,11 @@ import { criterion } from "./values.js";
 
 const RELATIONS = { is: "is", not: "is not", min: "≥", above: ">", max: "≤", below: "<" };
 
-/** An attribute of the selection, labelled with its dataset if that is not the page's. @param {Dataset} home @param {string} name */
+/**
+ * An attribute of the selection, labelled with its dataset if that is not the page's.
+ * @param {Dataset} home
+ * @param {string} name
+ */
 export function selectedAttribute(home, name) {
   const place = placeOf(home, name);
   const attribute = { ...attributeOf(place.dataset, place.attribute), timezone: home.timezone };

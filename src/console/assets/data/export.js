@@ -10,7 +10,12 @@ import { matching } from "./scope.js";
 
 /** @import {Scope} from "./scope.js" */
 
-/** Saves a query's rows, or its group, as a file. @param {Scope} scope @param {object} members @param {string} format */
+/**
+ * Saves a query's rows, or its group, as a file.
+ * @param {Scope} scope
+ * @param {object} members
+ * @param {string} format
+ */
 export function exportQuery(scope, members, format) {
   const { key } = scope.dataset;
   const query = JSON.stringify({ ...matching(scope), ...members });

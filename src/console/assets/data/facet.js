@@ -39,7 +39,12 @@ function readEntries(attribute, limit, { facets, metrics }) {
   return { entries, unlisted };
 }
 
-/** @param {Attribute} attribute @param {string} name As the address has it. @param {Entry} entry @param {number} most */
+/**
+ * @param {Attribute} attribute
+ * @param {string} name As the address has it.
+ * @param {Entry} entry
+ * @param {number} most
+ */
 function valueRow(attribute, name, { value, count }, most) {
   const label = display(attribute, value);
   const isExcluded = chosen("not", name).includes(value);

@@ -15,7 +15,12 @@ import { criterion, figure } from "./values.js";
 
 const TENTHS = { name: "", type: "float", multi: false, search: false, decimals: 1 };
 
-/** Whether it has an entry for the attribute that every row must pass. @param {Filter} filter @param {string} attribute @returns {boolean} */
+/**
+ * Whether it has an entry for the attribute that every row must pass.
+ * @param {Filter} filter
+ * @param {string} attribute
+ * @returns {boolean}
+ */
 function restricts(filter, attribute) {
   const isNamed = Object.keys(filter).some((name) => name.toLowerCase() === attribute.toLowerCase());
   return isNamed || (Array.isArray(filter.$and) && filter.$and.some((part) => restricts(part, attribute)));
@@ -46,7 +51,11 @@ function toneOf(direction, { warn_above, warn_below }) {
   return direction === badDirection ? "bad" : "good";
 }
 
-/** It is asked apart, so that a selection which cannot be moved back does not cost the figure. @param {Scope} scope @param {Figure} tile */
+/**
+ * It is asked apart, so that a selection which cannot be moved back does not cost the figure.
+ * @param {Scope} scope
+ * @param {Figure} tile
+ */
 function comparison(scope, tile) {
   const { metric, compare } = tile;
   if (!compare) return null;

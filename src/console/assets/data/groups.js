@@ -54,7 +54,11 @@ function periodName(unit, start) {
   return `${MONTHS[month]} ${year}`;
 }
 
-/** An hour starts at an instant, where a longer period starts on a date that is already the zone's. @param {number} start @param {string | undefined} zone */
+/**
+ * An hour starts at an instant, where a longer period starts on a date that is already the zone's.
+ * @param {number} start
+ * @param {string | undefined} zone
+ */
 function hourName(start, zone) {
   const time = localTime(iso(start), zone);
   return `${Number(time.slice(8, 10))} ${MONTHS[Number(time.slice(5, 7)) - 1]} ${time.slice(11, 16)}`;

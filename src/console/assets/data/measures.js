@@ -65,7 +65,12 @@ function call(text) {
 /** @param {string} fn @param {Attribute} attribute */
 const measureLabel = (fn, attribute) => `${WORDS.get(fn) ?? capitalised(fn)} ${labelOf(attribute)}`;
 
-/** As on the server, a string is `fn(attribute)` if it can be, and else a measure or an expression. @param {Dataset} dataset @param {string} text @returns {LongMetric} */
+/**
+ * As on the server, a string is `fn(attribute)` if it can be, and else a measure or an expression.
+ * @param {Dataset} dataset
+ * @param {string} text
+ * @returns {LongMetric}
+ */
 function longMetric(dataset, text) {
   const called = text.trim().toLowerCase() === "count" ? { fn: "count", attribute: "*" } : call(text);
   const isCall =
@@ -86,7 +91,12 @@ function aggregate(dataset, fn, name) {
   return { column, label: measureLabel(fn, attribute), additive: counts || fn === "sum", result, filters: [] };
 }
 
-/** One of the dataset's measures, or any other expression. @param {Dataset} dataset @param {string} expr @returns {Described} */
+/**
+ * One of the dataset's measures, or any other expression.
+ * @param {Dataset} dataset
+ * @param {string} expr
+ * @returns {Described}
+ */
 function expression(dataset, expr) {
   const defined = named(usable(dataset.measures), expr.trim());
   const { condition, expr: written = expr } = dataset.measures.find(({ name }) => name === defined?.name) ?? {};
@@ -118,7 +128,10 @@ export function measureOf(dataset, metric) {
   };
 }
 
-/** The console names a group's columns itself, so that no attribute's name can clash with a metric's. @param {number} index */
+/**
+ * The console names a group's columns itself, so that no attribute's name can clash with a metric's.
+ * @param {number} index
+ */
 export const metricColumn = (index) => `metric ${index + 1}`;
 
 /** @param {number} index */
@@ -130,7 +143,12 @@ export const askedMetrics = (measures) => measures.map(({ long }, index) => ({ .
 /** @param {Grouping[]} groupings */
 export const askedKeys = (groupings) => groupings.map(({ long }, index) => ({ ...long, as: keyColumn(index) }));
 
-/** A tile's `sort`, in the console's names. @param {Sort[]} sort @param {Grouping[]} groupings @param {Measure[]} measures */
+/**
+ * A tile's `sort`, in the console's names.
+ * @param {Sort[]} sort
+ * @param {Grouping[]} groupings
+ * @param {Measure[]} measures
+ */
 export function askedSort(sort, groupings, measures) {
   const pairs = [
     ...groupings.map(({ column }, index) => ({ name: column, asked: keyColumn(index) })),
@@ -147,7 +165,12 @@ export function askedSort(sort, groupings, measures) {
   });
 }
 
-/** Only the answer knows the type of an expression or an average. @param {Measure[]} measures @param {AnswerColumn[]} columns @returns {Measure[]} */
+/**
+ * Only the answer knows the type of an expression or an average.
+ * @param {Measure[]} measures
+ * @param {AnswerColumn[]} columns
+ * @returns {Measure[]}
+ */
 export function asAnswered(measures, columns) {
   return measures.map((measure, index) => {
     const column = columns.find(({ name }) => name === metricColumn(index));
@@ -204,7 +227,10 @@ export function levelsOf(dataset, { by, drill }) {
 export const measuresOf = (dataset, tile) =>
   (tile.metrics ?? [tile.metric ?? "count"]).map((one) => measureOf(dataset, one));
 
-/** A related value counts once for each row that leads to it, so only its extremes are right. @param {Attribute} attribute */
+/**
+ * A related value counts once for each row that leads to it, so only its extremes are right.
+ * @param {Attribute} attribute
+ */
 function functionsOf(attribute) {
   if (!isNumber(attribute) || isCode(attribute)) return [];
   return attribute.related ? ["min", "max"] : ["sum", "avg", "median", "min", "max"];

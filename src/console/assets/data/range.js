@@ -14,14 +14,23 @@ import { chosen, refinements, setBound, setRange, toggleValue } from "./selectio
 
 const PAUSE_MS = 500;
 
-/** What the field shows of the address. A relative time is no date. @param {Attribute} attribute @param {"min" | "max"} end */
+/**
+ * What the field shows of the address. A relative time is no date.
+ * @param {Attribute} attribute
+ * @param {"min" | "max"} end
+ */
 function boundText(attribute, end) {
   const value = chosen(end, attribute.name).at(-1) ?? "";
   if (!isTime(attribute)) return value;
   return /^\d{4}-\d\d-\d\d/.exec(localTime(value, attribute.timezone))?.[0] ?? "";
 }
 
-/** All that is typed during one visit to the field is one step in the history. @param {Attribute} attribute @param {"min" | "max"} end @param {Scalar} [extreme] */
+/**
+ * All that is typed during one visit to the field is one step in the history.
+ * @param {Attribute} attribute
+ * @param {"min" | "max"} end
+ * @param {Scalar} [extreme]
+ */
 function boundInput(attribute, end, extreme) {
   const applied = boundText(attribute, end);
   const field = local(`${end} ${attribute.name}`, () => ({

@@ -12,7 +12,12 @@ export const forwardLinks = ({ lookups, relations }) => [...lookups, ...relation
 /** @param {Dataset} dataset */
 const reverseLinks = (dataset) => dataset.reverse_relations;
 
-/** The roles along each of the shortest ways. @param {Dataset} from @param {Dataset} to @param {(dataset: Dataset) => Relation[]} linksOf */
+/**
+ * The roles along each of the shortest ways.
+ * @param {Dataset} from
+ * @param {Dataset} to
+ * @param {(dataset: Dataset) => Relation[]} linksOf
+ */
 function shortestPaths(from, to, linksOf) {
   const seen = new Set();
   let ends = [{ dataset: from, roles: /** @type {string[]} */ ([]) }];
@@ -43,7 +48,11 @@ export function wayBetween(from, to) {
   return "none";
 }
 
-/** `invoices.suppliers.name` of lines is also `suppliers.name` of invoices, and `name` of suppliers. @param {Place} place @returns {Place[]} */
+/**
+ * `invoices.suppliers.name` of lines is also `suppliers.name` of invoices, and `name` of suppliers.
+ * @param {Place} place
+ * @returns {Place[]}
+ */
 function spellings(place) {
   const { dataset, attribute } = place;
   const link = forwardLinks(dataset).find(({ role }) => attribute.startsWith(`${role}.`));
@@ -69,7 +78,11 @@ export function reach(target, place) {
   return undefined;
 }
 
-/** The address names an attribute as the page's dataset does, or else as `DATASET:ATTRIBUTE`. @param {Dataset} home @param {Place} place */
+/**
+ * The address names an attribute as the page's dataset does, or else as `DATASET:ATTRIBUTE`.
+ * @param {Dataset} home
+ * @param {Place} place
+ */
 export function addressName(home, place) {
   const own = spellings(place).find(({ dataset }) => dataset.key === home.key);
   if (own) return own.attribute;

@@ -14,7 +14,9 @@ import { onDataset, useQuery, within } from "./scope.js";
 
 /** @import {Attribute, Dataset, Filter, Relation, Row} from "../api/types.js" */
 /** @import {Scope} from "./scope.js" */
-/** @typedef {(dataset: Dataset) => string | null | undefined} LinkOf The address of a dataset's rows in another system. */
+/**
+ * @typedef {(dataset: Dataset) => string | null | undefined} LinkOf The address of a dataset's rows in another system.
+ */
 
 const PARENT_FACTS = 6;
 const CHILD_ROWS = 50;
@@ -94,7 +96,12 @@ export function tellingColumns(dataset) {
   return first ? [first, ...names, ...rest] : names;
 }
 
-/** Neither the selection nor the page's filters hide any of it. @param {Scope} page @param {{dataset: string, key: unknown[]}} record @param {LinkOf} linkOf */
+/**
+ * Neither the selection nor the page's filters hide any of it.
+ * @param {Scope} page
+ * @param {{dataset: string, key: unknown[]}} record
+ * @param {LinkOf} linkOf
+ */
 export function recordView(page, record, linkOf) {
   const dataset = findDataset(record.dataset);
   if (!dataset) return { title: "No such row", content: nothing(`There is no dataset “${record.dataset}” for you.`) };

@@ -16,7 +16,11 @@ export const isBound = ({ test }) => test !== "is" && test !== "not";
 /** @param {Refinement} refinement */
 export const isLowerBound = ({ test }) => test === "min" || test === "above";
 
-/** Any text may be a value, so "no value" has a parameter of its own: `empty.due_date=is`. @param {Refinement} refinement @returns {[string, string]} */
+/**
+ * Any text may be a value, so "no value" has a parameter of its own: `empty.due_date=is`.
+ * @param {Refinement} refinement
+ * @returns {[string, string]}
+ */
 export function toParam({ test, attribute, value }) {
   return value === null ? [`empty.${attribute}`, test] : [`${test}.${attribute}`, value];
 }

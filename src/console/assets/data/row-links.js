@@ -18,7 +18,12 @@ export const linkedAttributes = (dataset, link) => [
   ...namesIn(link).map((name) => attributeOf(dataset, name).name),
 ];
 
-/** A row that lacks one of the values has no page there. @param {Dataset} dataset @param {string | null | undefined} link @param {Row} row */
+/**
+ * A row that lacks one of the values has no page there.
+ * @param {Dataset} dataset
+ * @param {string | null | undefined} link
+ * @param {Row} row
+ */
 export function outsideAddress(dataset, link, row) {
   const value = (/** @type {string} */ name) => row[attributeOf(dataset, name).name] ?? null;
   if (!link || !/^https?:\/\//i.test(link) || namesIn(link).some((name) => value(name) === null)) return undefined;

@@ -15,12 +15,20 @@ import { useQuery } from "./scope.js";
 /** @import {Child} from "../core/dom.js" */
 /** @import {Order} from "./rows.js" */
 /** @import {Scope} from "./scope.js" */
-/** @typedef {{scope: Scope, columns: Attribute[], prefix: string, link?: string | null}} RowList `prefix` starts its parameters in the address. */
+/**
+ * @typedef {{scope: Scope, columns: Attribute[], prefix: string, link?: string | null}} RowList
+ * `prefix` starts its parameters in the address.
+ */
 
 const PAGE_ROWS = 25;
 const FORMATS = { csv: "CSV", xlsx: "Excel", json: "JSON", ndjson: "JSON lines", parquet: "Parquet" };
 
-/** What is selected but not shown. @param {Dataset} dataset @param {Attribute[]} columns @param {string | null} [link] */
+/**
+ * What is selected but not shown.
+ * @param {Dataset} dataset
+ * @param {Attribute[]} columns
+ * @param {string | null} [link]
+ */
 function unshownAttributes(dataset, columns, link) {
   const needed = new Set([...missingCurrencies(columns), ...linkedAttributes(dataset, link)]);
   return [...needed].filter((name) => !columns.some((column) => column.name === name));

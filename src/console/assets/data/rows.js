@@ -43,13 +43,20 @@ function cell(column, row, before) {
   return h("td", props, text.length > 36 ? h("span.prose", content) : content);
 }
 
-/** The attributes that hold these columns' currencies and are not among them, to be selected too. @param {Attribute[]} columns */
+/**
+ * The attributes that hold these columns' currencies and are not among them, to be selected too.
+ * @param {Attribute[]} columns
+ */
 export function missingCurrencies(columns) {
   const needed = new Set(columns.flatMap((column) => column.currency_attribute ?? []));
   return [...needed].filter((name) => !columns.some((column) => column.name === name));
 }
 
-/** @param {Attribute[]} columns @param {Row[]} rows @param {{sorting?: Sorting, links?: (row: Row) => Child, previous?: Row[]}} [options] */
+/**
+ * @param {Attribute[]} columns
+ * @param {Row[]} rows
+ * @param {{sorting?: Sorting, links?: (row: Row) => Child, previous?: Row[]}} [options]
+ */
 export function rowsTable(columns, rows, { sorting, links, previous } = {}) {
   const head = [
     links && h("th.row-links", { scope: "col" }, h("span.unseen", "Links")),

@@ -32,7 +32,12 @@ export function within(scope, name, ...filters) {
   return { ...scope, name: `${scope.name}/${name}`, filters: [...scope.filters, ...more] };
 }
 
-/** The page's fixed filters come along where they can reach. @param {Scope} page @param {Dataset} other @returns {Scope} */
+/**
+ * The page's fixed filters come along where they can reach.
+ * @param {Scope} page
+ * @param {Dataset} other
+ * @returns {Scope}
+ */
 export function onDataset(page, other) {
   const { home } = page;
   if (other.key === home.key) return page;
@@ -50,7 +55,11 @@ export function ignores(scope, name) {
   return spelt.some((ignored) => ignored.toLowerCase() === name.toLowerCase());
 }
 
-/** The search reads the page's dataset, from here. @param {Scope} scope @returns {{search?: string, search_in?: string[]} | undefined} */
+/**
+ * The search reads the page's dataset, from here.
+ * @param {Scope} scope
+ * @returns {{search?: string, search_in?: string[]} | undefined}
+ */
 function searchMembers({ home, dataset }) {
   const search = searchText();
   if (!search) return {};
@@ -86,7 +95,11 @@ export function selectionIn(scope, isLifted) {
   return { filters, ignored, unreached, search: scope.selects ? searchMembers(scope) : {} };
 }
 
-/** The members of a query that say which rows match. @param {Scope} scope @param {(refinement: Refinement) => boolean} [isLifted] */
+/**
+ * The members of a query that say which rows match.
+ * @param {Scope} scope
+ * @param {(refinement: Refinement) => boolean} [isLifted]
+ */
 export function matching(scope, isLifted) {
   const { home, dataset } = scope;
   const selection = selectionIn(scope, isLifted);
@@ -107,7 +120,13 @@ export function matching(scope, isLifted) {
   };
 }
 
-/** Asks apart from the page's batch. Numbers come as strings, so that none loses a digit. @param {Dataset} dataset @param {object} query @param {AbortSignal} [signal] @returns {Promise<Answer>} */
+/**
+ * Asks apart from the page's batch. Numbers come as strings, so that none loses a digit.
+ * @param {Dataset} dataset
+ * @param {object} query
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<Answer>}
+ */
 export function ask(dataset, query, signal) {
   return send("POST", `datasets/${dataset.key}/query`, { limit: 0, numbers: "string", ...query }, signal);
 }

@@ -18,7 +18,11 @@ export function chosen(test, attribute) {
 
 export const searchText = () => route().params.get("q") ?? "";
 
-/** Changes what matches, which starts the table from its first page. @param {(params: URLSearchParams) => void} edit @param {Step} [step] */
+/**
+ * Changes what matches, which starts the table from its first page.
+ * @param {(params: URLSearchParams) => void} edit
+ * @param {Step} [step]
+ */
 export function refine(edit, step) {
   editParams((params) => {
     edit(params);

@@ -13,7 +13,10 @@ function accept(search) {
   document.getElementById("search")?.focus();
 }
 
-/** The region is there even when it is empty, so that screen readers announce what arrives in it. @param {Scope} scope */
+/**
+ * The region is there even when it is empty, so that screen readers announce what arrives in it.
+ * @param {Scope} scope
+ */
 export function didYouMean(scope) {
   const state = searchText() ? useQuery(scope, "spelling", {}, (answer) => answer.did_you_mean) : undefined;
   const search = !state?.loading && state?.value;

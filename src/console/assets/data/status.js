@@ -24,7 +24,11 @@ export function loadingStatus({ loading }) {
 /** @param {Dataset} dataset */
 export const zoneNote = ({ timezone }) => `Times in ${timezone}`;
 
-/** The other datasets that were loaded earlier by more than a minute. @param {Dataset} dataset @param {Dataset[]} others */
+/**
+ * The other datasets that were loaded earlier by more than a minute.
+ * @param {Dataset} dataset
+ * @param {Dataset[]} others
+ */
 function olderData(dataset, others) {
   const isOlder = (/** @type {Dataset} */ other) =>
     Date.parse(dataset.swapped_at ?? "") - Date.parse(other.swapped_at ?? "") > 60_000;

@@ -40,7 +40,12 @@ function moneyDecimals(presentation) {
   return presentation.format === "money" ? 2 : undefined;
 }
 
-/** `Intl` is given the text, so that no digit passes through a float. @param {Presentation} presentation @param {string} text @param {number | undefined} decimals */
+/**
+ * `Intl` is given the text, so that no digit passes through a float.
+ * @param {Presentation} presentation
+ * @param {string} text
+ * @param {number | undefined} decimals
+ */
 function withDecimals(presentation, text, decimals) {
   if (!NUMBER.test(text) || Number(decimals) > MOST_DECIMALS) return text;
   const digits =
@@ -48,7 +53,11 @@ function withDecimals(presentation, text, decimals) {
   return formatter({ ...unitOf(presentation), ...digits }).format(/** @type {`${number}`} */ (text));
 }
 
-/** A number in its format with every digit that it has, whatever `decimals` says. @param {Presentation} presentation @param {string} text */
+/**
+ * A number in its format with every digit that it has, whatever `decimals` says.
+ * @param {Presentation} presentation
+ * @param {string} text
+ */
 function unrounded(presentation, text) {
   const [, fraction = "", exponent = 0] = NUMBER.exec(text) ?? [];
   const scale = fraction.length - Number(exponent) - (presentation.format === "percent" ? 2 : 0);
@@ -63,7 +72,11 @@ export function figure(attribute, text) {
   return type === "float" ? withDecimals(attribute, text, moneyDecimals(attribute)) : unrounded(attribute, text);
 }
 
-/** A number on an axis, which has no room for its digits: "€1.5M". @param {Attribute} attribute @param {number} value */
+/**
+ * A number on an axis, which has no room for its digits: "€1.5M".
+ * @param {Attribute} attribute
+ * @param {number} value
+ */
 export function abbreviated(attribute, value) {
   if (isCode(attribute)) return String(value);
   return formatter({ ...unitOf(attribute), notation: "compact", maximumSignificantDigits: 4 }).format(value);
@@ -85,7 +98,11 @@ export function display(attribute, value) {
   return attribute.type === "integer" && Math.abs(Number(value)) < 10_000 ? text : exact(text);
 }
 
-/** A value that rows are compared with, which would mislead if it were rounded. @param {Attribute} attribute @param {string} text */
+/**
+ * A value that rows are compared with, which would mislead if it were rounded.
+ * @param {Attribute} attribute
+ * @param {string} text
+ */
 export function criterion(attribute, text) {
   const mayRound = isNumber(attribute) && hasFormat(attribute) && !isCode(attribute);
   return mayRound ? unrounded(attribute, text) : display(attribute, text);

@@ -22,11 +22,22 @@ export function settledInput(label, value, change, props) {
   });
 }
 
-/** @param {string} label @param {string | null | undefined} value @param {(text: string) => void} change @param {Props} [props] @param {Child} [hint] */
+/**
+ * @param {string} label
+ * @param {string | null | undefined} value
+ * @param {(text: string) => void} change
+ * @param {Props} [props]
+ * @param {Child} [hint]
+ */
 export const textField = (label, value, change, props, hint) =>
   field(label, settledInput(label, value ?? "", change, props), hint);
 
-/** @param {string} label @param {number | string | null | undefined} value @param {(number: number | undefined) => void} change @param {Props} [props] */
+/**
+ * @param {string} label
+ * @param {number | string | null | undefined} value
+ * @param {(number: number | undefined) => void} change
+ * @param {Props} [props]
+ */
 export function numberField(label, value, change, props) {
   return textField(label, String(value ?? ""), (text) => change(text === "" ? undefined : Number(text)), {
     type: "number",

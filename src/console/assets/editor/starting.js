@@ -67,7 +67,11 @@ export function openNewDashboard(start, caveat = "") {
   });
 }
 
-/** A file has no null, so "no value" is said in SQL. @param {Filter} filter One that `toFilters` made. @returns {Filter} */
+/**
+ * A file has no null, so "no value" is said in SQL.
+ * @param {Filter} filter One that `toFilters` made.
+ * @returns {Filter}
+ */
 function withoutNull(filter) {
   const [name = "", test] = Object.entries(filter)[0] ?? [];
   if (name === "$not") return { $not: withoutNull(/** @type {Filter} */ (test)) };

@@ -14,6 +14,8 @@ import { filterField } from "./filter-form.js";
 import { attributeOptions, byOptions, likelyCategory, metricOptions } from "./options.js";
 
 /** @import {By, Dataset, Metric, Sort, Tile} from "../api/types.js" */
+/** @import {Child} from "../core/dom.js" */
+/** @import {Option} from "../ui/controls.js" */
 /** @import {Draft} from "./draft.js" */
 /** @typedef {{home: Dataset, dataset: Dataset, tile: Tile, change: (changes: Partial<Tile>) => void}} Form */
 
@@ -28,7 +30,15 @@ export function newTile(type, dataset) {
   return { type };
 }
 
-/** A long form is offered as it is written, under its label. @template T @param {string} label @param {import("../ui/controls.js").Option[]} options @param {T | string} current @param {string} currentLabel @param {(value: string) => void} change */
+/**
+ * A long form is offered as it is written, under its label.
+ * @template T
+ * @param {string} label
+ * @param {Option[]} options
+ * @param {T | string} current
+ * @param {string} currentLabel
+ * @param {(value: string) => void} change
+ */
 function formField(label, options, current, currentLabel, change) {
   const value = typeof current === "string" ? current : JSON.stringify(current);
   const all = options.some((option) => option.value === value) ? options : [{ value, label: currentLabel }, ...options];
@@ -174,7 +184,7 @@ function tableFields(form) {
   ];
 }
 
-/** @type {Record<Tile["type"], (form: Form) => import("../core/dom.js").Child>} */
+/** @type {Record<Tile["type"], (form: Form) => Child>} */
 const FIELDS = {
   figure: figureFields,
   chart: chartFields,
@@ -193,7 +203,13 @@ const FIELDS = {
   ],
 };
 
-/** What named the old dataset's attributes cannot stay. @param {Dataset} home @param {Tile} tile @param {string} key @returns {Partial<Tile>} */
+/**
+ * What named the old dataset's attributes cannot stay.
+ * @param {Dataset} home
+ * @param {Tile} tile
+ * @param {string} key
+ * @returns {Partial<Tile>}
+ */
 function movedTo(home, tile, key) {
   const { type, title, tab, width, ignore } = tile;
   const cleared = Object.fromEntries(Object.keys(tile).map((member) => [member, undefined]));

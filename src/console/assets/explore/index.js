@@ -33,7 +33,13 @@ import { resultsCard, resultsList } from "./results.js";
 /** The dataset that Explore returns to. @type {string | undefined} */
 let lastKey;
 
-/** A choice that the address holds. @param {string} name @param {string} label @param {Option[]} options @param {string} value */
+/**
+ * A choice that the address holds.
+ * @param {string} name
+ * @param {string} label
+ * @param {Option[]} options
+ * @param {string} value
+ */
 function picker(name, label, options, value) {
   return select(label, options, value, (picked) => setParam(name, picked), { class: "inline" });
 }
@@ -127,7 +133,10 @@ function mainDataset() {
   return findDataset(dashboards[0]?.dataset) ?? datasets.find(({ dimension }) => !dimension) ?? datasets[0];
 }
 
-/** @param {string | undefined} key @param {(layout: Layout, list: RowList) => unknown} [saveAsDashboard] For those who may. */
+/**
+ * @param {string | undefined} key
+ * @param {(layout: Layout, list: RowList) => unknown} [saveAsDashboard] For those who may.
+ */
 export function explorePage(key, saveAsDashboard) {
   if (store.datasets.length === 0) return noDatasets();
   const dataset = findDataset(key);

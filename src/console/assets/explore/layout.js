@@ -7,7 +7,9 @@ import { defaults } from "./profile.js";
 
 /** @import {Dataset} from "../api/types.js" */
 /** @import {Profiled} from "./profile.js" */
-/** @typedef {{figures: string[], charts: {metric: string, by: string}[], open: string[], profile: Profiled[]}} Layout */
+/**
+ * @typedef {{figures: string[], charts: {metric: string, by: string}[], open: string[], profile: Profiled[]}} Layout
+ */
 
 const FIGURES = [1, 2, 3, 4];
 const CHARTS = [1, 2];

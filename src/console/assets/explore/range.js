@@ -40,7 +40,11 @@ function spread(scope, attribute) {
   );
 }
 
-/** The lowest and the highest value, and whether a row has none, whatever is selected. @param {Scope} scope @param {Profiled} attribute */
+/**
+ * The lowest and the highest value, and whether a row has none, whatever is selected.
+ * @param {Scope} scope
+ * @param {Profiled} attribute
+ */
 function useExtremes(scope, { name }) {
   const metrics = [
     { fn: "min", attribute: name, as: "least" },

@@ -13,7 +13,10 @@ import { card } from "../ui/layout.js";
 /** @import {RowList} from "../data/row-list.js" */
 /** @import {Scope} from "../data/scope.js" */
 
-/** The address lists the stored attributes that are hidden, and the computed and related ones that are shown. @param {Dataset} dataset */
+/**
+ * The address lists the stored attributes that are hidden, and the computed and related ones that are shown.
+ * @param {Dataset} dataset
+ */
 function shownColumns(dataset) {
   const { params } = route();
   return offeredAttributes(dataset).filter((column) =>

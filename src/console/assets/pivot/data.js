@@ -43,7 +43,11 @@ export function isOpen({ open, rows }, path) {
   return path.length < rows.length && (open === "all" || open.some((one) => JSON.stringify(one) === keys));
 }
 
-/** Keeps the groups within open rows. Unlike a filter, it leaves shares as they are. @param {Pivot} pivot @param {number} depth */
+/**
+ * Keeps the groups within open rows. Unlike a filter, it leaves shares as they are.
+ * @param {Pivot} pivot
+ * @param {number} depth
+ */
 function havingOf({ open }, depth) {
   if (open === "all" || depth < 2) return undefined;
   const parents = open.filter((keys) => keys.length === depth - 1);
@@ -82,7 +86,12 @@ export function pivotGroups(pivot) {
 const keysIn = (row, first, count) =>
   Array.from({ length: count }, (_, level) => row[keyColumn(first + level)] ?? null);
 
-/** The paths one level further in, by the keys of their parents. @param {Grouping[]} levels @param {number} first @param {GroupRow[]} rows */
+/**
+ * The paths one level further in, by the keys of their parents.
+ * @param {Grouping[]} levels
+ * @param {number} first
+ * @param {GroupRow[]} rows
+ */
 function byParent(levels, first, rows) {
   const paths = rows.map((row) => levels.map((level, depth) => groupOf(level, row[keyColumn(first + depth)] ?? null)));
   return Map.groupBy(paths, (path) => JSON.stringify(keysOf(path.slice(0, -1))));

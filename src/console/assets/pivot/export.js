@@ -9,7 +9,10 @@ import { MOST_COLUMNS, MOST_ROWS, pivotData, pivotGroups } from "./data.js";
 /** @import {Scope} from "../data/scope.js" */
 /** @import {Path, Pivot, PivotData} from "./data.js" */
 
-/** A spreadsheet runs a cell that starts like a formula, even in quotes. An apostrophe keeps it text. @param {string} text */
+/**
+ * A spreadsheet runs a cell that starts like a formula, even in quotes. An apostrophe keeps it text.
+ * @param {string} text
+ */
 const quoted = (text) => `"${text.replace(/^(?= *[=+\-@\t\r])/, "'").replaceAll('"', '""')}"`;
 
 /** A name for each level: the path's, then "Total", then none. @param {Path} path @param {number} levels */

@@ -15,7 +15,9 @@ import { pivotExportMenu } from "./export.js";
 /** @import {Refinement} from "../data/refinement.js" */
 /** @import {Scope} from "../data/scope.js" */
 /** @import {Path, Pivot, PivotData} from "./data.js" */
-/** @typedef {{id: string, showRows: (within: Refinement[], metric: number) => void}} Place `id` names it in the address. */
+/**
+ * @typedef {{id: string, showRows: (within: Refinement[], metric: number) => void}} Place `id` names it in the address.
+ */
 
 const OUTER_ROWS = 100;
 const ALL = "all";
@@ -45,7 +47,10 @@ function toggleRow({ pivot, rows }, toggled, param) {
   );
 }
 
-/** One row of headings for each level of columns, and one for the metrics unless there is only one. @param {PivotData} data */
+/**
+ * One row of headings for each level of columns, and one for the metrics unless there is only one.
+ * @param {PivotData} data
+ */
 function headings({ pivot, columns }) {
   const { measures } = pivot;
   const levels = pivot.columns.map((_, level) => {

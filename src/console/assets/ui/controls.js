@@ -20,7 +20,13 @@ export function iconButton(name, label, onclick, props) {
 /** @param {Record<string, string>} labels @returns {Option[]} */
 export const optionsOf = (labels) => Object.entries(labels).map(([value, label]) => ({ value, label }));
 
-/** @param {string} label @param {Option[]} options @param {string} value @param {(value: string) => void} choose @param {Props} [props] */
+/**
+ * @param {string} label
+ * @param {Option[]} options
+ * @param {string} value
+ * @param {(value: string) => void} choose
+ * @param {Props} [props]
+ */
 export function select(label, options, value, choose, props) {
   const all = options.some((option) => option.value === value) ? options : [{ value, label: value }, ...options];
   const groups = [...Map.groupBy(all, (option) => option.group)].map(([group, members]) => {
@@ -67,7 +73,13 @@ export const submitting = (action) => (/** @type {Event} */ event) => {
 /** @param {Child} label @param {Child} content */
 export const menu = (label, content) => h("details.menu", h("summary.button", label), h("div.popover", content));
 
-/** A menu whose content is described only while it is open. @param {string} name @param {Child} label @param {() => Child} content @param {Props} [props] */
+/**
+ * A menu whose content is described only while it is open.
+ * @param {string} name
+ * @param {Child} label
+ * @param {() => Child} content
+ * @param {Props} [props]
+ */
 export function lazyMenu(name, label, content, props) {
   const state = local(`menu ${name}`, () => ({ open: false }));
   const ontoggle = (/** @type {{currentTarget: HTMLDetailsElement}} */ event) =>
@@ -89,7 +101,10 @@ export function closeMenus(inside) {
   }
 }
 
-/** @param {{page: number, size: number, total: number, noun?: string}} paging From page 1. @param {(page: number) => void} turn */
+/**
+ * @param {{page: number, size: number, total: number, noun?: string}} paging From page 1.
+ * @param {(page: number) => void} turn
+ */
 export function pager({ page, size, total, noun = "row" }, turn) {
   if (total <= size && page === 1) return null;
   const first = Math.min((page - 1) * size + 1, total);

@@ -76,7 +76,12 @@ export function guarded(view) {
   }
 }
 
-/** Draws a resource's value, or that it is loading or failed. @template T @param {Resource<T>} state @param {(value: T) => Child} view */
+/**
+ * Draws a resource's value, or that it is loading or failed.
+ * @template T
+ * @param {Resource<T>} state
+ * @param {(value: T) => Child} view
+ */
 export function awaited(state, view) {
   const content = () => {
     if (!state.error) return state.value === undefined ? h("div.skeleton") : view(state.value);

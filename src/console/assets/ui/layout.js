@@ -51,7 +51,13 @@ export function table(columns, items, key) {
   );
 }
 
-/** A long list, a page at a time. @template T @param {string} name @param {T[]} items @param {(page: T[]) => Child} view */
+/**
+ * A long list, a page at a time.
+ * @template T
+ * @param {string} name
+ * @param {T[]} items
+ * @param {(page: T[]) => Child} view
+ */
 export function paged(name, items, view, size = 10) {
   const state = local(`page ${name}`, () => ({ page: 1 }));
   const page = Math.max(1, Math.min(state.page, Math.ceil(items.length / size)));
