@@ -157,5 +157,12 @@ test("the bars of a chart with very many groups still get their series", async (
 test("a figure warns though its threshold has many digits", async (t) => {
   const dashboard = 'dataset = "parts"\ntiles = [{ type = "figure", title = "Count", warn_above = 0.123456789012345 }]';
   const server = await serve(t, { files: { ...parts(5), "config/dashboards/stock.toml": dashboard } });
-  await visit(server.url, (page) => shows(region(page, "Count"), "Above 0.123456789012345"));
+  await visit(server.url, async (page) => {
+    await shows(region(page, "Count"), "Above 0.123456789012345");
+    await page.getByRole("link", { name: "Edit" }).click();
+    await press(page, "Add a figure");
+    await press(page, "Save");
+    await page.getByRole("link", { name: "Edit" }).waitFor();
+  });
+  assert.match(server.read("config/dashboards/stock.toml"), /warn_above = 0\.123456789012345/);
 });

@@ -103,7 +103,7 @@ export function readJson(response, staysText) {
 }
 
 /** Whether a float might not keep all of its digits. @param {string} digits */
-export const isLong = (digits) => digits.length > 15;
+const isLong = (digits) => digits.length > 15;
 
 /** @param {string} path @param {AbortSignal} [signal] */
 export const get = async (path, signal) => readJson(await request(path, { signal }), isLong);

@@ -1,6 +1,6 @@
 // The files of the config. A version goes with each, so that nobody overwrites a change that they have not seen.
 
-import { isLong, readJson, request } from "./client.js";
+import { readJson, request } from "./client.js";
 import { doubt } from "./sync.js";
 
 /** @typedef {"datasets" | "plans" | "dashboards"} Kind */
@@ -21,10 +21,13 @@ export async function readText(name, signal) {
   return { text: await response.text(), version: versionOf(response) };
 }
 
+/** TOML's other numbers are floats already, and must go back as numbers. @param {string} digits */
+const isHugeInteger = (digits) => /^-?\d+$/.test(digits) && !Number.isSafeInteger(Number(digits));
+
 /** What the file means. @param {FileName} name @param {AbortSignal} [signal] */
 export async function readMembers(name, signal) {
   const response = await request(pathOf(name), { headers: { accept: "application/json" }, signal });
-  return { members: await readJson(response, isLong), version: versionOf(response) };
+  return { members: await readJson(response, isHugeInteger), version: versionOf(response) };
 }
 
 /**
