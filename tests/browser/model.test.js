@@ -168,3 +168,16 @@ test("a dataset with a model", async (t) => {
     });
   });
 });
+
+test("what is no longer money loses its currency", async (t) => {
+  const server = await serve(t, { files });
+  await visit(`${server.url}/#/admin/datasets/orders`, async (page) => {
+    await press(page, "Change doubled");
+    const form = page.getByRole("dialog");
+    await form.getByLabel("Format").selectOption("");
+    await press(form, "Save");
+    await form.waitFor({ state: "detached" });
+  });
+  const line = server.read("config/datasets/orders.toml").match(/^doubled = .*/m)[0];
+  assert.equal(line, 'doubled = { expr = "amount * 2", label = "Doubled" }');
+});

@@ -59,6 +59,8 @@ export async function editEntry(dataset, section, name = "", saved = undefined) 
   const { entry, write } = await readEntry(dataset, section, name);
   const { noun, example } = SECTIONS[section];
   const form = { name, expr: "", label: "", format: "", currency: "", decimals: "", ...entry };
+  // A currency alone makes it money.
+  if (!form.format && (entry?.currency || entry?.currency_attribute)) form.format = "money";
   const formats = optionsOf(FORMATS);
   const names = dataset.attributes.map((attribute) => attribute.name).join(", ");
   return openDialog({
@@ -101,7 +103,7 @@ export async function editEntry(dataset, section, name = "", saved = undefined) 
         expr,
         label,
         format,
-        currency: currency.toUpperCase(),
+        ...(format === "money" ? { currency: currency.toUpperCase() } : { currency: "", currency_attribute: "" }),
         decimals: decimals === "" ? "" : Number(decimals),
       };
       const changed = Object.entries({ ...entry, ...given }).filter(([, value]) => value !== "");
