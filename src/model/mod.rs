@@ -73,6 +73,7 @@ pub(crate) use name_matching::{find_name, suggest, with_suggestion};
 pub(crate) use names::{DatasetKey, GenerationName, JobId, Name};
 pub(crate) use open_transactions::OpenTransactions;
 pub(crate) use period::Period;
+pub(crate) use presentation::{Computed, Format, Measure, Presentation, presented};
 pub(crate) use recipe::{Part, Recipe, Recipes, Renewal};
 pub(crate) use request::{JobRequest, LoadRequest, LoadType, PushOperation, Step, Upload};
 pub(crate) use schema::{Attribute, Languages, Lookup, Origin, Schema, Shape, system};
@@ -87,4 +88,3 @@ pub(crate) fn seeded() -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(7);
     proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
 }
-pub(crate) use presentation::{Computed, Format, Measure, Presentation, presented};
