@@ -188,7 +188,6 @@ fn new_value(json: &Json) -> Result<Value> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
     use serde_json::json;
 
     use super::*;
@@ -243,7 +242,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 500, ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig { cases: 500, ..crate::model::seeded() })]
 
         #[test]
         fn a_rewritten_text_means_what_was_wanted(documents in prop::collection::vec(any_document(), 1..4)) {

@@ -96,7 +96,6 @@ impl KeyTable {
 mod tests {
     use proptest::collection::vec;
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
     use crate::model::{AttributeType, Batch, Column};
@@ -108,7 +107,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), ..Config::default() })]
+        #![proptest_config(crate::model::seeded())]
 
         #[test]
         fn keys_keep_their_numbers_in_any_order(
