@@ -59,7 +59,9 @@ pub(crate) use error::{AtPath, Code, Error, PathStep, Result, Under, query_timeo
 pub(crate) use form::{Form, OneOrMany, Scalar, from_json, parse_json, parse_variant};
 pub(crate) use having::{Having, ValueTest};
 pub(crate) use identifier::{Identifier, IdentifierRequest, Scope};
-pub(crate) use job::*;
+pub(crate) use job::{
+    IdentifierReport, Job, JobState, JobView, LoadReport, Mode, QueryReport, Rejection, RowCounts, StepName, StepState,
+};
 pub(crate) use journal_position::JournalPosition;
 pub(crate) use json_size::{bytes_of_json, bytes_of_object};
 pub(crate) use key::{Key, KeySecret};

@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Code, DatasetKey, Error, GenerationName, JobId, JobRequest, LoadType, Step, Time, Upload};
+use super::report::{LoadReport, StepName, StepReport, StepState};
+use crate::model::{Code, DatasetKey, Error, GenerationName, JobId, JobRequest, LoadType, Time, Upload};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -33,141 +34,6 @@ impl JobState {
 pub(crate) enum Mode {
     Online,
     Offline,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum StepName {
-    Build,
-    Check,
-    Backup,
-    Swap,
-    Invalidate,
-    Cleanup,
-}
-
-impl StepName {
-    pub(crate) const ALL: [Self; 6] =
-        [Self::Build, Self::Check, Self::Backup, Self::Swap, Self::Invalidate, Self::Cleanup];
-
-    pub(crate) fn name(self) -> &'static str {
-        ["build", "check", "backup", "swap", "invalidate", "cleanup"][self as usize]
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum StepState {
-    Pending,
-    Running,
-    Succeeded,
-    Failed,
-    Skipped,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub(crate) struct StepReport {
-    pub name: StepName,
-    pub state: StepState,
-    pub ms: u64,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-pub(crate) struct RowCounts {
-    pub read: u64,
-    pub inserted: u64,
-    pub updated: u64,
-    pub unchanged: u64,
-    pub deleted: u64,
-    pub rejected: u64,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub(crate) struct IdentifierReport {
-    /// Which of the dataset's `[[sources]]` it was read from.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub source: Option<String>,
-    pub identifier: String,
-    pub state: StepState,
-    pub rows: u64,
-}
-
-/// One query sent to a source, or one file read.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
-pub(crate) struct QueryReport {
-    /// Which of the dataset's `[[sources]]` it read.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub source: Option<String>,
-    pub operation: String,
-    /// Which of the definition's rules it is, from 1.
-    pub rule: Option<usize>,
-    /// The SQL text, without the values bound to it; or the file.
-    pub sql: String,
-    pub identifier: Option<String>,
-    pub language: Option<String>,
-    pub ms: u64,
-    /// Rows that the source gave.
-    pub rows: u64,
-    /// Rows of the dataset that an update or a delete found.
-    pub matched: Option<u64>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub(crate) struct Rejection {
-    /// The file or query.
-    pub source: String,
-    /// The line of a file, or the row of a query's result.
-    pub line: u64,
-    pub column: Option<String>,
-    pub value: Option<String>,
-    pub message: String,
-}
-
-/// What a job did to one dataset.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub(crate) struct LoadReport {
-    pub dataset: DatasetKey,
-    /// A type of load, an operation on pushed rows, `rollback`, `last_run`, `placeholders`, `rebind` or `name_source`.
-    #[serde(rename = "type")]
-    pub kind: String,
-    pub generation: Option<GenerationName>,
-    /// The generation that was live when the job ran.
-    pub previous_generation: Option<GenerationName>,
-    pub rows: RowCounts,
-    /// Rows served before the job, and after it.
-    pub rows_before: Option<u64>,
-    pub rows_after: Option<u64>,
-    pub identifiers: Vec<IdentifierReport>,
-    pub queries: Vec<QueryReport>,
-    pub rejected: Vec<Rejection>,
-    /// Only on an optional step of a plan, which failed while the others went on.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub failure: Option<Error>,
-}
-
-impl LoadReport {
-    fn of_step(step: &Step) -> Self {
-        match &step.upload {
-            Some(upload) => Self::new(step.dataset.clone(), upload.operation.to_string()),
-            None => Self::new(step.dataset.clone(), step.load.kind.name()),
-        }
-    }
-
-    pub(crate) fn new(dataset: DatasetKey, kind: impl Into<String>) -> Self {
-        Self {
-            dataset,
-            kind: kind.into(),
-            generation: None,
-            previous_generation: None,
-            rows: RowCounts::default(),
-            rows_before: None,
-            rows_after: None,
-            identifiers: Vec::new(),
-            queries: Vec::new(),
-            rejected: Vec::new(),
-            failure: None,
-        }
-    }
 }
 
 /// Why a job was held, and what became of that.
@@ -216,38 +82,6 @@ pub(crate) struct Job {
     pub error: Option<Error>,
 }
 
-/// A job as clients see it.
-#[derive(Serialize, ToSchema)]
-#[schema(as = Job)]
-pub(crate) struct JobView<'a> {
-    id: JobId,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    plan: Option<&'a str>,
-    #[serde(flatten)]
-    load: Option<&'a LoadReport>,
-    /// A plan's loads, in place of one load's members.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    loads: Option<&'a [LoadReport]>,
-    /// Other datasets that changed with this one.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    also: Option<&'a [LoadReport]>,
-    mode: Mode,
-    state: JobState,
-    progress: Option<u8>,
-    steps: &'a [StepReport],
-    resumable: bool,
-    /// Whether its pushed rows wait for it to be resumed or cancelled.
-    keeps_upload: bool,
-    /// Null unless it is or was held.
-    hold: Option<&'a Hold>,
-    warnings: &'a [String],
-    submitted_by: &'a str,
-    submitted_at: Time,
-    started_at: Option<Time>,
-    finished_at: Option<Time>,
-    error: Option<&'a Error>,
-}
-
 impl Job {
     pub(crate) fn new(request: JobRequest, claims: Vec<DatasetKey>, mode: Mode, submitted_by: String) -> Self {
         let loads = match &request {
@@ -289,30 +123,6 @@ impl Job {
         self.loads.truncate(self.request.steps().len().max(1));
         for load in &mut self.loads {
             *load = LoadReport::new(load.dataset.clone(), load.kind.clone());
-        }
-    }
-
-    pub(crate) fn view(&self) -> JobView<'_> {
-        let plan = self.plan();
-        JobView {
-            id: self.id,
-            plan,
-            load: self.loads.first().filter(|_| plan.is_none()),
-            loads: plan.map(|_| &self.loads[..]),
-            also: self.loads.get(1..).filter(|others| plan.is_none() && !others.is_empty()),
-            mode: self.mode,
-            state: self.state,
-            progress: self.progress,
-            steps: &self.steps,
-            resumable: self.can_resume(),
-            keeps_upload: self.keeps_upload,
-            hold: self.hold.as_ref(),
-            warnings: &self.warnings,
-            submitted_by: &self.submitted_by,
-            submitted_at: self.submitted_at,
-            started_at: self.started_at,
-            finished_at: self.finished_at,
-            error: self.error.as_ref(),
         }
     }
 
