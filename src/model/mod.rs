@@ -20,6 +20,7 @@ mod having;
 mod identifier;
 mod job;
 mod journal_position;
+mod json_reading;
 mod json_size;
 mod key;
 mod key_table;
@@ -56,13 +57,14 @@ pub(crate) use column::{Column, ColumnBuilder};
 pub(crate) use conventions::Conventions;
 pub(crate) use dictionary::{Dictionary, Interner};
 pub(crate) use error::{AtPath, Code, Error, PathStep, Result, Under, query_timeout};
-pub(crate) use form::{Form, OneOrMany, Scalar, from_json, parse_json, parse_variant};
+pub(crate) use form::{Form, OneOrMany, Scalar};
 pub(crate) use having::{Having, ValueTest};
 pub(crate) use identifier::{Identifier, IdentifierRequest, Scope};
 pub(crate) use job::{
     IdentifierReport, Job, JobState, JobView, LoadReport, Mode, QueryReport, Rejection, RowCounts, StepName, StepState,
 };
 pub(crate) use journal_position::JournalPosition;
+pub(crate) use json_reading::{from_json, parse_json, parse_variant};
 pub(crate) use json_size::{bytes_of_json, bytes_of_object};
 pub(crate) use key::{Key, KeySecret};
 pub(crate) use key_table::KeyTable;
