@@ -6,11 +6,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer};
 
 use super::SourceDefinition;
+use super::declaration::{Declaration, Declared};
 use super::rules::{Journal, Rule};
 use super::values::{Span, Zone};
 use crate::model::{
-    Attribute, AttributeType, Computed, DatasetKey, Error, Form, Measure, OneOrMany, Result, Scalar, Schema, find_name,
-    presented, system,
+    Attribute, AttributeType, Computed, DatasetKey, Form, Measure, OneOrMany, Result, Scalar, Schema, find_name, system,
 };
 
 /// The key of a dataset that names none, if its source has this column.
@@ -93,19 +93,6 @@ impl<'de> Deserialize<'de> for Definition {
     }
 }
 
-presented! {
-    /// What `[attributes]` says of one attribute.
-    #[derive(Clone, Default, Deserialize)]
-    #[serde(default, deny_unknown_fields)]
-    Declared {
-        #[serde(rename = "type")]
-        pub kind: Option<AttributeType>,
-        pub search: Option<bool>,
-        pub split: Option<String>,
-        pub date_format: Option<String>,
-    }
-}
-
 /// Reads a table of expressions, each a string or its long form.
 fn long_forms<'de, D, T>(deserializer: D) -> Result<Vec<(String, T)>, D::Error>
 where
@@ -114,34 +101,6 @@ where
 {
     let forms = BTreeMap::<String, Form<T>>::deserialize(deserializer)?;
     Ok(forms.into_iter().map(|(name, form)| (name, form.into())).collect())
-}
-
-/// An entry of `[attributes]`, validated. It is written as a type's name or as a table.
-#[derive(Deserialize)]
-#[serde(try_from = "Form<Declared>")]
-pub(crate) struct Declaration(pub Declared);
-
-impl TryFrom<Form<Declared>> for Declaration {
-    type Error = Error;
-
-    fn try_from(form: Form<Declared>) -> Result<Self> {
-        match form {
-            Form::Short(kind) => Ok(Self(Declared { kind: Some(kind.parse()?), ..Declared::default() })),
-            Form::Long(Declared { split: Some(split), .. }) if split.is_empty() => {
-                bail!(InvalidConfig, "`split` must not be empty")
-            }
-            Form::Long(Declared { kind: Some(kind), search: Some(true), .. })
-                if !kind.is_text() && kind != AttributeType::Integer =>
-            {
-                bail!(
-                    InvalidConfig,
-                    "only strings, text and integers can be searched, and this is {}",
-                    kind.with_article()
-                )
-            }
-            Form::Long(declared) => Ok(Self(declared)),
-        }
-    }
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -239,81 +198,11 @@ pub(crate) struct LookupDefinition {
 pub(crate) struct RelationDefinition {
     pub dataset: DatasetKey,
     #[serde(rename = "as")]
-    role: Option<String>,
+    pub(super) role: Option<String>,
     /// The other dataset's key attribute for each of this one's.
     pub on: BTreeMap<String, String>,
     /// Its name from the other side.
     pub reverse: Option<String>,
-}
-
-impl RelationDefinition {
-    pub(crate) fn role(&self) -> &str {
-        self.role.as_deref().unwrap_or(self.dataset.as_str())
-    }
-
-    /// This dataset's attribute for each part of the other's `key`. `None` for a `_source` that `on` leaves out.
-    pub(crate) fn attributes<'a>(&self, key: impl Iterator<Item = &'a str> + Clone) -> Result<Vec<Option<&str>>> {
-        let attributes: Vec<Option<&str>> = key.clone().map(|part| attribute_for(&self.on, part)).collect();
-        let is_covered = key.clone().zip(&attributes).all(|(part, ours)| ours.is_some() || part == system::SOURCE);
-        if attributes.is_empty() {
-            bail!(InvalidConfig, "{} has no key, so no relation can lead to it; give it a `key`", self.dataset);
-        }
-        if !is_covered || attributes.iter().flatten().count() != self.on.len() {
-            let key: Vec<&str> = key.filter(|part| *part != system::SOURCE).collect();
-            bail!(
-                InvalidConfig,
-                "`on` must give an attribute for each part of {}'s key: {}",
-                self.dataset,
-                key.join(", ")
-            );
-        }
-        Ok(attributes)
-    }
-}
-
-/// Our attribute for one part of the other dataset's key.
-fn attribute_for<'a>(on: &'a BTreeMap<String, String>, key_part: &str) -> Option<&'a str> {
-    let position = find_name(key_part, on.values().map(String::as_str))?;
-    on.keys().nth(position).map(String::as_str)
-}
-
-impl LookupDefinition {
-    pub(crate) fn role(&self) -> &str {
-        self.role.as_deref().unwrap_or(self.dataset.as_str())
-    }
-
-    /// The attributes of the `facts`, in the order of the dimension's key. They leave out the dimension's `_source`
-    /// if the facts have none to give, and its first source is then meant.
-    pub(crate) fn attributes(&self, facts: &Definition, dimension: &Definition) -> Result<Vec<&str>> {
-        let key = dimension.key_names();
-        let mut attributes: Vec<&str> = key.iter().filter_map(|part| attribute_for(&self.on, part)).collect();
-        let for_source = attribute_for(&self.on, system::SOURCE).filter(|_| dimension.has_named_sources());
-        if attributes.len() != key.len() || attributes.len() + usize::from(for_source.is_some()) != self.on.len() {
-            bail!(
-                InvalidConfig,
-                "the lookup's `on` must give an attribute for each part of {}'s key: {}",
-                self.dataset,
-                key.join(", ")
-            );
-        }
-        if let Some(attribute) = for_source {
-            attributes.insert(0, attribute);
-        } else if facts.has_named_sources() && dimension.has_named_sources() {
-            attributes.insert(0, system::SOURCE);
-        }
-        Ok(attributes)
-    }
-
-    /// The attribute that the lookup adds.
-    pub(crate) fn surrogate_key(&self, dimension: &Definition) -> String {
-        if let Some(role) = &self.role {
-            return format!("{role}_sk");
-        }
-        match &dimension.dimension {
-            Some(section) => section.surrogate_key(&self.dataset),
-            None => String::new(),
-        }
-    }
 }
 
 impl Definition {

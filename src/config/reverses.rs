@@ -1,7 +1,7 @@
 //! The names by which relations and lookups are followed backwards.
 
-use super::dataset::{LookupDefinition, RelationDefinition};
-use super::{Config, Definition};
+use super::Config;
+use super::relations::Along;
 use crate::model::DatasetKey;
 
 /// A relation or a lookup, as the dataset that it leads to sees it.
@@ -11,38 +11,6 @@ pub(crate) struct Reverse<'a> {
     pub from: &'a DatasetKey,
     pub along: Along<'a>,
     is_written: bool,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Along<'a> {
-    Relation(&'a RelationDefinition),
-    Lookup(&'a LookupDefinition),
-}
-
-impl<'a> Along<'a> {
-    /// Its name from the dataset that has it.
-    pub(crate) fn role(self) -> &'a str {
-        match self {
-            Self::Relation(relation) => relation.role(),
-            Self::Lookup(lookup) => lookup.role(),
-        }
-    }
-}
-
-impl Definition {
-    pub(crate) fn leads_to(&self, dataset: &DatasetKey) -> bool {
-        let mut others = self
-            .lookups
-            .iter()
-            .map(|lookup| &lookup.dataset)
-            .chain(self.relations.iter().map(|relation| &relation.dataset));
-        others.any(|other| other == dataset)
-    }
-
-    /// The names by which its own lookups and relations are followed.
-    pub(super) fn roles(&self) -> impl Iterator<Item = &str> + Clone {
-        self.lookups.iter().map(LookupDefinition::role).chain(self.relations.iter().map(RelationDefinition::role))
-    }
 }
 
 impl Config {
