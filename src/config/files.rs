@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::file::{self, KeyedFile};
-use crate::model::{DatasetKey, Error, Result};
+use super::file;
+use crate::model::{Code, DatasetKey, Error, Result};
 
 /// What a file defines. It is spelt as its folder is.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -32,7 +32,7 @@ impl FileKind {
     }
 
     fn list(self, home: &Path) -> Result<Vec<KeyedFile>> {
-        file::list_folder(&home.join("config").join(self.folder_name()))
+        list_folder(&home.join("config").join(self.folder_name()))
     }
 }
 
@@ -108,4 +108,31 @@ impl ConfigFiles {
             None => self.texts.remove(name),
         };
     }
+}
+
+/// One file of a folder of definitions.
+struct KeyedFile {
+    path: PathBuf,
+    /// An error if the file's name is no valid key.
+    key: Result<DatasetKey>,
+}
+
+/// Every `KEY.toml` in a folder, which need not exist. Editors' hidden files are passed over.
+fn list_folder(folder: &Path) -> Result<Vec<KeyedFile>> {
+    let mut files = Vec::new();
+    if !folder.exists() {
+        return Ok(files);
+    }
+    let unreadable = |cause| fault!(InvalidConfig, "{}: {cause}", folder.display());
+    for entry in std::fs::read_dir(folder).map_err(unreadable)? {
+        let path = entry.map_err(unreadable)?.path();
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let is_toml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
+        if is_toml && !stem.starts_with('.') {
+            let key = stem.parse().map_err(|error: Error| error.at(path.display()).coded(Code::InvalidConfig));
+            files.push(KeyedFile { path, key });
+        }
+    }
+    files.sort_by(|one, other| one.path.cmp(&other.path));
+    Ok(files)
 }
