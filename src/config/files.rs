@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::file;
+use super::toml_file;
 use crate::model::{Code, DatasetKey, Error, Result};
 
 /// What a file defines. It is spelt as its folder is.
@@ -90,7 +90,7 @@ impl ConfigFiles {
         let mut files = Self::default();
         for kind in FileKind::ALL {
             for KeyedFile { path, key } in kind.list(home)? {
-                match (key.map(|key| FileName { kind, key }), file::read_text(&path)) {
+                match (key.map(|key| FileName { kind, key }), toml_file::read_text(&path)) {
                     (Ok(name), Ok(text)) => drop(files.texts.insert(name, text)),
                     (Ok(name), Err(error)) => files.unreadable.push(BadFile { name: Some(name), error }),
                     (Err(error), _) => files.unreadable.push(BadFile { name: None, error }),

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use serde::de::DeserializeOwned;
 
 use super::files::{BadFile, ConfigFiles, FileKind, FileName};
-use super::{Config, Dashboard, Definition, Plan, Settings, file};
+use super::{Config, Dashboard, Definition, Plan, Settings, toml_file};
 use crate::model::{Code, DatasetKey, Error, Result};
 
 impl Config {
@@ -82,7 +82,7 @@ impl Config {
     fn parse<T: DeserializeOwned>(&mut self, kind: FileKind) -> BTreeMap<DatasetKey, T> {
         let mut parsed = BTreeMap::new();
         for (name, text) in self.texts.iter().filter(|(name, _)| name.kind == kind) {
-            match file::parse(&name.usual_path(&self.home), text) {
+            match toml_file::parse(&name.usual_path(&self.home), text) {
                 Ok(contents) => drop(parsed.insert(name.key.clone(), contents)),
                 Err(error) => self.bad_files.push(BadFile { name: Some(name.clone()), error }),
             }
@@ -101,7 +101,7 @@ impl Config {
 
     /// Turns an error's path within the file into a line.
     pub(crate) fn with_line(&self, name: &FileName, error: Error) -> Error {
-        let line = self.texts.get(name).and_then(|text| file::line_of(text, &error.path));
+        let line = self.texts.get(name).and_then(|text| toml_file::line_of(text, &error.path));
         Error { line, ..error.without_path() }
     }
 }

@@ -5,14 +5,14 @@ use std::path::Path;
 use serde_json::{Map, Value as Json};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
-use super::file;
+use super::toml_file;
 use crate::model::{Result, Under};
 
 pub(crate) type Members = Map<String, Json>;
 
 /// `path` is for errors.
 pub(crate) fn rewrite(path: &Path, text: &str, wanted: &Members) -> Result<String> {
-    let old: Members = file::parse(path, text)?;
+    let old: Members = toml_file::parse(path, text)?;
     let mut document: DocumentMut =
         text.parse().map_err(|cause| fault!(InvalidConfig, "{}: {cause}", path.display()))?;
     let is_new = |name: &String| old.get(name).is_none_or(|value| value == &Json::Array(Vec::new()));
@@ -201,7 +201,7 @@ mod tests {
     }
 
     fn meaning(text: &str) -> Json {
-        file::parse(Path::new("f"), text).unwrap_or_else(|error| panic!("{error}\n{text}"))
+        toml_file::parse(Path::new("f"), text).unwrap_or_else(|error| panic!("{error}\n{text}"))
     }
 
     #[test]

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use super::auth::Auth;
 use super::connection::Connection;
 use super::engine::EngineSettings;
-use super::file;
 use super::tls::Tls;
+use super::toml_file;
 use super::values::{Secret, Span, WebAddress};
 use crate::model::{DatasetKey, Location, OneOrMany, Result, limits};
 
@@ -30,7 +30,7 @@ pub(crate) struct Settings {
 impl Settings {
     pub(crate) fn read(home: &Path) -> Result<Self> {
         let path = home.join("config/liveset.toml");
-        let mut settings: Self = if path.exists() { file::read(&path)? } else { Self::default() };
+        let mut settings: Self = if path.exists() { toml_file::read(&path)? } else { Self::default() };
         settings.expand_and_validate(home).map_err(|error| error.at(path.display()))?;
         Ok(settings)
     }
@@ -38,7 +38,7 @@ impl Settings {
     /// The home's own token for commands. Nothing else is read, so that a command still reaches a running server
     /// when the config is broken, or names variables that only the server has.
     pub(crate) fn own_token(home: &Path) -> Option<String> {
-        let settings: toml::Table = file::read(&home.join("config/liveset.toml")).ok()?;
+        let settings: toml::Table = toml_file::read(&home.join("config/liveset.toml")).ok()?;
         let auth = settings.get("auth")?;
         for name in ["admin_token", "read_token"] {
             if let Some(toml::Value::String(text)) = auth.get(name)

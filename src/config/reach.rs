@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::rewriting::Members;
-use super::{Definition, file};
+use super::{Definition, toml_file};
 
 /// The files, connections, tables and SQL of one source.
 #[derive(PartialEq)]
@@ -40,7 +40,7 @@ impl Definition {
 
     /// Only the sources of a text, which may have mistakes elsewhere.
     pub(crate) fn sources_in(text: &str) -> Option<Self> {
-        let mut members: Members = file::parse(Path::new(""), text).ok()?;
+        let mut members: Members = toml_file::parse(Path::new(""), text).ok()?;
         members.retain(|name, _| ["source", "sources", "journal", "rules"].contains(&name.as_str()));
         crate::model::from_json(members.into()).ok()
     }
