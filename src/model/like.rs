@@ -11,7 +11,7 @@ type Wanted = Option<char>;
 
 /// What stands before, between or after the `%` signs.
 #[derive(Clone)]
-struct Part {
+struct PatternPart {
     characters: Vec<Wanted>,
     /// Finds the characters before the first `_`.
     head: Finder<'static>,
@@ -19,7 +19,7 @@ struct Part {
 
 /// A pattern's parts: one more than it has `%` signs, where several in a row count as one.
 #[derive(Clone, Debug)]
-pub(crate) struct Like(Arc<[Part]>);
+pub(crate) struct Like(Arc<[PatternPart]>);
 
 impl Like {
     pub(crate) fn new(pattern: &str) -> Self {
@@ -29,13 +29,13 @@ impl Like {
         while let Some(character) = characters.next() {
             match character {
                 '%' if part.is_empty() && !parts.is_empty() => {}
-                '%' => parts.push(Part::new(std::mem::take(&mut part))),
+                '%' => parts.push(PatternPart::new(std::mem::take(&mut part))),
                 '_' => part.push(None),
                 '\\' => part.push(Some(characters.next().unwrap_or('\\'))),
                 other => part.push(Some(other)),
             }
         }
-        parts.push(Part::new(part));
+        parts.push(PatternPart::new(part));
         Self(parts.into())
     }
 
@@ -118,7 +118,7 @@ fn fits(wanted: Wanted, found: Option<char>) -> bool {
     found.is_some() && (wanted.is_none() || wanted == found)
 }
 
-impl Part {
+impl PatternPart {
     fn new(characters: Vec<Wanted>) -> Self {
         let head = Finder::new(&head_of(&characters)).into_owned();
         Self { characters, head }
@@ -146,7 +146,7 @@ impl Part {
 }
 
 /// The finder follows from the characters.
-impl std::fmt::Debug for Part {
+impl std::fmt::Debug for PatternPart {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.characters.fmt(formatter)
     }
