@@ -27,11 +27,8 @@ impl<'a> Hiding<'a> {
     fn ways(&self, dataset: &'a DatasetKey) -> Vec<Way<'a>> {
         let mut ways = Vec::new();
         if let Some(definition) = self.config.datasets.get(dataset) {
-            let lookups = definition.lookups.iter().map(|lookup| (lookup.role(), &lookup.dataset));
-            for (name, to) in
-                lookups.chain(definition.relations.iter().map(|relation| (relation.role(), &relation.dataset)))
-            {
-                ways.push(Way { name, to, owner: (dataset, name) });
+            for along in definition.lookups_and_relations() {
+                ways.push(Way { name: along.role(), to: along.target(), owner: (dataset, along.role()) });
             }
         }
         for reverse in self.config.reverses(dataset) {

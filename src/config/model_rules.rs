@@ -48,13 +48,13 @@ impl Definition {
                 relation.attributes(other_key).map_err(|error| error.at(&place).under(position))?;
             }
         }
-        let lookups = self.lookups.iter().map(|lookup| (&lookup.dataset, &lookup.reverse));
-        for (other, name) in lookups.chain(self.relations.iter().map(|relation| (&relation.dataset, &relation.reverse)))
-        {
-            let (Some(name), Some(definition)) = (name, config.datasets.get(other)) else { continue };
+        for along in self.lookups_and_relations() {
+            let other = along.target();
+            let Some(name) = along.written_reverse() else { continue };
+            let Some(definition) = config.datasets.get(other) else { continue };
             let reverses = config.reverses(other);
             let names = reverses.iter().map(|reverse| reverse.name).chain(definition.roles());
-            if names.filter(|taken| taken == name).count() > 1 {
+            if names.filter(|taken| *taken == name).count() > 1 {
                 bail!(
                     InvalidConfig,
                     "{other} has another relation named `{name}`; give that of {key} another `reverse`"

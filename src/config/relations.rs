@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::dataset::{Definition, LookupDefinition, RelationDefinition};
 use crate::model::{DatasetKey, Result, find_name, system};
 
+/// A relation or a lookup, for code that follows both alike.
 #[derive(Clone, Copy)]
 pub(crate) enum Along<'a> {
     Relation(&'a RelationDefinition),
@@ -19,21 +20,36 @@ impl<'a> Along<'a> {
             Self::Lookup(lookup) => lookup.role(),
         }
     }
+
+    /// The dataset that it leads to.
+    pub(super) fn target(self) -> &'a DatasetKey {
+        match self {
+            Self::Relation(relation) => &relation.dataset,
+            Self::Lookup(lookup) => &lookup.dataset,
+        }
+    }
+
+    /// Its name from that dataset, if the definition gives one.
+    pub(super) fn written_reverse(self) -> Option<&'a str> {
+        match self {
+            Self::Relation(relation) => relation.reverse.as_deref(),
+            Self::Lookup(lookup) => lookup.reverse.as_deref(),
+        }
+    }
 }
 
 impl Definition {
+    pub(super) fn lookups_and_relations(&self) -> impl Iterator<Item = Along<'_>> {
+        self.lookups.iter().map(Along::Lookup).chain(self.relations.iter().map(Along::Relation))
+    }
+
     pub(crate) fn leads_to(&self, dataset: &DatasetKey) -> bool {
-        let mut others = self
-            .lookups
-            .iter()
-            .map(|lookup| &lookup.dataset)
-            .chain(self.relations.iter().map(|relation| &relation.dataset));
-        others.any(|other| other == dataset)
+        self.lookups_and_relations().any(|along| along.target() == dataset)
     }
 
     /// The names by which its own lookups and relations are followed.
-    pub(super) fn roles(&self) -> impl Iterator<Item = &str> + Clone {
-        self.lookups.iter().map(LookupDefinition::role).chain(self.relations.iter().map(RelationDefinition::role))
+    pub(super) fn roles(&self) -> impl Iterator<Item = &str> {
+        self.lookups_and_relations().map(Along::role)
     }
 }
 

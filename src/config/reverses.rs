@@ -26,22 +26,15 @@ impl Config {
     fn all_reverses(&self, dataset: &DatasetKey) -> Vec<Reverse<'_>> {
         let mut reverses = Vec::new();
         for (from, definition) in &self.datasets {
-            let lookups =
-                definition.lookups.iter().map(|lookup| (&lookup.dataset, &lookup.reverse, Along::Lookup(lookup)));
-            let relations = definition
-                .relations
-                .iter()
-                .map(|relation| (&relation.dataset, &relation.reverse, Along::Relation(relation)));
-            for (_, written, along) in lookups.chain(relations).filter(|(to, ..)| *to == dataset) {
-                let name = written.as_deref().unwrap_or(from.as_str());
+            for along in definition.lookups_and_relations().filter(|along| along.target() == dataset) {
+                let written = along.written_reverse();
+                let name = written.unwrap_or(from.as_str());
                 reverses.push(Reverse { name, from, along, is_written: written.is_some() });
             }
         }
         reverses
     }
-}
 
-impl Config {
     /// The datasets that lookups and relations join to this one, in either direction and at any distance.
     pub(crate) fn connected_to<'a>(&'a self, dataset: &'a DatasetKey) -> Vec<&'a DatasetKey> {
         let mut found = vec![dataset];
