@@ -90,7 +90,7 @@ fn parse_measure(measure: &Measure) -> Result<Written> {
         bail!(InvalidConfig, "only a measure of one metric takes `per`; make that metric a measure of its own");
     }
     for call in written.syntax.metrics() {
-        if let Some(inner) = call.argument.iter().chain(&call.filter).find(|part| !part.metrics().is_empty()) {
+        if let Some(inner) = call.parts().find(|part| !part.metrics().is_empty()) {
             return Err(inner.blame(fault!(InvalidConfig, "a metric cannot be inside another")));
         }
     }

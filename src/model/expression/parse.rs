@@ -302,7 +302,7 @@ impl Reader<'_> {
 fn size(syntax: &Syntax) -> usize {
     match &syntax.node {
         Node::Apply(_, operands) => 1 + operands.iter().map(size).sum::<usize>(),
-        Node::Metric(call) => 1 + call.argument.iter().chain(&call.filter).map(size).sum::<usize>(),
+        Node::Metric(call) => 1 + call.parts().map(size).sum::<usize>(),
         _ => 1,
     }
 }

@@ -38,6 +38,13 @@ pub(crate) struct MetricCall {
     pub filter_text: Option<String>,
 }
 
+impl MetricCall {
+    /// Its argument and its filter, where it has them.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = &Syntax> {
+        [self.argument.as_ref(), self.filter.as_ref()].into_iter().flatten()
+    }
+}
+
 impl Syntax {
     /// The name that is all of it.
     pub(crate) fn as_name(&self) -> Option<&str> {
@@ -55,8 +62,13 @@ impl Syntax {
 
     /// With those inside its metrics.
     pub(crate) fn all_names(&self) -> Vec<&str> {
-        let inner = self.metrics().into_iter().flat_map(|call| call.argument.iter().chain(&call.filter));
-        self.names().into_iter().chain(inner.flat_map(Self::all_names)).collect()
+        let mut names = self.names();
+        names.extend(self.names_in_metrics());
+        names
+    }
+
+    pub(crate) fn names_in_metrics(&self) -> Vec<&str> {
+        self.metrics().into_iter().flat_map(MetricCall::parts).flat_map(Self::all_names).collect()
     }
 
     /// The metrics that it holds, outermost only.
