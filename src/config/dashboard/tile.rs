@@ -90,38 +90,74 @@ pub(crate) struct Tile {
 impl Tile {
     /// Queries that together name all that the tile does in its own dataset.
     pub(crate) fn queries(&self) -> Vec<Query> {
-        let metrics = self.metrics.clone().or_else(|| Some(vec![self.metric.clone()?]));
-        let filtered = Query { filter: self.filter.clone(), ..Query::default() };
-        let grouped = |by: Vec<Form<By>>, sort| {
-            let group = Group { by, metrics: metrics.clone(), sort, ..Group::default() };
-            Query { groups: Some(BTreeMap::from([("tile".to_owned(), group)])), ..filtered.clone() }
-        };
         match self.kind {
-            TileType::Figure => {
-                let mut queries = vec![Query { metrics: metrics.clone(), ..filtered.clone() }];
-                queries.extend(self.compare.as_ref().map(|compare| self.comparing_query(compare)));
-                queries
+            TileType::Figure => self.figure_queries(),
+            TileType::Chart => self.chart_queries(),
+            TileType::Pivot => {
+                let mut levels = self.rows.clone().unwrap_or_default();
+                levels.extend(self.columns.clone().unwrap_or_default());
+                vec![self.grouped_query(levels, None)]
             }
-            TileType::Chart => {
-                let mut queries = Vec::new();
-                for level in self.by.iter().chain(self.drill.iter().flatten()) {
-                    let sort = if queries.is_empty() { self.sort.clone() } else { None };
-                    queries.push(grouped([level].into_iter().chain(&self.series).cloned().collect(), sort));
-                }
-                queries
-            }
-            TileType::Pivot => vec![grouped(self.rows.iter().chain(&self.columns).flatten().cloned().collect(), None)],
             TileType::Facet => {
-                vec![Query { facets: self.attribute.clone().map(|name| vec![Form::Short(name)]), ..filtered }]
+                let facets = self.attribute.clone().map(|name| vec![Form::Short(name)]);
+                vec![Query { facets, ..self.filtered_query() }]
             }
-            TileType::Table => {
-                let mut queries = vec![Query { select: self.select.clone(), sort: self.sort.clone(), ..filtered }];
-                if let Some(link) = self.link.as_ref().filter(|link| !link.attributes.is_empty()) {
-                    queries.push(Query { select: Some(link.attributes.clone()), ..Query::default() });
-                }
-                queries
-            }
+            TileType::Table => self.table_queries(),
         }
+    }
+
+    fn figure_queries(&self) -> Vec<Query> {
+        let mut queries = vec![Query { metrics: self.listed_metrics(), ..self.filtered_query() }];
+        if let Some(compare) = &self.compare {
+            queries.push(self.comparing_query(compare));
+        }
+        queries
+    }
+
+    /// One for each level that a click leads down through. `sort` is for the first alone.
+    fn chart_queries(&self) -> Vec<Query> {
+        let mut levels = self.drill.clone().unwrap_or_default();
+        if let Some(by) = &self.by {
+            levels.insert(0, by.clone());
+        }
+        let mut queries = Vec::new();
+        for level in levels {
+            let mut by = vec![level];
+            if let Some(series) = &self.series {
+                by.push(series.clone());
+            }
+            let sort = if queries.is_empty() { self.sort.clone() } else { None };
+            queries.push(self.grouped_query(by, sort));
+        }
+        queries
+    }
+
+    fn table_queries(&self) -> Vec<Query> {
+        let mut queries = vec![Query { select: self.select.clone(), sort: self.sort.clone(), ..self.filtered_query() }];
+        if let Some(link) = &self.link
+            && !link.attributes.is_empty()
+        {
+            queries.push(Query { select: Some(link.attributes.clone()), ..Query::default() });
+        }
+        queries
+    }
+
+    /// `metrics`, or else `metric` as a list of one.
+    fn listed_metrics(&self) -> Option<Vec<Form<Metric>>> {
+        match (&self.metrics, &self.metric) {
+            (Some(metrics), _) => Some(metrics.clone()),
+            (None, Some(metric)) => Some(vec![metric.clone()]),
+            (None, None) => None,
+        }
+    }
+
+    fn filtered_query(&self) -> Query {
+        Query { filter: self.filter.clone(), ..Query::default() }
+    }
+
+    fn grouped_query(&self, by: Vec<Form<By>>, sort: Option<Vec<Form<Sort>>>) -> Query {
+        let group = Group { by, metrics: self.listed_metrics(), sort, ..Group::default() };
+        Query { groups: Some(BTreeMap::from([("tile".to_owned(), group)])), ..self.filtered_query() }
     }
 
     /// The reader may be the one who chooses the period, so here it is today.
