@@ -21,7 +21,14 @@ pub(crate) enum JobState {
 
 impl JobState {
     pub(crate) fn name(self) -> &'static str {
-        ["queued", "running", "held", "succeeded", "failed", "cancelled"][self as usize]
+        match self {
+            Self::Queued => "queued",
+            Self::Running => "running",
+            Self::Held => "held",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
     }
 
     pub(crate) fn is_active(self) -> bool {

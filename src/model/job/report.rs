@@ -21,7 +21,14 @@ impl StepName {
         [Self::Build, Self::Check, Self::Backup, Self::Swap, Self::Invalidate, Self::Cleanup];
 
     pub(crate) fn name(self) -> &'static str {
-        ["build", "check", "backup", "swap", "invalidate", "cleanup"][self as usize]
+        match self {
+            Self::Build => "build",
+            Self::Check => "check",
+            Self::Backup => "backup",
+            Self::Swap => "swap",
+            Self::Invalidate => "invalidate",
+            Self::Cleanup => "cleanup",
+        }
     }
 }
 
