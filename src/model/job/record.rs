@@ -210,27 +210,40 @@ impl Job {
 
     /// Leaves the running state. Whatever was under way has failed, and the rest will not run.
     pub(crate) fn end(&mut self, state: JobState, error: Option<Error>) {
+        // The first call is for a job that was held until now, and the second for one that is held from now on.
         self.note_hold();
-        let identifiers = self.loads.iter_mut().flat_map(|load| &mut load.identifiers).map(|report| &mut report.state);
-        for part in self.steps.iter_mut().map(|step| &mut step.state).chain(identifiers) {
-            *part = match (*part, state) {
-                (StepState::Running, JobState::Succeeded) => StepState::Succeeded,
-                (StepState::Running, _) => StepState::Failed,
-                (StepState::Pending, JobState::Held) => StepState::Pending,
-                (StepState::Pending, _) => StepState::Skipped,
-                (ended, _) => ended,
-            };
+        for step in &mut self.steps {
+            step.state = state_at_end(step.state, state);
+        }
+        for load in &mut self.loads {
+            for identifier in &mut load.identifiers {
+                identifier.state = state_at_end(identifier.state, state);
+            }
         }
         self.finished_at = (state != JobState::Held).then(Time::now);
         self.state = state;
         self.error = error;
         self.progress = None;
         self.note_hold();
+        self.keeps_upload = self.upload().is_some() && self.failed_through_no_fault_of_its_rows();
+    }
+
+    fn failed_through_no_fault_of_its_rows(&self) -> bool {
         let is_about_the_server = matches!(
             self.error_code(),
             Some(Code::Misconfigured | Code::InvalidConfig | Code::UnknownDataset | Code::Conflict | Code::Internal)
         );
-        let rows_may_be_sound = self.had_passing_failure() || (state == JobState::Failed && is_about_the_server);
-        self.keeps_upload = self.upload().is_some() && rows_may_be_sound;
+        self.had_passing_failure() || (self.state == JobState::Failed && is_about_the_server)
+    }
+}
+
+/// What becomes of a step or an identifier when its job ends in this state.
+fn state_at_end(step: StepState, job: JobState) -> StepState {
+    match (step, job) {
+        (StepState::Running, JobState::Succeeded) => StepState::Succeeded,
+        (StepState::Running, _) => StepState::Failed,
+        (StepState::Pending, JobState::Held) => StepState::Pending,
+        (StepState::Pending, _) => StepState::Skipped,
+        (ended, _) => ended,
     }
 }
