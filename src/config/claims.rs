@@ -85,7 +85,8 @@ fn visit_test(test: &mut Json, replace: &mut Replace) {
         *test = replace(&name, false);
         return;
     }
-    for (operator, operand) in test.as_object_mut().into_iter().flatten() {
+    let Json::Object(operators) = test else { return };
+    for (operator, operand) in operators {
         if let Some(name) = claim_name(operand) {
             *operand = replace(&name, matches!(operator.as_str(), "in" | "not_in"));
         }

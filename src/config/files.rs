@@ -91,7 +91,9 @@ impl ConfigFiles {
         for kind in FileKind::ALL {
             for KeyedFile { path, key } in kind.list(home)? {
                 match (key.map(|key| FileName { kind, key }), toml_file::read_text(&path)) {
-                    (Ok(name), Ok(text)) => drop(files.texts.insert(name, text)),
+                    (Ok(name), Ok(text)) => {
+                        files.texts.insert(name, text);
+                    }
                     (Ok(name), Err(error)) => files.unreadable.push(BadFile { name: Some(name), error }),
                     (Err(error), _) => files.unreadable.push(BadFile { name: None, error }),
                 }

@@ -43,9 +43,11 @@ impl Definition {
             }
             let other = config.definition(&relation.dataset).map_err(|error| error.at(&place).under(position))?;
             if !other.key_names().is_empty() {
-                let source = other.has_named_sources().then_some(system::SOURCE);
-                let other_key = source.into_iter().chain(other.key_names().iter().map(String::as_str));
-                relation.attributes(other_key).map_err(|error| error.at(&place).under(position))?;
+                let mut other_key: Vec<&str> = other.key_names().iter().map(String::as_str).collect();
+                if other.has_named_sources() {
+                    other_key.insert(0, system::SOURCE);
+                }
+                relation.attributes(other_key.into_iter()).map_err(|error| error.at(&place).under(position))?;
             }
         }
         for along in self.lookups_and_relations() {

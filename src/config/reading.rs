@@ -83,7 +83,9 @@ impl Config {
         let mut parsed = BTreeMap::new();
         for (name, text) in self.texts.iter().filter(|(name, _)| name.kind == kind) {
             match toml_file::parse(&name.usual_path(&self.home), text) {
-                Ok(contents) => drop(parsed.insert(name.key.clone(), contents)),
+                Ok(contents) => {
+                    parsed.insert(name.key.clone(), contents);
+                }
                 Err(error) => self.bad_files.push(BadFile { name: Some(name.clone()), error }),
             }
         }

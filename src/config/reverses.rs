@@ -17,8 +17,10 @@ impl Config {
     /// Those that lead to the dataset and have a name. A default name that two would share is nobody's.
     pub(crate) fn reverses(&self, dataset: &DatasetKey) -> Vec<Reverse<'_>> {
         let all = self.all_reverses(dataset);
-        let roles = self.datasets.get(dataset).into_iter().flat_map(|definition| definition.roles());
-        let names: Vec<&str> = all.iter().map(|reverse| reverse.name).chain(roles).collect();
+        let mut names: Vec<&str> = all.iter().map(|reverse| reverse.name).collect();
+        if let Some(definition) = self.datasets.get(dataset) {
+            names.extend(definition.roles());
+        }
         let is_alone = |name: &str| names.iter().filter(|other| **other == name).count() == 1;
         all.into_iter().filter(|reverse| reverse.is_written || is_alone(reverse.name)).collect()
     }

@@ -49,7 +49,10 @@ fn update_table(table: &mut dyn TableLike, old: &Members, wanted: &Members) -> R
     for (name, value) in wanted {
         match (table.get_mut(name), old.get(name)) {
             (Some(item), Some(old)) => update_item(item, old, value).under(name.as_str())?,
-            _ => drop(table.insert(name, Item::Value(new_value(value).under(name.as_str())?))),
+            _ => {
+                let value = new_value(value).under(name.as_str())?;
+                table.insert(name, Item::Value(value));
+            }
         }
     }
     Ok(())
@@ -136,7 +139,11 @@ fn place(table: &mut Table, position: Option<isize>) {
     for (_, item) in table.iter_mut() {
         match item {
             Item::Table(inner) => place(inner, position),
-            Item::ArrayOfTables(inner) => inner.iter_mut().for_each(|inner| place(inner, position)),
+            Item::ArrayOfTables(inner) => {
+                for table in inner.iter_mut() {
+                    place(table, position);
+                }
+            }
             _ => {}
         }
     }
@@ -158,7 +165,8 @@ fn origins(old: &[Json], wanted: &[Json]) -> Vec<Option<usize>> {
 }
 
 fn shared_members(one: &Json, other: &Json) -> usize {
-    one.as_object().into_iter().flatten().filter(|(name, value)| other.get(name) == Some(value)).count()
+    let Json::Object(members) = one else { return 0 };
+    members.iter().filter(|(name, value)| other.get(name) == Some(value)).count()
 }
 
 fn new_value(json: &Json) -> Result<Value> {

@@ -29,8 +29,16 @@ pub(crate) fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
 fn quote_dates(value: &mut DeValue) {
     match value {
         DeValue::Datetime(date) => *value = DeValue::String(date.to_string().into()),
-        DeValue::Array(items) => items.iter_mut().for_each(|item| quote_dates(item.get_mut())),
-        DeValue::Table(members) => members.iter_mut().for_each(|(_, member)| quote_dates(member.get_mut())),
+        DeValue::Array(items) => {
+            for item in items.iter_mut() {
+                quote_dates(item.get_mut());
+            }
+        }
+        DeValue::Table(members) => {
+            for (_, member) in members.iter_mut() {
+                quote_dates(member.get_mut());
+            }
+        }
         _ => {}
     }
 }

@@ -33,15 +33,20 @@ impl Config {
         let mut mistakes = Vec::new();
         for (key, definition) in &self.datasets {
             for source in &definition.sources {
-                mistakes
-                    .extend(unexpanded(&source.params).map(|mistake| format!("config/datasets/{key}.toml: {mistake}")));
+                for mistake in unexpanded(&source.params) {
+                    mistakes.push(format!("config/datasets/{key}.toml: {mistake}"));
+                }
             }
         }
         for (key, plan) in &self.plans {
             for params in plan.steps.iter().filter_map(|step| step.0.load.params.as_ref()) {
-                mistakes.extend(unexpanded(params).map(|mistake| format!("config/plans/{key}.toml: {mistake}")));
+                for mistake in unexpanded(params) {
+                    mistakes.push(format!("config/plans/{key}.toml: {mistake}"));
+                }
             }
-            if let Some(schedule) = plan.schedule.as_ref().filter(|_| plan.next_run(Time::now()).is_none()) {
+            if let Some(schedule) = &plan.schedule
+                && plan.next_run(Time::now()).is_none()
+            {
                 mistakes.push(format!("config/plans/{key}.toml: the schedule `{}` is never due", schedule.0.as_str()));
             }
         }
@@ -59,6 +64,7 @@ impl Config {
     }
 }
 
+/// A message for each parameter that holds a `${VAR}`.
 fn unexpanded(params: &Params) -> impl Iterator<Item = String> {
     params.iter().filter_map(|(name, value)| {
         let text = value.text().filter(|text| text.split_once("${").is_some_and(|(_, rest)| rest.contains('}')))?;

@@ -16,7 +16,7 @@ impl Dashboard {
             Condition::parse(filter).under("filter")?;
         }
         for (position, tile) in self.tiles.iter().enumerate() {
-            let valid = tile.dataset.iter().try_for_each(&find_dataset).under("dataset").and_then(|()| tile.validate());
+            let valid = tile.validate(&find_dataset);
             valid.map_err(|error| error.at(format_args!("tile {}", position + 1))).under(position).under("tiles")?;
         }
         Ok(())
@@ -24,7 +24,10 @@ impl Dashboard {
 }
 
 impl Tile {
-    fn validate(&self) -> Result<()> {
+    fn validate(&self, find_dataset: impl Fn(&DatasetKey) -> Result<()>) -> Result<()> {
+        if let Some(dataset) = &self.dataset {
+            find_dataset(dataset).under("dataset")?;
+        }
         self.check_members_fit_its_type()?;
         if let Some((member, problem)) = self.problem() {
             return Err(fault!(InvalidConfig, "{problem}").under(member));

@@ -95,7 +95,10 @@ impl Typing<'_> {
         let mut conditions = conditions.into_iter();
         let mut typed = Vec::new();
         for result in results {
-            typed.extend(conditions.next());
+            // The last result is that of `ELSE`, and has no condition.
+            if let Some(condition) = conditions.next() {
+                typed.push(condition);
+            }
             typed.push(result);
         }
         self.apply(Operator::Case, typed, kind)

@@ -158,24 +158,19 @@ impl Reader<'_> {
                 of_one(Operator::Floor, expr)
             }
             Expr::Substring { expr, substring_from, substring_for, .. } => {
-                let mut operands =
-                    self.read_all([expr].into_iter().chain(substring_from).chain(substring_for).map(Box::as_ref))?;
-                if substring_from.is_none() {
-                    let first = Node::Number(Decimal { units: 1, scale: 0 });
-                    operands.insert(1, Syntax { position: operands[0].position, node: first });
-                }
-                Ok(combine(Operator::Substring, operands))
+                self.substring(expr, substring_from.as_deref(), substring_for.as_deref())
             }
             Expr::Trim { expr, trim_where, trim_what, trim_characters }
                 if trim_characters.as_ref().is_none_or(|list| list.len() == 1) =>
             {
-                let characters = trim_what.as_deref().or(trim_characters.iter().flatten().next());
+                let mut operands = vec![self.read(expr)?];
+                let listed = trim_characters.as_ref().and_then(|list| list.first());
+                if let Some(characters) = trim_what.as_deref().or(listed) {
+                    operands.push(self.read(characters)?);
+                }
                 let leading = *trim_where != Some(TrimWhereField::Trailing);
                 let trailing = *trim_where != Some(TrimWhereField::Leading);
-                Ok(combine(
-                    Operator::Trim { leading, trailing },
-                    self.read_all([&**expr].into_iter().chain(characters))?,
-                ))
+                Ok(combine(Operator::Trim { leading, trailing }, operands))
             }
             Expr::Function(function) => self.call(function)?.ok_or_else(|| self.unsupported(sql)),
             _ => Err(self.unsupported(sql)),
@@ -213,6 +208,20 @@ impl Reader<'_> {
         let unit = interval.leading_field.as_ref().map(ToString::to_string).unwrap_or_default();
         let interval = Interval::parse(format!("{text} {unit}").trim()).map_err(|error| value.blame(error))?;
         Ok(Syntax { node: Node::Interval(interval), ..value })
+    }
+
+    /// With no `start`, it starts at the first character.
+    fn substring(self, text: &Expr, start: Option<&Expr>, length: Option<&Expr>) -> Result<Syntax> {
+        let text = self.read(text)?;
+        let start = match start {
+            Some(start) => self.read(start)?,
+            None => Syntax { position: text.position, node: Node::Number(Decimal { units: 1, scale: 0 }) },
+        };
+        let mut operands = vec![text, start];
+        if let Some(length) = length {
+            operands.push(self.read(length)?);
+        }
+        Ok(combine(Operator::Substring, operands))
     }
 
     fn between(self, operand: &Expr, low: &Expr, high: &Expr) -> Result<Syntax> {

@@ -73,7 +73,11 @@ impl Expression {
         match &mut self.term {
             Term::Input(position) => visit(position),
             Term::Constant(_) => {}
-            Term::Apply(_, operands) => operands.iter_mut().for_each(|operand| operand.visit_inputs(visit)),
+            Term::Apply(_, operands) => {
+                for operand in operands {
+                    operand.visit_inputs(visit);
+                }
+            }
         }
     }
 }

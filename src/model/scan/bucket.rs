@@ -39,8 +39,14 @@ impl Bucket {
             }
             Self::Hour(zone) => Some(number - Time(number).local(zone).rem_euclid(HOUR)),
             Self::Calendar { period, zone, later } => {
-                let days = if kind == AttributeType::Date { number } else { Time(number).local(zone).div_euclid(DAY) };
-                let days = if later.months == 0 { days } else { time::add_months(days, later.months)? } + later.days;
+                let mut days = match kind {
+                    AttributeType::Date => number,
+                    _ => Time(number).local(zone).div_euclid(DAY),
+                };
+                if later.months != 0 {
+                    days = time::add_months(days, later.months)?;
+                }
+                days += later.days;
                 (days <= time::LAST_DAY).then(|| period.first_day(days))
             }
         }

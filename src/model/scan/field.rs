@@ -165,11 +165,15 @@ impl Field {
         if self.id == other.id {
             return true;
         }
-        let sources = match self.derived.as_deref().filter(|_| seen.insert(&self.id)) {
-            None | Some(Derived::Related(_)) => Vec::new(),
-            Some(Derived::Fallback(first, second)) => vec![first, second],
-            Some(Derived::Lookup(source, _) | Derived::Bucket(source, _)) => vec![source],
-            Some(Derived::Computed(computation)) => computation.inputs.iter().collect(),
+        let Some(derived) = self.derived.as_deref() else { return false };
+        if !seen.insert(&self.id) {
+            return false;
+        }
+        let sources = match derived {
+            Derived::Related(_) => Vec::new(),
+            Derived::Fallback(first, second) => vec![first, second],
+            Derived::Lookup(source, _) | Derived::Bucket(source, _) => vec![source],
+            Derived::Computed(computation) => computation.inputs.iter().collect(),
         };
         sources.into_iter().any(|source| source.reads_any(other, seen))
     }

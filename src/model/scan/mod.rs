@@ -125,14 +125,22 @@ impl Scan {
     pub(crate) fn fields(&self) -> Vec<&Field> {
         let mut fields = self.predicate.fields();
         for tally in &self.tallies {
-            fields.extend(tally.by.iter().chain(tally.predicate.iter().flat_map(Predicate::fields)));
+            fields.extend(&tally.by);
+            if let Some(predicate) = &tally.predicate {
+                fields.extend(predicate.fields());
+            }
             for metric in &tally.metrics {
-                fields.extend(
-                    metric.field.iter().chain(&metric.per).chain(metric.filter.iter().flat_map(Predicate::fields)),
-                );
+                if let Some(field) = &metric.field {
+                    fields.push(field);
+                }
+                fields.extend(&metric.per);
+                if let Some(filter) = &metric.filter {
+                    fields.extend(filter.fields());
+                }
             }
         }
-        fields.extend(self.page.select.iter().chain(self.page.sort.iter().map(|(field, _)| field)));
+        fields.extend(&self.page.select);
+        fields.extend(self.page.sort.iter().map(|(field, _)| field));
         fields
     }
 }
