@@ -208,7 +208,8 @@ pub(crate) struct RelationDefinition {
 impl Definition {
     /// Makes one list of `[source]` or `[[sources]]`, and gives each what the definition has for all.
     fn gather_sources(&mut self) -> Result<()> {
-        let (journal, rules) = (self.journal.take(), std::mem::take(&mut self.rules));
+        let journal = self.journal.take();
+        let rules = std::mem::take(&mut self.rules);
         let archived_until = self.deletes.archived_until.take();
         if self.sources.is_empty() {
             let source = self.source.take().unwrap_or_default();

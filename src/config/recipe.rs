@@ -25,7 +25,8 @@ impl Config {
         }
         let mut recipe = Recipe::default();
         for (name, declaration) in &definition.attributes {
-            let (declared, lowercase) = (&declaration.0, name.to_lowercase());
+            let declared = &declaration.0;
+            let lowercase = name.to_lowercase();
             values.insert(format!("attributes.{lowercase}.split"), json!(declared.split));
             values.insert(format!("attributes.{lowercase}.date_format"), json!(declared.date_format));
             if let Some(kind) = declared.kind {

@@ -23,7 +23,8 @@ pub(crate) struct Tls {
 
 impl Tls {
     pub(super) fn load(&mut self, home: &Path) -> Result<()> {
-        let (certificate, key) = (home.join(&self.certificate), home.join(&self.key));
+        let certificate = home.join(&self.certificate);
+        let key = home.join(&self.key);
         let unreadable = |path: &Path, cause| fault!(InvalidConfig, "{}: {cause}", path.display());
         let chain = CertificateDer::pem_file_iter(&certificate).and_then(Iterator::collect::<Result<Vec<_>, _>>);
         let chain = chain.map_err(|cause| unreadable(&certificate, cause))?;

@@ -123,7 +123,8 @@ impl Scope {
             if let (Some(kind), Some(part)) = (kind, part)
                 && kind.read(part).is_none()
             {
-                let (identifier, kind) = (&self.identifier, kind.with_article());
+                let identifier = &self.identifier;
+                let kind = kind.with_article();
                 bail!(InvalidIdentifier, "identifier `{identifier}`: `{controller}` is {kind}, and `{part}` is not");
             }
         }

@@ -137,7 +137,8 @@ pub(crate) struct OuterWords<'a> {
 impl<'a> OuterWords<'a> {
     pub(crate) fn of(sql: &'a str, syntax: Syntax) -> Self {
         let mut words = Vec::new();
-        let (mut at, mut depth) = (0, 0);
+        let mut at = 0;
+        let mut depth = 0;
         while at < sql.len() {
             let (token, end) = token_at(sql, at, syntax);
             let follows_dot = at > 0 && sql.as_bytes()[at - 1] == b'.';

@@ -15,7 +15,9 @@ use crate::model::{Cell, Time, float_from_bits};
 
 pub(super) fn cast<'a>(operands: &[Vector], from: AttributeType, target: Target, zone: &TimeZone) -> Vector<'a> {
     let operand = &operands[0];
-    let (numbers, floats, texts) = (operand.exact(), operand.floats(), operand.texts());
+    let numbers = operand.exact();
+    let floats = operand.floats();
+    let texts = operand.texts();
     let to = match target {
         Target::Type(kind) => kind,
         // The number already has its decimals, so only its size is left to test.

@@ -34,7 +34,8 @@ pub(super) fn of_two<'a>(
     if kinds[0] == AttributeType::Float {
         return of_two_floats(operator, operands);
     }
-    let (left, right) = (operands[0].exact(), operands[1].exact());
+    let left = operands[0].exact();
+    let right = operands[1].exact();
     let decimals = |row: usize| {
         let [dividend, divisor] =
             [0, 1].map(|side| Decimal { units: operands[side].exact()[row], scale: kinds[side].scale() });
@@ -67,7 +68,8 @@ fn day(days: Option<i128>) -> Outcome<i128> {
 }
 
 fn of_two_floats<'a>(operator: &Operator, operands: &[Vector]) -> Vector<'a> {
-    let (left, right) = (operands[0].floats(), operands[1].floats());
+    let left = operands[0].floats();
+    let right = operands[1].floats();
     Vector::strict(operands, |row| match operator {
         Operator::Add => finite(left[row] + right[row]),
         Operator::Subtract => finite(left[row] - right[row]),
@@ -91,7 +93,8 @@ fn quotient(dividend: Decimal, divisor: Decimal) -> f64 {
 fn rounded_quotient(dividend: Decimal, divisor: Decimal, scale: u8) -> Option<i128> {
     // The quotient is cut off one digit after the last that is wanted, and that digit decides the rounding.
     let more_digits = i32::from(scale) + i32::from(divisor.scale) - i32::from(dividend.scale);
-    let (top, bottom) = (dividend.units.unsigned_abs(), divisor.units.unsigned_abs());
+    let top = dividend.units.unsigned_abs();
+    let bottom = divisor.units.unsigned_abs();
     let (cut, next_digit) = match u32::try_from(more_digits) {
         Ok(more_digits) => long_division(top, bottom, more_digits)?,
         Err(_) => {
@@ -111,7 +114,8 @@ fn long_division(top: u128, bottom: u128, digits: u32) -> Option<(u128, u128)> {
     let mut rest = top % bottom;
     // Ten times the rest may not fit, but twice the divisor does.
     let mut next_digit = || {
-        let (mut digit, mut tenfold) = (0, 0);
+        let mut digit = 0;
+        let mut tenfold = 0;
         for _ in 0..10 {
             tenfold += rest;
             if tenfold >= bottom {

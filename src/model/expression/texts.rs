@@ -35,7 +35,8 @@ fn in_time<'a, T: Item<'a>>(
 }
 
 pub(super) fn like<'a>(operands: &[Vector], budget: &Budget) -> Result<Vector<'a>> {
-    let (texts, patterns) = (operands[0].texts(), operands[1].texts());
+    let texts = operands[0].texts();
+    let patterns = operands[1].texts();
     let mut last = ("", Like::new(""));
     in_time(operands, budget, |row| {
         if last.0 != patterns[row] {

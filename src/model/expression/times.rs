@@ -64,7 +64,8 @@ pub(super) fn truncate<'a>(unit: Unit, operands: &[Vector], zone: &TimeZone) -> 
 }
 
 pub(super) fn shift<'a>(interval: Interval, operands: &[Vector], zone: &TimeZone) -> Vector<'a> {
-    let (times, counts) = (operands[0].exact(), operands[1].exact());
+    let times = operands[0].exact();
+    let counts = operands[1].exact();
     let shifted = |row: usize| interval.times(counts[row].try_into().ok()?)?.added_to(Time(times[row] as i64), zone);
     Vector::strict(operands, |row| or_fail(shifted(row).map(|time| i128::from(time.0)), Fault::NoSuchTime))
 }

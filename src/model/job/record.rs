@@ -179,7 +179,8 @@ impl Job {
         if self.state != JobState::Failed || attempt > usize::from(retries) {
             return None;
         }
-        let (error, attempts) = (self.error.take()?, usize::from(retries) + 1);
+        let error = self.error.take()?;
+        let attempts = usize::from(retries) + 1;
         let wait = jiff::SignedDuration::try_from(retry_after).unwrap_or(jiff::SignedDuration::MAX);
         self.failed_attempts
             .push(format!("attempt {attempt} of {attempts} failed, and the next was due {wait:#} later: {error}"));
