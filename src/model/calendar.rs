@@ -6,7 +6,7 @@ use std::ops::Range;
 use jiff::tz::TimeZone;
 
 use super::expression::Interval;
-use super::time::{DAY, HOUR, SECOND};
+use super::time::{DAY, HOUR, MINUTE, SECOND};
 use super::{AttributeType, Period, Result, Time};
 
 /// One instant. It remembers how closely it was read, and so for how long an answer stays right.
@@ -190,7 +190,7 @@ impl Calendar<'_> {
         }
         Some(match name.to_ascii_lowercase().as_str() {
             "s" => Unit::OfTheClock(SECOND),
-            "m" => Unit::OfTheClock(60 * SECOND),
+            "m" => Unit::OfTheClock(MINUTE),
             "h" => Unit::OfTheClock(HOUR),
             "d" => Unit::Days(Period::Day),
             "w" => Unit::Days(Period::Week),

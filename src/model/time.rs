@@ -15,7 +15,8 @@ use utoipa::ToSchema;
 use super::{Error, Result};
 
 pub(crate) const SECOND: i64 = 1_000_000;
-pub(crate) const HOUR: i64 = 3_600 * SECOND;
+pub(crate) const MINUTE: i64 = 60 * SECOND;
+pub(crate) const HOUR: i64 = 60 * MINUTE;
 pub(crate) const DAY: i64 = 24 * HOUR;
 /// 0001-01-01 and 9999-12-31, in days since 1970.
 pub(crate) const FIRST_DAY: i64 = -719_162;
@@ -193,7 +194,7 @@ impl Written {
         }
         rest = rest.trim_start();
         let hour = hour_of_day(written_hour, &mut rest)?;
-        written.clock = Some(hour * HOUR + minute * 60 * SECOND + micros);
+        written.clock = Some(hour * HOUR + minute * MINUTE + micros);
         if !rest.is_empty() {
             written.offset = Some(parse_offset(rest)?);
         }

@@ -10,7 +10,7 @@ use super::operator::Target;
 use super::vector::{Fault, Outcome, Vector, or_fail};
 use crate::model::AttributeType::{self, Boolean, Date, Float, Integer, Timestamp};
 use crate::model::decimal::{self, Decimal};
-use crate::model::time::{self, DAY, HOUR, SECOND, Written};
+use crate::model::time::{self, DAY, HOUR, MINUTE, Written};
 use crate::model::{Cell, Time, float_from_bits};
 
 pub(super) fn cast<'a>(operands: &[Vector], from: AttributeType, target: Target, zone: &TimeZone) -> Vector<'a> {
@@ -91,7 +91,7 @@ fn timestamp_text(time: Time, zone: &TimeZone) -> String {
     let offset = (local - time.0).abs();
     let civil = time::civil_time(local);
     let hours = format!("{} {}{sign}{:02}", civil.date(), civil.time(), offset / HOUR);
-    match offset % HOUR / (60 * SECOND) {
+    match offset % HOUR / MINUTE {
         0 => hours,
         minutes => format!("{hours}:{minutes:02}"),
     }

@@ -2,7 +2,7 @@
 
 use jiff::tz::{AmbiguousOffset, TimeZone};
 
-use crate::model::time::{self, DAY, HOUR, SECOND};
+use crate::model::time::{self, DAY, HOUR, MINUTE, SECOND};
 use crate::model::{Result, Time, suggest};
 
 /// The three are apart, since a month has no fixed number of days and a day no fixed length.
@@ -20,7 +20,7 @@ const UNITS: [(&str, Interval); 8] = [
     ("week", Interval::days(7)),
     ("day", Interval::days(1)),
     ("hour", Interval::micros(HOUR)),
-    ("minute", Interval::micros(60 * SECOND)),
+    ("minute", Interval::micros(MINUTE)),
     ("second", Interval::micros(SECOND)),
 ];
 

@@ -5,10 +5,8 @@ use jiff::tz::TimeZone;
 use super::interval::{Interval, instant_of};
 use super::operator::Unit;
 use super::vector::{Fault, Vector, or_fail};
-use crate::model::time::{self, DAY, HOUR, SECOND};
+use crate::model::time::{self, DAY, HOUR, MINUTE, SECOND};
 use crate::model::{AttributeType, Period, Time};
-
-const MINUTE: i64 = 60 * SECOND;
 
 pub(super) fn extract<'a>(unit: Unit, operands: &[Vector], kind: AttributeType, zone: &TimeZone) -> Vector<'a> {
     let times = operands[0].exact();
