@@ -89,7 +89,7 @@ enum Step {
 
 impl Calendar<'_> {
     /// The first and the last stored number of a relative time. `None` if the text does not begin as one does.
-    pub(crate) fn relative_span(&self, text: &str, kind: AttributeType) -> Result<Option<(i64, i64)>> {
+    pub(super) fn relative_span(&self, text: &str, kind: AttributeType) -> Result<Option<(i64, i64)>> {
         let Some(steps) = self.steps(text)? else { return Ok(None) };
         let is_rounded = steps.iter().any(|step| matches!(step, Step::RoundDown(_)));
         let is_in_days =

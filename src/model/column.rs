@@ -30,7 +30,7 @@ impl Column {
         Self { kind, numbers, present, dictionary: Arc::default(), offsets: None }
     }
 
-    pub(crate) fn repeat_text(text: &str, rows: usize) -> Self {
+    pub(super) fn repeat_text(text: &str, rows: usize) -> Self {
         let mut interner = Interner::default();
         let entry = interner.intern(text).into();
         Self { dictionary: Arc::new(interner.dictionary), ..Self::repeat(AttributeType::String, Some(entry), rows) }
@@ -192,7 +192,7 @@ impl Column {
     }
 
     /// The same rows with lists of values, or with single values.
-    pub(crate) fn reshaped(self, multi: bool) -> Result<Self> {
+    pub(super) fn reshaped(self, multi: bool) -> Result<Self> {
         if multi == self.offsets.is_some() {
             return Ok(self);
         }

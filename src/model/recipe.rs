@@ -97,7 +97,7 @@ impl Recipes {
     }
 
     /// For when identifiers no longer mean what they did.
-    pub(crate) fn widen(&mut self) {
+    pub(super) fn widen(&mut self) {
         for layer in &mut self.0 {
             layer.part = None;
         }

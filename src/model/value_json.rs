@@ -7,7 +7,7 @@ use super::decimal::Decimal;
 
 impl Value {
     /// Appends the value as JSON. Decimals keep their exact digits; `quoted` makes them and integers strings.
-    pub(crate) fn write_json(&self, out: &mut Vec<u8>, quoted: bool) {
+    fn write_json(&self, out: &mut Vec<u8>, quoted: bool) {
         // Writing to a `Vec` cannot fail.
         let _ = match self {
             Self::Null => out.write_all(b"null"),
