@@ -1,0 +1,195 @@
+//! A client of the HTTP routes.
+
+use std::time::Duration;
+
+use super::{Value, eventually, json};
+
+#[derive(Clone)]
+pub struct Api {
+    pub url: String,
+    pub agent: ureq::Agent,
+    headers: Vec<(String, String)>,
+}
+
+pub struct Answer {
+    pub status: u16,
+    pub headers: ureq::http::HeaderMap,
+    pub body: Vec<u8>,
+}
+
+impl Answer {
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.body).into_owned()
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_slice(&self.body).unwrap_or_else(|_| panic!("not JSON: {}", self.text()))
+    }
+
+    pub fn publication(&self) -> u64 {
+        self.headers["liveset-publication"].to_str().unwrap().parse().unwrap()
+    }
+
+    pub fn ok(&self) -> Value {
+        assert!(self.status == 200 || self.status == 202, "{}: {}", self.status, self.text());
+        self.json()
+    }
+}
+
+pub fn encoded(text: impl ToString) -> String {
+    form_urlencoded::byte_serialize(text.to_string().as_bytes()).collect()
+}
+
+impl Api {
+    pub fn new(url: String) -> Self {
+        let agent = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .proxy(None)
+            .timeout_global(Some(Duration::from_secs(400)));
+        Self { url, agent: agent.build().new_agent(), headers: Vec::new() }
+    }
+
+    pub fn with(&self, name: &str, value: &str) -> Self {
+        let others = self.headers.iter().filter(|(known, _)| known != name).cloned();
+        Self {
+            headers: others.chain((!value.is_empty()).then(|| (name.to_owned(), value.to_owned()))).collect(),
+            ..self.clone()
+        }
+    }
+
+    /// A path is under `/api/v1` unless it starts with a slash.
+    pub fn try_send(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Result<Answer, ureq::Error> {
+        let url = format!("{}{}{path}", self.url, if path.starts_with('/') { "" } else { "/api/v1/" });
+        let request = self
+            .headers
+            .iter()
+            .fold(ureq::http::Request::builder().method(method).uri(url), |request, (name, value)| {
+                request.header(name, value)
+            });
+        let response = if ["GET", "OPTIONS", "DELETE"].contains(&method) {
+            self.agent.run(request.body(()).unwrap())
+        } else {
+            self.agent.run(request.body(body.as_ref()).unwrap())
+        };
+        let (parts, mut body) = response?.into_parts();
+        let is_stream = parts.headers.get("content-type").is_some_and(|kind| kind == "text/event-stream");
+        let body = if is_stream { Vec::new() } else { body.with_config().limit(u64::MAX).read_to_vec()? };
+        Ok(Answer { status: parts.status.as_u16(), headers: parts.headers, body })
+    }
+
+    pub fn send(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Answer {
+        self.try_send(method, path, body).unwrap()
+    }
+
+    pub fn get(&self, path: &str) -> Answer {
+        self.send("GET", path, "")
+    }
+
+    pub fn post(&self, path: &str, body: Value) -> Answer {
+        self.send("POST", path, body.to_string())
+    }
+
+    /// Starts a job and waits for it.
+    pub fn job(&self, path: &str) -> Value {
+        self.post(&format!("{path}?wait=true"), json!({})).ok()
+    }
+
+    pub fn wait(&self, job: &Value) -> Value {
+        self.get(&format!("jobs/{}?wait=true", job["id"])).ok()
+    }
+
+    /// Waits until this node has all that the other has published.
+    pub fn catch_up_with(&self, leader: &Api) {
+        let newest = leader.get("node").publication();
+        eventually("the follower", || (self.get("node").publication() >= newest).then_some(()));
+    }
+
+    pub fn first_job(&self) -> Value {
+        self.get("jobs/1").ok()
+    }
+
+    /// Waits for every job.
+    pub fn settle(&self) {
+        self.get("jobs?limit=1000").ok()["jobs"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|job| job["finished_at"].is_null())
+            .for_each(|job| drop(self.wait(job)));
+    }
+
+    pub fn try_load(&self, dataset: &str, load: Value) -> Value {
+        self.post(&format!("datasets/{dataset}/loads?wait=true"), load).ok()
+    }
+
+    pub fn load(&self, dataset: &str, load: Value) -> Value {
+        let job = self.try_load(dataset, load);
+        assert_job!(job, "succeeded");
+        job
+    }
+
+    pub fn incremental(&self, dataset: &str) -> Value {
+        self.load(dataset, json!({"type": "incremental"}))
+    }
+
+    pub fn push(&self, dataset: &str, operation: &str, rows: Value) -> Value {
+        self.with("content-type", "application/json")
+            .post(&format!("datasets/{dataset}/rows?wait=true&operation={operation}"), rows)
+            .ok()
+    }
+
+    pub fn reload(&self) {
+        self.post("config/reload", json!({})).ok();
+    }
+
+    pub fn ask(&self, dataset: &str, query: Value) -> Answer {
+        self.post(&format!("datasets/{dataset}/query"), query)
+    }
+
+    pub fn query(&self, dataset: &str, query: Value) -> Value {
+        self.ask(dataset, query).ok()
+    }
+
+    pub fn total(&self, dataset: &str) -> u64 {
+        self.query(dataset, json!({"limit": 0}))["total"].as_u64().unwrap()
+    }
+
+    pub fn metric(&self, dataset: &str, metric: &str) -> Value {
+        self.query(dataset, json!({"limit": 0, "metrics": [metric]}))["metrics"][metric].take()
+    }
+
+    /// The matching rows as lists of the `select`ed values; with one attribute, as its values.
+    pub fn select_where(&self, dataset: &str, select: &str, mut query: Value) -> Value {
+        let names: Vec<&str> = select.split(',').collect();
+        (query["select"], query["limit"]) = (json!(names), json!(10_000));
+        let row = |row: &Value| {
+            if let [only] = names[..] {
+                row[only].clone()
+            } else {
+                names.iter().map(|name| row[name].clone()).collect()
+            }
+        };
+        self.query(dataset, query)["rows"].as_array().unwrap().iter().map(row).collect()
+    }
+
+    pub fn select(&self, dataset: &str, select: &str) -> Value {
+        self.select_where(dataset, select, json!({}))
+    }
+
+    pub fn types(&self, dataset: &str) -> Value {
+        self.get(&format!("datasets/{dataset}")).ok()["attributes"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|attribute| attribute["type"].clone())
+            .collect()
+    }
+
+    pub fn last_run(&self, dataset: &str, identifier: &str) -> Value {
+        self.get(&format!("datasets/{dataset}/last-runs?identifier={}", encoded(identifier))).ok()["last_run"].take()
+    }
+
+    pub fn set_last_run(&self, dataset: &str, edit: Value) {
+        self.send("PUT", &format!("datasets/{dataset}/last-runs"), edit.to_string()).ok();
+    }
+}
