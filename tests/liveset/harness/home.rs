@@ -11,20 +11,29 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_liveset");
 pub const ONLINE: &str =
     "[online_full_load]\nenabled = true\ndatasets = ['*']\n[connections.db]\nurl = 'sqlite:db.sqlite'\n";
 
-pub struct Home(tempfile::TempDir, Option<cluster::Cluster>, String);
+pub struct Home {
+    folder: tempfile::TempDir,
+    /// Where its datasets are kept, in a test that runs on OpenSearch.
+    cluster: Option<cluster::Cluster>,
+    store_url: String,
+}
 
 impl Home {
     pub fn empty() -> Self {
-        Self(tempfile::tempdir().unwrap(), cluster::is_chosen().then(cluster::Cluster::new), bucket::NO_STORE.into())
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            cluster: cluster::is_chosen().then(cluster::Cluster::new),
+            store_url: bucket::NO_STORE.into(),
+        }
     }
 
     /// Its processes reach S3 at this address.
     pub fn reaching(self, store: &str) -> Self {
-        Self(self.0, self.1, store.to_owned())
+        Self { store_url: store.to_owned(), ..self }
     }
 
     pub fn cluster(&self) -> &cluster::Cluster {
-        self.1.as_ref().unwrap()
+        self.cluster.as_ref().unwrap()
     }
 
     /// With online loads, and a connection `db` to its own SQLite file.
@@ -51,7 +60,7 @@ impl Home {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
@@ -74,12 +83,12 @@ impl Home {
     }
 
     pub fn settings(&self, more: &str) {
-        let engine = self.1.as_ref().map_or(String::new(), |cluster| cluster.settings(&cluster.api.url));
+        let engine = self.cluster.as_ref().map_or(String::new(), |cluster| cluster.settings(&cluster.api.url));
         self.write("config/liveset.toml", format!("{engine}{ONLINE}{more}"));
     }
 
     pub fn dataset(&self, key: &str, definition: &str) {
-        let engine = if self.1.is_some() && !definition.contains("engine =") { "engine = 'big'\n" } else { "" };
+        let engine = if self.cluster.is_some() && !definition.contains("engine =") { "engine = 'big'\n" } else { "" };
         self.write(&format!("config/datasets/{key}.toml"), format!("{engine}{definition}"));
     }
 
@@ -116,11 +125,11 @@ impl Home {
 
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.0.path()).stdin(Stdio::null()).env("RUST_BACKTRACE", "0");
+        command.current_dir(self.folder.path()).stdin(Stdio::null()).env("RUST_BACKTRACE", "0");
         for variable in ["LIVESET_HOME", "LIVESET_URL", "LIVESET_TOKEN", "LIVESET_LOG"] {
             command.env_remove(variable);
         }
-        command.envs(bucket::environment(&self.2));
+        command.envs(bucket::environment(&self.store_url));
         command
     }
 
