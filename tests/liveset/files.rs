@@ -18,7 +18,8 @@ pub fn load(name: &str, contents: impl AsRef<[u8]>, source: &str) -> (Value, Val
     (job, rows)
 }
 
-fn clean() -> Value {
+/// The rows that each way of saving them must give.
+pub fn clean() -> Value {
     exact(
         r#"[{"code": "007", "name": "Café, Ltd", "amount": 1234.50, "day": "2024-03-25"}, {"code": "7", "name": "NA", "amount": null, "day": "2024-04-03"}]"#,
     )
@@ -140,59 +141,6 @@ fn rejected_rows_are_listed_up_to_the_allowed_number() {
     assert_job!(server.try_load("d", json!({})), "failed", "max_rejected");
 }
 
-/// A workbook of one sheet, written part by part since no writer at hand knows the 1904 epoch.
-fn workbook(epoch_1904: bool) -> Vec<u8> {
-    let mut written = rust_xlsxwriter::Workbook::new();
-    let (sheet, date) = (written.add_worksheet(), rust_xlsxwriter::Format::new().set_num_format("dd/mm/yyyy"));
-    let day = |serial: u32| serial - if epoch_1904 { 1_462 } else { 0 };
-    sheet.write(0, 1, "Payables").unwrap().write_row(2, 1, ["code", "name", "amount", "day"]).unwrap();
-    sheet
-        .write_row(3, 1, ["007", "Café, Ltd"])
-        .unwrap()
-        .write(3, 3, 1234.4 + 0.1)
-        .unwrap()
-        .write_with_format(3, 4, day(45_376), &date)
-        .unwrap();
-    sheet.write_row(5, 1, ["7", "NA"]).unwrap().write_with_format(5, 4, day(45_385), &date).unwrap();
-    let mut parts = zip::ZipArchive::new(std::io::Cursor::new(written.save_to_buffer().unwrap())).unwrap();
-    let mut out = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
-    for part in 0..parts.len() {
-        let part = parts.by_index(part).unwrap();
-        out.start_file(part.name().unwrap(), zip::write::SimpleFileOptions::default()).unwrap();
-        let text = std::io::read_to_string(part).unwrap();
-        out.write_all(
-            text.replace("<workbookPr ", if epoch_1904 { "<workbookPr date1904=\"1\" " } else { "<workbookPr " })
-                .as_bytes(),
-        )
-        .unwrap();
-    }
-    out.finish().unwrap().into_inner()
-}
-
-#[test]
-fn workbooks_of_both_epochs_give_the_same_rows() {
-    for epoch_1904 in [false, true] {
-        assert_eq!(
-            load("d.xlsx", workbook(epoch_1904), "").1,
-            exact(&clean().to_string().replace("1234.50", "1234.5"))
-        );
-    }
-    assert_job!(load("d.xlsx", workbook(false), "sheet = 'Shet1'").0, "failed", "did you mean `Sheet1`");
-}
-
-#[test]
-fn nested_json_becomes_columns_and_lists() {
-    let (_, rows) = load(
-        "d.ndjson",
-        "{\"a\": {\"b\": 1}, \"tags\": [\"x\", \"y\"], \"n\": \"12\"}\n{\"tags\": \"z\", \"ok\": true}\n",
-        "",
-    );
-    assert_eq!(
-        rows,
-        json!([{"a.b": 1, "tags": ["x", "y"], "n": "12", "ok": null}, {"a.b": null, "tags": ["z"], "n": null, "ok": true}])
-    );
-}
-
 #[test]
 fn a_watched_glob_loads_when_its_files_are_complete() {
     let home = Home::new();
@@ -234,38 +182,6 @@ fn a_dash_in_a_row_of_units_means_no_unit() {
 }
 
 #[test]
-fn the_rows_of_a_json_file_are_found_at_any_depth_or_where_the_definition_says() {
-    let files = [
-        ("d.json", json!({"version": "1.0", "invoices": clean()}).to_string(), ""),
-        ("d.json", json!({"d": {"next": null, "tags": ["x"], "errors": [], "results": clean()}}).to_string(), ""),
-        ("d.json", json!({"data": [{"n": 1}], "a.b": {"Lines": clean()}}).to_string(), "rows = 'a.b.lines'"),
-        ("d.jsonl", format!("{}\n{}", json!({"page": [clean()[0]]}), json!({"page": [clean()[1]]})), "rows = 'page'"),
-    ];
-    for (name, contents, source) in files {
-        let (job, rows) = load(name, &contents, source);
-        assert_eq!(rows, clean(), "{contents}: {}", job["error"]);
-    }
-    let two = json!({"n": 1, "invoices": clean(), "more": {"errors": [{"line": 1}]}}).to_string();
-    assert_job!(load("d.json", &two, "").0, "failed", "d.json", "`invoices`", "`more.errors`", "`rows`");
-    assert_job!(load("d.json", &two, "rows = 'invoice'").0, "failed", "did you mean `invoices`");
-    assert_job!(load("d.json", &two, "rows = 'n'").0, "failed", "`n`", "not an array");
-}
-
-#[test]
-fn an_object_that_is_a_row_is_not_taken_for_a_wrapper() {
-    let order = |id: u32| json!({"id": id, "lines": [{"id": 7}, {"id": 8}]});
-    assert_eq!(each(&load("d.json", format!("{} {}", order(1), order(2)), "").1, "id"), json!([1, 2]));
-
-    let home = Home::new();
-    home.write("d.json", order(1).to_string());
-    home.dataset("d", "key = 'ID'\nsource.file = 'd.json'");
-    home.dataset("pushed", "source.rows = 'lines'");
-    let server = home.serve();
-    assert_job!(server.push("pushed", "replace", order(3)), "succeeded");
-    assert_eq!((server.select("d", "id"), server.select("pushed", "id")), (json!([1]), json!([3])));
-}
-
-#[test]
 fn a_failed_upload_lists_all_its_bad_rows() {
     let home = Home::with_file(&numbered(2, 1), "");
     let server = home.serve();
@@ -284,38 +200,6 @@ fn a_load_that_is_bound_to_fail_does_not_read_a_large_file_to_its_end() {
     let job = home.serve().first_job();
     assert_job!(job, "failed", "line 2");
     assert!((100_000..150_000).contains(&job["rows"]["read"].as_u64().unwrap()), "{job}");
-}
-
-#[test]
-fn a_number_in_a_workbook_is_never_taken_for_thousands() {
-    // The first with decimals comes among the rows that are searched for the header, or long after them.
-    for first_line in [1, 500] {
-        let mut book = rust_xlsxwriter::Workbook::new();
-        let sheet = book.add_worksheet();
-        sheet.write_row(0, 1, ["rate", "typed_in"]).unwrap();
-        for line in 1..first_line {
-            sheet.write(line, 1, 1).unwrap().write(line, 2, "1,5").unwrap();
-        }
-        sheet.write_column(first_line, 1, [1.234, 2.345]).unwrap().write(first_line, 2, "1,5").unwrap();
-        let home = Home::new();
-        home.write("d.xlsx", book.save_to_buffer().unwrap());
-        home.dataset("d", "source.file = 'd.xlsx'");
-        let server = home.serve();
-        assert_eq!(
-            [server.metric("d", "max(rate)"), server.metric("d", "max(typed_in)")],
-            [exact("2.345"), exact("1.5")]
-        );
-    }
-}
-
-#[test]
-fn midnight_in_a_workbook_is_a_time_like_any_other() {
-    let mut book = rust_xlsxwriter::Workbook::new();
-    let (sheet, time) = (book.add_worksheet(), rust_xlsxwriter::Format::new().set_num_format("hh:mm"));
-    sheet.write(0, 0, "starts").unwrap();
-    sheet.write_with_format(1, 0, 0.0, &time).unwrap().write_with_format(2, 0, 0.5, &time).unwrap();
-    let (_, rows) = load("d.xlsx", book.save_to_buffer().unwrap(), "");
-    assert_eq!(each(&rows, "starts"), json!(["00:00:00", "12:00:00"]));
 }
 
 #[test]
@@ -413,18 +297,4 @@ fn two_spellings_that_become_one_number_are_warned_of() {
     {
         assert_eq!(warns(&load("d.csv", file, "").0, "was read as the same number"), is_merged, "{file}");
     }
-}
-
-#[test]
-fn a_wrapper_with_no_rows_is_no_row_where_the_key_shows_it() {
-    let home = Home::new();
-    home.write("in/1.json", r#"{"v": "x", "invoices": [{"n": 1}, {"n": 2}]}"#);
-    home.write("in/2.json", r#"{"v": "x", "invoices": []}"#);
-    home.dataset("keyed", "key = 'n'\nsource.file = 'in/*.json'");
-    home.dataset("keyless", "source.file = 'in/*.json'");
-    let server = home.serve();
-    let job = server.load("keyed", json!({}));
-    assert_eq!((&job["rows"]["read"], &job["warnings"]), (&json!(2), &json!([])));
-    let job = server.load("keyless", json!({}));
-    assert!(warns(&job, "if the empty `invoices` holds its rows"), "{job}");
 }

@@ -23,6 +23,7 @@ mod files;
 mod followers;
 mod identifiers;
 mod incremental;
+mod json_files;
 mod leaks;
 mod limits;
 mod memory;

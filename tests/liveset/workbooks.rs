@@ -4,7 +4,7 @@ use std::io::{Cursor, Read, Write};
 
 use rust_xlsxwriter::{ExcelDateTime, Format, Workbook};
 
-use crate::files::load;
+use crate::files::{clean, load};
 use crate::harness::*;
 
 fn zipped<'a>(files: impl IntoIterator<Item = (&'a str, Vec<u8>)>) -> Vec<u8> {
@@ -52,6 +52,78 @@ fn a_number_shown_with_leading_zeros_is_a_code_unless_its_attribute_is_a_number(
     home.write("d.xlsx", book("00000"));
     server.load("d", json!({}));
     assert_eq!(server.select("d", "zip"), json!([2035, 90210]));
+}
+
+/// A workbook of one sheet, written part by part since no writer at hand knows the 1904 epoch.
+fn workbook(epoch_1904: bool) -> Vec<u8> {
+    let mut written = Workbook::new();
+    let (sheet, date) = (written.add_worksheet(), Format::new().set_num_format("dd/mm/yyyy"));
+    let day = |serial: u32| serial - if epoch_1904 { 1_462 } else { 0 };
+    sheet.write(0, 1, "Payables").unwrap().write_row(2, 1, ["code", "name", "amount", "day"]).unwrap();
+    sheet
+        .write_row(3, 1, ["007", "Café, Ltd"])
+        .unwrap()
+        .write(3, 3, 1234.4 + 0.1)
+        .unwrap()
+        .write_with_format(3, 4, day(45_376), &date)
+        .unwrap();
+    sheet.write_row(5, 1, ["7", "NA"]).unwrap().write_with_format(5, 4, day(45_385), &date).unwrap();
+    let mut parts = zip::ZipArchive::new(Cursor::new(written.save_to_buffer().unwrap())).unwrap();
+    let mut out = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for part in 0..parts.len() {
+        let part = parts.by_index(part).unwrap();
+        out.start_file(part.name().unwrap(), zip::write::SimpleFileOptions::default()).unwrap();
+        let text = std::io::read_to_string(part).unwrap();
+        out.write_all(
+            text.replace("<workbookPr ", if epoch_1904 { "<workbookPr date1904=\"1\" " } else { "<workbookPr " })
+                .as_bytes(),
+        )
+        .unwrap();
+    }
+    out.finish().unwrap().into_inner()
+}
+
+#[test]
+fn workbooks_of_both_epochs_give_the_same_rows() {
+    for epoch_1904 in [false, true] {
+        assert_eq!(
+            load("d.xlsx", workbook(epoch_1904), "").1,
+            exact(&clean().to_string().replace("1234.50", "1234.5"))
+        );
+    }
+    assert_job!(load("d.xlsx", workbook(false), "sheet = 'Shet1'").0, "failed", "did you mean `Sheet1`");
+}
+
+#[test]
+fn a_number_in_a_workbook_is_never_taken_for_thousands() {
+    // The first with decimals comes among the rows that are searched for the header, or long after them.
+    for first_line in [1, 500] {
+        let mut book = Workbook::new();
+        let sheet = book.add_worksheet();
+        sheet.write_row(0, 1, ["rate", "typed_in"]).unwrap();
+        for line in 1..first_line {
+            sheet.write(line, 1, 1).unwrap().write(line, 2, "1,5").unwrap();
+        }
+        sheet.write_column(first_line, 1, [1.234, 2.345]).unwrap().write(first_line, 2, "1,5").unwrap();
+        let home = Home::new();
+        home.write("d.xlsx", book.save_to_buffer().unwrap());
+        home.dataset("d", "source.file = 'd.xlsx'");
+        let server = home.serve();
+        assert_eq!(
+            [server.metric("d", "max(rate)"), server.metric("d", "max(typed_in)")],
+            [exact("2.345"), exact("1.5")]
+        );
+    }
+}
+
+#[test]
+fn midnight_in_a_workbook_is_a_time_like_any_other() {
+    let mut book = Workbook::new();
+    let (sheet, time) = (book.add_worksheet(), Format::new().set_num_format("hh:mm"));
+    sheet.write(0, 0, "starts").unwrap();
+    sheet.write_with_format(1, 0, 0.0, &time).unwrap().write_with_format(2, 0, 0.5, &time).unwrap();
+    let (_, rows) = load("d.xlsx", book.save_to_buffer().unwrap(), "");
+    assert_eq!(each(&rows, "starts"), json!(["00:00:00", "12:00:00"]));
 }
 
 fn merged_orders() -> Vec<u8> {
