@@ -43,6 +43,7 @@ mod recovery;
 mod relations;
 mod roles;
 mod rules;
+mod schedules;
 mod search;
 mod sources;
 mod swap;
