@@ -6,24 +6,8 @@ use std::io::{BufRead, BufReader};
 use base64::Engine;
 
 use crate::dimensions::shop;
+use crate::harness::tokens::{AUTH, granted, jwt, member};
 use crate::harness::*;
-
-pub const AUTH: &str = "[auth]\nadmin_token = 'admin'\nread_token = 'read'\njwt_secret = 'secret'";
-
-pub fn jwt(secret: &str, claims: Value) -> String {
-    let key = jsonwebtoken::EncodingKey::from_secret(secret.as_bytes()).unwrap();
-    format!("Bearer {}", jsonwebtoken::encode(&Default::default(), &claims, &key).unwrap())
-}
-
-pub fn granted(datasets: Value) -> String {
-    jwt("secret", json!({"exp": 4_000_000_000_u64, "datasets": datasets}))
-}
-
-/// A token of someone with these roles and claims.
-pub fn member(roles: Value, mut claims: Value) -> String {
-    (claims["exp"], claims["roles"]) = (json!(4_000_000_000_u64), roles);
-    jwt("secret", claims)
-}
 
 /// Each may do all that those before it may, but that only the read token and admins read every row.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Debug)]

@@ -1,6 +1,6 @@
 //! The record of who did what.
 
-use crate::access::{AUTH, member};
+use crate::harness::tokens::{AUTH, member};
 use crate::harness::*;
 
 fn entries(home: &Home, file: &str) -> Vec<Value> {

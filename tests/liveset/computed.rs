@@ -30,17 +30,6 @@ fn lines() -> (Home, Server) {
     (home, server)
 }
 
-/// A group's rows, each as the list of these members.
-pub fn grouped(server: &Api, dataset: &str, mut query: Value, group: Value) -> Value {
-    query["groups"] = json!({"g": group});
-    let answer = server.query(dataset, query);
-    let names = each(&answer["columns"]["groups"]["g"], "name");
-    let row = |row: &Value| {
-        names.as_array().unwrap().iter().map(|name| row[name.as_str().unwrap()].clone()).collect::<Value>()
-    };
-    answer["groups"]["g"]["rows"].as_array().unwrap().iter().map(row).collect()
-}
-
 #[test]
 fn computed_attributes_work_wherever_attributes_do() {
     let (_home, server) = lines();
@@ -57,7 +46,7 @@ fn computed_attributes_work_wherever_attributes_do() {
     assert_eq!(server.select_where("d", "id", json!({"filter": {"revenue": {"gt": 0.2}}})), json!([1, 2]));
     assert_eq!(server.select_where("d", "id", json!({"filter": {"$expr": "NOT (revenue > cost)"}})), json!([4]));
     assert_eq!(
-        grouped(&server, "d", at(json!({})), json!({"by": ["age"]})),
+        server.grouped("d", at(json!({})), json!({"by": ["age"]})),
         json!([["Current", 1], ["1-30", 1], ["31+", 1], [null, 1]])
     );
     let own = json!({"computed": {"half": "revenue / 2"}, "filter": {"id": 1}});
@@ -88,7 +77,7 @@ fn measures_are_exact_and_can_be_sorted_and_tested() {
         json!([{"name": "price", "type": "decimal(2)", "label": "Unit price", "format": "money"}])
     );
     let group = json!({"by": ["id"], "metrics": ["margin"], "having": {"margin": {"gt": 0}}, "sort": ["margin"]});
-    assert_eq!(grouped(&server, "d", json!({}), group), exact("[[2, 0.333], [1, 0.600]]"));
+    assert_eq!(server.grouped("d", json!({}), group), exact("[[2, 0.333], [1, 0.600]]"));
 
     let flat = server
         .get(&format!("datasets/d/groups?metrics={}", encoded("count(*) FILTER (WHERE note <> '),'),count")))
@@ -105,9 +94,8 @@ fn measures_are_exact_and_can_be_sorted_and_tested() {
 pub fn amounts_in_several_currencies_have_no_total() {
     let (_home, server) = lines();
     let metrics = json!(["sum(cost)", "max(cost)", "count(cost)"]);
-    assert_eq!(grouped(&server, "d", json!({}), json!({"metrics": metrics})), json!([[null, null, 4]]));
-    let by_currency =
-        grouped(&server, "d", json!({}), json!({"by": ["cur"], "metrics": metrics, "sort": ["sum(cost)"]}));
+    assert_eq!(server.grouped("d", json!({}), json!({"metrics": metrics})), json!([[null, null, 4]]));
+    let by_currency = server.grouped("d", json!({}), json!({"by": ["cur"], "metrics": metrics, "sort": ["sum(cost)"]}));
     assert_eq!(by_currency, exact(r#"[["USD", 1.00, 1.00, 2], ["EUR", 12.20, 12.00, 2]]"#));
 }
 
@@ -234,7 +222,7 @@ fn a_collation_sorts_rows_and_groups_as_its_language_does() {
     for (collation, ids) in [(json!(null), [1, 3, 2, 4]), (json!("de"), [3, 2, 1, 4]), (json!("sv"), [3, 1, 2, 4])] {
         assert_eq!(server.select_where("d", "id", json!({"sort": ["name"], "collation": collation})), json!(ids));
         let groups =
-            grouped(&server, "d", json!({"collation": collation}), json!({"by": ["name"], "metrics": ["min(id)"]}));
+            server.grouped("d", json!({"collation": collation}), json!({"by": ["name"], "metrics": ["min(id)"]}));
         assert_eq!(groups.as_array().unwrap().iter().map(|row| row[1].clone()).collect::<Value>(), json!(ids));
     }
     assert_refused!(server.ask("d", json!({"collation": "not a language"})), 400, "not a language");

@@ -1,6 +1,6 @@
 //! Followers and promotion, over a shared folder.
 
-use crate::access::AUTH;
+use crate::harness::tokens::AUTH;
 use crate::harness::*;
 
 const QUICK: &str = "[server]\nfollow_interval = '20ms'";

@@ -1,7 +1,7 @@
 //! Two homes that differ only in what a caller may not see must give that caller the same answers and the same errors.
 //! In the second, the hidden attributes are even named otherwise. `LIVESET_TEST_SEED` gives other cases.
 
-use crate::access::{AUTH, member};
+use crate::harness::tokens::{AUTH, member};
 use crate::harness::*;
 
 const REQUESTS: usize = 1_500;

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use crate::harness::*;
-use crate::random_queries::serve_with_tiny_sizes;
 
 const ORGS: [&str; 3] = ["A", "B", "C"];
 
@@ -46,7 +45,7 @@ pub fn the_dataset_equals_the_model_after_every_step() {
 fn the_dataset_equals_the_model_over_tiny_segments() {
     // Segments of one row are many enough for a parallel scan. Those of four and six rows are compacted.
     for (seed, mode, segment_rows) in [(2 << 20, "soft", 1), (3 << 20, "hard", 4), (4 << 20, "soft", 6)] {
-        follow_a_random_history(seed, mode, 50, |home| serve_with_tiny_sizes(home, segment_rows));
+        follow_a_random_history(seed, mode, 50, |home| home.serve_with_tiny_sizes(segment_rows));
     }
 }
 

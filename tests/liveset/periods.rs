@@ -1,6 +1,5 @@
 //! Relative times, the fiscal year, shares, running totals, comparisons and `others`.
 
-use crate::computed::grouped;
 use crate::harness::*;
 
 const SALES: &str = "id,day,at,shop,buyer,amount
@@ -34,7 +33,7 @@ pub fn relative_times_are_whole_periods_in_the_datasets_zone() {
     assert_eq!(ids(json!({"at": {"gt": "now-12h", "lt": "now"}})), json!([6]));
     assert_eq!(ids(json!({"day": {"gt": "now/y"}})), json!([]));
     assert_refused!(server.ask("d", json!({"filter": {"day": "now-3x"}})), 400, "not a relative time");
-    let by = |key: &str| grouped(&server, "d", json!({}), json!({"by": [key], "metrics": ["sum(amount)"]}));
+    let by = |key: &str| server.grouped("d", json!({}), json!({"by": [key], "metrics": ["sum(amount)"]}));
     assert_eq!(by("fiscal_year(at)"), json!([["2022-04-01", 1], ["2023-04-01", 6], ["2024-04-01", 120]]));
     assert_eq!(
         by("fiscal_quarter(day)"),
@@ -68,8 +67,7 @@ fn no_cached_answer_outlives_its_clock_and_a_cursor_keeps_it() {
 pub fn shares_and_running_totals_are_computed_before_having_and_limit() {
     let (_home, server) = sales();
     let share = json!({"of": "count", "show": "share", "as": "s"});
-    let top = grouped(
-        &server,
+    let top = server.grouped(
         "d",
         json!({"filter": {"id": {"lt": 5}}}),
         json!({"by": ["shop"], "metrics": [share], "limit": 1}),
@@ -80,9 +78,9 @@ pub fn shares_and_running_totals_are_computed_before_having_and_limit() {
     let group = json!({"by": ["shop", "year(day)"], "metrics": running, "having": {"shop": ["a", "b"]}, "offset": 1});
     let expected = r#"[["a", "2024-01-01", 11, 3.6666666666666665], ["a", "2025-01-01", 91, 18.2],
                        ["b", "2023-01-01", null, null], ["b", "2024-01-01", 4, 4.0], ["b", "2025-01-01", 4, 4.0]]"#;
-    assert_eq!(grouped(&server, "d", json!({}), group), exact(expected));
+    assert_eq!(server.grouped("d", json!({}), group), exact(expected));
     let buyers = json!({"by": ["id"], "metrics": [{"of": "distinct(buyer)", "show": "running"}], "offset": 3});
-    assert_eq!(grouped(&server, "d", json!({}), buyers), json!([[4, 2], [5, 2], [6, 3], [7, 3]]));
+    assert_eq!(server.grouped("d", json!({}), buyers), json!([[4, 2], [5, 2], [6, 3], [7, 3]]));
     assert_refused!(
         server.ask("d", json!({"metrics": [{"of": "avg(amount)", "show": "share"}]})),
         400,
@@ -98,7 +96,7 @@ pub fn a_comparison_moves_the_bounds_and_the_groups_back() {
             .map(|show| json!({"of": "sum(amount)", "show": show, "time": "day", "period": period}))
     };
     let compare = |filter: Value, by: Value, period: &str| {
-        grouped(&server, "d", json!({"filter": filter}), json!({"by": by, "metrics": shown(period)}))
+        server.grouped("d", json!({"filter": filter}), json!({"by": by, "metrics": shown(period)}))
     };
     // February 2025 ends on the 28th, and is compared with all 29 days of the year before.
     let february = json!({"day": {"gte": "2025-02-01", "lte": "2025-02-28"}});
@@ -153,7 +151,7 @@ fn attributes_that_have_only_been_null_can_be_compared() {
     server.load("d", json!({}));
     let compared = |of: &str, show: &str| json!({"of": of, "show": show, "time": "x", "period": "1y"});
     let metrics = json!([{"of": "sum(x)", "show": "share"}, compared("sum(x * 2)", "change"), compared("max(x)", "growth"), compared("count", "previous")]);
-    let answer = grouped(&server, "d", json!({"filter": {"x": {"gte": "now/y"}}}), json!({"metrics": metrics}));
+    let answer = server.grouped("d", json!({"filter": {"x": {"gte": "now/y"}}}), json!({"metrics": metrics}));
     assert_eq!(answer, json!([[null, 0, null, 0]]));
 }
 

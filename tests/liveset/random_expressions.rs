@@ -1,9 +1,7 @@
 //! Random expressions, filters, relations and groups, held against PostgreSQL's answers.
 
-use crate::computed::grouped;
 use crate::harness::databases::Database;
 use crate::harness::*;
-use crate::random_queries::serve_with_tiny_sizes;
 
 const NOW: &str = "2024-03-31T00:30:00Z";
 const ZONES: [&str; 4] = ["UTC", "Europe/Berlin", "America/New_York", "Australia/Lord_Howe"];
@@ -225,7 +223,7 @@ fn random_expressions_relations_and_groups_are_answered_as_postgresql_does() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn random_expressions_are_answered_alike_from_many_segments_and_a_tiny_cache() {
-    compare_with_postgresql(|home| serve_with_tiny_sizes(home, 5));
+    compare_with_postgresql(|home| home.serve_with_tiny_sizes(5));
 }
 
 fn compare_with_postgresql(serve: impl Fn(&Home) -> Server) {
@@ -313,7 +311,7 @@ fn compare_with_postgresql(serve: impl Fn(&Home) -> Server) {
                 &names.iter().map(|name| name.as_str().unwrap()).collect::<Vec<_>>().join(","),
                 query.clone(),
             ),
-            None => grouped(&server, dataset, asked.clone(), group),
+            None => server.grouped(dataset, asked.clone(), group),
         };
         assert_eq!(plain(&found), plain(&expected), "case {case} of seed {seed}: {asked}\n{sql}");
         compared_rows += expected.as_array().unwrap().len();

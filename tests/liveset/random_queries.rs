@@ -149,19 +149,6 @@ pub fn random_queries_agree_with_sqlite() {
     }
 }
 
-const TINY_CACHE_BYTES: usize = 8_000;
-
-/// A server with segments of `segment_rows` rows, a column cache that holds a few of them, and four cores for scans.
-pub fn serve_with_tiny_sizes(home: &Home, segment_rows: usize) -> Server {
-    let mut command = home.command(BINARY);
-    command.env("LIVESET_SEGMENT_ROWS", segment_rows.to_string());
-    command.env("LIVESET_COLUMN_CACHE_BYTES", TINY_CACHE_BYTES.to_string());
-    command.env("LIVESET_SCAN_CORES", "4");
-    let server = home.start(command);
-    server.settle();
-    server
-}
-
 #[test]
 #[cfg_attr(not(debug_assertions), ignore = "only a debug build lets tests set sizes")]
 fn random_queries_agree_with_sqlite_over_tiny_segments() {
@@ -170,7 +157,7 @@ fn random_queries_agree_with_sqlite_over_tiny_segments() {
     for (seed, segment_rows, sizes) in [(2 << 32, 70, [1_400, 250, 90, 9]), (3 << 32, 8, [400, 90, 30, 3])] {
         let home = Home::new();
         home.dataset("d", "key = 'id'");
-        let server = serve_with_tiny_sizes(&home, segment_rows);
+        let server = home.serve_with_tiny_sizes(segment_rows);
         let oracle = rusqlite::Connection::open_in_memory().unwrap();
         let mut random = Random(seed);
         fill(&server, &oracle, &mut random, &sizes);

@@ -2,10 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::access::{AUTH, granted};
-use crate::computed::grouped;
+use crate::harness::tokens::{AUTH, granted};
 use crate::harness::*;
-use crate::random_queries::serve_with_tiny_sizes;
 
 const TABLES: &str = "
     CREATE TABLE customers (id TEXT PRIMARY KEY, name TEXT, country TEXT);
@@ -35,7 +33,7 @@ fn shop(settings: &str) -> (Home, Server) {
         "steps = [{ dataset = 'orders', type = 'full' }, { dataset = 'lines', type = 'full' }]",
     );
     home.settings(settings);
-    let server = if settings.is_empty() { serve_with_tiny_sizes(&home, 2) } else { home.serve() };
+    let server = if settings.is_empty() { home.serve_with_tiny_sizes(2) } else { home.serve() };
     for dataset in ["lines", "orders", "customers"] {
         server.with("authorization", "Bearer admin").load(dataset, json!({}));
     }
@@ -48,7 +46,7 @@ pub fn a_relation_gives_its_parents_values_and_nulls_where_there_is_none() {
     assert_eq!(server.select("lines", "orders.customers.country"), json!(["DE", "DE", "DE", "FR", null, null]));
     let by_name = json!({"by": ["orders.customers.name"], "metrics": ["sum(amount)", "shipping"]});
     let expected = r#"[["Alder Freight", 70.00, 12.00], ["Birch Paper", 80.00, 1.00], [null, 1.75, null]]"#;
-    assert_eq!(grouped(&server, "lines", json!({}), by_name), exact(expected));
+    assert_eq!(server.grouped("lines", json!({}), by_name), exact(expected));
     let ids = |dataset: &str, query: Value| server.select_where(dataset, "id", query);
     assert_eq!(ids("lines", json!({"filter": {"orders.customers.name": {"like": "%Paper"}}})), json!([4]));
     assert_eq!(ids("lines", json!({"filter": {"orders.org": null}})), json!([5, 6]));

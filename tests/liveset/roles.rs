@@ -2,8 +2,8 @@
 
 use std::io::{BufRead, BufReader};
 
-use crate::access::{AUTH, member};
 use crate::dimensions::shop;
+use crate::harness::tokens::{AUTH, member};
 use crate::harness::*;
 
 const STAFF: &str = "id,org,name,salary,bonus\n1,a,Clerk,100,1\n2,b,Buyer,200,2\n3,c,Porter,300,3\n";

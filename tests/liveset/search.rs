@@ -1,6 +1,6 @@
 //! What a search finds, in any script.
 
-use crate::access::{AUTH, granted};
+use crate::harness::tokens::{AUTH, granted};
 use crate::harness::*;
 
 const TEXTS: [&str; 14] = [

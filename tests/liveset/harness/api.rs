@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Value, eventually, json};
+use super::{Value, each, eventually, json};
 
 #[derive(Clone)]
 pub struct Api {
@@ -174,6 +174,17 @@ impl Api {
 
     pub fn select(&self, dataset: &str, select: &str) -> Value {
         self.select_where(dataset, select, json!({}))
+    }
+
+    /// A group's rows, each as the list of these members.
+    pub fn grouped(&self, dataset: &str, mut query: Value, group: Value) -> Value {
+        query["groups"] = json!({"g": group});
+        let answer = self.query(dataset, query);
+        let names = each(&answer["columns"]["groups"]["g"], "name");
+        let row = |row: &Value| {
+            names.as_array().unwrap().iter().map(|name| row[name.as_str().unwrap()].clone()).collect::<Value>()
+        };
+        answer["groups"]["g"]["rows"].as_array().unwrap().iter().map(row).collect()
     }
 
     pub fn types(&self, dataset: &str) -> Value {

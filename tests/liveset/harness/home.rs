@@ -10,6 +10,7 @@ use super::{Api, Server, bucket, cluster};
 pub const BINARY: &str = env!("CARGO_BIN_EXE_liveset");
 pub const ONLINE: &str =
     "[online_full_load]\nenabled = true\ndatasets = ['*']\n[connections.db]\nurl = 'sqlite:db.sqlite'\n";
+pub const TINY_CACHE_BYTES: usize = 8_000;
 
 pub struct Home {
     folder: tempfile::TempDir,
@@ -183,6 +184,17 @@ impl Home {
     pub fn serve(&self) -> Server {
         let mut server = self.start(self.command(BINARY));
         server.api = server.with("authorization", "Bearer admin");
+        server.settle();
+        server
+    }
+
+    /// A server with segments of `segment_rows` rows, a column cache that holds a few of them, and four cores for scans.
+    pub fn serve_with_tiny_sizes(&self, segment_rows: usize) -> Server {
+        let mut command = self.command(BINARY);
+        command.env("LIVESET_SEGMENT_ROWS", segment_rows.to_string());
+        command.env("LIVESET_COLUMN_CACHE_BYTES", TINY_CACHE_BYTES.to_string());
+        command.env("LIVESET_SCAN_CORES", "4");
+        let server = self.start(command);
         server.settle();
         server
     }

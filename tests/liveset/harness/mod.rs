@@ -26,13 +26,14 @@ pub mod databases;
 mod home;
 mod server;
 pub mod tls;
+pub mod tokens;
 mod values;
 
 use std::time::{Duration, Instant};
 
 pub use api::{Answer, Api, encoded};
 pub use data::{Random, numbered};
-pub use home::{BINARY, Home, ONLINE, copy_folder};
+pub use home::{BINARY, Home, ONLINE, TINY_CACHE_BYTES, copy_folder};
 pub use serde_json::{Value, json};
 pub use server::Server;
 pub use values::{changes, each, exact, warns};
