@@ -124,8 +124,7 @@ fn a_crash_leaves_nothing_in_the_bucket_that_nothing_accounts_for() {
     let home = home_with_rows(&bucket, 3, "");
     home.ok(&["load", "d"]);
     for point in ["swap", "publishing", "published", "removing"] {
-        let died = home.command(BINARY).env("LIVESET_CRASH_AT", point).args(["load", "d"]).output().unwrap();
-        assert_eq!(died.status.code(), None, "{point}");
+        home.kill_at(point, &["load", "d"]);
         assert_eq!(home.serve().total("d"), 3);
         assert!(!home.ok(&["check"]).contains("warning"));
         assert_eq!((names(&bucket, "backups/").len(), names(&bucket, "files/").len()), (2, 3), "{point}");

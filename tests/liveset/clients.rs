@@ -50,10 +50,7 @@ pub fn instantsearch_refines_counts_and_highlights() {
 #[test]
 fn metrics_and_logs_tell_what_happened() {
     let home = Home::with_file(FILE, "");
-    let mut command = home.command(BINARY);
-    command.env("LIVESET_LOG_FORMAT", "json");
-    let server = home.start(command);
-    server.settle();
+    let server = home.serve_by(home.command_with("LIVESET_LOG_FORMAT", "json"));
     (0..3).for_each(|_| assert_eq!(server.total("d"), 3));
     let metrics = server.get("/metrics").text();
     for line in [

@@ -52,8 +52,7 @@ fn event_streams_leave_half_of_the_file_handles_for_other_work() {
     let home = Home::with_file(&numbered(3, 1), "");
     let mut command = home.command("sh");
     command.args(["-c", "ulimit -n 256 && exec \"$0\" \"$@\"", BINARY]);
-    let server = home.start(command);
-    server.settle();
+    let server = home.serve_by(command);
     let open_stream = || server.agent.get(format!("{}/api/v1/events", server.url)).call().unwrap();
     let streams: Vec<_> = (0..239).map(|_| open_stream()).filter(|reply| reply.status() == 200).collect();
     assert_eq!(streams.len(), 128);

@@ -93,9 +93,7 @@ fn a_crash_at_any_step_leaves_the_old_data_or_the_new_and_the_job_runs_again() {
             points.chain(["published", "committed", "invalidate", "cleanup", "removing"].map(|point| (point, &new)))
         {
             let home = copy_of(&original);
-            let mut command = home.command(BINARY);
-            command.env("LIVESET_CRASH_AT", point);
-            let mut doomed = home.start(command);
+            let mut doomed = home.start(home.command_with("LIVESET_CRASH_AT", point));
             let _ = doomed.try_send("POST", path, body);
             assert_eq!(eventually("the crash", || doomed.child.try_wait().unwrap()).code(), None);
             assert_eq!(state(&home, &old_run), *expected, "{path} {body} at {point}");
@@ -115,16 +113,7 @@ fn a_job_that_dies_twice_fails_and_the_queue_goes_on() {
     home.write("pushed.csv", numbered(2, 5));
     home.ok(&["load", "d", "--file", "pushed.csv", "--no-wait"]);
     for _ in 0..2 {
-        assert_eq!(
-            home.command(BINARY)
-                .env("LIVESET_CRASH_AT", "backup")
-                .args(["serve", "--listen", "127.0.0.1:0"])
-                .output()
-                .unwrap()
-                .status
-                .code(),
-            None
-        );
+        home.kill_server_at("backup");
     }
     let server = home.serve();
     assert_job!(server.get("jobs/2").ok(), "failed", "twice");
@@ -136,9 +125,7 @@ fn a_job_that_dies_twice_fails_and_the_queue_goes_on() {
 fn a_panic_fails_its_job_only() {
     let home = Home::with_file(&numbered(2, 1), "");
     home.ok(&["load", "d"]);
-    let mut command = home.command(BINARY);
-    command.env("LIVESET_PANIC_AT", "read");
-    let server = home.start(command);
+    let server = home.start(home.command_with("LIVESET_PANIC_AT", "read"));
     (0..2).for_each(|_| assert_job!(server.try_load("d", json!({})), "failed", "internal error"));
     assert_eq!(server.total("d"), 2);
     assert_no_leftovers(&home, &server);
@@ -147,12 +134,11 @@ fn a_panic_fails_its_job_only() {
 #[test]
 fn sigterm_stops_cleanly_and_keeps_the_job() {
     let home = Home::with_table("CREATE TABLE t (id INTEGER); INSERT INTO t VALUES (1)", "");
-    let mut server = home.serve();
+    let server = home.serve();
     home.sql("ALTER TABLE t RENAME TO kept; CREATE VIEW t AS WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n) SELECT id FROM n WHERE id < 0");
     server.post("datasets/d/loads", json!({})).ok();
     eventually("the query", || server.get("jobs/2").ok()["queries"].get(0).map(drop));
-    server.signal("-TERM");
-    assert!(server.child.wait().unwrap().success());
+    server.stop();
     home.sql("DROP VIEW t; ALTER TABLE kept RENAME TO t");
     assert_job!(home.serve().get("jobs/2").ok(), "succeeded");
 }
@@ -255,7 +241,7 @@ fn an_io_error_or_a_full_disk_at_any_call_leaves_the_old_data_or_the_new() {
             (1 + number % 4..=most).step_by(4 + most / 20 * 4).map(move |when| (calls, error, when))
         }) {
             let home = copy_of(&original);
-            let server = home.serve();
+            let mut server = home.serve();
             let detach = trace(
                 &home,
                 &server,
@@ -269,7 +255,6 @@ fn an_io_error_or_a_full_disk_at_any_call_leaves_the_old_data_or_the_new() {
             assert_eq!(seen == old, !succeeded, "{path} {body}, {calls} {when}: {seen}");
             failures += usize::from(!succeeded);
             server.signal("-TERM");
-            let mut server = server;
             server.child.wait().unwrap();
             if job["error"]["code"] == "outcome_unknown" {
                 unknown_outcomes += 1;
@@ -330,8 +315,7 @@ fn a_job_that_was_reported_as_failed_stays_so_though_its_end_could_not_be_stored
     home.write("config/plans/p.toml", "steps = [{dataset = 'd'}]");
     let mut command = home.command("sh");
     command.args(["-c", r#"trap '' XFSZ; exec "$0" "$@""#, BINARY]);
-    let server = home.start(command);
-    server.settle();
+    let server = home.serve_by(command);
     home.pipe("d.csv");
     let job = server.post("plans/p/runs", json!({})).ok();
     let mut pipe = std::fs::File::options().write(true).open(home.path("d.csv")).unwrap();

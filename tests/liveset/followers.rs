@@ -298,8 +298,7 @@ fn a_follower_that_dies_in_a_fetch_or_a_promotion_goes_on() {
         let leader = first.serve();
         drop(second.follow());
         push(&leader, 4);
-        let died = second.command(BINARY).env("LIVESET_CRASH_AT", point).arg("promote").output().unwrap();
-        assert_eq!(died.status.code(), None, "{point}");
+        second.kill_at(point, &["promote"]);
         assert!(second.fails(&["serve"]).contains("--follow"));
         second.ok(&["promote"]);
         let promoted = second.serve();
@@ -353,8 +352,7 @@ fn a_folder_that_a_leader_died_removing_does_not_hold_it_up_as_a_follower() {
     let (first, second) = (nodes.leader("keep = 1"), nodes.home(QUICK));
     first.ok(&["load", "d"]);
     first.ok(&["load", "d"]);
-    let died = first.command(BINARY).env("LIVESET_CRASH_AT", "removing").args(["load", "d"]).output().unwrap();
-    assert_eq!(died.status.code(), None);
+    first.kill_at("removing", &["load", "d"]);
     for generation in ["d-1", "d-2"] {
         std::fs::remove_file(first.path(&format!("indexes/{generation}/alive.bin"))).unwrap();
     }

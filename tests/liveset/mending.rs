@@ -164,9 +164,7 @@ fn a_generation_that_is_served_unverified_is_mended_before_a_query_meets_its_dam
     // In the header, in a column, and in the footer.
     for offset in [2, 200, sound.len() as u64 - 20] {
         home.flip_bit_at("indexes/d-1/1-1.seg", offset, 0);
-        let mut command = home.command(BINARY);
-        command.env("LIVESET_BYTES_VERIFIED_FIRST", "1");
-        let server = home.start(command);
+        let server = home.start(home.command_with("LIVESET_BYTES_VERIFIED_FIRST", "1"));
         eventually("the file to be mended", || (std::fs::read(&segment).unwrap() == sound).then_some(()));
         assert_eq!(server.metric("d", "sum(id)"), 2_001_000);
     }

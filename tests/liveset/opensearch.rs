@@ -106,10 +106,7 @@ fn a_crash_at_any_step_leaves_no_index_or_snapshot_behind() {
         let home = clustered(2, "keep = 0");
         home.ok(&["load", "d"]);
         home.write("d.csv", numbered(3, 1));
-        assert_eq!(
-            home.command(BINARY).env("LIVESET_CRASH_AT", point).args(["load", "d"]).output().unwrap().status.code(),
-            None
-        );
+        home.kill_at(point, &["load", "d"]);
         assert_eq!(home.serve().total("d"), 3, "{point}");
         home.ok(&["status"]);
         await_indexes(&home, &["d-2"]);

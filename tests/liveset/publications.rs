@@ -10,17 +10,6 @@ fn push(server: &Api, dataset: &str, id: usize) -> Value {
     job
 }
 
-fn stop(mut server: Server) {
-    server.signal("-TERM");
-    assert!(server.child.wait().unwrap().success());
-}
-
-fn killed_at(home: &Home, point: &str) {
-    let mut command = home.command(BINARY);
-    let output = command.env("LIVESET_CRASH_AT", point).args(["serve", "--listen", "127.0.0.1:0"]).output().unwrap();
-    assert_eq!(output.status.code(), None, "{point}: {}", String::from_utf8_lossy(&output.stderr));
-}
-
 fn stored(home: &Home) -> [Vec<String>; 2] {
     [home.folders("indexes"), home.folders("staging")]
 }
@@ -47,7 +36,7 @@ fn a_catalog_that_lost_commits_is_rolled_forward_with_or_without_backups() {
         let home = Home::with_file(&numbered(1, 1), toggle);
         let server = home.serve();
         (2..=11).for_each(|id| drop(push(&server, "d", id)));
-        stop(server);
+        server.stop();
         let before = stored(&home);
         home.flip_a_bit("indexes/catalog.sqlite-wal");
         assert!(home.fails(&["check"]).contains("behind the latest publication"));
@@ -120,16 +109,14 @@ fn a_push_that_is_killed_twice_keeps_its_upload_until_it_runs_or_is_cancelled() 
         let home = Home::with_file(&numbered(1, 1), "");
         home.settings("[server]\njob_history = 0");
         home.ok(&["load", "d"]);
-        let mut command = home.command(BINARY);
-        command.env("LIVESET_CRASH_AT", "swap");
-        let mut server = home.start(command);
+        let mut server = home.start(home.command_with("LIVESET_CRASH_AT", "swap"));
         let send = |server: &Api| {
             let path = "datasets/d/rows?operation=upsert&format=csv";
             server.with("idempotency-key", "k").try_send("POST", path, "id,qty\n2,1\n")
         };
         let _ = send(&server);
         server.child.wait().unwrap();
-        killed_at(&home, "swap");
+        home.kill_server_at("swap");
 
         let server = home.serve();
         assert_job!(server.get("jobs/2").ok(), "failed", "twice");
@@ -172,7 +159,7 @@ fn a_plan_of_datasets_with_and_without_backups_commits_whole_or_not_at_all() {
             (0..earlier_runs).for_each(|_| drop(home.ok(&["run", "p"])));
             home.write("d.csv", numbered(2, 1));
             home.ok(&["run", "p", "--no-wait"]);
-            killed_at(&home, point);
+            home.kill_server_at(point);
 
             let totals = ["d", "plain"].map(|key| exact(&home.ok(&["query", key, "--json"]))["total"].take());
             assert_eq!(totals, [(); 2].map(|()| json!(1 + u8::from(is_committed))), "{point}");
@@ -206,7 +193,7 @@ fn while_a_staging_folder_outside_is_away_queries_go_on_and_nothing_is_written()
     let home = staged_in(&outside);
     home.write("d.csv", numbered(2, 1));
     home.ok(&["load", "d", "--no-wait"]);
-    killed_at(&home, "published");
+    home.kill_server_at("published");
     fs::rename(outside.path("staging"), outside.path("unmounted")).unwrap();
 
     let server = home.start(home.command(BINARY));

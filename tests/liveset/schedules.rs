@@ -58,9 +58,7 @@ fn a_schedule_runs_is_skipped_while_a_job_is_held_and_can_be_paused() {
 #[test]
 fn a_panic_among_the_schedules_is_logged_and_they_are_tried_again() {
     let home = Home::new();
-    let mut command = home.command(BINARY);
-    command.env("LIVESET_PANIC_AT", "schedules");
-    let _server = home.start(command);
+    let _server = home.start(home.command_with("LIVESET_PANIC_AT", "schedules"));
     eventually("a second round", || (home.log().matches("a background duty panicked").count() >= 2).then_some(()));
 }
 
@@ -88,8 +86,7 @@ fn plain_http_goes_through_the_http_proxy_and_not_the_https_proxy() {
         command.envs(variables.iter().copied());
         command
     };
-    let server = home.start(command_with(&[("HTTPS_PROXY", &proxy)]));
-    server.settle();
+    let server = home.serve_by(command_with(&[("HTTPS_PROXY", &proxy)]));
     server.try_load("d", json!({"hold": true}));
     assert_eq!(eventually("a post", || posts.try_recv().ok()), "POST /hook HTTP/1.1");
 

@@ -11,6 +11,7 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_liveset");
 pub const ONLINE: &str =
     "[online_full_load]\nenabled = true\ndatasets = ['*']\n[connections.db]\nurl = 'sqlite:db.sqlite'\n";
 pub const TINY_CACHE_BYTES: usize = 8_000;
+const SERVE: [&str; 3] = ["serve", "--listen", "127.0.0.1:0"];
 
 pub struct Home {
     folder: tempfile::TempDir,
@@ -134,6 +135,13 @@ impl Home {
         command
     }
 
+    /// The binary, with one more variable in its environment.
+    pub fn command_with(&self, variable: &str, value: &str) -> Command {
+        let mut command = self.command(BINARY);
+        command.env(variable, value);
+        command
+    }
+
     pub fn run(&self, arguments: &[&str]) -> Output {
         self.command(BINARY).args(arguments).output().unwrap()
     }
@@ -152,6 +160,17 @@ impl Home {
         String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
     }
 
+    /// Runs a command that must reach this crash point, and die there.
+    pub fn kill_at(&self, point: &str, arguments: &[&str]) {
+        let output = self.command_with("LIVESET_CRASH_AT", point).args(arguments).output().unwrap();
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), None, "{arguments:?} never reached {point}: {said}");
+    }
+
+    pub fn kill_server_at(&self, point: &str) {
+        self.kill_at(point, &SERVE);
+    }
+
     pub fn start(&self, command: Command) -> Server {
         self.start_with(command, &[])
     }
@@ -165,13 +184,7 @@ impl Home {
 
     pub fn start_with(&self, mut command: Command, options: &[&str]) -> Server {
         let log = fs::File::options().create(true).append(true).open(self.path("log")).unwrap();
-        let mut child = command
-            .args(["serve", "--listen", "127.0.0.1:0"])
-            .args(options)
-            .stdout(Stdio::piped())
-            .stderr(log)
-            .spawn()
-            .unwrap();
+        let mut child = command.args(SERVE).args(options).stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         let line = BufReader::new(child.stdout.take().unwrap())
             .lines()
             .next()
@@ -182,7 +195,12 @@ impl Home {
 
     /// A server whose first loads have ended. If it needs a token, that is `admin`.
     pub fn serve(&self) -> Server {
-        let mut server = self.start(self.command(BINARY));
+        self.serve_by(self.command(BINARY))
+    }
+
+    /// As [`Self::serve`], from a command that the test has prepared.
+    pub fn serve_by(&self, command: Command) -> Server {
+        let mut server = self.start(command);
         server.api = server.with("authorization", "Bearer admin");
         server.settle();
         server
@@ -194,9 +212,7 @@ impl Home {
         command.env("LIVESET_SEGMENT_ROWS", segment_rows.to_string());
         command.env("LIVESET_COLUMN_CACHE_BYTES", TINY_CACHE_BYTES.to_string());
         command.env("LIVESET_SCAN_CORES", "4");
-        let server = self.start(command);
-        server.settle();
-        server
+        self.serve_by(command)
     }
 
     pub fn log(&self) -> String {

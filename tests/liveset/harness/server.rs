@@ -22,6 +22,12 @@ impl Server {
     pub fn signal(&self, signal: &str) {
         assert!(Command::new("kill").args([signal, &self.child.id().to_string()]).status().unwrap().success());
     }
+
+    /// Asks it to stop, which it must do cleanly.
+    pub fn stop(mut self) {
+        self.signal("-TERM");
+        assert!(self.child.wait().unwrap().success());
+    }
 }
 
 impl Drop for Server {
