@@ -1,13 +1,13 @@
 //! A staging folder in S3, on a real store.
 
-use crate::followers::{push, settings};
+use crate::followers::push;
 use crate::harness::bucket::{Bucket, Mood};
 use crate::harness::cluster::Cluster;
 use crate::harness::*;
 
 fn new_machine(bucket: &Bucket, more: &str) -> Home {
     let home = Home::empty().reaching(&bucket.url);
-    home.write("config/liveset.toml", settings(&bucket.staging(), more));
+    home.stage_in(&bucket.staging(), more);
     home
 }
 
@@ -109,7 +109,7 @@ fn while_the_store_is_down_loads_fail_or_wait_and_queries_go_on() {
         Some(pushing.post("datasets/d/rows?operation=upsert", json!([{"id": 4}]))).filter(|answer| answer.status == 202)
     })
     .ok();
-    eventually("the commit to wait", || home.log().contains("waits until the store answers").then_some(()));
+    home.await_log("waits until the store answers");
     assert!(bucket.mood() == Mood::Down);
     assert_eq!((server.total("d"), &server.get(&format!("jobs/{}", job["id"])).ok()["state"]), (3, &json!("running")));
     bucket.set(Mood::Sound);
@@ -165,12 +165,12 @@ fn a_home_that_moves_to_a_bucket_or_to_a_copy_of_one_leaves_the_former_alone() {
     let bucket = Bucket::new();
     let home = Home::with_file(&numbered(3, 1), "keep = 1").reaching(&bucket.url);
     home.ok(&["load", "d"]);
-    home.write("config/liveset.toml", settings(&bucket.staging(), ""));
+    home.stage_in(&bucket.staging(), "");
     home.ok(&["load", "d"]);
     home.ok(&["load", "d"]);
     let before = bucket.objects("");
 
-    home.write("config/liveset.toml", settings(&format!("s3://liveset/copy-of-{}", bucket.prefix), ""));
+    home.stage_in(&format!("s3://liveset/copy-of-{}", bucket.prefix), "");
     for _ in 0..3 {
         home.ok(&["load", "d"]);
     }

@@ -8,7 +8,7 @@ const DATASET: &str = "config/datasets/d";
 const DASHBOARD: &str = "config/dashboards/board";
 
 fn on_disk(home: &Home, route: &str) -> String {
-    std::fs::read_to_string(home.path(&format!("{route}.toml"))).unwrap()
+    home.read(&format!("{route}.toml"))
 }
 
 /// A client that has just read the file.

@@ -29,12 +29,6 @@ fn prepared() -> Home {
     home
 }
 
-fn copy_of(home: &Home) -> Home {
-    let copy = Home::empty();
-    copy_folder(&home.path(""), &copy.path(""));
-    copy
-}
-
 /// Rows and last runs, read with no server, so that no job runs meanwhile. A last run is told by whether it is `old`.
 fn state(home: &Home, old: &str) -> Value {
     let rows =
@@ -72,7 +66,7 @@ fn a_crash_at_any_step_leaves_the_old_data_or_the_new_and_the_job_runs_again() {
     let old_run = original.ok(&["last-run", "orders"]);
     let old = state(&original, &old_run);
     for (path, body) in JOBS {
-        let undisturbed = copy_of(&original);
+        let undisturbed = original.copy();
         let server = undisturbed.serve();
         let job = server.wait(&server.send("POST", path, body).ok());
         assert_job!(job, "succeeded");
@@ -92,7 +86,7 @@ fn a_crash_at_any_step_leaves_the_old_data_or_the_new_and_the_job_runs_again() {
         for (point, expected) in
             points.chain(["published", "committed", "invalidate", "cleanup", "removing"].map(|point| (point, &new)))
         {
-            let home = copy_of(&original);
+            let home = original.copy();
             let mut doomed = home.start(home.command_with("LIVESET_CRASH_AT", point));
             let _ = doomed.try_send("POST", path, body);
             assert_eq!(eventually("the crash", || doomed.child.try_wait().unwrap()).code(), None);
@@ -240,7 +234,7 @@ fn an_io_error_or_a_full_disk_at_any_call_leaves_the_old_data_or_the_new() {
         for (calls, error, when) in faults.into_iter().flat_map(|(calls, error, most)| {
             (1 + number % 4..=most).step_by(4 + most / 20 * 4).map(move |when| (calls, error, when))
         }) {
-            let home = copy_of(&original);
+            let home = original.copy();
             let mut server = home.serve();
             let detach = trace(
                 &home,

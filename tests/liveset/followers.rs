@@ -5,10 +5,6 @@ use crate::harness::*;
 
 const QUICK: &str = "[server]\nfollow_interval = '20ms'";
 
-pub fn settings(staging: &str, more: &str) -> String {
-    format!("[online_full_load]\nenabled = true\ndatasets = ['*']\nstaging = '{staging}'\n{more}")
-}
-
 /// A staging folder, and homes that use it.
 struct Nodes(Home);
 
@@ -18,7 +14,7 @@ impl Nodes {
     }
 
     fn configure(&self, home: &Home, more: &str) {
-        home.write("config/liveset.toml", settings(self.0.path("staging").to_str().unwrap(), more));
+        home.stage_in(self.0.path("staging").to_str().unwrap(), more);
     }
 
     fn home(&self, more: &str) -> Home {

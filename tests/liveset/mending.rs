@@ -10,10 +10,6 @@ fn state(server: &Api) -> Value {
     server.get("datasets/d").ok()["state"].take()
 }
 
-fn await_log(home: &Home, words: &str) {
-    eventually(words, || home.log().contains(words).then_some(()));
-}
-
 /// Overwrites the segment's columns in place, and leaves its footer.
 fn wreck(home: &Home, segment: &str) {
     let length = fs::metadata(home.path(segment)).unwrap().len();
@@ -45,7 +41,7 @@ fn a_dataset_is_damaged_until_a_sound_copy_is_back() {
     wreck(&home, "staging/d-1/1-1.seg");
     wreck(&home, "indexes/d-1/1-1.seg");
     server.signal("-CONT");
-    await_log(&home, "could not be restored");
+    home.await_log("could not be restored");
     let described = server.get("datasets/d").ok();
     assert_eq!((&described["state"], &described["error"]["code"]), (&json!("damaged"), &json!("damaged")));
     assert_job!(server.push("d", "upsert", json!([{"id": 1, "qty": 9}])), "failed", "damaged");
@@ -65,7 +61,7 @@ fn a_damaged_backup_is_mended_before_later_backups_depend_on_it() {
         let server = (finder != "the next command").then(|| home.serve());
         home.flip_a_bit("staging/d-1/1-1.seg");
         if finder == "the background pass" {
-            await_log(&home, "made a damaged backup again");
+            home.await_log("made a damaged backup again");
         } else {
             assert!(home.fails(&["check"]).contains("FAILED staging/d-1"));
         }
@@ -133,7 +129,7 @@ fn either_folder_is_filled_again_if_it_is_deleted_under_the_server() {
         let server = home.serve();
         server.push("d", "upsert", json!([{"id": 4, "qty": 1}]));
         fs::rename(home.path(folder), home.path("gone")).unwrap();
-        await_log(&home, if folder == "indexes" { "the damaged catalog" } else { "a damaged publication" });
+        home.await_log(if folder == "indexes" { "the damaged catalog" } else { "a damaged publication" });
         eventually("the mending", || home.run(&["check"]).status.success().then_some(()));
         assert_job!(server.push("d", "upsert", json!([{"id": 5, "qty": 1}])), "succeeded");
         drop(server);

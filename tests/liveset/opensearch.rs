@@ -211,11 +211,11 @@ fn a_wrong_engine_is_named_in_the_config_error() {
 #[test]
 #[ignore = "needs OpenSearch"]
 fn a_copy_of_a_home_removes_nothing_of_the_original() {
-    let (home, copy) = (clustered(2, "keep = 0"), Home::empty());
+    let home = clustered(2, "keep = 0");
     home.ok(&["load", "d"]);
-    copy_folder(&home.path(""), &copy.path(""));
+    let copy = home.copy();
     let (settings, prefix) =
-        (std::fs::read_to_string(home.path("config/liveset.toml")).unwrap(), &home.cluster().prefix);
+        (home.read("config/liveset.toml"), &home.cluster().prefix);
     copy.write(
         "config/liveset.toml",
         settings.replace(&format!("prefix = '{prefix}"), &format!("prefix = '{prefix}copy-")),

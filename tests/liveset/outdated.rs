@@ -97,7 +97,7 @@ fn only_what_shapes_rows_outdates_them() {
 fn identifiers_of_other_controllers_are_forgotten() {
     let (home, server) = loaded("");
     server.load("d", json!({"identifiers": ["A"], "reset": true}));
-    let definition = std::fs::read_to_string(home.path("config/datasets/d.toml")).unwrap();
+    let definition = home.read("config/datasets/d.toml");
     home.dataset("d", &definition.replace("controller = 'org'", "controller = ['amount', 'org']"));
     server.reload();
     assert!(warns(&server.incremental("d"), "`sequential.controller` has changed"));

@@ -23,11 +23,7 @@ fn staged_in(outside: &Home) -> Home {
 }
 
 fn stage_in(home: &Home, outside: &Home) {
-    let staging = outside.path("staging");
-    home.write(
-        "config/liveset.toml",
-        format!("[online_full_load]\nenabled = true\ndatasets = ['*']\nstaging = {staging:?}"),
-    );
+    home.stage_in(outside.path("staging").to_str().unwrap(), "");
 }
 
 #[test]
@@ -55,8 +51,7 @@ fn a_catalog_that_lost_commits_is_rolled_forward_with_or_without_backups() {
 fn what_nothing_accounts_for_is_left_reported_and_never_reused() {
     let home = Home::with_file(&numbered(1, 1), "");
     home.ok(&["load", "d"]);
-    let earlier = Home::empty();
-    copy_folder(&home.path(""), &earlier.path(""));
+    let earlier = home.copy();
     let server = home.serve();
     push(&server, "d", 2);
     drop(server);
@@ -242,7 +237,7 @@ fn a_restore_elsewhere_begins_a_term_in_which_the_former_home_commits_and_remove
     let outside = Home::empty();
     let (former, successor) = (staged_in(&outside), Home::empty());
     // Its commit must be what finds out, and not its look for a successor.
-    let settings = fs::read_to_string(former.path("config/liveset.toml")).unwrap();
+    let settings = former.read("config/liveset.toml");
     former.write("config/liveset.toml", format!("server.follow_interval = '1d'\n{settings}"));
     let server = former.serve();
     copy_folder(&former.path("config"), &successor.path("config"));

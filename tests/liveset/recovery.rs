@@ -157,7 +157,7 @@ fn a_bad_file_at_a_start_stops_only_what_it_defines() {
         home.write("config/plans/p.toml", "steps = [{dataset = 'customers'}, {dataset = 'orders'}]");
         home.write("config/dashboards/board.toml", "title = 'B'\ndataset = 'customers'\ntiles = []");
         drop(home.serve());
-        let sound = fs::read_to_string(home.path("config/datasets/customers.toml")).unwrap();
+        let sound = home.read("config/datasets/customers.toml");
         home.write("config/datasets/customers.toml", format!("{sound}\n{fault}"));
         home.write("config/plans/typo.toml", "stepz = []");
         home.write("config/datasets/Copy of orders.toml", "");

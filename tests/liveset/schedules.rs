@@ -69,7 +69,7 @@ fn a_webhook_that_redirects_is_reported() {
     home.settings(&format!("[webhook]\nurl = '{url}/hook'"));
     let server = home.serve();
     server.try_load("d", json!({"hold": true}));
-    eventually("a warning", || home.log().contains("it answered 308 Permanent Redirect").then_some(()));
+    home.await_log("it answered 308 Permanent Redirect");
 }
 
 #[test]

@@ -106,7 +106,7 @@ pub fn adding_tables(database: &Database) {
     for table in ["keyed", "unkeyed"] {
         home.ok(&["add", table, "--connection", &database.url, "--table", table]);
     }
-    let text = |name: &str| std::fs::read_to_string(home.path(&format!("config/{name}.toml"))).unwrap();
+    let text = |name: &str| home.read(&format!("config/{name}.toml"));
     assert!(text("datasets/keyed").starts_with(r#"key = ["c", "a"]"#) && text("datasets/unkeyed").starts_with('#'));
     assert_eq!(text("liveset").matches(&database.url).count(), 1);
 }

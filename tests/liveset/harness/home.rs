@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use super::{Api, Server, bucket, cluster};
+use super::{Api, Server, bucket, cluster, eventually};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_liveset");
 pub const ONLINE: &str =
@@ -61,8 +61,19 @@ impl Home {
         home
     }
 
+    /// Another home with the same files.
+    pub fn copy(&self) -> Self {
+        let copy = Self::empty();
+        copy_folder(&self.path(""), &copy.path(""));
+        copy
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
@@ -87,6 +98,12 @@ impl Home {
     pub fn settings(&self, more: &str) {
         let engine = self.cluster.as_ref().map_or(String::new(), |cluster| cluster.settings(&cluster.api.url));
         self.write("config/liveset.toml", format!("{engine}{ONLINE}{more}"));
+    }
+
+    /// Replaces the settings by ones with this staging folder or bucket, and with no connection.
+    pub fn stage_in(&self, staging: &str, more: &str) {
+        let online = format!("[online_full_load]\nenabled = true\ndatasets = ['*']\nstaging = '{staging}'");
+        self.write("config/liveset.toml", format!("{online}\n{more}"));
     }
 
     pub fn dataset(&self, key: &str, definition: &str) {
@@ -216,7 +233,11 @@ impl Home {
     }
 
     pub fn log(&self) -> String {
-        fs::read_to_string(self.path("log")).unwrap()
+        self.read("log")
+    }
+
+    pub fn await_log(&self, words: &str) {
+        eventually(words, || self.log().contains(words).then_some(()));
     }
 }
 
