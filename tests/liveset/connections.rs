@@ -1,18 +1,14 @@
 //! A refusal reaches the client, and a connection that seems open takes another request.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::Write;
 use std::net::TcpStream;
 
+use crate::harness::wire::Message;
 use crate::harness::*;
 
 /// The head of the next answer, in lower case. Its body is skipped.
 fn head_of_answer(socket: &TcpStream) -> String {
-    let mut reader = BufReader::new(socket);
-    let lines = reader.by_ref().lines().map(|line| line.unwrap().to_lowercase());
-    let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
-    let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap().parse().unwrap();
-    reader.read_exact(&mut vec![0; length]).unwrap();
-    head.join("\n")
+    Message::read(socket).unwrap().head.to_lowercase()
 }
 
 #[test]

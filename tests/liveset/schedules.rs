@@ -1,24 +1,16 @@
 //! Schedules, and the webhook that tells of jobs that nobody is watching.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::Write;
 
+use crate::harness::wire::Message;
 use crate::harness::*;
 
-struct Request {
-    first_line: String,
-    body: Vec<u8>,
-}
-
 /// Reads one request, and answers it with a status and no body.
-fn answer_request(stream: std::net::TcpStream, status: &str) -> Request {
-    let mut stream = BufReader::new(stream);
-    let head: Vec<String> = stream.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-    let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap_or("0");
-    let mut body = vec![0; length.parse().unwrap()];
-    stream.read_exact(&mut body).unwrap();
+fn answer_request(mut stream: std::net::TcpStream, status: &str) -> Message {
+    let request = Message::read(&stream).unwrap();
     let reply = format!("HTTP/1.1 {status}\r\nlocation: /moved\r\ncontent-length: 0\r\nconnection: close\r\n\r\n");
-    stream.get_mut().write_all(reply.as_bytes()).unwrap();
-    Request { first_line: head[0].clone(), body }
+    stream.write_all(reply.as_bytes()).unwrap();
+    request
 }
 
 /// Answers every request with one status, and passes on each request's first line.
@@ -28,7 +20,7 @@ fn webhook_receiver(status: &'static str) -> (String, std::sync::mpsc::Receiver<
     let (heard, requests) = std::sync::mpsc::channel();
     std::thread::spawn(move || {
         for stream in listener.incoming() {
-            let _ = heard.send(answer_request(stream.unwrap(), status).first_line);
+            let _ = heard.send(answer_request(stream.unwrap(), status).first_line().to_owned());
         }
     });
     (url, requests)

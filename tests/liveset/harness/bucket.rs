@@ -1,9 +1,11 @@
 //! The store that `LIVESET_TEST_S3` names, behind a proxy that notes each request and can make it misbehave.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
+
+use super::wire::Message;
 
 /// Nothing listens there, so a home that was given no store reaches none.
 pub const NO_STORE: &str = "http://127.0.0.1:1";
@@ -109,21 +111,8 @@ impl Bucket {
     }
 }
 
-/// A request or a reply: its head, and its body as it was sent.
-fn read_message(stream: &TcpStream) -> Option<(String, Vec<u8>)> {
-    let (mut reader, mut head, mut body) = (BufReader::new(stream), String::new(), Vec::new());
-    while reader.read_line(&mut head).ok()? > 2 {}
-    let headers = head.to_lowercase();
-    let length = headers.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-    (&mut reader).take(length.unwrap_or(0)).read_to_end(&mut body).ok()?;
-    while headers.contains("transfer-encoding: chunked") && !body.ends_with(b"\r\n0\r\n\r\n") {
-        reader.read_until(b'\n', &mut body).ok().filter(|count| *count > 0)?;
-    }
-    Some((head, body))
-}
-
 fn relay(mut client: TcpStream, store: &str, mood: &Mutex<Mood>, requests: &Mutex<Vec<Request>>) -> Option<()> {
-    let (head, body) = read_message(&client)?;
+    let Message { head, body } = Message::read(&client)?;
     let (line, now) = (head.lines().next()?.to_owned(), *mood.lock().unwrap());
     if now == Mood::Down {
         return None;
@@ -131,7 +120,7 @@ fn relay(mut client: TcpStream, store: &str, mood: &Mutex<Mood>, requests: &Mute
     let mut upstream = TcpStream::connect(store.strip_prefix("http://")?).ok()?;
     write!(upstream, "{}\r\nconnection: close\r\n\r\n", head.trim_end()).ok()?;
     upstream.write_all(&body).ok()?;
-    let mut reply = read_message(&upstream).map(|(head, body)| [head.into_bytes(), body].concat())?;
+    let mut reply = Message::read(&upstream).map(|reply| [reply.head.into_bytes(), reply.body].concat())?;
     let is_publication = line.starts_with("PUT") && line.contains("/publications/") && !line.contains("/records/");
     requests.lock().unwrap().push(Request { line, bytes: body.len() + reply.len() });
     if now == Mood::LosesAReply && is_publication {

@@ -1,11 +1,12 @@
 //! The OpenSearch node that `LIVESET_TEST_OPENSEARCH` names, and a proxy that can make it misbehave.
 
 use std::cell::Cell;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{Read, Write};
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use super::wire::Message;
 use super::{Api, Value, json};
 
 thread_local!(static CHOSEN: Cell<bool> = const { Cell::new(false) });
@@ -128,10 +129,9 @@ impl Proxy {
 }
 
 fn relay(mut stream: impl Read + Write, api: &Api, behaviour: &Mutex<Box<Behaviour>>) -> Option<()> {
-    let (mut reader, mut head) = (BufReader::new(&mut stream), String::new());
-    while reader.read_line(&mut head).ok()? > 2 {}
-    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0);
-    let (body, mut words) = (std::io::read_to_string(reader.take(length)).ok()?, head.split(' '));
+    let Message { head, body } = Message::read(&mut stream)?;
+    let body = String::from_utf8(body).ok()?;
+    let mut words = head.split(' ');
     let (method, path) = (words.next()?, words.next()?);
     let pass = |body: &str| Some(api.send(method, path, body)).map(|answer| (answer.status, answer.json())).unwrap();
     let (status, answer) = behaviour.lock().unwrap()(&head, &body, &pass)?;

@@ -28,6 +28,7 @@ mod server;
 pub mod tls;
 pub mod tokens;
 mod values;
+pub mod wire;
 
 use std::time::{Duration, Instant};
 
