@@ -1,7 +1,6 @@
 //! Tokens, row filters and other web pages.
 
 use std::collections::BTreeSet;
-use std::io::{BufRead, BufReader};
 
 use base64::Engine;
 
@@ -194,14 +193,8 @@ pub fn a_row_filter_holds_on_every_way_to_the_data() {
     server.query("orders", json!({"generation": "orders-4"}));
     assert_refused!(server.with("authorization", "Bearer read").ask("orders", json!({"generation": "orders-4"})), 403);
 
-    let stream = server
-        .agent
-        .get(format!("{}/api/v1/events", server.url))
-        .header("authorization", granted(json!({"orders": {}})))
-        .call()
-        .unwrap();
+    let lines = server.with("authorization", &granted(json!({"orders": {}}))).events();
     ["customers", "orders"].iter().for_each(|dataset| drop(server.load(dataset, json!({}))));
-    let lines = BufReader::new(stream.into_body().into_reader()).lines().map(Result::unwrap);
     let events: Vec<String> = lines.take_while(|line| !line.contains("orders-6")).collect();
     assert!(
         ["progress", "related"].iter().all(|name| events.contains(&format!("event: {name}")))

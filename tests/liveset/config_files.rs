@@ -1,7 +1,5 @@
 //! Changing the config through the API.
 
-use std::io::{BufRead, BufReader};
-
 use crate::harness::*;
 
 const DATASET: &str = "config/datasets/d";
@@ -20,12 +18,12 @@ fn having_read(server: &Api, route: &str) -> Api {
 fn a_file_is_made_replaced_and_deleted_but_never_overwritten_unseen() {
     let home = Home::with_file(&numbered(2, 1), "");
     let server = home.serve();
-    let events = server.agent.get(format!("{}/api/v1/events", server.url)).call().unwrap();
+    let mut events = server.events();
     let titled = |title: &str| format!("title = '{title}'\ndataset = 'd'\n");
     let titles = || each(&server.get("dashboards").ok()["dashboards"], "title");
     assert_refused!(server.get(DASHBOARD), 404);
     assert_eq!(server.send("PUT", DASHBOARD, titled("One")).status, 201);
-    assert!(BufReader::new(events.into_body().into_reader()).lines().any(|line| line.unwrap() == "event: config"));
+    assert!(events.any(|line| line == "event: config"));
     assert_refused!(server.send("PUT", DASHBOARD, titled("Two")), 428, "If-Match");
 
     let editor = having_read(&server, DASHBOARD);

@@ -15,7 +15,7 @@ fn head_of_answer(socket: &TcpStream) -> String {
 fn an_answer_that_comes_before_the_body_says_that_the_connection_closes() {
     let home = Home::with_file(&numbered(2, 1), "");
     let server = home.serve();
-    let mut socket = TcpStream::connect(&server.url["http://".len()..]).unwrap();
+    let mut socket = server.socket();
     let mut ask = |request: &str, rest: &str| {
         write!(socket, "{request} HTTP/1.1\r\nhost: localhost\r\n{rest}").unwrap();
         let head = head_of_answer(&socket);
@@ -37,7 +37,7 @@ fn a_client_that_sends_everything_before_it_reads_still_gets_its_refusal() {
     let (push, much) = ("datasets/d/rows?operation=upsert&format=csv", "x".repeat(32 << 20));
     assert_refused!(server.send("POST", push, &much), 413, "upload_mb");
     assert_refused!(server.with("origin", "http://elsewhere.test").send("POST", push, &much), 403, "cors_origins");
-    let mut socket = TcpStream::connect(&server.url["http://".len()..]).unwrap();
+    let mut socket = server.socket();
     write!(socket, "GET / HTTP/1.1\r\nhost: localhost\r\ncookie: {much}\r\n\r\n").unwrap();
     assert!(head_of_answer(&socket).starts_with("http/1.1 431"));
     assert_eq!(server.total("d"), 2);

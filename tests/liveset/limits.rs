@@ -49,7 +49,7 @@ fn uploads_past_a_limit_are_refused_and_leave_nothing() {
         "2000"
     );
     // The refusal comes before the body does.
-    let mut socket = std::net::TcpStream::connect(&server.url["http://".len()..]).unwrap();
+    let mut socket = server.socket();
     socket.write_all(b"POST /api/v1/datasets/d/rows?operation=upsert&format=csv HTTP/1.1\r\nhost: localhost\r\ncontent-length: 3000000\r\n\r\n").unwrap();
     let mut status = [0; 12];
     socket.read_exact(&mut status).unwrap();
@@ -65,7 +65,7 @@ fn a_full_queue_refuses_and_stalled_clients_starve_nobody() {
     assert_eq!(server.post("datasets/d/loads?wait=true&timeout=0.05", json!({})).status, 202);
     assert_refused!(server.post("datasets/d/loads", json!({})), 429, "queue_length");
     let stall = |_| {
-        let mut socket = std::net::TcpStream::connect(&server.url["http://".len()..]).unwrap();
+        let mut socket = server.socket();
         socket
             .write_all(b"POST /api/v1/datasets/d/query HTTP/1.1\r\nhost: localhost\r\ncontent-length: 100\r\n\r\n{")
             .unwrap();

@@ -16,15 +16,14 @@ fn sums(count: usize) -> Vec<Value> {
 /// Sends a query and leaves its answer unread.
 fn send_query(server: &Api, query: &Value) -> TcpStream {
     let body = query.to_string();
-    let mut socket = TcpStream::connect(&server.url["http://".len()..]).unwrap();
+    let mut socket = server.socket();
     let head = "POST /api/v1/datasets/d/query HTTP/1.1\r\nhost: localhost";
     write!(socket, "{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
     socket
 }
 
 fn used_bytes(server: &Api) -> usize {
-    let metrics = server.get("/metrics").text();
-    metrics.lines().find_map(|line| line.strip_prefix("liveset_memory_pool_used_bytes ")).unwrap().parse().unwrap()
+    server.gauge("liveset_memory_pool_used_bytes")
 }
 
 #[test]
@@ -67,7 +66,7 @@ fn what_does_not_fit_just_now_is_asked_to_come_back() {
     let large = json!({"filter": {"id": vec![1; 80_000]}});
     assert_eq!(server.query("d", large.clone())["total"], 1);
 
-    let mut stalled = TcpStream::connect(&server.url["http://".len()..]).unwrap();
+    let mut stalled = server.socket();
     let head = "POST /api/v1/datasets/d/query HTTP/1.1\r\nhost: localhost\r\ncontent-length: 40000000\r\n\r\n";
     stalled.write_all(&[head.as_bytes(), &vec![b' '; 30 << 20]].concat()).unwrap();
     eventually("the body to be counted", || (used_bytes(&server) >= 30 << 20).then_some(()));

@@ -172,9 +172,8 @@ fn random_queries_agree_with_sqlite_over_tiny_segments() {
             compare(&server, &oracle, &mut random);
         }
         // The queries have used every column of every segment, which is several times as much.
-        let metrics = server.get("/metrics").text();
-        let cached = metrics.lines().find_map(|line| line.strip_prefix("liveset_column_cache_bytes ")).unwrap();
-        assert!(cached.parse::<usize>().unwrap() <= TINY_CACHE_BYTES, "the cache holds {cached} bytes");
+        let cached = server.gauge("liveset_column_cache_bytes");
+        assert!(cached <= TINY_CACHE_BYTES, "the cache holds {cached} bytes");
     }
 }
 

@@ -1,7 +1,5 @@
 //! Roles, and what they hide.
 
-use std::io::{BufRead, BufReader};
-
 use crate::dimensions::shop;
 use crate::harness::tokens::{AUTH, member};
 use crate::harness::*;
@@ -55,8 +53,7 @@ fn a_reload_reaches_cached_answers_cursors_and_open_streams() {
     let server = home.serve();
     let token = member(json!(["r"]), json!({}));
     let reader = server.with("authorization", &token);
-    let stream =
-        server.agent.get(format!("{}/api/v1/events", server.url)).header("authorization", &token).call().unwrap();
+    let lines = reader.events();
     let cursor = reader.query("d", json!({"limit": 1}))["cursor"].take();
     let change_to = |grant: &str| {
         home.settings(&format!("{AUTH}\n[auth.roles]\nr.datasets = {grant}"));
@@ -71,7 +68,6 @@ fn a_reload_reaches_cached_answers_cursors_and_open_streams() {
     change_to("{}");
     server.load("d", json!({}));
     server.reload();
-    let lines = BufReader::new(stream.into_body().into_reader()).lines().map(Result::unwrap);
     let events: Vec<String> = lines.filter(|line| line.starts_with("event")).take(4).collect();
     assert_eq!(events, ["event: config"; 4]);
 }

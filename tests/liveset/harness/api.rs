@@ -1,5 +1,7 @@
 //! A client of the HTTP routes.
 
+use std::io::{BufRead, BufReader};
+use std::net::TcpStream;
 use std::time::Duration;
 
 use super::{Value, each, eventually, json};
@@ -87,6 +89,29 @@ impl Api {
 
     pub fn post(&self, path: &str, body: Value) -> Answer {
         self.send("POST", path, body.to_string())
+    }
+
+    /// A bare connection, on which nothing has been sent.
+    pub fn socket(&self) -> TcpStream {
+        TcpStream::connect(self.url.strip_prefix("http://").unwrap()).unwrap()
+    }
+
+    /// Opens this caller's stream of events now, and gives its lines as they come.
+    pub fn events(&self) -> impl Iterator<Item = String> + use<> {
+        let mut request = self.agent.get(format!("{}/api/v1/events", self.url));
+        for (name, value) in &self.headers {
+            request = request.header(name, value);
+        }
+        let response = request.call().unwrap();
+        assert_eq!(response.status(), 200);
+        BufReader::new(response.into_body().into_reader()).lines().map(Result::unwrap)
+    }
+
+    /// The value of a Prometheus metric that has no labels.
+    pub fn gauge(&self, name: &str) -> usize {
+        let metrics = self.get("/metrics").text();
+        let value = metrics.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+        value.unwrap_or_else(|| panic!("no {name} in {metrics}")).parse().unwrap()
     }
 
     /// Starts a job and waits for it.
