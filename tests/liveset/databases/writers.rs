@@ -1,11 +1,29 @@
 //! Loads while others write.
 
 use std::collections::BTreeSet;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use crate::harness::databases::{Database, Kind, open_transaction};
 use crate::harness::*;
+
+/// Runs one transaction after another in one session, until `done`.
+fn keep_writing(database: &Database, done: &AtomicBool, mut next_transaction: impl FnMut() -> String) {
+    if database.kind == Kind::Sqlite {
+        while !done.load(SeqCst) {
+            database.sql(&next_transaction());
+        }
+        return;
+    }
+    let mut client = database.client();
+    while !done.load(SeqCst) {
+        writeln!(client.stdin.as_mut().unwrap(), "{} SELECT 1;", next_transaction()).unwrap();
+        // The `1` and its line break show that the transaction has ended.
+        client.stdout.as_mut().unwrap().read_exact(&mut [0; 2]).unwrap();
+    }
+    drop(client.stdin.take());
+    assert!(client.wait().unwrap().success());
+}
 
 /// While orders are committed, a plan of headers and lines never shows unequal totals. Between its steps, one fails.
 pub fn one_snapshot(database: &Database, runs: usize) {
@@ -25,21 +43,7 @@ pub fn one_snapshot(database: &Database, runs: usize) {
     let order = "BEGIN; UPDATE headers SET total = total + 2; UPDATE line SET amount = amount + 1; COMMIT;";
     let totals = std::thread::scope(|scope| {
         for _ in 0..2 {
-            scope.spawn(|| {
-                if database.kind == Kind::Sqlite {
-                    while !done.load(SeqCst) {
-                        database.sql(order);
-                    }
-                    return;
-                }
-                let mut client = database.client();
-                while !done.load(SeqCst) {
-                    writeln!(client.stdin.as_mut().unwrap(), "{order} SELECT 1;").unwrap();
-                    std::io::Read::read_exact(client.stdout.as_mut().unwrap(), &mut [0; 2]).unwrap();
-                }
-                drop(client.stdin.take());
-                assert!(client.wait().unwrap().success());
-            });
+            scope.spawn(|| keep_writing(database, &done, || order.to_owned()));
         }
         let run = |_| {
             let job = server.job("plans/p/runs");
@@ -91,14 +95,13 @@ fn incremental_loads_miss_nothing_while_writers_keep_long_transactions_open() {
         for writer in 0..3 {
             let (database, done) = (&database, &done);
             scope.spawn(move || {
-                let (mut client, mut random) = (database.client(), Random(writer << 32));
-                while !done.load(SeqCst) {
-                    let (id, pause) = (1 + writer as usize + 3 * random.below(100), random.pick(&[0.0, 0.01, 0.3]));
-                    writeln!(client.stdin.as_mut().unwrap(), "BEGIN; UPDATE t SET value = value + 1, at = now() WHERE id = {id}; DO 'BEGIN PERFORM pg_sleep({pause}); END'; COMMIT; SELECT 1;").unwrap();
-                    std::io::Read::read_exact(client.stdout.as_mut().unwrap(), &mut [0; 2]).unwrap();
-                }
-                drop(client.stdin.take());
-                assert!(client.wait().unwrap().success());
+                let mut random = Random(writer << 32);
+                keep_writing(database, done, || {
+                    let id = 1 + writer as usize + 3 * random.below(100);
+                    let pause = random.pick(&[0.0, 0.01, 0.3]);
+                    let update = format!("UPDATE t SET value = value + 1, at = now() WHERE id = {id}");
+                    format!("BEGIN; {update}; DO 'BEGIN PERFORM pg_sleep({pause}); END'; COMMIT;")
+                });
             });
         }
         let loads = scope.spawn(|| (0..40).for_each(|_| drop(server.incremental("d")))).join();
