@@ -1,6 +1,6 @@
 //! Workbooks as spreadsheet programs save them, and exports as they show them.
 
-use std::io::{Cursor, Read, Write};
+use std::io::{Cursor, Write};
 
 use rust_xlsxwriter::{ExcelDateTime, Format, Workbook};
 
@@ -14,6 +14,19 @@ fn zipped<'a>(files: impl IntoIterator<Item = (&'a str, Vec<u8>)>) -> Vec<u8> {
         archive.write_all(&bytes).unwrap();
     }
     archive.finish().unwrap().into_inner()
+}
+
+/// The workbook with a piece of its XML replaced.
+fn edited(book: &mut Workbook, from: &str, to: &str) -> Vec<u8> {
+    let mut archive = zip::ZipArchive::new(Cursor::new(book.save_to_buffer().unwrap())).unwrap();
+    let mut parts = Vec::new();
+    for position in 0..archive.len() {
+        let part = archive.by_index(position).unwrap();
+        let name = part.enclosed_name().unwrap();
+        parts.push((name, std::io::read_to_string(part).unwrap()));
+    }
+    assert!(parts.iter().any(|(_, text)| text.contains(from)), "the workbook has no {from}");
+    zipped(parts.iter().map(|(name, text)| (name.to_str().unwrap(), text.replace(from, to).into_bytes())))
 }
 
 /// Has LibreOffice convert a file of the home, and gives the result.
@@ -54,7 +67,7 @@ fn a_number_shown_with_leading_zeros_is_a_code_unless_its_attribute_is_a_number(
     assert_eq!(server.select("d", "zip"), json!([2035, 90210]));
 }
 
-/// A workbook of one sheet, written part by part since no writer at hand knows the 1904 epoch.
+/// The clean rows in one sheet. The writer does not know the 1904 epoch, so that is edited in.
 fn workbook(epoch_1904: bool) -> Vec<u8> {
     let mut written = Workbook::new();
     let (sheet, date) = (written.add_worksheet(), Format::new().set_num_format("dd/mm/yyyy"));
@@ -68,19 +81,11 @@ fn workbook(epoch_1904: bool) -> Vec<u8> {
         .write_with_format(3, 4, day(45_376), &date)
         .unwrap();
     sheet.write_row(5, 1, ["7", "NA"]).unwrap().write_with_format(5, 4, day(45_385), &date).unwrap();
-    let mut parts = zip::ZipArchive::new(Cursor::new(written.save_to_buffer().unwrap())).unwrap();
-    let mut out = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    for part in 0..parts.len() {
-        let part = parts.by_index(part).unwrap();
-        out.start_file(part.name().unwrap(), zip::write::SimpleFileOptions::default()).unwrap();
-        let text = std::io::read_to_string(part).unwrap();
-        out.write_all(
-            text.replace("<workbookPr ", if epoch_1904 { "<workbookPr date1904=\"1\" " } else { "<workbookPr " })
-                .as_bytes(),
-        )
-        .unwrap();
+    if epoch_1904 {
+        edited(&mut written, "<workbookPr ", "<workbookPr date1904=\"1\" ")
+    } else {
+        written.save_to_buffer().unwrap()
     }
-    out.finish().unwrap().into_inner()
 }
 
 #[test]
@@ -169,22 +174,13 @@ fn a_formula_with_no_stored_value_is_warned_of() {
         .unwrap()
         .write_formula(1, 1, "=A2*2")
         .unwrap();
-    let mut archive = zip::ZipArchive::new(Cursor::new(book.save_to_buffer().unwrap())).unwrap();
-    let mut parts = Vec::new();
-    for at in 0..archive.len() {
-        let (mut part, mut text) = (archive.by_index(at).unwrap(), String::new());
-        part.read_to_string(&mut text).unwrap();
-        parts.push((part.enclosed_name().unwrap(), text));
-    }
     // The last is how a formula that gives an empty text is stored.
     for (stored, is_missing) in [
         ("<c r=\"B2\"><f>A2*2</f></c>", true),
         ("<c r=\"B2\"><f>A2*2</f><v/></c>", true),
         ("<c r=\"B2\" t=\"str\"><f>A2*2</f><v></v></c>", false),
     ] {
-        let changed = |text: &str| text.replace("<c r=\"B2\"><f>A2*2</f><v>0</v></c>", stored).into_bytes();
-        let (job, rows) =
-            load("d.xlsx", zipped(parts.iter().map(|(name, text)| (name.to_str().unwrap(), changed(text)))), "");
+        let (job, rows) = load("d.xlsx", edited(&mut book, "<c r=\"B2\"><f>A2*2</f><v>0</v></c>", stored), "");
         assert_eq!(
             (warns(&job, "cell 2 of row 2, have no stored value"), rows),
             (is_missing, json!([{"n": 4, "double": null}]))
