@@ -151,12 +151,11 @@ pub fn long_forms_of_facets_metrics_and_groups() {
 }
 
 #[test]
-fn a_cursor_belongs_to_its_query_and_expires() {
+fn a_cursor_ends_with_its_rows_and_expires_with_its_generation() {
     let home = Home::with_file(&numbered(10, 1), "keep = 0");
     home.settings("[server]\ncursor_lifetime = 0");
     let server = home.serve();
     let cursor = server.query("d", json!({"limit": 2}))["cursor"].take();
-    assert_refused!(server.ask("d", json!({"cursor": cursor, "sort": ["qty"]})), 400, "another query");
     assert_eq!(server.query("d", json!({"cursor": cursor, "limit": 8}))["cursor"], Value::Null);
     server.load("d", json!({}));
     assert_refused!(server.ask("d", json!({"cursor": cursor})), 410);

@@ -229,20 +229,16 @@ fn a_broken_config_is_refused_and_the_old_one_stays() {
 }
 
 #[test]
-fn a_running_job_can_be_cancelled_and_a_repeated_request_is_one_job() {
+fn a_running_job_can_be_cancelled() {
     let home = Home::with_file(&numbered(2, 1), "");
     let server = home.serve();
-    let once = server.with("idempotency-key", "abc");
-    assert_eq!([once.load("d", json!({}))["id"].take(), once.load("d", json!({}))["id"].take()], [2, 2]);
     let (job, mut pipe) = stalled_load(&home, &server);
-    assert_eq!(server.post("jobs/3/cancel", json!({})).status, 202);
+    assert_eq!(server.post("jobs/2/cancel", json!({})).status, 202);
     pipe.write_all(numbered(2, 5).as_bytes()).unwrap();
     drop(pipe);
     assert_job!(server.wait(&job), "cancelled");
-    assert_eq!(
-        (server.metric("d", "sum(qty)"), home.folders("indexes")),
-        (json!(2), vec!["d-1".to_owned(), "d-2".to_owned()])
-    );
+    assert_eq!(server.metric("d", "sum(qty)"), 2);
+    assert_eq!(home.folders("indexes"), ["d-1"]);
 }
 
 #[test]
@@ -257,11 +253,12 @@ fn a_load_that_replaces_most_keys_is_held_though_the_count_stays() {
 }
 
 #[test]
-fn an_idempotency_key_belongs_to_one_request() {
+fn a_repeated_request_is_one_job_and_its_key_fits_no_other() {
     let home = Home::with_file(&numbered(2, 1), "");
     let server = home.serve();
-    server.with("idempotency-key", "k").load("d", json!({}));
-    assert_refused!(server.with("idempotency-key", "k").post("datasets/d/loads", json!({"reset": true})), 409, "job 2");
+    let once = server.with("idempotency-key", "abc");
+    assert_eq!([once.load("d", json!({}))["id"].take(), once.load("d", json!({}))["id"].take()], [2, 2]);
+    assert_refused!(once.post("datasets/d/loads", json!({"reset": true})), 409, "job 2");
 }
 
 #[test]
