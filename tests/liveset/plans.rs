@@ -1,7 +1,5 @@
 //! Plans: steps that swap together.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-
 use crate::dimensions::shop;
 use crate::harness::*;
 
@@ -11,14 +9,13 @@ const BOTH: &str = "steps = [{dataset = 'customers'}, {dataset = 'orders'}]";
 fn a_client_never_sees_new_facts_with_an_old_dimension() {
     let home = shop("", "");
     home.write("config/plans/p.toml", BOTH);
-    let (server, done) = (home.serve(), AtomicBool::new(false));
+    let server = home.serve();
     std::thread::scope(|scope| {
         let runs = scope.spawn(|| {
             for id in 100..110 {
                 home.sql(&format!("INSERT INTO customers VALUES ({id}, 'New', 'A', NULL); INSERT INTO orders VALUES ({id}, {id}, NULL, NULL)"));
                 assert_eq!(each(&server.job("plans/p/runs")["loads"], "dataset"), json!(["customers", "orders"]));
             }
-            done.store(true, SeqCst);
         });
         while !runs.is_finished() {
             let queries = json!([{"dataset": "orders", "filter": {"id": {"gte": 100}}}, {"dataset": "customers", "filter": {"name": "New"}}, {"dataset": "orders", "filter": {"customers.name": "New"}}]);
@@ -26,7 +23,7 @@ fn a_client_never_sees_new_facts_with_an_old_dimension() {
             assert!(totals[0] == totals[1] && totals[1] == totals[2], "{totals}");
         }
     });
-    assert!(done.load(SeqCst) && server.total("orders") == 14);
+    assert_eq!(server.total("orders"), 14);
 }
 
 #[test]

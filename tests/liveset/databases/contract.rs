@@ -60,7 +60,8 @@ pub fn contract(database: &Database) {
         json!({"identifiers": ["2020-01-04T15:00:00Z|東京"]}),
     ] {
         let job = server.load("stamped", load);
-        assert!(each(&job["identifiers"], "rows").as_array().unwrap().iter().all(|rows| rows == 1), "{job}");
+        let identifiers = job["identifiers"].as_array().unwrap();
+        assert!(!identifiers.is_empty() && identifiers.iter().all(|identifier| identifier["rows"] == 1), "{job}");
         assert_eq!((server.total("stamped"), &job["warnings"]), (5, &json!([])));
     }
     assert_eq!(server.select_where("stamped", "org,note", json!({"filter": {"id": 6}})), json!([["東京", "𝄞"]]));
