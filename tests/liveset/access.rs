@@ -161,7 +161,9 @@ pub fn a_row_filter_holds_on_every_way_to_the_data() {
     let query = json!({"filter": {"customer": [1, 8]}, "facets": [{"attribute": "customer", "disjunctive": true}, {"attribute": "customers.name", "search": "not"}], "groups": {"g": {"by": ["customers.name"]}}, "limit": 1});
     // The admin's answer is now cached, and its cursor is for rows that the reader may not see.
     let cursor = server.query("orders", json!({"limit": 2}))["cursor"].take();
-    (0..2).for_each(|_| assert_eq!(server.query("orders", query.clone())["total"], 3));
+    for _ in 0..2 {
+        assert_eq!(server.query("orders", query.clone())["total"], 3);
+    }
     let answer = reader.query("orders", query);
     assert_eq!(
         (&answer["total"], &answer["facets"]["customer"]["total"], &answer["facets"]["customers.name"]["total"]),
@@ -194,7 +196,9 @@ pub fn a_row_filter_holds_on_every_way_to_the_data() {
     assert_refused!(server.with("authorization", "Bearer read").ask("orders", json!({"generation": "orders-4"})), 403);
 
     let lines = server.with("authorization", &granted(json!({"orders": {}}))).events();
-    ["customers", "orders"].iter().for_each(|dataset| drop(server.load(dataset, json!({}))));
+    for dataset in ["customers", "orders"] {
+        server.load(dataset, json!({}));
+    }
     let events: Vec<String> = lines.take_while(|line| !line.contains("orders-6")).collect();
     assert!(
         ["progress", "related"].iter().all(|name| events.contains(&format!("event: {name}")))

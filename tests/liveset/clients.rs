@@ -51,7 +51,9 @@ pub fn instantsearch_refines_counts_and_highlights() {
 fn metrics_and_logs_tell_what_happened() {
     let home = Home::with_file(FILE, "");
     let server = home.serve_by(home.command_with("LIVESET_LOG_FORMAT", "json"));
-    (0..3).for_each(|_| assert_eq!(server.total("d"), 3));
+    for _ in 0..3 {
+        assert_eq!(server.total("d"), 3);
+    }
     let metrics = server.get("/metrics").text();
     for line in [
         "liveset_cache_hits_total 2",

@@ -29,7 +29,9 @@ fn commands_do_the_same_with_a_server_and_without() {
         let _server = with_server.then(|| home.serve());
         home.ok(&["add", "orgs", "--connection", "db", "--sql", "SELECT org FROM \"Order Lines\"", "--key", "org"]);
         assert!(home.fails(&["add", "wrong", "--connection", "bd", "--table", "t"]).contains("connections.bd"));
-        ["budget_2024", "order_lines", "orgs"].iter().for_each(|key| drop(home.ok(&["load", key])));
+        for key in ["budget_2024", "order_lines", "orgs"] {
+            home.ok(&["load", key]);
+        }
         assert_eq!(each(&exact(&home.ok(&["status", "--json"]))["datasets"], "rows"), json!([4, 2, 2]));
         home.write("Büdget 2024.csv", numbered(1, 9));
         let held = exact(home.fails(&["load", "budget_2024", "--json"]).lines().next().unwrap());

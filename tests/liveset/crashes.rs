@@ -120,7 +120,9 @@ fn a_panic_fails_its_job_only() {
     let home = Home::with_file(&numbered(2, 1), "");
     home.ok(&["load", "d"]);
     let server = home.start(home.command_with("LIVESET_PANIC_AT", "read"));
-    (0..2).for_each(|_| assert_job!(server.try_load("d", json!({})), "failed", "internal error"));
+    for _ in 0..2 {
+        assert_job!(server.try_load("d", json!({})), "failed", "internal error");
+    }
     assert_eq!(server.total("d"), 2);
     assert_no_leftovers(&home, &server);
 }

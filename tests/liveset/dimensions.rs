@@ -55,7 +55,9 @@ pub fn tracked_changes_open_versions_and_others_change_them_all() {
         ("name = 'Apex'", "full"),
     ] {
         home.sql(&format!("UPDATE customers SET {change} WHERE id = 1"));
-        (0..3).for_each(|_| drop(server.load("customers", json!({"type": kind}))));
+        for _ in 0..3 {
+            server.load("customers", json!({"type": kind}));
+        }
     }
     let expected = json!([
         [1, "Apex", "A", "0001-01-01T00:00:00Z", "2021-01-01T00:00:00Z", false],
@@ -132,11 +134,15 @@ pub fn loaded_datasets_can_become_a_dimension_and_its_facts_in_either_order() {
     assert_eq!(home.serve().select("orders", "sk,customers.name")[0], json!([1, "Acme"]));
 
     let (home, defined) = (shop("", ""), shop("", ""));
-    ["customers", "orders"].iter().for_each(|name| home.table(name, name, ""));
+    for name in ["customers", "orders"] {
+        home.table(name, name, "");
+    }
     let server = home.serve();
     copy_folder(&defined.path("config"), &home.path("config"));
     server.reload();
-    ["customers", "orders"].iter().for_each(|name| drop(server.incremental(name)));
+    for name in ["customers", "orders"] {
+        server.incremental(name);
+    }
     assert_eq!(server.select("orders", "customers.name"), json!(["Acme", "Not Applicable", "Not Applicable", null]));
 }
 

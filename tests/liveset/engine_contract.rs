@@ -106,7 +106,9 @@ fn awkward_home() -> (Home, Server) {
         });
         rows.push(row.clone());
         (row["lang"], row["title"]) = (json!("FR"), pick(r#""Boulon à tête", "écrou", "bolt""#));
-        rows.extend((id % 3 > 0).then_some(row));
+        if id % 3 > 0 {
+            rows.push(row);
+        }
     }
     home.write("d.json", Value::from(rows).to_string());
     home.dataset(

@@ -72,7 +72,9 @@ fn a_broken_or_ambiguous_file_gets_a_message_that_names_the_cause() {
     ];
     for (name, contents, words) in files {
         let (job, _) = load(name, contents, "");
-        words.iter().for_each(|word| assert_job!(job, "failed", word));
+        for word in words {
+            assert_job!(job, "failed", word);
+        }
     }
 }
 

@@ -237,9 +237,15 @@ fn comparable(answer: &Answer) -> (u16, Value) {
             Value::Object(members) => {
                 members.retain(|name, _| !["took_ms", "processingTimeMS", "swapped_at"].contains(&name.as_str()));
                 members.entry("cursor").and_modify(|cursor| *cursor = cursor.is_null().into());
-                members.values_mut().for_each(clear);
+                for member in members.values_mut() {
+                    clear(member);
+                }
             }
-            Value::Array(items) => items.iter_mut().for_each(clear),
+            Value::Array(items) => {
+                for item in items {
+                    clear(item);
+                }
+            }
             _ => {}
         }
     }

@@ -13,7 +13,9 @@ fn state(server: &Api) -> Value {
 /// Overwrites the segment's columns in place, and leaves its footer.
 fn wreck(home: &Home, segment: &str) {
     let length = fs::metadata(home.path(segment)).unwrap().len();
-    (0..length / 2).for_each(|offset| home.flip_bit_at(segment, offset, 0));
+    for offset in 0..length / 2 {
+        home.flip_bit_at(segment, offset, 0);
+    }
 }
 
 #[test]
@@ -95,7 +97,9 @@ fn an_index_and_its_backup_mend_each_other_file_by_file() {
 fn change_scale(home: &Home, file: &str) -> usize {
     let (bytes, scale) = (fs::read(home.path(file)).unwrap_or_default(), b"decimal(2");
     let found: Vec<usize> = (0..bytes.len()).filter(|start| bytes[*start..].starts_with(scale)).collect();
-    found.iter().for_each(|start| home.flip_bit_at(file, (start + scale.len() - 1) as u64, 0));
+    for start in &found {
+        home.flip_bit_at(file, (start + scale.len() - 1) as u64, 0);
+    }
     found.len()
 }
 

@@ -29,7 +29,9 @@ fn indexes_are_read_only_the_alias_follows_and_old_ones_go_after_their_cursors()
     let cursor = server.query("d", json!({"limit": 29}))["cursor"].take();
     assert_eq!(cluster.send("PUT", "d-1/_doc/x", "{}").status, 403);
     home.write("d.csv", numbered(30, 2));
-    (0..2).for_each(|_| drop(server.load("d", json!({}))));
+    for _ in 0..2 {
+        server.load("d", json!({}));
+    }
     assert_eq!(cluster.indexes("d"), ["d-3"]);
     assert_eq!(server.query("d", json!({"cursor": cursor}))["rows"], json!([{"id": 30, "qty": 1}]));
     assert_job!(server.job("datasets/d/rollback"), "succeeded");
@@ -83,7 +85,9 @@ fn a_dimension_moves_there_and_back_with_its_history() {
 fn a_lost_index_comes_back_from_a_snapshot_and_the_small_loads_since() {
     let home = clustered(5, "keep = 1");
     let (server, cluster) = (home.serve(), home.cluster());
-    (10..14).for_each(|id| assert_job!(server.push("d", "upsert", json!([{"id": id, "qty": id}])), "succeeded"));
+    for id in 10..14 {
+        assert_job!(server.push("d", "upsert", json!([{"id": id, "qty": id}])), "succeeded");
+    }
     server.push("d", "delete", json!([{"id": 1}, {"id": 10}]));
     assert_eq!((cluster.snapshots(), server.metric("d", "sum(qty)")), (1, json!(40)));
     drop(server);
@@ -222,7 +226,9 @@ fn a_copy_of_a_home_removes_nothing_of_the_original() {
     );
     copy.ok(&["load", "d"]);
     assert_eq!(home.cluster().indexes("*"), ["copy-d-2", "d-1"]);
-    (0..2).for_each(|_| drop(home.ok(&["load", "d"])));
+    for _ in 0..2 {
+        home.ok(&["load", "d"]);
+    }
     copy.write("config/liveset.toml", settings);
     assert!(copy.fails(&["load", "d"]).contains("did not make"));
     assert_eq!(home.cluster().indexes("d-*"), ["d-3"]);
@@ -258,7 +264,9 @@ fn over_tls_the_password_goes_only_to_a_cluster_whose_certificate_is_trusted() {
 fn an_index_that_is_lost_under_the_server_comes_back_and_never_answers_half_restored() {
     let home = clustered(5, "cache = false");
     let server = home.serve();
-    (10..14).for_each(|id| assert_job!(server.push("d", "upsert", json!([{"id": id, "qty": id}])), "succeeded"));
+    for id in 10..14 {
+        assert_job!(server.push("d", "upsert", json!([{"id": id, "qty": id}])), "succeeded");
+    }
     home.cluster().send("DELETE", "d-5", "").ok();
     let query = json!({"limit": 0, "metrics": ["sum(qty)"]});
     assert_refused!(server.ask("d", query.clone()), 503, "missing");

@@ -31,7 +31,9 @@ fn a_catalog_that_lost_commits_is_rolled_forward_with_or_without_backups() {
     for toggle in ["online = true", "online = false"] {
         let home = Home::with_file(&numbered(1, 1), toggle);
         let server = home.serve();
-        (2..=11).for_each(|id| drop(push(&server, "d", id)));
+        for id in 2..=11 {
+            push(&server, "d", id);
+        }
         server.stop();
         let before = stored(&home);
         home.flip_a_bit("indexes/catalog.sqlite-wal");
@@ -78,7 +80,9 @@ fn what_nothing_accounts_for_is_left_reported_and_never_reused() {
 fn no_change_of_config_removes_data_and_the_load_that_does_says_so_first() {
     for change in ["online = false", "keep = 0", "no liveset.toml"] {
         let home = Home::with_file(&numbered(2, 1), "");
-        (0..3).for_each(|_| drop(home.ok(&["load", "d"])));
+        for _ in 0..3 {
+            home.ok(&["load", "d"]);
+        }
         let before = stored(&home);
         if change == "no liveset.toml" {
             fs::remove_file(home.path("config/liveset.toml")).unwrap();
@@ -151,7 +155,9 @@ fn a_plan_of_datasets_with_and_without_backups_commits_whole_or_not_at_all() {
             home.write("config/plans/p.toml", "steps = [{dataset = 'd'}, {dataset = 'plain'}]");
             home.ok(&["run", "p"]);
             home.dataset("d", "source.file = 'd.csv'");
-            (0..earlier_runs).for_each(|_| drop(home.ok(&["run", "p"])));
+            for _ in 0..earlier_runs {
+                home.ok(&["run", "p"]);
+            }
             home.write("d.csv", numbered(2, 1));
             home.ok(&["run", "p", "--no-wait"]);
             home.kill_server_at(point);
@@ -292,7 +298,9 @@ fn a_push_that_meets_a_bad_or_missing_definition_keeps_its_rows() {
 #[test]
 fn a_held_job_is_not_published_without_a_valid_definition() {
     let home = Home::with_file(&numbered(1, 1), "");
-    (0..2).for_each(|_| drop(home.ok(&["load", "d"])));
+    for _ in 0..2 {
+        home.ok(&["load", "d"]);
+    }
     home.fails(&["load", "d", "--hold"]);
     let before = stored(&home);
     home.dataset("d", "kep = 3");
@@ -320,10 +328,14 @@ fn a_saved_copy_that_is_restored_by_its_path_is_never_removed() {
     let (home, archive) = (Home::with_file(&numbered(1, 1), "keep = 1"), Home::empty());
     home.ok(&["load", "d"]);
     copy_folder(&home.path("staging/d-1"), &archive.path("saved"));
-    (0..2).for_each(|_| drop(home.ok(&["load", "d"])));
+    for _ in 0..2 {
+        home.ok(&["load", "d"]);
+    }
     home.ok(&["restore", archive.path("saved").to_str().unwrap()]);
     assert!(home.folders("staging").contains(&"d-1".to_owned()));
-    (0..2).for_each(|_| drop(home.ok(&["load", "d"])));
+    for _ in 0..2 {
+        home.ok(&["load", "d"]);
+    }
     assert_eq!(home.folders("staging"), ["d-4", "d-5"]);
     assert!(archive.path("saved/1-1.seg").exists());
 }
@@ -333,7 +345,9 @@ fn with_the_catalog_lost_too_a_damaged_publication_or_a_missing_backup_costs_onl
     for harmed in ["publications/records/*.d.*", "publications/*.json", "d-3"] {
         let home = Home::with_file(&numbered(2, 1), "");
         home.dataset("other", "source.file = 'd.csv'");
-        ["other", "d", "d"].iter().for_each(|key| drop(home.ok(&["load", key])));
+        for key in ["other", "d", "d"] {
+            home.ok(&["load", key]);
+        }
         fs::remove_dir_all(home.path("indexes")).unwrap();
         let file = glob::glob(home.path("staging").join(harmed).to_str().unwrap()).unwrap().next().unwrap().unwrap();
         if harmed == "d-3" {

@@ -138,7 +138,9 @@ fn expression(kind: Kind, depth: usize, random: &mut Random) -> Sql {
             None if "«»".contains(character) => is_theirs = character == '«',
             None => {
                 sql.theirs.push(character);
-                sql.ours.extend((!is_theirs).then_some(character));
+                if !is_theirs {
+                    sql.ours.push(character);
+                }
             }
         }
     }
@@ -235,7 +237,9 @@ fn compare_with_postgresql(serve: impl Fn(&Home) -> Server) {
     home.table("p", "p", "");
     home.table("t", "t", "relations = [{ dataset = 'p', on = { parent = 'id' } }]");
     let server = serve(&home);
-    ["p", "t"].iter().for_each(|dataset| drop(server.load(dataset, json!({}))));
+    for dataset in ["p", "t"] {
+        server.load(dataset, json!({}));
+    }
 
     let (mut overflows, mut compared_rows) = (0, 0);
     for case in 0..400 {

@@ -44,18 +44,18 @@ fn filter(random: &mut Random, depth: usize) -> (Value, String) {
         2 => (json!(ours), format!("IN ({list})")),
         3 => (json!({"not_in": ours}), format!("NOT IN ({list})")),
         4 => (json!({"gte": ours[0], "lte": ours[ours.len() - 1]}), format!("BETWEEN {first} AND {last}")),
-        5 if ["word", "code"].contains(&attribute) => Some(random.pick(&["a%", "%1_", "c_5%", "_"]))
-            .map(|pattern| (json!({"like": pattern}), format!("LIKE '{pattern}'")))
-            .unwrap(),
+        5 if ["word", "code"].contains(&attribute) => {
+            let pattern = random.pick(&["a%", "%1_", "c_5%", "_"]);
+            (json!({"like": pattern}), format!("LIKE '{pattern}'"))
+        }
         5..=7 => {
             let (operator, sign) =
                 random.pick(&[("eq", "="), ("ne", "<>"), ("gt", ">"), ("gte", ">="), ("lt", "<"), ("lte", "<=")]);
             (json!({operator: ours[0]}), format!("{sign} {first}"))
         }
         8 => {
-            return Some(filter(random, depth + 1))
-                .map(|(ours, sql)| (json!({"$not": ours}), format!("NOT {sql}")))
-                .unwrap();
+            let (ours, sql) = filter(random, depth + 1);
+            return (json!({"$not": ours}), format!("NOT {sql}"));
         }
         choice => {
             let ((a, a_sql), (b, b_sql), word) =
@@ -145,7 +145,9 @@ pub fn random_queries_agree_with_sqlite() {
         let server = home.serve();
         fill(&server, &oracle, &mut random, sizes);
         assert!(cluster::is_chosen() || server.get("datasets/d").ok()["segments"] == sizes.len().min(3));
-        (0..queries).for_each(|_| compare(&server, &oracle, &mut random));
+        for _ in 0..queries {
+            compare(&server, &oracle, &mut random);
+        }
     }
 }
 

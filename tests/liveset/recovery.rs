@@ -29,7 +29,9 @@ fn with_its_backup_damaged_too_only_that_dataset_is_down() {
     let home = Home::with_file(&numbered(500, 2), "");
     home.dataset("other", "source.file = 'd.csv'");
     drop(home.serve());
-    ["indexes/d-1/1-1.seg", "staging/d-1/1-1.seg"].iter().for_each(|file| home.flip_a_bit(file));
+    for file in ["indexes/d-1/1-1.seg", "staging/d-1/1-1.seg"] {
+        home.flip_a_bit(file);
+    }
     let server = home.serve();
     assert_refused!(server.ask("d", json!({})), 503, "damaged");
     assert_eq!(server.total("other"), 500);
@@ -61,7 +63,9 @@ fn a_lost_catalog_stops_the_start_and_restore_brings_back_what_was_last_live() {
     fs::remove_file(home.path("indexes/catalog.sqlite")).unwrap();
     assert!(home.fails(&["status"]).contains("liveset restore"));
     assert_eq!(home.folders("indexes"), folders);
-    ["config", "staging"].iter().for_each(|folder| copy_folder(&home.path(folder), &elsewhere.path(folder)));
+    for folder in ["config", "staging"] {
+        copy_folder(&home.path(folder), &elsewhere.path(folder));
+    }
     elsewhere.ok(&["restore"]);
     let server = elsewhere.serve();
     assert_eq!(everything(&server), before);
@@ -104,7 +108,9 @@ fn a_home_from_a_newer_version_is_refused_untouched() {
 #[test]
 fn a_named_backup_neither_reuses_surrogate_keys_nor_orphans_facts() {
     let (original, other) = (crate::dimensions::shop("", ""), crate::dimensions::shop("", ""));
-    ["customers", "orders"].iter().for_each(|key| drop(original.ok(&["load", key])));
+    for key in ["customers", "orders"] {
+        original.ok(&["load", key]);
+    }
     assert!(original.fails(&["restore", "customers-1"]).contains("without their row of customers"));
     other.ok(&["restore", original.path("staging/customers-2").to_str().unwrap()]);
     other.sql("INSERT INTO customers VALUES (9, 'New', 'A', NULL)");

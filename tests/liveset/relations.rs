@@ -163,7 +163,9 @@ fn a_lookup_followed_backwards_covers_the_facts_of_every_version() {
     home.table("orders", "orders", "lookups = [{ dataset = 'customers', on = { customer = 'id' } }]");
     home.table("lines", "lines", TO_ORDERS);
     let server = home.serve();
-    ["customers", "orders", "lines"].iter().for_each(|dataset| drop(server.load(dataset, json!({}))));
+    for dataset in ["customers", "orders", "lines"] {
+        server.load(dataset, json!({}));
+    }
     server.push("customers", "upsert", json!([{"id": "a", "name": "Alder Freight", "country": "AT"}]));
     server.push("orders", "upsert", json!([{"id": 5, "customer": "a", "freight": 100}]));
     let of_alder = |versions: &str| {
@@ -236,9 +238,14 @@ fn headers_and_lines_reloaded_in_one_plan_never_give_an_orphan_or_a_mixed_total(
             }
             seen.len()
         });
-        let loading = scope.spawn(|| (2..12).for_each(refill)).join();
+        let loads = scope.spawn(|| {
+            for round in 2..12 {
+                refill(round);
+            }
+        });
+        let loaded = loads.join();
         is_done.store(true, Ordering::Relaxed);
-        loading.unwrap();
+        loaded.unwrap();
         assert!(reader.join().unwrap() > 1);
     });
 }
@@ -252,7 +259,9 @@ fn init_and_add_write_relations_from_foreign_keys() {
         "CREATE TABLE notes (id INTEGER PRIMARY KEY, line INTEGER REFERENCES LINES); INSERT INTO notes VALUES (1, 4)",
     );
     home.ok(&["add", "notes", "--connection", "db", "--table", "notes"]);
-    ["customers", "orders", "lines", "staff", "notes"].iter().for_each(|dataset| drop(home.ok(&["load", dataset])));
+    for dataset in ["customers", "orders", "lines", "staff", "notes"] {
+        home.ok(&["load", dataset]);
+    }
     assert!(home.ok(&["query", "notes", r#"{"select": ["lines.orders.customers.name"]}"#]).contains("Birch Paper"));
     let bosses = r#"{"filter": {"$has": {"staff_by_boss": {"boss.id": 1}}}}"#;
     assert!(home.ok(&["query", "staff", bosses]).contains("1 matching row "));

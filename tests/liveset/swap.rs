@@ -38,7 +38,9 @@ pub fn clients_get_no_failed_mixed_or_stale_answer_through_twenty_swaps() {
                 seen.fetch_max(job, SeqCst);
             }
         };
-        (0..3).for_each(|_| drop(scope.spawn(client)));
+        for _ in 0..3 {
+            scope.spawn(client);
+        }
         let swaps = scope.spawn(|| {
             for (rows, qty) in files.into_iter().cycle().take(20) {
                 home.write("d.csv", numbered(rows, qty));
@@ -59,9 +61,8 @@ fn a_swap_ends_cached_answers() {
     let home = Home::with_file(&numbered(10, 1), "");
     let server = home.serve();
     let ask = || {
-        Some(server.query("d", json!({"metrics": ["sum(qty)"]})))
-            .map(|answer| json!([answer["metrics"]["sum(qty)"], answer["cached"]]))
-            .unwrap()
+        let answer = server.query("d", json!({"metrics": ["sum(qty)"]}));
+        json!([answer["metrics"]["sum(qty)"], answer["cached"]])
     };
     // The third is found by its text alone.
     assert_eq!([ask(), ask(), ask()], [json!([10, false]), json!([10, true]), json!([10, true])]);
@@ -151,7 +152,9 @@ fn jobs_of_a_dataset_run_in_order_while_others_load_beside_them() {
     assert_eq!((&server.get("jobs/4").ok()["state"], server.metric("d", "sum(qty)")), (&json!("queued"), json!(2)));
     pipe.write_all(numbered(2, 5).as_bytes()).unwrap();
     drop(pipe);
-    [full, pushed].iter().for_each(|job| assert_job!(server.wait(job), "succeeded"));
+    for job in [&full, &pushed] {
+        assert_job!(server.wait(job), "succeeded");
+    }
     assert_eq!(server.select("d", "qty"), json!([100, 5]));
     assert_eq!(home.folders("indexes"), ["d-1", "d-3", "d-4", "other-10", "other-12"]);
 }
@@ -161,7 +164,9 @@ fn small_loads_share_files_and_keep_the_way_back_from_the_last_full_load() {
     let home = Home::with_file(&numbered(3_000, 1), "keep = 1");
     let server = home.serve();
     server.load("d", json!({}));
-    (1..=3).for_each(|id| assert_job!(server.push("d", "upsert", json!([{"id": id, "qty": 0}])), "succeeded"));
+    for id in 1..=3 {
+        assert_job!(server.push("d", "upsert", json!([{"id": id, "qty": 0}])), "succeeded");
+    }
     assert_eq!([home.folders("indexes"), home.folders("staging")], [["d-1", "d-4", "d-5"]; 2]);
     let inode = |folder: &str| fs::metadata(home.path(folder).join("2-1.seg")).unwrap().ino();
     assert_eq!((inode("indexes/d-4"), inode("staging/d-4")), (inode("indexes/d-5"), inode("staging/d-5")));

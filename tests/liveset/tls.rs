@@ -10,7 +10,9 @@ fn renew(home: &Home) -> ureq::Agent {
     let folder = tempfile::tempdir().unwrap();
     write_certificates(folder.path());
     let read = |name: &str| std::fs::read(folder.path().join(name)).unwrap();
-    ["server.pem", "server.key"].iter().for_each(|name| home.write(name, read(name)));
+    for name in ["server.pem", "server.key"] {
+        home.write(name, read(name));
+    }
     let trust = TlsConfig::builder()
         .root_certs(RootCerts::new_with_certs(&[Certificate::from_pem(&read("ca.pem")).unwrap()]))
         .unversioned_rustls_crypto_provider(rustls::crypto::aws_lc_rs::default_provider().into());

@@ -104,9 +104,14 @@ fn incremental_loads_miss_nothing_while_writers_keep_long_transactions_open() {
                 });
             });
         }
-        let loads = scope.spawn(|| (0..40).for_each(|_| drop(server.incremental("d")))).join();
+        let loads = scope.spawn(|| {
+            for _ in 0..40 {
+                server.incremental("d");
+            }
+        });
+        let loaded = loads.join();
         done.store(true, SeqCst);
-        loads.unwrap();
+        loaded.unwrap();
     });
     assert!(server.incremental("d")["rows"]["read"].as_u64().unwrap() < 200);
     assert_eq!(server.select("d", "value"), exact(&database.sql("SELECT json_agg(value ORDER BY id) FROM t;")));

@@ -51,23 +51,23 @@ impl Api {
         Self { url, agent: agent.build().new_agent(), headers: Vec::new() }
     }
 
+    /// The same client with this header. An empty value takes the header away.
     pub fn with(&self, name: &str, value: &str) -> Self {
-        let others = self.headers.iter().filter(|(known, _)| known != name).cloned();
-        Self {
-            headers: others.chain((!value.is_empty()).then(|| (name.to_owned(), value.to_owned()))).collect(),
-            ..self.clone()
+        let mut api = self.clone();
+        api.headers.retain(|(known, _)| known != name);
+        if !value.is_empty() {
+            api.headers.push((name.to_owned(), value.to_owned()));
         }
+        api
     }
 
     /// A path is under `/api/v1` unless it starts with a slash.
     pub fn try_send(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Result<Answer, ureq::Error> {
         let url = format!("{}{}{path}", self.url, if path.starts_with('/') { "" } else { "/api/v1/" });
-        let request = self
-            .headers
-            .iter()
-            .fold(ureq::http::Request::builder().method(method).uri(url), |request, (name, value)| {
-                request.header(name, value)
-            });
+        let mut request = ureq::http::Request::builder().method(method).uri(url);
+        for (name, value) in &self.headers {
+            request = request.header(name, value);
+        }
         let response = if ["GET", "OPTIONS", "DELETE"].contains(&method) {
             self.agent.run(request.body(()).unwrap())
         } else {
@@ -135,12 +135,11 @@ impl Api {
 
     /// Waits for every job.
     pub fn settle(&self) {
-        self.get("jobs?limit=1000").ok()["jobs"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter(|job| job["finished_at"].is_null())
-            .for_each(|job| drop(self.wait(job)));
+        for job in self.get("jobs?limit=1000").ok()["jobs"].as_array().unwrap() {
+            if job["finished_at"].is_null() {
+                self.wait(job);
+            }
+        }
     }
 
     pub fn try_load(&self, dataset: &str, load: Value) -> Value {

@@ -133,7 +133,10 @@ fn relay(mut stream: impl Read + Write, api: &Api, behaviour: &Mutex<Box<Behavio
     let body = String::from_utf8(body).ok()?;
     let mut words = head.split(' ');
     let (method, path) = (words.next()?, words.next()?);
-    let pass = |body: &str| Some(api.send(method, path, body)).map(|answer| (answer.status, answer.json())).unwrap();
+    let pass = |body: &str| {
+        let answer = api.send(method, path, body);
+        (answer.status, answer.json())
+    };
     let (status, answer) = behaviour.lock().unwrap()(&head, &body, &pass)?;
     let answer = answer.to_string();
     write!(stream, "HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{answer}", answer.len()).ok()
