@@ -181,9 +181,11 @@ fn a_home_that_moves_to_a_bucket_or_to_a_copy_of_one_leaves_the_former_alone() {
 #[test]
 #[ignore = "needs SeaweedFS and OpenSearch"]
 fn a_follower_shares_the_cluster_and_a_lost_index_comes_back_from_the_bucket() {
-    let (bucket, cluster) = (Bucket::new(), Cluster::new());
+    let bucket = Bucket::new();
+    let cluster = Cluster::new();
     let more = format!("[server]\nfollow_interval = '20ms'\n{}", cluster.settings(&cluster.api.url));
-    let (first, second) = (new_machine(&bucket, &more), new_machine(&bucket, &more));
+    let first = new_machine(&bucket, &more);
+    let second = new_machine(&bucket, &more);
     first.write("d.csv", numbered(3, 1));
     first.dataset("d", "engine = 'big'\nkeep = 1\nkey = 'id'\nsource.file = 'd.csv'");
     let leader = first.serve();

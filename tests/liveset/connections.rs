@@ -34,7 +34,8 @@ fn a_client_that_sends_everything_before_it_reads_still_gets_its_refusal() {
     let home = Home::with_file(&numbered(2, 1), "");
     home.settings("[limits]\nupload_mb = 1");
     let server = home.serve();
-    let (push, much) = ("datasets/d/rows?operation=upsert&format=csv", "x".repeat(32 << 20));
+    let push = "datasets/d/rows?operation=upsert&format=csv";
+    let much = "x".repeat(32 << 20);
     assert_refused!(server.send("POST", push, &much), 413, "upload_mb");
     assert_refused!(server.with("origin", "http://elsewhere.test").send("POST", push, &much), 403, "cors_origins");
     let mut socket = server.socket();

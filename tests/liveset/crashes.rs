@@ -225,7 +225,8 @@ fn an_io_error_or_a_full_disk_at_any_call_leaves_the_old_data_or_the_new() {
     let original = prepared();
     let old_run = original.ok(&["last-run", "orders"]);
     let old = state(&original, &old_run);
-    let (mut failures, mut unknown_outcomes) = (0, 0);
+    let mut failures = 0;
+    let mut unknown_outcomes = 0;
     for (number, (path, body)) in JOBS.into_iter().enumerate() {
         // strace counts calls for each thread. Each kind of job takes other calls, so that together they take all.
         let faults = [
@@ -289,7 +290,8 @@ fn a_disk_that_really_fills_fails_the_load_and_leaves_nothing_behind() {
                 .unwrap()
                 .success()
         );
-        let (_mount, server) = (Mount(home.path(folder)), home.serve());
+        let _mount = Mount(home.path(folder));
+        let server = home.serve();
         home.write("d.csv", &large);
         assert_job!(server.try_load("d", json!({})), "failed", "No space left");
         assert_eq!(server.total("d"), 2);

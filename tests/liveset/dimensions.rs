@@ -133,7 +133,8 @@ pub fn loaded_datasets_can_become_a_dimension_and_its_facts_in_either_order() {
     home.ok(&["load", "customers"]);
     assert_eq!(home.serve().select("orders", "sk,customers.name")[0], json!([1, "Acme"]));
 
-    let (home, defined) = (shop("", ""), shop("", ""));
+    let home = shop("", "");
+    let defined = shop("", "");
     for name in ["customers", "orders"] {
         home.table(name, name, "");
     }
@@ -164,7 +165,8 @@ fn exported_rows_can_be_sent_back_with_their_surrogate_keys() {
     let server = home.serve();
     for (dataset, edited) in [("orders", "payer"), ("customers", "name")] {
         let mut row = server.query(dataset, json!({}))["rows"][0].take();
-        (row[edited], row["sk"]) = (json!("edited"), json!(99));
+        row[edited] = json!("edited");
+        row["sk"] = json!(99);
         assert_eq!(changes(&server.push(dataset, "upsert", json!([row]))), [0, 1, 0, 0]);
         assert_eq!(server.select(dataset, &format!("{edited},sk"))[0], json!(["edited", 1]));
     }

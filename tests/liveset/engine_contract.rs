@@ -86,7 +86,8 @@ mod again {
 
 /// Values at the edges of what a cluster's doubles, terms and dates hold, in facts with a dimension and two languages.
 fn awkward_home() -> (Home, Server) {
-    let (home, mut random) = (Home::new(), Random(3));
+    let home = Home::new();
+    let mut random = Random(3);
     let parts = (1..=8).map(|id| {
         json!({"id": id, "maker": random.pick(&[json!("x"), json!("y"), json!(null)]), "price": format!("{id}.25").parse::<f64>().unwrap(),
                "uses": random.pick(&[json!(["a", "b", "a"]), json!(["b"]), json!([])]), "since": format!("202{}-0{id}-11", id % 2)})
@@ -105,7 +106,8 @@ fn awkward_home() -> (Home, Server) {
             "lang": "US", "title": pick(r#""Hex bolt", "bolt", "Bolts and nuts", "Größe \\ \"7\"", """#),
         });
         rows.push(row.clone());
-        (row["lang"], row["title"]) = (json!("FR"), pick(r#""Boulon à tête", "écrou", "bolt""#));
+        row["lang"] = json!("FR");
+        row["title"] = pick(r#""Boulon à tête", "écrou", "bolt""#);
         if id % 3 > 0 {
             rows.push(row);
         }
@@ -173,7 +175,8 @@ fn both_engines_give_the_same_answers_on_awkward_values() {
     {
         query["language"] = json!(language);
         let [embedded, clustered] = homes.each_ref().map(|(_, server)| {
-            let (mut first, mut next) = (server.query("d", query.clone()), query.clone());
+            let mut first = server.query("d", query.clone());
+            let mut next = query.clone();
             next["cursor"] = first["cursor"].take();
             first["took_ms"] = server.query("d", next)["rows"].take();
             first

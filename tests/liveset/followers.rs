@@ -47,7 +47,8 @@ fn problem(server: &Api) -> String {
 #[test]
 fn a_follower_takes_rows_and_files_from_the_leader_and_changes_nothing() {
     let nodes = Nodes::new();
-    let (first, second) = (nodes.home(&nodes.connection()), nodes.home(QUICK));
+    let first = nodes.home(&nodes.connection());
+    let second = nodes.home(QUICK);
     nodes.0.sql("CREATE TABLE t (id INTEGER, qty INTEGER); INSERT INTO t VALUES (1, 5), (2, 6)");
     first.table("d", "t", "");
     let leader = first.serve();
@@ -95,7 +96,8 @@ fn a_follower_takes_rows_and_files_from_the_leader_and_changes_nothing() {
 #[test]
 fn a_request_or_a_cursor_from_a_later_publication_is_never_answered_from_an_earlier() {
     let nodes = Nodes::new();
-    let (first, second) = (nodes.leader("keep = 2"), nodes.home("[server]\nfollow_interval = '300ms'"));
+    let first = nodes.leader("keep = 2");
+    let second = nodes.home("[server]\nfollow_interval = '300ms'");
     let leader = first.serve();
     let follower = second.follow();
     for id in 4..7 {
@@ -128,7 +130,8 @@ fn a_request_or_a_cursor_from_a_later_publication_is_never_answered_from_an_earl
 #[test]
 fn a_follower_answers_and_restarts_with_no_leader_and_no_store() {
     let nodes = Nodes::new();
-    let (first, second) = (nodes.leader(""), nodes.home(QUICK));
+    let first = nodes.leader("");
+    let second = nodes.home(QUICK);
     let leader = first.serve();
     copy_folder(&nodes.0.path("staging"), &nodes.0.path("earlier"));
     let follower = second.follow();
@@ -158,7 +161,8 @@ fn a_follower_answers_and_restarts_with_no_leader_and_no_store() {
 #[test]
 fn a_follower_that_meets_a_newer_format_keeps_what_it_has_and_says_so() {
     let nodes = Nodes::new();
-    let (first, second) = (nodes.leader(""), nodes.home(QUICK));
+    let first = nodes.leader("");
+    let second = nodes.home(QUICK);
     drop(first.serve());
     let follower = second.follow();
     let checksum = xxhash_rust::xxh3::xxh3_64_with_seed(b"null", 98);
@@ -174,7 +178,8 @@ fn a_follower_that_meets_a_newer_format_keeps_what_it_has_and_says_so() {
 #[test]
 fn a_follower_takes_no_part_of_a_publication_that_it_cannot_have_whole() {
     let nodes = Nodes::new();
-    let (first, second) = (nodes.leader(""), nodes.home(QUICK));
+    let first = nodes.leader("");
+    let second = nodes.home(QUICK);
     first.dataset("e", "key = 'id'\nsource.file = 'd.csv'");
     drop(first.serve());
     drop(second.follow());
@@ -205,7 +210,8 @@ fn segment_in(home: &Home, folder: &str) -> Option<String> {
 #[test]
 fn a_dataset_with_no_backup_is_refused_with_the_reason() {
     let nodes = Nodes::new();
-    let (first, second) = (nodes.leader(""), nodes.home(QUICK));
+    let first = nodes.leader("");
+    let second = nodes.home(QUICK);
     first.dataset("e", "key = 'id'\nsource.file = 'd.csv'\nonline = false");
     let _leader = first.serve();
     let follower = second.follow();
@@ -218,7 +224,8 @@ fn a_dataset_with_no_backup_is_refused_with_the_reason() {
 #[test]
 fn promotion_keeps_rows_last_runs_and_keys_and_the_former_leader_follows() {
     let nodes = Nodes::new();
-    let (first, second) = (nodes.home(&nodes.connection()), nodes.home(&format!("{QUICK}\n{AUTH}")));
+    let first = nodes.home(&nodes.connection());
+    let second = nodes.home(&format!("{QUICK}\n{AUTH}"));
     nodes.0.sql(
         "CREATE TABLE t (id INTEGER, changed DATETIME); INSERT INTO t VALUES (1, '2020-01-01'), (2, '2020-01-02')",
     );
@@ -228,7 +235,8 @@ fn promotion_keeps_rows_last_runs_and_keys_and_the_former_leader_follows() {
     let follower = second.follow();
     assert!(second.fails(&["promote"]).contains("[connections.db]"));
     assert_job!(former.push("d", "upsert", json!([{"id": 3}])), "succeeded");
-    let (keys, last_runs) = (former.select("d", "id,sk"), former.get("datasets/d/last-runs").ok());
+    let keys = former.select("d", "id,sk");
+    let last_runs = former.get("datasets/d/last-runs").ok();
 
     let events = former.agent.get(format!("{}/api/v1/events", former.url)).call().unwrap();
     former.signal("-STOP");
@@ -269,7 +277,8 @@ fn promotion_keeps_rows_last_runs_and_keys_and_the_former_leader_follows() {
 #[test]
 fn a_job_that_the_former_leader_had_accepted_never_runs_later() {
     let nodes = Nodes::new();
-    let (first, second) = (nodes.leader(""), nodes.home(QUICK));
+    let first = nodes.leader("");
+    let second = nodes.home(QUICK);
     let former = first.serve();
     let leader = second.follow();
     first.pipe("d.csv");
@@ -290,7 +299,8 @@ fn a_job_that_the_former_leader_had_accepted_never_runs_later() {
 fn a_follower_that_dies_in_a_fetch_or_a_promotion_goes_on() {
     for point in ["fetched", "promoting"] {
         let nodes = Nodes::new();
-        let (first, second) = (nodes.leader(""), nodes.home(QUICK));
+        let first = nodes.leader("");
+        let second = nodes.home(QUICK);
         let leader = first.serve();
         drop(second.follow());
         push(&leader, 4);
@@ -318,7 +328,8 @@ fn a_home_with_data_of_its_own_follows_nobody() {
 #[test]
 fn a_paused_plan_stays_paused_after_a_promotion() {
     let nodes = Nodes::new();
-    let (first, second) = (nodes.leader(""), nodes.home(QUICK));
+    let first = nodes.leader("");
+    let second = nodes.home(QUICK);
     first.write("config/plans/p.toml", "schedule = '0 0 29 2 *'\nsteps = [{dataset = 'd'}]");
     let _leader = first.serve();
     let follower = second.follow();
@@ -345,7 +356,8 @@ fn a_leader_that_is_given_a_shared_folder_copies_its_backups_there() {
 #[test]
 fn a_folder_that_a_leader_died_removing_does_not_hold_it_up_as_a_follower() {
     let nodes = Nodes::new();
-    let (first, second) = (nodes.leader("keep = 1"), nodes.home(QUICK));
+    let first = nodes.leader("keep = 1");
+    let second = nodes.home(QUICK);
     first.ok(&["load", "d"]);
     first.ok(&["load", "d"]);
     first.kill_at("removing", &["load", "d"]);

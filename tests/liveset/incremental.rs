@@ -134,7 +134,8 @@ fn many_small_loads_leave_few_segments_and_jobs() {
             (0..100).map(|row| json!({"id": 1 + (round * 100 + row) % 2_000, "qty": round})).collect(),
         );
     }
-    let (dataset, jobs) = (server.get("datasets/d").ok(), server.get("jobs").ok());
+    let dataset = server.get("datasets/d").ok();
+    let jobs = server.get("jobs").ok();
     assert!(dataset["segments"].as_u64().unwrap() <= 3 && jobs["jobs"].as_array().unwrap().len() == 10, "{dataset}");
     assert_eq!(server.metric("d", "sum(qty)"), (20..40).sum::<i64>() * 100);
 }

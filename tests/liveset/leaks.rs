@@ -29,7 +29,8 @@ lines.filter.org = 'ours'";
 /// Its rows of `ours` are the same for every `variant`, but for their last `hidden` cells.
 fn table(header: &str, rows: usize, hidden: usize, seed: u64, variant: u64) -> String {
     let names: Vec<&str> = header.split(',').skip(2).collect();
-    let (mut shared, mut own) = (Random(seed), Random(seed + (variant << 32)));
+    let mut shared = Random(seed);
+    let mut own = Random(seed + (variant << 32));
     let cell = |name: &str, random: &mut Random| match name {
         "note" | "remark" | "name" | "phone" | "item" => random.pick(&WORDS).to_owned(),
         "day" => format!("202{}-0{}-15", 3 + random.below(2), 1 + random.below(3)),

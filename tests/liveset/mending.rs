@@ -95,7 +95,8 @@ fn an_index_and_its_backup_mend_each_other_file_by_file() {
 
 /// Turns each `decimal(2)` in the file into `decimal(3)`, which is one bit. Gives how many there were.
 fn change_scale(home: &Home, file: &str) -> usize {
-    let (bytes, scale) = (fs::read(home.path(file)).unwrap_or_default(), b"decimal(2");
+    let bytes = fs::read(home.path(file)).unwrap_or_default();
+    let scale = b"decimal(2";
     let found: Vec<usize> = (0..bytes.len()).filter(|start| bytes[*start..].starts_with(scale)).collect();
     for start in &found {
         home.flip_bit_at(file, (start + scale.len() - 1) as u64, 0);

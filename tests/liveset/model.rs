@@ -57,14 +57,18 @@ fn follow_a_random_history(seed: u64, mode: &str, steps: usize, serve: impl Fn(&
         "CREATE TABLE t (id INTEGER PRIMARY KEY, org TEXT, value INTEGER, at DATETIME); INSERT INTO t VALUES (0, 'A', 0, '2020-01-01 00:00:00')",
         &definition,
     );
-    let (mut server, mut random, mut source) = (serve(&home), Random(seed), Source::from([(0, ("A", 0, 0))]));
+    let mut server = serve(&home);
+    let mut random = Random(seed);
+    let mut source = Source::from([(0, ("A", 0, 0))]);
     let mut model = Model { soft: mode == "soft", ..Model::default() };
     model.take(&source, &ORGS);
-    let (mut live, mut kept) = (json!("d-1"), BTreeMap::new());
+    let mut live = json!("d-1");
+    let mut kept = BTreeMap::new();
     for step in 1..=steps {
         kept.insert(live.to_string(), model.clone());
         for _ in 0..random.below(5) {
-            let (id, row) = (random.below(25), (random.pick(&ORGS), random.below(1_000), step));
+            let id = random.below(25);
+            let row = (random.pick(&ORGS), random.below(1_000), step);
             if random.below(4) == 0 {
                 source.remove(&id);
                 home.sql(&format!("DELETE FROM t WHERE id = {id}"));
@@ -76,7 +80,8 @@ fn follow_a_random_history(seed: u64, mode: &str, steps: usize, serve: impl Fn(&
                 ));
             }
         }
-        let (one, detect) = ([random.pick(&ORGS)], random.below(2) == 0);
+        let one = [random.pick(&ORGS)];
+        let detect = random.below(2) == 0;
         let (identifiers, orgs) = if random.below(2) == 0 { (json!([]), &ORGS[..]) } else { (json!(one), &one[..]) };
         let kind = random.pick(&[
             "full",

@@ -87,7 +87,8 @@ fn define(home: &Home, tables: &[Table; 2], mode: &str) {
 
 fn change_rows(home: &Home, tables: &mut [Table; 2], step: usize, random: &mut Random) {
     for _ in 0..random.below(5) {
-        let (source, id) = (random.below(2), random.below(15));
+        let source = random.below(2);
+        let id = random.below(15);
         let name = SOURCES[source];
         if random.below(4) == 0 {
             tables[source].rows.remove(&id);
@@ -113,7 +114,8 @@ pub fn two_sources_equal_the_model_through_partial_loads_and_edits() {
 }
 
 fn follow_a_random_history(seed: u64, mode: &str, steps: usize) {
-    let (home, mut random) = (Home::new(), Random(seed));
+    let home = Home::new();
+    let mut random = Random(seed);
     let mut tables: [Table; 2] = Default::default();
     let mut model: [Loaded; 2] = Default::default();
     for (source, name) in SOURCES.iter().enumerate() {
@@ -123,11 +125,13 @@ fn follow_a_random_history(seed: u64, mode: &str, steps: usize) {
     }
     define(&home, &tables, mode);
     let mut server = home.serve();
-    let (mut live, mut kept) = (json!("d-1"), BTreeMap::new());
+    let mut live = json!("d-1");
+    let mut kept = BTreeMap::new();
     for step in 1..=steps {
         kept.insert(live.to_string(), model.clone());
         change_rows(&home, &mut tables, step, &mut random);
-        let (org, year) = (Some(random.pick(&ORGS)), Some(2020 + random.below(3)));
+        let org = Some(random.pick(&ORGS));
+        let year = Some(2020 + random.below(3));
         let scope =
             random.pick(&[WHOLE, WHOLE, Scope { org, year: None }, Scope { org: None, year }, Scope { org, year }]);
         let chosen = random.pick(&[&SOURCES[..], &SOURCES[..1], &SOURCES[1..]]);
@@ -160,7 +164,8 @@ fn follow_a_random_history(seed: u64, mode: &str, steps: usize) {
                 }
             }
             _ => {
-                let (reset, detect) = (kind == "reset", random.below(2) == 0);
+                let reset = kind == "reset";
+                let detect = random.below(2) == 0;
                 let kind = if reset { "full" } else { kind };
                 let mut identifier = json!({"org": scope.org, "year": scope.year});
                 identifier.as_object_mut().unwrap().retain(|_, part| !part.is_null());

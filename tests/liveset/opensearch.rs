@@ -25,7 +25,8 @@ fn await_indexes(home: &Home, expected: &[&str]) {
 fn indexes_are_read_only_the_alias_follows_and_old_ones_go_after_their_cursors() {
     let home = clustered(30, "keep = 1");
     home.settings("[server]\ncursor_lifetime = '1h'");
-    let (server, cluster) = (home.serve(), home.cluster());
+    let server = home.serve();
+    let cluster = home.cluster();
     let cursor = server.query("d", json!({"limit": 29}))["cursor"].take();
     assert_eq!(cluster.send("PUT", "d-1/_doc/x", "{}").status, 403);
     home.write("d.csv", numbered(30, 2));
@@ -69,7 +70,8 @@ fn a_dimension_moves_there_and_back_with_its_history() {
             server.select("orders", "customers.city"),
         ]
     };
-    let (before, path) = (state(), home.path("config/datasets/customers.toml"));
+    let before = state();
+    let path = home.path("config/datasets/customers.toml");
     let definition = std::fs::read_to_string(&path).unwrap();
     for (engine, load) in [("big", "full"), ("embedded", "incremental"), ("big", "incremental"), ("embedded", "full")] {
         std::fs::write(&path, definition.replace("embedded", engine)).unwrap();
@@ -84,7 +86,8 @@ fn a_dimension_moves_there_and_back_with_its_history() {
 #[ignore = "needs OpenSearch"]
 fn a_lost_index_comes_back_from_a_snapshot_and_the_small_loads_since() {
     let home = clustered(5, "keep = 1");
-    let (server, cluster) = (home.serve(), home.cluster());
+    let server = home.serve();
+    let cluster = home.cluster();
     for id in 10..14 {
         assert_job!(server.push("d", "upsert", json!([{"id": id, "qty": id}])), "succeeded");
     }
@@ -143,7 +146,8 @@ fn a_cluster_that_is_down_fails_only_its_own_datasets_and_loses_nothing() {
 #[ignore = "needs OpenSearch"]
 fn a_busy_cluster_is_asked_again_and_a_partial_answer_or_a_refused_row_is_an_error() {
     let home = clustered(4, "cache = false");
-    let (proxy, mut requests) = (behind_proxy(&home, ""), 0);
+    let proxy = behind_proxy(&home, "");
+    let mut requests = 0;
     // Turns away every other request, and of each bulk request all rows but the first.
     proxy.behave(move |head, body, pass| {
         requests += 1;
@@ -218,8 +222,8 @@ fn a_copy_of_a_home_removes_nothing_of_the_original() {
     let home = clustered(2, "keep = 0");
     home.ok(&["load", "d"]);
     let copy = home.copy();
-    let (settings, prefix) =
-        (home.read("config/liveset.toml"), &home.cluster().prefix);
+    let settings = home.read("config/liveset.toml");
+    let prefix = &home.cluster().prefix;
     copy.write(
         "config/liveset.toml",
         settings.replace(&format!("prefix = '{prefix}"), &format!("prefix = '{prefix}copy-")),

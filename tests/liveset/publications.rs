@@ -221,7 +221,8 @@ fn while_a_staging_folder_outside_is_away_queries_go_on_and_nothing_is_written()
 #[test]
 fn staging_can_be_pointed_at_a_new_folder_or_moved() {
     for is_moved in [false, true] {
-        let (former, new) = (Home::empty(), Home::empty());
+        let former = Home::empty();
+        let new = Home::empty();
         let home = staged_in(&former);
         if is_moved {
             fs::rename(former.path("staging"), new.path("staging")).unwrap();
@@ -241,7 +242,8 @@ fn staging_can_be_pointed_at_a_new_folder_or_moved() {
 #[test]
 fn a_restore_elsewhere_begins_a_term_in_which_the_former_home_commits_and_removes_nothing() {
     let outside = Home::empty();
-    let (former, successor) = (staged_in(&outside), Home::empty());
+    let former = staged_in(&outside);
+    let successor = Home::empty();
     // Its commit must be what finds out, and not its look for a successor.
     let settings = former.read("config/liveset.toml");
     former.write("config/liveset.toml", format!("server.follow_interval = '1d'\n{settings}"));
@@ -325,7 +327,8 @@ fn a_job_that_was_resumed_has_succeeded_though_the_catalog_lost_that() {
 
 #[test]
 fn a_saved_copy_that_is_restored_by_its_path_is_never_removed() {
-    let (home, archive) = (Home::with_file(&numbered(1, 1), "keep = 1"), Home::empty());
+    let home = Home::with_file(&numbered(1, 1), "keep = 1");
+    let archive = Home::empty();
     home.ok(&["load", "d"]);
     copy_folder(&home.path("staging/d-1"), &archive.path("saved"));
     for _ in 0..2 {

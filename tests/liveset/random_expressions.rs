@@ -241,31 +241,35 @@ fn compare_with_postgresql(serve: impl Fn(&Home) -> Server) {
         server.load(dataset, json!({}));
     }
 
-    let (mut overflows, mut compared_rows) = (0, 0);
+    let mut overflows = 0;
+    let mut compared_rows = 0;
     for case in 0..400 {
         if case % 50 == 49 {
             // A small load of either side leaves dead rows, and moves a parent.
-            let (id, table) = (1 + random.below(10), random.pick(&["p", "t"]));
+            let id = 1 + random.below(10);
+            let table = random.pick(&["p", "t"]);
             let change = if table == "p" { "rate = coalesce(rate, 0) + 1" } else { "parent = coalesce(parent, 0) + 1" };
             database.sql(&format!("UPDATE {table} SET {change} WHERE id = {id}"));
             let row = database.sql(&format!("SELECT row_to_json({table}) FROM {table} WHERE id = {id}"));
             server.push(table, "upsert", json!([exact(row.trim())]));
         }
         let zone = random.pick(&ZONES);
-        let (value, number, condition, other) = (
-            any_value(&mut random),
-            expression(Number, 2, &mut random),
-            expression(Truth, 2, &mut random),
-            expression(Truth, 1, &mut random),
-        );
+        let value = any_value(&mut random);
+        let number = expression(Number, 2, &mut random);
+        let condition = expression(Truth, 2, &mut random);
+        let other = expression(Truth, 1, &mut random);
         let joined = "t LEFT JOIN p ON p.id = t.parent";
-        let (x, n, wanted, counted) = (&value.theirs, &number.theirs, &condition.theirs, &other.theirs);
+        let x = &value.theirs;
+        let n = &number.theirs;
+        let wanted = &condition.theirs;
+        let counted = &other.theirs;
         let mut query = json!({"timezone": zone, "now": NOW, "computed": {"x": value.ours, "n": number.ours}, "filter": {"$expr": condition.ours}});
         let mut dataset = "t";
         let mut group = Value::Null;
         let sql = match case % 3 {
             0 => {
-                (query["select"], query["sort"]) = (json!(["id", "x", "n"]), json!(["-n"]));
+                query["select"] = json!(["id", "x", "n"]);
+                query["sort"] = json!(["-n"]);
                 format!(
                     "SELECT json_build_array(t.id, {x}, {n}) FROM {joined} WHERE {wanted} ORDER BY {n} + 0 * t.id DESC NULLS LAST, t.id"
                 )
@@ -282,7 +286,8 @@ fn compare_with_postgresql(serve: impl Fn(&Home) -> Server) {
                 dataset = "p";
                 let computed = json!({"total": "sum(t.big * t.a + t.m) FILTER (WHERE t.b)", "latest": "max(t.d)", "some": "count(DISTINCT t.s)"});
                 query["filter"] = json!({"$has": {"t": {"$and": [query["filter"], {"$expr": other.ours}]}}});
-                (query["computed"], query["select"]) = (computed, json!(["id", "total", "latest", "some"]));
+                query["computed"] = computed;
+                query["select"] = json!(["id", "total", "latest", "some"]);
                 format!(
                     "SELECT json_build_array(p.id, sum(c.big::numeric * c.a + c.m) FILTER (WHERE c.b), max(c.d), count(DISTINCT c.s))
                      FROM p LEFT JOIN t c ON c.parent = p.id

@@ -36,8 +36,9 @@ fn filter(random: &mut Random, depth: usize) -> (Value, String) {
     let attribute = random.pick(&ATTRIBUTES);
     let drawn: Vec<Value> = (0..1 + random.below(6)).map(|_| values(attribute, random)).collect();
     let ours: Vec<Value> = drawn.iter().map(|value| for_liveset(attribute, value.clone())).collect();
-    let (first, last, list) =
-        (literal(&drawn[0]), literal(&drawn[drawn.len() - 1]), drawn.iter().map(literal).collect::<Vec<_>>().join(","));
+    let first = literal(&drawn[0]);
+    let last = literal(&drawn[drawn.len() - 1]);
+    let list = drawn.iter().map(literal).collect::<Vec<_>>().join(",");
     let (test, sql) = match random.below(if depth < 3 { 12 } else { 8 }) {
         0 => (Value::Null, "IS NULL".to_owned()),
         1 => (json!({"ne": null}), "IS NOT NULL".to_owned()),
@@ -58,8 +59,9 @@ fn filter(random: &mut Random, depth: usize) -> (Value, String) {
             return (json!({"$not": ours}), format!("NOT {sql}"));
         }
         choice => {
-            let ((a, a_sql), (b, b_sql), word) =
-                (filter(random, depth + 1), filter(random, depth + 1), if choice == 9 { "and" } else { "or" });
+            let (a, a_sql) = filter(random, depth + 1);
+            let (b, b_sql) = filter(random, depth + 1);
+            let word = if choice == 9 { "and" } else { "or" };
             return (json!({format!("${word}"): [a, b]}), format!("({a_sql} {word} {b_sql})"));
         }
     };
@@ -67,7 +69,8 @@ fn filter(random: &mut Random, depth: usize) -> (Value, String) {
 }
 
 fn metric(random: &mut Random, name: &str) -> (Value, String) {
-    let (number, any) = (random.pick(&ATTRIBUTES[..4]), random.pick(&ATTRIBUTES));
+    let number = random.pick(&ATTRIBUTES[..4]);
+    let any = random.pick(&ATTRIBUTES);
     let (function, attribute) =
         random.pick(&[("sum", number), ("sum", number), ("count", any), ("min", any), ("max", any), ("distinct", any)]);
     let (ours, condition) = if random.below(3) == 0 { filter(random, 2) } else { (json!({}), "1".to_owned()) };
@@ -140,7 +143,9 @@ pub fn random_queries_agree_with_sqlite() {
     // A query takes a cluster about half a second.
     let queries = if cluster::is_chosen() { 60 } else { 150 };
     for (seed, sizes) in [(1, &[9_000, 2_600, 1_100, 40][..]), (1 << 32, &[300])] {
-        let (home, mut random, oracle) = (Home::new(), Random(seed), rusqlite::Connection::open_in_memory().unwrap());
+        let home = Home::new();
+        let mut random = Random(seed);
+        let oracle = rusqlite::Connection::open_in_memory().unwrap();
         home.dataset("d", "key = 'id'");
         let server = home.serve();
         fill(&server, &oracle, &mut random, sizes);
@@ -181,7 +186,9 @@ fn random_queries_agree_with_sqlite_over_tiny_segments() {
 
 fn compare(server: &Api, oracle: &rusqlite::Connection, random: &mut Random) {
     let (filter, condition) = if random.below(8) == 0 { (json!({}), "1".to_owned()) } else { filter(random, 0) };
-    let (facet, limit, offset) = (random.pick(&ATTRIBUTES), 1 + random.below(30), random.below(3) * 5);
+    let facet = random.pick(&ATTRIBUTES);
+    let limit = 1 + random.below(30);
+    let offset = random.below(3) * 5;
     let sort: Vec<(&str, bool)> =
         (0..random.below(3)).map(|_| (random.pick(&ATTRIBUTES), random.below(2) == 0)).collect();
     let (metrics, calls): (Vec<Value>, Vec<String>) =
@@ -200,7 +207,8 @@ fn compare(server: &Api, oracle: &rusqlite::Connection, random: &mut Random) {
         "groups": {"g": {"by": [first, by.0], "metrics": metrics, "sort": [format!("-{top}")], "limit": 20}, "m": {"metrics": ["median(medium)", "avg(medium)"]}},
     });
     let answer = server.query("d", query.clone());
-    let (from, calls) = (format!("FROM t WHERE {condition}"), calls.join(", "));
+    let from = format!("FROM t WHERE {condition}");
+    let calls = calls.join(", ");
     let order: String = sort
         .iter()
         .map(|(name, descending)| format!("{name} {} NULLS LAST, ", if *descending { "DESC" } else { "" }))

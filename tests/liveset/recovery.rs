@@ -56,7 +56,8 @@ fn a_lost_catalog_stops_the_start_and_restore_brings_back_what_was_last_live() {
     };
     let before = everything(&server);
     drop(server);
-    let (folders, elsewhere) = (home.folders("indexes"), Home::empty());
+    let folders = home.folders("indexes");
+    let elsewhere = Home::empty();
     fs::remove_file(home.path("indexes/catalog.sqlite-wal")).unwrap();
     home.write("indexes/catalog.sqlite", "not a database");
     assert!(home.fails(&["serve"]).contains("liveset restore"));
@@ -107,7 +108,8 @@ fn a_home_from_a_newer_version_is_refused_untouched() {
 
 #[test]
 fn a_named_backup_neither_reuses_surrogate_keys_nor_orphans_facts() {
-    let (original, other) = (crate::dimensions::shop("", ""), crate::dimensions::shop("", ""));
+    let original = crate::dimensions::shop("", "");
+    let other = crate::dimensions::shop("", "");
     for key in ["customers", "orders"] {
         original.ok(&["load", key]);
     }

@@ -47,7 +47,8 @@ pub fn sources_share_a_key_and_are_loaded_together_or_alone() {
     assert_job!(server.try_load("d", json!({})), "failed", "source `us`", "no such table");
     assert_eq!(amounts(&server), before);
     let last_run = |source: &str| server.get(&format!("datasets/d/last-runs?source={source}")).ok()["last_run"].take();
-    let (of_eu, of_us) = (last_run("eu"), last_run("us"));
+    let of_eu = last_run("eu");
+    let of_us = last_run("us");
     assert_eq!(changes(&server.load("d", json!({"sources": ["EU"]}))), [0, 1, 1, 1]);
     assert!(last_run("eu") != of_eu && last_run("us") == of_us && server.last_run("d", "") == of_us);
 
@@ -166,7 +167,8 @@ pub fn rows_history_and_surrogate_keys_go_from_one_source_to_several() {
         let query = json!({"deleted": "include", "versions": "all", "filter": filter, "sort": ["d_sk"]});
         server.select_where("d", "d_sk,id,amount,_deleted,_valid_from,_valid_to,_job", query)
     };
-    let (before, last_run) = (history(json!({})), server.last_run("d", ""));
+    let before = history(json!({}));
+    let last_run = server.last_run("d", "");
 
     // The facts come first, while the dimension's rows have no `_source` yet.
     home.dataset("d", &format!("{dimension}{}{}", table("eu"), table("us")));

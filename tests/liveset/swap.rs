@@ -21,7 +21,9 @@ pub fn clients_get_no_failed_mixed_or_stale_answer_through_twenty_swaps() {
     let server = home.serve();
     home.write("d.csv", numbered(200, 11));
     server.load("d", json!({}));
-    let (done, acknowledged, seen) = (AtomicBool::new(false), AtomicU64::new(2), AtomicU64::new(0));
+    let done = AtomicBool::new(false);
+    let acknowledged = AtomicU64::new(2);
+    let seen = AtomicU64::new(0);
     std::thread::scope(|scope| {
         let client = || {
             while !done.load(SeqCst) {

@@ -47,7 +47,8 @@ fn converted(home: &Home, file: &str, options: &[&str], extension: &str) -> Vec<
 fn a_number_shown_with_leading_zeros_is_a_code_unless_its_attribute_is_a_number() {
     let book = |format: &str| {
         let mut book = Workbook::new();
-        let (sheet, format) = (book.add_worksheet(), Format::new().set_num_format(format));
+        let sheet = book.add_worksheet();
+        let format = Format::new().set_num_format(format);
         sheet
             .write(0, 0, "zip")
             .unwrap()
@@ -70,7 +71,8 @@ fn a_number_shown_with_leading_zeros_is_a_code_unless_its_attribute_is_a_number(
 /// The clean rows in one sheet. The writer does not know the 1904 epoch, so that is edited in.
 fn workbook(epoch_1904: bool) -> Vec<u8> {
     let mut written = Workbook::new();
-    let (sheet, date) = (written.add_worksheet(), Format::new().set_num_format("dd/mm/yyyy"));
+    let sheet = written.add_worksheet();
+    let date = Format::new().set_num_format("dd/mm/yyyy");
     let day = |serial: u32| serial - if epoch_1904 { 1_462 } else { 0 };
     sheet.write(0, 1, "Payables").unwrap().write_row(2, 1, ["code", "name", "amount", "day"]).unwrap();
     sheet
@@ -124,7 +126,8 @@ fn a_number_in_a_workbook_is_never_taken_for_thousands() {
 #[test]
 fn midnight_in_a_workbook_is_a_time_like_any_other() {
     let mut book = Workbook::new();
-    let (sheet, time) = (book.add_worksheet(), Format::new().set_num_format("hh:mm"));
+    let sheet = book.add_worksheet();
+    let time = Format::new().set_num_format("hh:mm");
     sheet.write(0, 0, "starts").unwrap();
     sheet.write_with_format(1, 0, 0.0, &time).unwrap().write_with_format(2, 0, 0.5, &time).unwrap();
     let (_, rows) = load("d.xlsx", book.save_to_buffer().unwrap(), "");
@@ -133,7 +136,9 @@ fn midnight_in_a_workbook_is_a_time_like_any_other() {
 
 fn merged_orders() -> Vec<u8> {
     let mut book = Workbook::new();
-    let (sheet, plain, date) = (book.add_worksheet(), Format::new(), Format::new().set_num_format("yyyy-mm-dd"));
+    let sheet = book.add_worksheet();
+    let plain = Format::new();
+    let date = Format::new().set_num_format("yyyy-mm-dd");
     sheet
         .merge_range(0, 0, 1, 3, "Orders", &plain)
         .unwrap()

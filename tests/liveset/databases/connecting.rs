@@ -52,7 +52,8 @@ fn unstated_tls_settings(database: &Database, home: &Home) {
     home.write("user/.postgresql/root.crt", std::fs::read(&other).unwrap());
     assert!(!connects("sslmode=require", &[("HOME", home.path("user").to_str().unwrap())]));
 
-    let (verified, revoked) = (format!("sslmode=verify-ca&sslrootcert={trusted}"), database.file("lists/revoked.crl"));
+    let verified = format!("sslmode=verify-ca&sslrootcert={trusted}");
+    let revoked = database.file("lists/revoked.crl");
     assert!(connects(&verified, &[("PGSSLCRL", &database.file("clean.crl"))]));
     assert!(!connects(&verified, &[("PGSSLCRL", &revoked)]));
     assert!(!connects(&verified, &[("PGSSLCRLDIR", &database.file("lists"))]));

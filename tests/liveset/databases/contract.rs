@@ -13,7 +13,8 @@ pub fn contract(database: &Database) {
         "LIVESET_TEST_TIMESTAMP",
         if matches!(database.kind, Kind::Mariadb | Kind::Mysql) { "DATETIME(6)" } else { "TIMESTAMP" },
     );
-    let (long_text, wide) = (other("LIVESET_TEST_TEXT", "TEXT"), "é".repeat(15_000));
+    let long_text = other("LIVESET_TEST_TEXT", "TEXT");
+    let wide = "é".repeat(15_000);
     if database.kind == Kind::Foreign {
         database.sql("DROP TABLE liveset_contract");
     }

@@ -39,7 +39,8 @@ pub fn one_snapshot(database: &Database, runs: usize) {
         "config/plans/p.toml",
         "steps = [{dataset = 'headers'}, {dataset = 'absent', optional = true}, {dataset = 'lines'}]",
     );
-    let (server, done) = (home.serve(), AtomicBool::new(false));
+    let server = home.serve();
+    let done = AtomicBool::new(false);
     let order = "BEGIN; UPDATE headers SET total = total + 2; UPDATE line SET amount = amount + 1; COMMIT;";
     let totals = std::thread::scope(|scope| {
         for _ in 0..2 {
@@ -88,12 +89,14 @@ fn incremental_loads_miss_nothing_while_writers_keep_long_transactions_open() {
     // One is open before Liveset first looks.
     let commit = open_transaction(&database, "INSERT INTO t VALUES (0, 1, now())");
     database.sql("UPDATE t SET at = now() WHERE id = 1;");
-    let (server, done) = (home.serve(), AtomicBool::new(false));
+    let server = home.serve();
+    let done = AtomicBool::new(false);
     server.incremental("d");
     commit();
     std::thread::scope(|scope| {
         for writer in 0..3 {
-            let (database, done) = (&database, &done);
+            let database = &database;
+            let done = &done;
             scope.spawn(move || {
                 let mut random = Random(writer << 32);
                 keep_writing(database, done, || {

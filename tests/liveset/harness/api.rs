@@ -185,7 +185,8 @@ impl Api {
     /// The matching rows as lists of the `select`ed values; with one attribute, as its values.
     pub fn select_where(&self, dataset: &str, select: &str, mut query: Value) -> Value {
         let names: Vec<&str> = select.split(',').collect();
-        (query["select"], query["limit"]) = (json!(names), json!(10_000));
+        query["select"] = json!(names);
+        query["limit"] = json!(10_000);
         let row = |row: &Value| {
             if let [only] = names[..] {
                 row[only].clone()

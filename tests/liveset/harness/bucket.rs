@@ -53,10 +53,14 @@ impl Bucket {
         let url = format!("http://{}", listener.local_addr().unwrap());
         let bucket =
             Self { url, prefix: format!("t{unique:x}"), mood: Arc::new(Mood::Sound.into()), requests: Arc::default() };
-        let (store, mood, requests) = (store(), bucket.mood.clone(), bucket.requests.clone());
+        let store = store();
+        let mood = bucket.mood.clone();
+        let requests = bucket.requests.clone();
         std::thread::spawn(move || {
             for client in listener.incoming().map(Result::unwrap) {
-                let (store, mood, requests) = (store.clone(), mood.clone(), requests.clone());
+                let store = store.clone();
+                let mood = mood.clone();
+                let requests = requests.clone();
                 std::thread::spawn(move || relay(client, &store, &mood, &requests));
             }
         });
@@ -113,7 +117,8 @@ impl Bucket {
 
 fn relay(mut client: TcpStream, store: &str, mood: &Mutex<Mood>, requests: &Mutex<Vec<Request>>) -> Option<()> {
     let Message { head, body } = Message::read(&client)?;
-    let (line, now) = (head.lines().next()?.to_owned(), *mood.lock().unwrap());
+    let line = head.lines().next()?.to_owned();
+    let now = *mood.lock().unwrap();
     if now == Mood::Down {
         return None;
     }

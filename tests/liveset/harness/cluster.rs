@@ -104,7 +104,9 @@ impl Proxy {
         let behaviour: Arc<Mutex<Box<Behaviour>>> = Arc::new(Mutex::new(Box::new(|_, body, pass| Some(pass(body)))));
         let host = if tls.is_some() { "https://localhost" } else { "http://127.0.0.1" };
         let url = format!("{host}:{}", listener.local_addr().unwrap().port());
-        let (tls, shared, api) = (tls.map(Arc::new), behaviour.clone(), cluster.api.clone());
+        let tls = tls.map(Arc::new);
+        let shared = behaviour.clone();
+        let api = cluster.api.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().map(Result::unwrap) {
                 match tls.clone().map(|tls| rustls::ServerConnection::new(tls).unwrap()) {
@@ -132,7 +134,8 @@ fn relay(mut stream: impl Read + Write, api: &Api, behaviour: &Mutex<Box<Behavio
     let Message { head, body } = Message::read(&mut stream)?;
     let body = String::from_utf8(body).ok()?;
     let mut words = head.split(' ');
-    let (method, path) = (words.next()?, words.next()?);
+    let method = words.next()?;
+    let path = words.next()?;
     let pass = |body: &str| {
         let answer = api.send(method, path, body);
         (answer.status, answer.json())

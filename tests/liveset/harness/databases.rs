@@ -173,7 +173,8 @@ impl Database {
     /// Whatever is then committed has been replayed there before the commit returns.
     pub fn with_standby(self) -> Self {
         let mut standby = Self::new(Kind::Postgres);
-        let (folder, port) = (standby.folder.path(), standby.port.to_string());
+        let folder = standby.folder.path();
+        let port = standby.port.to_string();
         let mut copy = unprivileged("pg_basebackup", folder);
         copy.args([
             "-D",

@@ -90,7 +90,8 @@ impl Home {
 
     pub fn flip_bit_at(&self, name: &str, offset: u64, bit: usize) {
         use std::os::unix::fs::FileExt;
-        let (file, mut byte) = (fs::File::options().read(true).write(true).open(self.path(name)).unwrap(), [0]);
+        let file = fs::File::options().read(true).write(true).open(self.path(name)).unwrap();
+        let mut byte = [0];
         file.read_exact_at(&mut byte, offset).unwrap();
         file.write_all_at(&[byte[0] ^ (1 << bit)], offset).unwrap();
     }

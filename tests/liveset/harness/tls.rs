@@ -12,12 +12,14 @@ pub fn write_certificates(folder: &Path) {
         params.distinguished_name.push(rcgen::DnType::CommonName, name);
         rcgen::CertifiedIssuer::self_signed(params, rcgen::KeyPair::generate().unwrap()).unwrap()
     };
-    let (ours, key) = (authority("ours"), rcgen::KeyPair::generate().unwrap());
+    let ours = authority("ours");
+    let key = rcgen::KeyPair::generate().unwrap();
     let mut params = rcgen::CertificateParams::new(["localhost".to_owned()]).unwrap();
     params.serial_number = Some(7.into());
     let certificate = params.signed_by(&key, &ours).unwrap();
     let revoking = |serial: u64| {
-        let (revocation_time, serial_number) = (rcgen::date_time_ymd(2020, 1, 1), serial.into());
+        let revocation_time = rcgen::date_time_ymd(2020, 1, 1);
+        let serial_number = serial.into();
         let revoked =
             rcgen::RevokedCertParams { serial_number, revocation_time, reason_code: None, invalidity_date: None };
         let list = rcgen::CertificateRevocationListParams {

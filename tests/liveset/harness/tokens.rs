@@ -15,6 +15,7 @@ pub fn granted(datasets: Value) -> String {
 
 /// A token of someone with these roles and claims.
 pub fn member(roles: Value, mut claims: Value) -> String {
-    (claims["exp"], claims["roles"]) = (json!(4_000_000_000_u64), roles);
+    claims["exp"] = json!(4_000_000_000_u64);
+    claims["roles"] = roles;
     jwt("secret", claims)
 }
