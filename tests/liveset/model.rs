@@ -6,29 +6,45 @@ use crate::harness::*;
 
 const ORGS: [&str; 3] = ["A", "B", "C"];
 
-/// A source row: its organisation, its value and its stamp.
-type Source = BTreeMap<usize, (&'static str, usize, usize)>;
+#[derive(Clone, Copy)]
+struct Row {
+    org: &'static str,
+    value: usize,
+}
+
+/// The source's rows, by their id.
+type Source = BTreeMap<usize, Row>;
+
+#[derive(Clone)]
+struct Stored {
+    row: Row,
+    is_flagged: bool,
+}
 
 /// What a generation must hold.
 #[derive(Clone, Default)]
 struct Model {
-    /// Organisation, value and whether the row is flagged.
-    rows: BTreeMap<usize, (&'static str, usize, bool)>,
+    rows: BTreeMap<usize, Stored>,
     soft: bool,
 }
 
 impl Model {
     fn take(&mut self, source: &Source, orgs: &[&str]) {
-        self.rows.extend(
-            source.iter().filter(|(_, row)| orgs.contains(&row.0)).map(|(id, row)| (*id, (row.0, row.1, false))),
-        );
+        for (id, row) in source {
+            if orgs.contains(&row.org) {
+                self.rows.insert(*id, Stored { row: *row, is_flagged: false });
+            }
+        }
     }
 
     fn compare_keys(&mut self, source: &Source, orgs: &[&str]) {
-        for (id, row) in &mut self.rows {
-            row.2 |= orgs.contains(&row.0) && !source.get(id).is_some_and(|theirs| orgs.contains(&theirs.0));
+        for (id, stored) in &mut self.rows {
+            let was_read = source.get(id).is_some_and(|row| orgs.contains(&row.org));
+            if orgs.contains(&stored.row.org) && !was_read {
+                stored.is_flagged = true;
+            }
         }
-        self.rows.retain(|_, row| self.soft || !row.2);
+        self.rows.retain(|_, stored| self.soft || !stored.is_flagged);
     }
 }
 
@@ -59,7 +75,7 @@ fn follow_a_random_history(seed: u64, mode: &str, steps: usize, serve: impl Fn(&
     );
     let mut server = serve(&home);
     let mut random = Random(seed);
-    let mut source = Source::from([(0, ("A", 0, 0))]);
+    let mut source = Source::from([(0, Row { org: "A", value: 0 })]);
     let mut model = Model { soft: mode == "soft", ..Model::default() };
     model.take(&source, &ORGS);
     let mut live = json!("d-1");
@@ -68,7 +84,7 @@ fn follow_a_random_history(seed: u64, mode: &str, steps: usize, serve: impl Fn(&
         kept.insert(live.to_string(), model.clone());
         for _ in 0..random.below(5) {
             let id = random.below(25);
-            let row = (random.pick(&ORGS), random.below(1_000), step);
+            let row = Row { org: random.pick(&ORGS), value: random.below(1_000) };
             if random.below(4) == 0 {
                 source.remove(&id);
                 home.sql(&format!("DELETE FROM t WHERE id = {id}"));
@@ -76,7 +92,7 @@ fn follow_a_random_history(seed: u64, mode: &str, steps: usize, serve: impl Fn(&
                 source.insert(id, row);
                 home.sql(&format!(
                     "REPLACE INTO t VALUES ({id}, '{}', {}, datetime('2020-01-01', '+{step} hours'))",
-                    row.0, row.1
+                    row.org, row.value
                 ));
             }
         }
@@ -131,7 +147,11 @@ fn follow_a_random_history(seed: u64, mode: &str, steps: usize, serve: impl Fn(&
             }
         }
         live = server.get("datasets/d").ok()["generation"].take();
-        let expected: Value = model.rows.iter().map(|(id, row)| json!([id, row.0, row.1, row.2])).collect();
+        let expected: Value = model
+            .rows
+            .iter()
+            .map(|(id, Stored { row, is_flagged })| json!([id, row.org, row.value, is_flagged]))
+            .collect();
         assert_eq!(
             server.select_where("d", "id,org,value,_deleted", json!({"deleted": "include"})),
             expected,
