@@ -123,30 +123,23 @@ fn every_route_admits_exactly_the_callers_that_it_should() {
             "query" => r#"{"queries": [{"dataset": "d"}]}"#,
             "instantsearch" => r#"{"requests": [{"indexName": "d"}]}"#,
             "config/{kind}/{key}" => "dataset = 'd'",
-
             _ => "{}",
         };
-        for (level, token) in callers.iter().flat_map(|(level, tokens)| tokens.iter().map(move |token| (*level, token)))
-        {
-            let status = server
-                .with("authorization", token)
-                .send(
-                    method,
-                    &path
-                        .replace("{key}", "d")
-                        .replace("{id}", "1")
-                        .replace("{kind}", "dashboards")
-                        .replace("/changes", "/changes?kind=inserted"),
-                    body,
-                )
-                .status;
-            let may = level >= least && (least != ReadToken || matches!(level, ReadToken | Admin));
-            let expected = if may { None } else { Some(if level == Anyone { 401 } else { 403 }) };
-            assert_eq!(
-                Some(status).filter(|status| [401, 403, 405, 500].contains(status)),
-                expected,
-                "{route} with `{token}`"
-            );
+        let path = path
+            .replace("{key}", "d")
+            .replace("{id}", "1")
+            .replace("{kind}", "dashboards")
+            .replace("/changes", "/changes?kind=inserted");
+        for (level, tokens) in &callers {
+            let may = *level >= least && (least != ReadToken || matches!(level, ReadToken | Admin));
+            for token in tokens {
+                let status = server.with("authorization", token).send(method, &path, body).status;
+                if may {
+                    assert!(![401, 403, 405, 500].contains(&status), "{route} with `{token}`: {status}");
+                } else {
+                    assert_eq!(status, if *level == Anyone { 401 } else { 403 }, "{route} with `{token}`");
+                }
+            }
         }
     }
 }

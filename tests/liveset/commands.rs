@@ -87,10 +87,11 @@ fn settings_that_cannot_work_fail_a_check_and_are_warned_of_on_a_reload() {
     let tiles = "{type = 'figure', metric = 'sum(revenue)'}, {type = 'figure', metric = 'sum(revenu)'}, {type = 'chart', by = 'month(id)'}";
     home.write("config/dashboards/b.toml", format!("dataset = 'd'\ntiles = [{tiles}]"));
     let server = home.serve();
-    for said in [home.ok(&["reload"]), home.fails(&["check"]), {
-        drop(server);
-        home.fails(&["check"])
-    }] {
+    let reloaded = home.ok(&["reload"]);
+    let checked_by_server = home.fails(&["check"]);
+    drop(server);
+    let checked_alone = home.fails(&["check"]);
+    for said in [reloaded, checked_by_server, checked_alone] {
         for words in
             ["`site` is sent as the text `${SITE}`", "`0 2 31 2 *` is never due", "tile 2", "`revenu`", "tile 3"]
         {

@@ -178,7 +178,8 @@ fn both_engines_give_the_same_answers_on_awkward_values() {
             let mut first = server.query("d", query.clone());
             let mut next = query.clone();
             next["cursor"] = first["cursor"].take();
-            first["took_ms"] = server.query("d", next)["rows"].take();
+            first["took_ms"] = Value::Null;
+            first["next_page"] = server.query("d", next)["rows"].take();
             first
         });
         for (member, expected) in embedded.as_object().unwrap() {

@@ -193,11 +193,11 @@ fn follow_a_random_history(seed: u64, mode: &str, steps: usize) {
             let is_outdated =
                 described["outdated"].as_str().is_some_and(|reason| reason.contains(&format!("`{name}`")));
             let is_renewed = kind == "full" && scope.org.is_none() && scope.year.is_none() && chosen.contains(name);
-            assert!(
-                if has_old_rows { is_outdated } else { !(is_renewed && is_outdated) },
-                "{place}: {}",
-                described["outdated"]
-            );
+            if has_old_rows {
+                assert!(is_outdated, "{place}: {}", described["outdated"]);
+            } else if is_renewed {
+                assert!(!is_outdated, "{place}: {}", described["outdated"]);
+            }
         }
         let found = server.select_where("d", "_source,id,org,year,value,_deleted", json!({"deleted": "include"}));
         assert_eq!(found, json!(expected), "{place}");

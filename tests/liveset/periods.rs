@@ -48,6 +48,7 @@ fn no_cached_answer_outlives_its_clock_and_a_cursor_keeps_it() {
         server.query("d", json!({"filter": filter}));
         server.query("d", json!({"filter": filter}))["cached"] == true
     };
+    // The year may turn during one try, but not during both.
     assert!(
         is_cached_when_asked_again(json!({"day": {"lt": "now/y"}}))
             || is_cached_when_asked_again(json!({"day": {"lt": "now/y"}}))
