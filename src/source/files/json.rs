@@ -4,7 +4,7 @@
 //! Nested objects become columns such as `address.city`.
 
 use std::fmt;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Cursor, Read};
 
 use foldhash::HashMap;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
@@ -18,27 +18,36 @@ use crate::source::raw::{LIST_SEPARATOR, Native, SourceColumn, Spelling, not_utf
 
 const BUFFER_BYTES: usize = 256 << 10;
 
-pub(super) fn read_json(name: &str, text: impl Read, wrapping: Wrapping, sink: &mut Sink) -> Result<()> {
-    let mut text = BufReader::with_capacity(BUFFER_BYTES, text);
-    if first_character(name, &mut text)?.is_none() {
+pub(super) fn read_json(name: &str, mut text: impl Read, wrapping: Wrapping, sink: &mut Sink) -> Result<()> {
+    let start = read_start(name, &mut text)?;
+    if start.trim_ascii().is_empty() {
         bail!(SourceFailed, "{name} is empty; JSON with no rows is `[]`");
     }
+    let text = BufReader::with_capacity(BUFFER_BYTES, Cursor::new(start).chain(text));
     read_documents(name, text, wrapping, sink)
 }
 
 /// A file that starts with an array, or whose lines are said to wrap their rows, is read as JSON.
-pub(super) fn read_ndjson(name: &str, text: impl Read, wrapping: Wrapping, sink: &mut Sink) -> Result<()> {
-    let mut text = BufReader::with_capacity(BUFFER_BYTES, text);
-    match (first_character(name, &mut text)?, wrapping) {
+pub(super) fn read_ndjson(name: &str, mut text: impl Read, wrapping: Wrapping, sink: &mut Sink) -> Result<()> {
+    let start = read_start(name, &mut text)?;
+    let first_character = start.trim_ascii_start().first().copied();
+    let text = BufReader::with_capacity(BUFFER_BYTES, Cursor::new(start).chain(text));
+    match (first_character, wrapping) {
         (Some(b'['), _) | (Some(_), Wrapping::At(_)) => read_documents(name, text, wrapping, sink),
         _ => read_lines(name, text, sink),
     }
 }
 
-/// The first byte in the buffer that is not white space. Nothing is consumed.
-fn first_character(name: &str, text: &mut impl BufRead) -> Result<Option<u8>> {
-    let start = text.fill_buf().map_err(|cause| unreadable(name, cause))?;
-    Ok(start.trim_ascii_start().first().copied())
+/// Reads up to and including the first byte that is not white space, and at most a buffer's worth.
+fn read_start(name: &str, text: &mut impl Read) -> Result<Vec<u8>> {
+    let mut start = Vec::new();
+    while start.len() < BUFFER_BYTES && start.last().is_none_or(u8::is_ascii_whitespace) {
+        let length = text.by_ref().take(1).read_to_end(&mut start).map_err(|cause| unreadable(name, cause))?;
+        if length == 0 {
+            break;
+        }
+    }
+    Ok(start)
 }
 
 /// Reads arrays or objects, one after another. Invalid JSON fails the file.
@@ -265,5 +274,39 @@ impl<'de> Visitor<'de> for &mut RowWriter<'_, '_> {
             members.insert(name, value);
         }
         Ok(Document::Object(members))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use encoding_rs_io::DecodeReaderBytes;
+
+    use super::*;
+    use crate::model::Cancel;
+    use crate::source::RawBatch;
+
+    /// The line or record number of each row. The decoder's first read gives only three bytes.
+    fn numbers_of_rows(text: &str, read: impl Fn(&mut dyn Read, &mut Sink) -> Result<()>) -> Result<Vec<u64>> {
+        let mut numbers = Vec::new();
+        let mut keep = |batch: RawBatch| {
+            numbers.extend(batch.lines);
+            Ok(())
+        };
+        let cancel = Cancel::default();
+        let mut sink = Sink::new(&cancel, &mut keep);
+        read(&mut DecodeReaderBytes::new(text.as_bytes()), &mut sink)?;
+        sink.flush()?;
+        Ok(numbers)
+    }
+
+    #[test]
+    fn white_space_may_come_before_the_first_value() {
+        let json = |text| numbers_of_rows(text, |text, sink| read_json("f", text, Wrapping::Usual, sink));
+        let ndjson = |text| numbers_of_rows(text, |text, sink| read_ndjson("f", text, Wrapping::Usual, sink));
+        let array = "\n    [{\"a\": 1}, {\"a\": 2}]";
+        assert_eq!(json(array).unwrap(), [1, 2]);
+        assert_eq!(ndjson(array).unwrap(), [1, 2]);
+        assert_eq!(ndjson("\n\n\n\n{\"a\": 1}\n").unwrap(), [5]);
+        assert!(json("\n    \n").unwrap_err().message.contains("is empty"));
     }
 }
