@@ -102,8 +102,11 @@ impl Additions {
             for file in &self.files {
                 let _ = fs::remove_file(folder.join(&file.name));
             }
-            if settings_change && let Some(old_settings) = &old_settings {
-                let _ = fs::write(&settings_path, old_settings);
+            if settings_change {
+                let _ = match &old_settings {
+                    Some(old_settings) => fs::write(&settings_path, old_settings),
+                    None => fs::remove_file(&settings_path),
+                };
             }
         }
         written
@@ -153,4 +156,20 @@ fn default_settings() -> &'static str {
 
 fn quoted(text: &str) -> String {
     toml::Value::from(text).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn refused_additions_leave_no_settings_in_a_new_home() {
+        let home = tempfile::tempdir().unwrap();
+        let mut additions = Additions::default();
+        additions.add_connection("erp".to_owned(), "sqlite:erp.sqlite".to_owned());
+        additions.add_file("datasets/orders.toml".to_owned(), "not TOML".to_owned());
+        assert!(additions.write(home.path()).is_err());
+        assert!(!home.path().join("config/datasets/orders.toml").exists());
+        assert!(!home.path().join("config").join(SETTINGS_FILE).exists());
+    }
 }
