@@ -111,17 +111,59 @@ impl Session {
             bare if bare == part && dialect.server == Product::Oracle => Bound::Text(bare.to_uppercase()),
             bare => Bound::Text(bare.to_owned()),
         };
+        let TableName { schema, name } = TableName::of(table);
         let value = |parameter: &str| {
-            Ok(match (parameter, table.rsplit_once('.')) {
-                ("quoted", _) => Bound::Text(dialect.table(table)),
-                ("schema", Some((schema, _))) => as_stored(schema),
-                ("schema", None) => Bound::Null,
-                (_, Some((_, name))) => as_stored(name),
-                (_, None) => as_stored(table),
+            Ok(match parameter {
+                "quoted" => Bound::Text(dialect.table(table)),
+                "schema" => schema.map_or(Bound::Null, as_stored),
+                _ => as_stored(name),
             })
         };
         let mut statement = Statement::default();
         statement.push_written(sql, dialect, &value)?;
         Ok(statement)
+    }
+}
+
+/// The parts of a table's name from config, each with its quotes.
+#[derive(Debug, PartialEq)]
+struct TableName<'a> {
+    schema: Option<&'a str>,
+    name: &'a str,
+}
+
+impl<'a> TableName<'a> {
+    /// Splits at the last dot that is outside quotes.
+    fn of(table: &'a str) -> Self {
+        let mut parts = Self { schema: None, name: table };
+        let mut closing_quote = None;
+        for (at, character) in table.char_indices() {
+            match (closing_quote, character) {
+                (Some(quote), _) if character == quote => closing_quote = None,
+                (None, '"' | '`') => closing_quote = Some(character),
+                (None, '[') => closing_quote = Some(']'),
+                (None, '.') => parts = Self { schema: Some(&table[..at]), name: &table[at + 1..] },
+                _ => {}
+            }
+        }
+        parts
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dot_in_quotes_names_no_schema() {
+        for (table, schema, name) in [
+            ("orders", None, "orders"),
+            ("erp.orders", Some("erp"), "orders"),
+            (r#""orders.2024""#, None, r#""orders.2024""#),
+            ("`erp.eu`.`orders.2024`", Some("`erp.eu`"), "`orders.2024`"),
+            ("dbo.[orders.2024]", Some("dbo"), "[orders.2024]"),
+        ] {
+            assert_eq!(TableName::of(table), TableName { schema, name });
+        }
     }
 }
