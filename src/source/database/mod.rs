@@ -11,6 +11,7 @@ mod odbc;
 mod odbc_binding;
 mod parameters;
 mod postgres;
+mod postgres_values;
 mod session;
 mod sqlite;
 mod table_keys;
