@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 
 use super::nesting::Nested;
-use crate::config::{Definition, Journal, SourceDefinition};
+use crate::config::{Definition, SourceDefinition};
 use crate::model::{Result, find_name, suggest};
 use crate::source::database::dialect::Dialect;
 use crate::source::database::parameters::{Bound, Statement};
@@ -108,11 +108,6 @@ impl<'a> Composer<'a> {
     pub(super) fn as_text(&self, alias: &str, column: &SourceColumn) -> String {
         let name = self.column(alias, column);
         if column.opaque { format!("CAST({name} AS text)") } else { name }
-    }
-
-    pub(super) fn describe_journal(&mut self, journal: &Journal) -> Result<Vec<SourceColumn>> {
-        self.push(format!("SELECT * FROM {} WHERE 1 = 0", self.dialect.table(&journal.table)));
-        self.session.describe(&std::mem::take(&mut self.statement))
     }
 
     pub(super) fn column(&self, alias: &str, column: &SourceColumn) -> String {

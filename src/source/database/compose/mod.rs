@@ -2,6 +2,7 @@
 
 mod composer;
 mod equality;
+mod journal;
 mod nesting;
 #[cfg(test)]
 mod oracle_and_sql_server;
