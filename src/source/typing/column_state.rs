@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::evidence::{Evidence, Expected, Interpretation, Size};
+use super::evidence::{Evidence, Interpretation};
+use super::expected::Expected;
 use super::purpose::Purpose;
+use super::size::Size;
 use super::spelling::strftime_format;
 use super::ways::{ANY, COMMA, DATES, DAY_FIRST, MONTH_FIRST, NUMBERS, POINT};
 use crate::config::{Definition, SourceDefinition};

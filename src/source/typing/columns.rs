@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::column_state::{ColumnState, Hints, Remembered};
-use super::evidence::{Evidence, Expected, Interpretation};
+use super::evidence::{Evidence, Interpretation};
+use super::expected::Expected;
 use super::purpose::Purpose;
 use super::ways::{ANY, COMMA, DATES, NUMBERS, POINT};
 use crate::config::{Definition, SourceDefinition};

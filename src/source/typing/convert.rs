@@ -2,7 +2,8 @@
 
 use jiff::tz::TimeZone;
 
-use super::evidence::{Expected, Interpretation};
+use super::evidence::Interpretation;
+use super::expected::Expected;
 use super::spelling::{self, ParsedDate};
 use crate::model::decimal::{self, Decimal};
 use crate::model::{AttributeType, float_bits, limits, time};

@@ -1,85 +1,16 @@
 //! What a column's values have shown so far, and the type and convention that follow from it.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::spelling::{self, ParsedDate};
+use super::expected::Expected;
+use super::size::Size;
+use super::spelling;
 use super::ways::{
     BOOLEAN, COMMA, Convention, DATES, DAY_FIRST, DateOrder, DecimalMark, EACH_WAY, MONTH_FIRST, NUMBERS, POINT,
 };
 use crate::model::AttributeType;
-use crate::model::decimal::{DIGITS, Decimal};
 use crate::model::time::Written;
-
-/// How large and how fine a column's numbers are.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Size {
-    /// The most digits before the decimal mark, after it, and in all.
-    pub whole: u8,
-    pub scale: u8,
-    pub significant: u8,
-    pub beyond_integer: bool,
-    pub exponent: bool,
-}
-
-impl Size {
-    fn of(plain: &str) -> Self {
-        let exponent = plain.contains(['e', 'E']);
-        let Some(number) = Decimal::parse(plain) else {
-            return Self {
-                whole: u8::MAX,
-                scale: plain.contains('.').into(),
-                significant: u8::MAX,
-                beyond_integer: true,
-                exponent,
-            };
-        };
-        // A long tail of zeros is a database's padding, not precision.
-        let number = if number.scale > 9 { number.trimmed() } else { number };
-        let significant = Decimal { scale: 0, ..number }.whole_digits();
-        Self {
-            whole: number.whole_digits(),
-            scale: number.scale,
-            significant,
-            beyond_integer: i64::try_from(number.units).is_err(),
-            exponent,
-        }
-    }
-
-    pub(super) fn join(&mut self, other: Self) {
-        self.whole = self.whole.max(other.whole);
-        self.scale = self.scale.max(other.scale);
-        self.significant = self.significant.max(other.significant);
-        self.beyond_integer |= other.beyond_integer;
-        self.exponent |= other.exponent;
-    }
-
-    /// The narrowest exact type, with as many decimals as the whole digits leave room for.
-    fn exact(self) -> AttributeType {
-        match self.scale.min(DIGITS.saturating_sub(self.whole)) {
-            0 => AttributeType::Integer,
-            scale => AttributeType::Decimal(scale),
-        }
-    }
-
-    /// The type for such numbers in an attribute that has no values yet.
-    fn first_type(self, expected: &Expected) -> AttributeType {
-        if self.scale == 0 && !self.beyond_integer {
-            return AttributeType::Integer;
-        }
-        // Longer whole numbers are identifiers, and must keep every digit.
-        if self.scale == 0 && !self.exponent {
-            return AttributeType::String;
-        }
-        if self.whole.saturating_add(self.scale) <= DIGITS {
-            return self.exact();
-        }
-        // Up to 17 digits is how a program prints a float.
-        let looks_like_float = !expected.exact && (self.exponent || self.significant <= 17);
-        if self.whole > DIGITS || looks_like_float { AttributeType::Float } else { self.exact() }
-    }
-}
 
 /// A value to quote in a message.
 #[derive(Clone, Debug)]
@@ -122,54 +53,6 @@ pub(super) struct Evidence {
 pub(super) struct Interpretation {
     pub kind: AttributeType,
     pub convention: Convention,
-}
-
-/// What was fixed before any value was read.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Expected {
-    /// Declared, live, or the source's own; `None` leaves it to the values.
-    pub kind: Option<AttributeType>,
-    /// A declared type never widens.
-    pub declared: bool,
-    /// Whether the attribute has no values yet, so that numbers too large for it may change its type.
-    pub first_sight: bool,
-    /// Whether the source calls these exact numbers.
-    pub exact: bool,
-    pub date_format: Option<String>,
-}
-
-impl Expected {
-    pub(super) fn date(&self, text: &str, order: DateOrder) -> Option<ParsedDate> {
-        let Some(format) = &self.date_format else {
-            let date = spelling::date(text, order);
-            if date.is_none() && self.kind.is_some() {
-                return spelling::compact_date(text).map(ParsedDate::from);
-            }
-            return date;
-        };
-        if let Some(written) = spelling::formatted_date(text, format).or_else(|| Written::iso(text)) {
-            return Some(written.into());
-        }
-        // Another spelling is taken only if the order of day and month makes no difference.
-        let date = spelling::date(text, DateOrder::DayFirst)?;
-        if spelling::date(text, DateOrder::MonthFirst) == Some(date) { Some(date) } else { None }
-    }
-
-    /// As [`spelling::plain_number`]. A percentage is a number only where one is declared, since `15%` may also stand for 15.
-    pub(super) fn number<'t>(&self, text: &'t str, mark: DecimalMark) -> Option<Cow<'t, str>> {
-        match text.strip_suffix('%') {
-            Some(percent) if self.declared => {
-                let plain = spelling::plain_number(percent.trim_end(), mark)?;
-                Some(Cow::Owned(format!("{plain}e-2")))
-            }
-            _ => spelling::plain_number(text, mark),
-        }
-    }
-
-    /// Whether a value such as `007` is a code here, and so no number.
-    pub(super) fn takes_as_code(&self, text: &str) -> bool {
-        !self.declared && !self.exact && spelling::looks_like_code(text)
-    }
 }
 
 /// Which texts count as evidence of dates.

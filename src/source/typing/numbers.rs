@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::evidence::{Evidence, Interpretation, Size};
+use super::evidence::{Evidence, Interpretation};
+use super::size::Size;
 use super::ways::{COMMA, Convention, NUMBERS, POINT};
 use crate::model::Column;
 use crate::model::decimal::{self, Decimal};
