@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::evidence::{Evidence, Interpretation};
+use super::evidence::{Evidence, Example, Interpretation};
 use super::expected::Expected;
 use super::purpose::Purpose;
 use super::size::Size;
@@ -192,7 +192,10 @@ impl ColumnState {
 
     /// Notes the decimal mark or the order of day and month, if only one reads its values.
     pub(super) fn note_proven(&self, conventions: &mut Conventions) {
-        let Some(kind) = self.kind().filter(|_| self.evidence.values) else { return };
+        if !self.evidence.values {
+            return;
+        }
+        let Some(kind) = self.kind() else { return };
         let (both, second, proven) = match kind {
             kind if kind.is_number() => (NUMBERS, COMMA, &mut conventions.decimal_comma),
             kind if kind.is_time() => (DATES, MONTH_FIRST, &mut conventions.month_first),
@@ -207,7 +210,9 @@ impl ColumnState {
     /// Makes the last decisions, and adds what the job should mention to `notes`.
     pub(super) fn settle(&mut self, hints: Hints, notes: &mut Vec<String>) -> Result<()> {
         self.settle_convention(hints)?;
-        notes.extend(self.convention_note.clone());
+        if let Some(note) = &self.convention_note {
+            notes.push(note.clone());
+        }
         self.check_currencies(notes)?;
         let name = &self.attribute.name;
         if let Some(stray) = &self.evidence.stray
@@ -242,54 +247,68 @@ impl ColumnState {
     /// Chooses between two conventions that both read every value, or fails.
     fn settle_convention(&mut self, hints: Hints) -> Result<()> {
         let Some(kind) = self.kind() else { return Ok(()) };
-        let Some(example) = &self.evidence.ambiguous else { return Ok(()) };
-        let name = &self.attribute.name;
-        let Remembered { conventions, are_of_pushes } = hints.remembered;
-        let mut note_reading = |how: &str| {
-            if *are_of_pushes {
-                self.convention_note =
-                    Some(format!("{example} in column `{name}` was read with {how}, as an earlier push had"));
-            }
-        };
+        let Some(example) = self.evidence.ambiguous.clone() else { return Ok(()) };
         if kind.is_time() && self.evidence.is_ambiguous(DATES) {
-            if let Some(month_first) = conventions.month_first.of(name) {
-                note_reading(if month_first { "the month first" } else { "the day first" });
-                self.evidence.ways = if month_first { MONTH_FIRST } else { DAY_FIRST };
-                return Ok(());
-            }
+            self.evidence.ways = self.choose_date_order(&example, hints.remembered)?;
+        } else if kind.is_number() && self.evidence.is_ambiguous(NUMBERS) {
+            self.evidence.ways = self.choose_decimal_mark(&example, hints)?;
+        }
+        Ok(())
+    }
+
+    /// Gives `DAY_FIRST` or `MONTH_FIRST`.
+    fn choose_date_order(&mut self, example: &Example, remembered: &Remembered) -> Result<u8> {
+        let name = &self.attribute.name;
+        let Some(month_first) = remembered.conventions.month_first.of(name) else {
             bail!(
                 AmbiguousValue,
                 "{example} in column `{name}` may have the day or the month first; set `date_format` under [source] to \"%d/%m/%Y\" or \"%m/%d/%Y\""
             );
+        };
+        if remembered.are_of_pushes {
+            self.note_earlier_push(example, if month_first { "the month first" } else { "the day first" });
         }
-        if kind.is_number() && self.evidence.is_ambiguous(NUMBERS) {
-            // In an attribute that has decimals already, the comma may be the mark that its earlier files had.
-            let had_decimals = self.attribute.settled && self.attribute.kind != AttributeType::Integer;
-            let marks = if hints.commas { &conventions.decimal_comma_among_commas } else { &conventions.decimal_comma };
-            if hints.proven == POINT || hints.proven == COMMA {
-                self.evidence.ways = hints.proven;
-            } else if let Some(decimal_comma) = marks.of(name) {
-                // A point is what a program's file has unless it shows otherwise.
-                if decimal_comma || example.text.contains(',') {
-                    note_reading(if decimal_comma { "a decimal comma" } else { "a decimal point" });
-                }
-                self.evidence.ways = if decimal_comma { COMMA } else { POINT };
-            } else if !hints.semicolons && !example.text.contains(',') {
-                self.evidence.ways = POINT;
-            } else if hints.commas && hints.proven == 0 && !had_decimals {
-                self.convention_note = Some(format!(
-                    "{example} in column `{name}` was read as thousands; set `decimal_comma` under [source] to true if \
-                     it has decimals, or to false to end this warning"
-                ));
-                self.evidence.ways = POINT;
-            } else {
-                bail!(
-                    AmbiguousValue,
-                    "{example} in column `{name}` may have decimals or thousands; set `decimal_comma` under [source] to true or false"
-                );
+        Ok(if month_first { MONTH_FIRST } else { DAY_FIRST })
+    }
+
+    /// Gives `POINT` or `COMMA`.
+    fn choose_decimal_mark(&mut self, example: &Example, hints: Hints) -> Result<u8> {
+        if hints.proven == POINT || hints.proven == COMMA {
+            return Ok(hints.proven);
+        }
+        let name = &self.attribute.name;
+        let has_comma = example.text.contains(',');
+        let conventions = &hints.remembered.conventions;
+        let marks = if hints.commas { &conventions.decimal_comma_among_commas } else { &conventions.decimal_comma };
+        if let Some(decimal_comma) = marks.of(name) {
+            // A point is what a program's file has unless it shows otherwise.
+            if hints.remembered.are_of_pushes && (decimal_comma || has_comma) {
+                self.note_earlier_push(example, if decimal_comma { "a decimal comma" } else { "a decimal point" });
             }
+            return Ok(if decimal_comma { COMMA } else { POINT });
         }
-        Ok(())
+        if !hints.semicolons && !has_comma {
+            return Ok(POINT);
+        }
+        // In an attribute that has decimals already, the comma may be the mark that its earlier files had.
+        let had_decimals = self.attribute.settled && self.attribute.kind != AttributeType::Integer;
+        if hints.commas && hints.proven == 0 && !had_decimals {
+            self.convention_note = Some(format!(
+                "{example} in column `{name}` was read as thousands; set `decimal_comma` under [source] to true if \
+                 it has decimals, or to false to end this warning"
+            ));
+            return Ok(POINT);
+        }
+        bail!(
+            AmbiguousValue,
+            "{example} in column `{name}` may have decimals or thousands; set `decimal_comma` under [source] to true or false"
+        )
+    }
+
+    fn note_earlier_push(&mut self, example: &Example, how: &str) {
+        let name = &self.attribute.name;
+        self.convention_note =
+            Some(format!("{example} in column `{name}` was read with {how}, as an earlier push had"));
     }
 
     fn check_currencies(&self, notes: &mut Vec<String>) -> Result<()> {
