@@ -19,11 +19,16 @@ pub(super) struct Layout {
 impl Layout {
     pub(super) fn of(rows: &[Row], width: usize) -> Self {
         // The last row may be the totals.
-        let rows = &rows[..rows.len().saturating_sub(1).max(rows.len().min(1))];
-        let is_text = |row: &&Row, column: usize| row.is_filled_at(column) && !is_number(&row.cells[column]);
-        let texts =
-            (0..width).filter(|column| rows.iter().filter(|row| is_text(row, *column)).count() * 2 > rows.len());
-        Self { texts: texts.collect(), figures: (0..width).map(|column| holds_only_figures(rows, column)).collect() }
+        let rows = if rows.len() > 1 { &rows[..rows.len() - 1] } else { rows };
+        let mut layout = Self { texts: Vec::new(), figures: Vec::new() };
+        for column in 0..width {
+            let has_text = |row: &&Row| row.is_filled_at(column) && !is_number(&row.cells[column]);
+            if rows.iter().filter(has_text).count() * 2 > rows.len() {
+                layout.texts.push(column);
+            }
+            layout.figures.push(holds_only_figures(rows, column));
+        }
+        layout
     }
 
     /// Whether a row has neither a total's label nor only numbers. `cell` gives its cell in a column.
@@ -42,11 +47,19 @@ impl Layout {
     /// The column in which the row is labelled as a total.
     pub(super) fn label_column(&self, row: &Row) -> Option<usize> {
         let cell = |column: usize| row.cells.get(column).map_or(&[][..], Vec::as_slice);
-        let first_filled = (0..row.cells.len()).find(|column| row.is_filled_at(*column));
-        let mut usual = first_filled.into_iter().chain(self.texts.iter().copied().take(LABEL_COLUMNS));
-        let has_gap = self.texts.iter().any(|column| !row.is_filled_at(*column));
-        let further_right = || self.texts.iter().copied().find(|column| has_gap && is_only_label(cell(*column)));
-        usual.find(|column| mentions_total(cell(*column))).or_else(further_right)
+        let first_filled = (0..row.cells.len()).find(|column| row.is_filled_at(*column))?;
+        if mentions_total(cell(first_filled)) {
+            return Some(first_filled);
+        }
+        for &column in self.texts.iter().take(LABEL_COLUMNS) {
+            if mentions_total(cell(column)) {
+                return Some(column);
+            }
+        }
+        if self.texts.iter().all(|column| row.is_filled_at(*column)) {
+            return None;
+        }
+        self.texts.iter().copied().find(|column| is_only_label(cell(*column)))
     }
 
     pub(super) fn is_labelled(&self, row: &Row) -> bool {

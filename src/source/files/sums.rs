@@ -40,7 +40,7 @@ pub(super) struct Agreement {
     /// Figures that are neither the sum nor the average. A year or a code that all the rows share is their average.
     pub differing: usize,
     /// Figures that are not the average.
-    pub new: usize,
+    pub unlike_average: usize,
 }
 
 impl Sums {
@@ -66,7 +66,9 @@ impl Sums {
         let rounded_rows = rows.min(4.0 * rows.sqrt());
         let mut agreement = Agreement::default();
         for (column, cell) in cells.iter().enumerate().take(columns.end).skip(columns.start) {
-            let (mut agrees, mut differs, mut is_average) = (false, false, false);
+            let mut agrees = false;
+            let mut differs = false;
+            let mut is_average = false;
             for (at, mark) in MARKS.into_iter().enumerate() {
                 let (Some(total), Some(all)) = (figure(cell, mark), self.sum(column, at)) else { continue };
                 let sum = all.value - earlier.sum(column, at).map_or(0.0, |before| before.value);
@@ -79,7 +81,7 @@ impl Sums {
             }
             agreement.agreeing += usize::from(agrees);
             agreement.differing += usize::from(differs && !agrees && !is_average);
-            agreement.new += usize::from((differs || agrees) && !is_average);
+            agreement.unlike_average += usize::from((differs || agrees) && !is_average);
         }
         agreement
     }

@@ -124,11 +124,11 @@ impl<'a> Table<'a> {
     }
 
     pub(super) fn finish(self, name: &str, sink: &mut Sink) -> Result<()> {
-        let (last_rows, notes) = self.totals.finish(name)?;
-        for data in last_rows {
+        let ending = self.totals.finish(name)?;
+        for data in ending.data {
             self.shape.write_row(data.line, &data.cells, sink)?;
         }
-        for note in notes {
+        for note in ending.notes {
             sink.note(note);
         }
         Ok(())

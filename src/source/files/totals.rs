@@ -45,6 +45,14 @@ pub(super) struct Totals<'a> {
     doubtful: Vec<u64>,
 }
 
+/// What is left when a table has no more rows.
+pub(super) struct Ending {
+    /// The rows that were held back, and are data after all.
+    pub data: Vec<Row>,
+    /// What the job should say.
+    pub notes: Vec<String>,
+}
+
 impl<'a> Totals<'a> {
     /// `rows` are the first ones below the header, which has `width` cells.
     pub(super) fn new(rows: &[Row], width: usize, options: &SourceDefinition, catch_up: Option<CatchUp<'a>>) -> Self {
@@ -110,7 +118,10 @@ impl<'a> Totals<'a> {
     /// The rows that were held back, now that more data has come.
     fn release(&mut self) -> Vec<Row> {
         self.follows_total_of_all = false;
-        let data: Vec<Row> = self.last.take().into_iter().chain(std::mem::take(&mut self.footer)).collect();
+        let mut data = std::mem::take(&mut self.footer);
+        if let Some(last) = self.last.take() {
+            data.insert(0, last);
+        }
         for row in &data {
             self.keep(row);
         }
@@ -151,7 +162,9 @@ impl<'a> Totals<'a> {
 
     /// Brings the sums up to the row on this line, if the file can be read again.
     fn sum_up_to(&mut self, line: u64) -> bool {
-        if self.is_behind && self.catch_up.take().is_some_and(|catch_up| catch_up(self.summed_to..line, &mut self.sums))
+        if self.is_behind
+            && let Some(catch_up) = self.catch_up.take()
+            && catch_up(self.summed_to..line, &mut self.sums)
         {
             self.is_behind = false;
         }
@@ -177,7 +190,7 @@ impl<'a> Totals<'a> {
     fn is_total_since(&self, start: &Sums, row: &Row) -> bool {
         let first_total = self.layout.start_of_totals(row);
         // A figure of its own before that is a number such as an id, which only data has.
-        if self.sums.compare(start, &row.cells, 0..first_total).new > 0 {
+        if self.sums.compare(start, &row.cells, 0..first_total).unlike_average > 0 {
             return false;
         }
         let rows = self.sums.rows - start.rows;
@@ -199,40 +212,34 @@ impl<'a> Totals<'a> {
         agreement.agreeing > agreement.differing && !repeats_one_row
     }
 
-    /// Gives the last rows of data, and what the job should say. `name` is the file's.
-    pub(super) fn finish(mut self, name: &str) -> Result<(Vec<Row>, Vec<String>)> {
-        let mut notes = Vec::new();
-        if let Some(last) = self.last.take()
-            && !self.drops_last_row
-            && !self.take_last_as_total(&last, name)?
-        {
-            self.last = Some(last);
+    /// `name` is the file's.
+    pub(super) fn finish(mut self, name: &str) -> Result<Ending> {
+        if let Some(last) = self.last.take() {
+            let is_left_out = self.drops_last_row || self.take_last_as_total(&last, name)?;
+            if !is_left_out {
+                self.last = Some(last);
+            }
         }
-        if let Some(first) = self.footer.first().filter(|_| self.last.is_none()) {
+        let mut notes = Vec::new();
+        if !self.left_out.is_empty() {
+            notes.push(format!(
+                "{} taken for totals and left out; `total_rows = false` keeps such rows",
+                lines_were(&self.left_out)
+            ));
+        }
+        if self.last.is_none() && !self.footer.is_empty() {
             notes.push(format!(
                 "line {} and any after it were taken for a footer and left out; `total_rows = false` keeps them",
-                first.line
+                self.footer[0].line
             ));
             self.footer.clear();
         }
         let data = self.release();
-        if let Some(first) = self.first.take().filter(|_| !self.is_behind && self.sums.rows > 2) {
-            let mut itself = Sums::default();
-            itself.add(&first.cells);
-            if self.sums.compare(&itself, &first.cells, ALL_COLUMNS).agreeing > 0
-                && !self.doubtful.contains(&first.line)
-            {
-                self.doubtful.insert(0, first.line);
-            }
-        }
-        if !self.left_out.is_empty() {
-            notes.insert(
-                0,
-                format!(
-                    "{} taken for totals and left out; `total_rows = false` keeps such rows",
-                    lines_were(&self.left_out)
-                ),
-            );
+        if let Some(first) = &self.first
+            && self.may_be_total_of_later_rows(first)
+            && !self.doubtful.contains(&first.line)
+        {
+            self.doubtful.insert(0, first.line);
         }
         if !self.doubtful.is_empty() {
             notes.push(format!(
@@ -241,7 +248,16 @@ impl<'a> Totals<'a> {
                 lines_were(&self.doubtful)
             ));
         }
-        Ok((data, notes))
+        Ok(Ending { data, notes })
+    }
+
+    fn may_be_total_of_later_rows(&self, first: &Row) -> bool {
+        if self.is_behind || self.sums.rows <= 2 {
+            return false;
+        }
+        let mut itself = Sums::default();
+        itself.add(&first.cells);
+        self.sums.compare(&itself, &first.cells, ALL_COLUMNS).agreeing > 0
     }
 
     fn take_last_as_total(&mut self, row: &Row, name: &str) -> Result<bool> {
