@@ -25,6 +25,12 @@ pub(super) struct BookCell<'c> {
     pub padded_to: usize,
 }
 
+pub(super) struct CellPlace {
+    /// From 1.
+    pub line: u64,
+    pub column: usize,
+}
+
 fn padded_to(style: &Style) -> usize {
     let code = style.number_format.as_ref().map_or("", |format| &format.format_code);
     if code.len() > 1 && code.bytes().all(|byte| byte == b'0') { code.len() } else { 0 }
@@ -90,19 +96,20 @@ impl<'a> Book<'a> {
             Sheets::Xlsx(book) => {
                 let mut cells = book.worksheet_cells_reader(sheet).map_err(|cause| failed(&cause))?;
                 let paddings: Vec<usize> = cells.styles().iter().map(padded_to).collect();
-                while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(|cause| failed(&cause))?
-                    && goes_on(
-                        cell.get_position(),
-                        cell.get_value().clone(),
-                        paddings.get(style).copied().unwrap_or(0),
-                    )?
-                {}
+                while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(|cause| failed(&cause))? {
+                    let padding = paddings.get(style).copied().unwrap_or(0);
+                    if !goes_on(cell.get_position(), cell.get_value().clone(), padding)? {
+                        break;
+                    }
+                }
             }
             Sheets::Xlsb(book) => {
                 let mut cells = book.worksheet_cells_reader(sheet).map_err(|cause| failed(&cause))?;
-                while let Some(cell) = cells.next_cell().map_err(|cause| failed(&cause))?
-                    && goes_on(cell.get_position(), cell.get_value().clone(), 0)?
-                {}
+                while let Some(cell) = cells.next_cell().map_err(|cause| failed(&cause))? {
+                    if !goes_on(cell.get_position(), cell.get_value().clone(), 0)? {
+                        break;
+                    }
+                }
             }
             whole => {
                 let range = whole.worksheet_range(sheet).map_err(|cause| failed(&cause))?;
@@ -127,14 +134,14 @@ impl<'a> Book<'a> {
         }
     }
 
-    /// The line and the column of each formula whose value was not stored. Only programs that write XLSX leave it out.
-    pub(super) fn formulas_without_value(&mut self, sheet: &str) -> Result<Vec<(u64, usize)>> {
+    /// Each formula whose value was not stored. Only programs that write XLSX leave it out.
+    pub(super) fn formulas_without_value(&mut self, sheet: &str) -> Result<Vec<CellPlace>> {
         let mut places = Vec::new();
         let Sheets::Xlsx(book) = &mut self.sheets else { return Ok(places) };
         let mut cells = book.worksheet_cells_reader(sheet).map_err(|cause| unreadable(self.name, cause))?;
         while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(|cause| unreadable(self.name, cause))? {
             if cell.formula.is_some() && cell.value == DataRef::Empty {
-                places.push((u64::from(cell.pos.0) + 1, cell.pos.1 as usize));
+                places.push(CellPlace { line: u64::from(cell.pos.0) + 1, column: cell.pos.1 as usize });
             }
         }
         Ok(places)

@@ -7,6 +7,7 @@ use super::header::Row;
 use super::sums::is_number;
 use crate::model::{Result, limits};
 use crate::source::raw::shown_float;
+use crate::source::typing::DecimalMark;
 
 /// What a cell was to its sheet, where its text does not show that.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,8 +30,8 @@ impl SheetRow {
         Self { row: Row { line, cells: Vec::new() }, numbers: Vec::new() }
     }
 
-    /// With `decimal_comma`, numbers are written as the sheet's text cells are said to be, so that one convention reads both.
-    pub(super) fn add(&mut self, name: &str, cell: BookCell, decimal_comma: bool) -> Result<()> {
+    /// A number is written with `mark`, which the sheet's text cells are said to have, so that one convention reads both.
+    pub(super) fn add(&mut self, name: &str, cell: BookCell, mark: DecimalMark) -> Result<()> {
         let mut text = text_of(&cell.value);
         if text.is_empty() {
             return Ok(());
@@ -40,7 +41,7 @@ impl SheetRow {
         }
         if matches!(cell.value, DataRef::Float(_) | DataRef::Int(_)) {
             let mut number = Number::Whole;
-            if text.contains('.') && decimal_comma {
+            if text.contains('.') && mark == DecimalMark::Comma {
                 text = text.replace('.', ",");
             } else if text.contains('.') {
                 number = Number::WithDecimals;
@@ -73,8 +74,14 @@ impl SheetRow {
 pub(super) struct MergedCells {
     /// Those that span rows, with the topmost last.
     ahead: Vec<Dimensions>,
-    /// The last line, the column and the text of those that have begun.
-    open: Vec<(u64, usize, Vec<u8>)>,
+    /// Those that have begun.
+    open: Vec<RepeatedCell>,
+}
+
+struct RepeatedCell {
+    last_line: u64,
+    column: usize,
+    text: Vec<u8>,
 }
 
 impl MergedCells {
@@ -87,8 +94,8 @@ impl MergedCells {
     /// Takes the rows below the header, in their order. What is merged from the header down is not repeated.
     pub(super) fn fill(&mut self, row: &mut SheetRow) {
         let line = row.row.line;
-        self.open.retain(|(last_line, ..)| *last_line >= line);
-        for (_, column, text) in &self.open {
+        self.open.retain(|cell| cell.last_line >= line);
+        for RepeatedCell { column, text, .. } in &self.open {
             if !row.row.is_filled_at(*column) {
                 row.set(*column, text.clone());
             }
@@ -96,7 +103,8 @@ impl MergedCells {
         while let Some(range) = self.ahead.pop_if(|range| u64::from(range.start.0) < line) {
             let column = range.start.1 as usize;
             if u64::from(range.start.0) + 1 == line && row.row.is_filled_at(column) && !row.has_amount_at(column) {
-                self.open.push((u64::from(range.end.0) + 1, column, row.row.cells[column].clone()));
+                let last_line = u64::from(range.end.0) + 1;
+                self.open.push(RepeatedCell { last_line, column, text: row.row.cells[column].clone() });
             }
         }
     }

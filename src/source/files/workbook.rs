@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use calamine::DataRef;
 
-use super::book::Book;
+use super::book::{Book, CellPlace};
 use super::header::{Row, SAMPLE_ROWS};
 use super::sheet_choice::choose_sheet;
 use super::sheet_rows::{MergedCells, Number, SheetRow};
@@ -13,12 +13,14 @@ use crate::config::SourceDefinition;
 use crate::model::Result;
 use crate::source::Sink;
 use crate::source::raw::Spelling;
+use crate::source::typing::DecimalMark;
 
 pub(super) fn read(name: &str, mut book: Book, options: &SourceDefinition, sink: &mut Sink) -> Result<()> {
     let sheet = choose_sheet(name, &mut book, options.sheet.as_ref())?;
     sink.begin(name, "row", Spelling::People)?;
     let merged = MergedCells::new(book.merged_cells(&sheet)?);
     let mut rows = Rows { name, options, merged, first: Vec::new(), table: None };
+    let mark = if options.decimal_comma == Some(true) { DecimalMark::Comma } else { DecimalMark::Point };
     let mut row = SheetRow::new(0);
     let mut has_empty_cells = false;
     book.each_cell(&sheet, |cell| {
@@ -26,13 +28,14 @@ pub(super) fn read(name: &str, mut book: Book, options: &SourceDefinition, sink:
             rows.add(std::mem::replace(&mut row, SheetRow::new(cell.line)), sink)?;
         }
         has_empty_cells |= cell.value == DataRef::Empty;
-        row.add(name, cell, options.decimal_comma == Some(true)).map(ControlFlow::Continue)
+        row.add(name, cell, mark)?;
+        Ok(ControlFlow::Continue(()))
     })?;
     rows.add(row, sink)?;
     rows.finish(sink)?;
 
     let formulas = if has_empty_cells { book.formulas_without_value(&sheet)? } else { Vec::new() };
-    if let Some((line, column)) = formulas.first() {
+    if let Some(CellPlace { line, column }) = formulas.first() {
         sink.note(format!(
             "{} formula(s), such as in cell {} of row {line}, have no stored value and were read as empty; open and \
              save the file in a spreadsheet program, which computes them",
