@@ -16,7 +16,8 @@ pub(crate) struct Composer<'a> {
     pub(super) definition: &'a Definition,
     pub(super) source: &'a SourceDefinition,
     pub(super) zone: &'a TimeZone,
-    pub(super) value: &'a dyn Fn(&str) -> Result<Bound>,
+    /// Gives the value of a parameter of hand-written SQL.
+    parameter_value: &'a dyn Fn(&str) -> Result<Bound>,
     pub(super) dialect: Dialect,
     pub(super) statement: Statement,
     /// Whether the outer query has its `WHERE` yet.
@@ -24,13 +25,12 @@ pub(crate) struct Composer<'a> {
 }
 
 impl<'a> Composer<'a> {
-    /// `value` gives the parameters of hand-written SQL.
     pub(crate) fn new(
         session: &'a mut Session,
         definition: &'a Definition,
         source: &'a SourceDefinition,
         zone: &'a TimeZone,
-        value: &'a dyn Fn(&str) -> Result<Bound>,
+        parameter_value: &'a dyn Fn(&str) -> Result<Bound>,
     ) -> Self {
         Self {
             dialect: session.dialect(),
@@ -38,19 +38,23 @@ impl<'a> Composer<'a> {
             definition,
             source,
             zone,
-            value,
+            parameter_value,
             statement: Statement::default(),
             has_condition: false,
         }
     }
 
     pub(crate) fn rule(mut self, sql: &str) -> Result<Statement> {
-        self.statement.push_written(sql, self.dialect, self.value)?;
+        self.push_written(sql)?;
         Ok(self.statement)
     }
 
     pub(super) fn push(&mut self, sql: impl AsRef<str>) {
         self.statement.push(sql.as_ref());
+    }
+
+    fn push_written(&mut self, sql: &str) -> Result<()> {
+        self.statement.push_written(sql, self.dialect, self.parameter_value)
     }
 
     pub(super) fn bind(&mut self, value: Bound) {
@@ -62,7 +66,7 @@ impl<'a> Composer<'a> {
         match (&self.source.sql, &self.source.table) {
             (Some(sql), _) => {
                 self.push("(");
-                self.statement.push_written(Nested::of(sql, self.dialect.syntax()).select, self.dialect, self.value)?;
+                self.push_written(Nested::of(sql, self.dialect.syntax()).select)?;
                 self.push(")");
             }
             (_, Some(table)) => self.push(self.dialect.table(table)),
@@ -88,7 +92,7 @@ impl<'a> Composer<'a> {
     pub(super) fn begin_query(&mut self, start: &str) -> Result<()> {
         let with = self.nested().with;
         if !with.is_empty() {
-            self.statement.push_written(with, self.dialect, self.value)?;
+            self.push_written(with)?;
             self.push(" ");
         }
         self.push(start);
@@ -99,7 +103,7 @@ impl<'a> Composer<'a> {
         let option = self.nested().option;
         if !option.is_empty() {
             self.push(" ");
-            self.statement.push_written(option, self.dialect, self.value)?;
+            self.push_written(option)?;
         }
         Ok(std::mem::take(&mut self.statement))
     }

@@ -35,7 +35,7 @@ impl Selection<'_> {
 }
 
 /// A controller's value in an identifier.
-struct Part<'a> {
+struct ControllerValue<'a> {
     /// `None` if the source lacks it.
     column: Option<&'a SourceColumn>,
     value: Option<&'a str>,
@@ -44,14 +44,15 @@ struct Part<'a> {
 /// The columns by which a source's changes are asked for.
 #[derive(Default)]
 struct Changed<'a> {
-    /// None if it must be read whole.
+    /// Empty if the source must be read whole.
     columns: Vec<&'a SourceColumn>,
     note: Option<String>,
 }
 
 impl Composer<'_> {
     pub(crate) fn select(mut self, selection: &Selection) -> Result<Statement> {
-        let (definition, source) = (self.definition, self.source);
+        let definition = self.definition;
+        let source = self.source;
         if selection.is_everything() {
             if let Some(sql) = &source.sql {
                 return self.rule(sql);
@@ -70,16 +71,18 @@ impl Composer<'_> {
             Some(_) => self.changed_columns(&columns)?,
             None => Changed::default(),
         };
-        let parts = match selection.scope {
-            Some(scope) => self.parts_of(&columns, scope)?,
+        let controller_values = match selection.scope {
+            Some(scope) => self.controller_values(&columns, scope)?,
             None => Vec::new(),
         };
         self.begin_query("SELECT ")?;
-        self.statement.notes.extend(changed.note);
+        if let Some(note) = changed.note {
+            self.statement.notes.push(note);
+        }
         self.push_select_list(&columns, selection)?;
         self.push(" FROM ");
         self.push_source("t")?;
-        for Part { column, value } in parts {
+        for ControllerValue { column, value } in controller_values {
             self.start_condition();
             match column {
                 Some(column) => self.push_equals(column, value),
@@ -92,7 +95,9 @@ impl Composer<'_> {
             self.start_condition();
             self.push_languages(column, wanted);
         }
-        if let Some(since) = selection.since.filter(|_| !changed.columns.is_empty()) {
+        if let Some(since) = selection.since
+            && !changed.columns.is_empty()
+        {
             self.start_condition();
             self.push_changed_keys(&columns, &changed.columns, since, selection.key)?;
         }
@@ -157,12 +162,17 @@ impl Composer<'_> {
     }
 
     /// The parts of the identifier that were given, and that the source can be asked for.
-    fn parts_of<'c>(&mut self, columns: &'c [SourceColumn], scope: &'c Scope) -> Result<Vec<Part<'c>>> {
-        let mut parts = Vec::new();
-        let values = scope.identifier.0.iter().zip(&scope.given);
-        for (controller, (value, _)) in
-            self.definition.controllers().iter().zip(values).filter(|(_, (_, given))| **given)
-        {
+    fn controller_values<'c>(
+        &mut self,
+        columns: &'c [SourceColumn],
+        scope: &'c Scope,
+    ) -> Result<Vec<ControllerValue<'c>>> {
+        let mut values = Vec::new();
+        let parts = scope.identifier.0.iter().zip(&scope.given);
+        for (controller, (value, is_given)) in self.definition.controllers().iter().zip(parts) {
+            if !*is_given {
+                continue;
+            }
             let column = self.find_if_there(columns, controller)?;
             if let Some(column) = column
                 && self.is_declared_a_time(column)
@@ -170,9 +180,9 @@ impl Composer<'_> {
             {
                 continue;
             }
-            parts.push(Part { column, value: value.as_deref() });
+            values.push(ControllerValue { column, value: value.as_deref() });
         }
-        Ok(parts)
+        Ok(values)
     }
 
     fn changed_columns<'c>(&mut self, columns: &'c [SourceColumn]) -> Result<Changed<'c>> {

@@ -11,7 +11,10 @@ use crate::source::raw::SourceColumn;
 
 /// What a clock in `zone` shows at that time. One that is written with no zone is that reading already.
 pub(super) fn local_of(written: Written, zone: &TimeZone) -> i64 {
-    written.instant(zone).filter(|_| written.offset.is_some()).map_or(written.local(), |instant| instant.local(zone))
+    match written.instant(zone) {
+        Some(instant) if written.offset.is_some() => instant.local(zone),
+        _ => written.local(),
+    }
 }
 
 fn day_text(local: i64) -> Bound {
@@ -63,7 +66,8 @@ impl Composer<'_> {
     }
 
     fn push_since(&mut self, alias: &str, column: &SourceColumn, since: Time) {
-        let (name, local) = (self.column(alias, column), since.lowest_local_from(self.zone));
+        let name = self.column(alias, column);
+        let local = since.lowest_local_from(self.zone);
         // Text may have the offset of any zone.
         let earliest_day = day_text(local.min(since.0) - DAY);
         if self.dialect.server == Product::Sqlite {
@@ -111,13 +115,15 @@ impl Composer<'_> {
 
     /// The column is at about this time, or on this day. A range needs no server to agree on fractions of a second.
     pub(super) fn push_around(&mut self, column: &SourceColumn, written: Written) {
-        let (name, local) = (self.column("t", column), local_of(written, self.zone));
+        let name = self.column("t", column);
+        let local = local_of(written, self.zone);
         let instant = written.instant(self.zone).unwrap_or(Time(local));
         let length = if written.clock.is_some() { 2 * SECOND } else { DAY };
         self.push("(");
         match column.kind() {
             Some(AttributeType::Timestamp) if column.zoned && self.dialect.server == Product::Mysql => {
-                let (first, last) = ((instant.0 - SECOND) / SECOND, (instant.0 + length) / SECOND);
+                let first = (instant.0 - SECOND) / SECOND;
+                let last = (instant.0 + length) / SECOND;
                 self.push(format!("UNIX_TIMESTAMP({name}) BETWEEN {first} AND {last}"));
             }
             Some(AttributeType::Timestamp) if column.zoned => {
