@@ -65,7 +65,7 @@ impl Session {
     pub(crate) fn query(&mut self, source: &str, statement: &Statement, sink: &mut Sink) -> Result<()> {
         sink.begin(source, "row", Spelling::Database)?;
         let read = self.database.query(statement, sink).and_then(|()| sink.flush());
-        read.map_err(|error| connection_error(error, &self.name, self.password.as_deref()))
+        read.map_err(|error| self.with_connection(error))
     }
 
     /// At the level `debug`, on the caller's thread, whose level may be its job's.
@@ -73,8 +73,8 @@ impl Session {
         let password = self.password.as_deref();
         tracing::debug!(
             connection = self.name,
-            sql = without(password, &statement.sql),
-            values = without(password, &statement.shown_values().join(", ")),
+            sql = without_password(password, &statement.sql),
+            values = without_password(password, &statement.shown_values().join(", ")),
             "statement"
         );
     }
@@ -86,10 +86,16 @@ impl Session {
 
     /// Why the source's rows may change while the snapshot is open, if they may.
     pub(crate) fn snapshot_gap(&mut self, source: &SourceDefinition) -> Result<Option<String>> {
-        let mut texts: Vec<&str> = source.sql.iter().chain(&source.table).map(String::as_str).collect();
+        let mut texts: Vec<&str> = Vec::new();
+        if let Some(sql) = &source.sql {
+            texts.push(sql);
+        }
+        if let Some(table) = &source.table {
+            texts.push(table);
+        }
         texts.extend(source.rules.iter().map(|rule| rule.sql.as_str()));
         let gap = self.database.snapshot_gap(&texts.join("\n"));
-        gap.map_err(|error| connection_error(error, &self.name, self.password.as_deref()))
+        gap.map_err(|error| self.with_connection(error))
     }
 
     pub(super) fn dialect(&self) -> Dialect {
@@ -98,7 +104,11 @@ impl Session {
 
     pub(super) fn describe(&mut self, statement: &Statement) -> Result<Vec<SourceColumn>> {
         self.log(statement);
-        self.database.describe(statement).map_err(|error| connection_error(error, &self.name, self.password.as_deref()))
+        self.database.describe(statement).map_err(|error| self.with_connection(error))
+    }
+
+    fn with_connection(&self, error: Error) -> Error {
+        connection_error(error, &self.name, self.password.as_deref())
     }
 }
 
@@ -115,7 +125,7 @@ fn connect(connection: &Connection, home: &Path, cancel: &Cancel) -> Result<Box<
 }
 
 /// A password of a few letters is left, since replacing it would garble the text and so give it away.
-fn without(password: Option<&str>, text: &str) -> String {
+fn without_password(password: Option<&str>, text: &str) -> String {
     match password {
         Some(password) if password.len() > 3 => {
             text.replace(password, "***").replace(&*percent_decoded(password), "***")
@@ -129,6 +139,6 @@ fn connection_error(mut error: Error, connection: &str, password: Option<&str>) 
     if error.code != Code::SourceFailed {
         return error;
     }
-    error.message = without(password, &error.message);
+    error.message = without_password(password, &error.message);
     error.at(format_args!("connection `{connection}`"))
 }
