@@ -70,7 +70,7 @@ impl Mysql {
     pub(super) fn open(connection: &Connection, home: &Path, cancel: &Cancel) -> Result<Self> {
         let (url, requested) = Requested::split_from(connection.url.reveal())?;
         let tls = requested.for_mysql(home);
-        let given = Opts::from_url(&for_mysql_driver(&url)?).map_err(failed)?;
+        let given = Opts::from_url(&for_mysql_driver(&url)).map_err(failed)?;
         let password = given.pass().map(str::to_owned).or_else(|| password_in_environment(Driver::Mysql));
         let plain = OptsBuilder::from_opts(given).pass(password).prefer_socket(false);
         let secure = SslOpts::default()

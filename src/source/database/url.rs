@@ -22,47 +22,78 @@ pub(super) fn password_in(url: &str) -> Option<String> {
     Some(password.to_owned())
 }
 
-/// Rewrites each setting's name. One for which `rename` gives `None` is dropped.
-fn with_settings(url: &str, rename: impl Fn(&str, &str) -> Result<Option<String>>) -> Result<String> {
-    let Some((address, settings)) = url.split_once('?') else { return Ok(url.to_owned()) };
-    let mut kept = Vec::new();
-    for setting in settings.split('&').filter(|setting| !setting.is_empty()) {
-        let (name, value) = setting.split_once('=').unwrap_or((setting, ""));
-        if let Some(name) = rename(name, value)? {
-            kept.push(format!("{name}={value}"));
-        }
+/// A URL's address, and the settings after its `?`.
+pub(super) struct UrlParts<'a> {
+    pub address: &'a str,
+    pub settings: Vec<Setting<'a>>,
+}
+
+pub(super) struct Setting<'a> {
+    pub name: &'a str,
+    pub value: &'a str,
+}
+
+impl Setting<'_> {
+    /// Its name in a form that is the same for `ssl-mode`, `ssl_mode` and `sslMode`.
+    pub(super) fn folded_name(&self) -> String {
+        self.name.to_lowercase().replace(['-', '_'], "")
     }
-    Ok(if kept.is_empty() { address.to_owned() } else { format!("{address}?{}", kept.join("&")) })
+}
+
+impl<'a> UrlParts<'a> {
+    pub(super) fn of(url: &'a str) -> Self {
+        let (address, query) = url.split_once('?').unwrap_or((url, ""));
+        let mut settings = Vec::new();
+        for setting in query.split('&').filter(|setting| !setting.is_empty()) {
+            let (name, value) = setting.split_once('=').unwrap_or((setting, ""));
+            settings.push(Setting { name, value });
+        }
+        Self { address, settings }
+    }
+
+    pub(super) fn joined(&self) -> String {
+        let mut url = self.address.to_owned();
+        for (position, Setting { name, value }) in self.settings.iter().enumerate() {
+            let separator = if position == 0 { '?' } else { '&' };
+            url += &format!("{separator}{name}={value}");
+        }
+        url
+    }
 }
 
 /// A URL as `psql` takes it, in the spelling of the driver.
 pub(super) fn for_postgres_driver(url: &str) -> Result<String> {
-    with_settings(url, |name, value| match name {
-        "gssencmode" if value == "require" => {
-            bail!(SourceFailed, "`gssencmode=require` cannot be met, since Liveset has no GSSAPI; use `sslmode`")
+    let UrlParts { address, settings } = UrlParts::of(url);
+    let mut kept = Vec::new();
+    for setting in settings {
+        match setting.name {
+            "gssencmode" if setting.value == "require" => {
+                bail!(SourceFailed, "`gssencmode=require` cannot be met, since Liveset has no GSSAPI; use `sslmode`")
+            }
+            // Text is always read as UTF-8, and the rest would change nothing.
+            "client_encoding"
+            | "gssencmode"
+            | "gsslib"
+            | "gssdelegation"
+            | "krbsrvname"
+            | "sslcompression"
+            | "sslsni"
+            | "fallback_application_name" => {}
+            "keepalives_count" => kept.push(Setting { name: "keepalives_retries", ..setting }),
+            _ => kept.push(setting),
         }
-        // Text is always read as UTF-8, and the rest would change nothing.
-        "client_encoding"
-        | "gssencmode"
-        | "gsslib"
-        | "gssdelegation"
-        | "krbsrvname"
-        | "sslcompression"
-        | "sslsni"
-        | "fallback_application_name" => Ok(None),
-        "keepalives_count" => Ok(Some("keepalives_retries".to_owned())),
-        _ => Ok(Some(name.to_owned())),
-    })
+    }
+    Ok(UrlParts { address, settings: kept }.joined())
 }
 
 /// A URL as MySQL's connectors take it, in the spelling of the driver.
-pub(super) fn for_mysql_driver(url: &str) -> Result<String> {
-    let (_, rest) = url.split_once(':').unwrap_or_default();
-    with_settings(&format!("mysql:{rest}"), |name, _| match name.to_lowercase().replace(['-', '_'], "").as_str() {
-        // Text is always read as UTF-8.
-        "charset" | "defaultcharacterset" | "characterencoding" | "useunicode" => Ok(None),
-        _ => Ok(Some(name.to_owned())),
-    })
+pub(super) fn for_mysql_driver(url: &str) -> String {
+    // Text is always read as UTF-8.
+    const CHARACTER_SET_NAMES: [&str; 4] = ["charset", "defaultcharacterset", "characterencoding", "useunicode"];
+    let (_, after_scheme) = url.split_once(':').unwrap_or_default();
+    let mut parts = UrlParts::of(after_scheme);
+    parts.settings.retain(|setting| !CHARACTER_SET_NAMES.contains(&setting.folded_name().as_str()));
+    format!("mysql:{}", parts.joined())
 }
 
 /// The password that the database's own client would take where the URL has none.

@@ -14,7 +14,7 @@ use rustls::{ClientConfig, RootCertStore};
 
 use self::verifier::Verifier;
 use super::contract::failed;
-use super::url::percent_decoded;
+use super::url::{UrlParts, percent_decoded};
 use crate::model::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -54,20 +54,19 @@ pub(super) struct Requested {
 impl Requested {
     /// Takes the TLS settings, in PostgreSQL's or MySQL's spelling, out of a URL.
     pub(super) fn split_from(url: &str) -> Result<(String, Self)> {
-        let (address, settings) = url.split_once('?').unwrap_or((url, ""));
+        let UrlParts { address, settings } = UrlParts::of(url);
         let mut requested = Self::default();
         let mut others = Vec::new();
-        for setting in settings.split('&').filter(|setting| !setting.is_empty()) {
-            let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
-            match key.to_lowercase().replace(['-', '_'], "").as_str() {
+        for setting in settings {
+            let value = setting.value;
+            match setting.folded_name().as_str() {
                 "sslmode" => requested.mode = Some(Mode::parse("sslmode", value)?),
                 "requiressl" if value.eq_ignore_ascii_case("true") => requested.mode = Some(Mode::VerifyFull),
                 "sslrootcert" | "sslca" => requested.authorities = Some(percent_decoded(value).to_string()),
                 _ => others.push(setting),
             }
         }
-        let url = if others.is_empty() { address.to_owned() } else { format!("{address}?{}", others.join("&")) };
-        Ok((url, requested))
+        Ok((UrlParts { address, settings: others }.joined(), requested))
     }
 
     /// Fills the gaps as `psql` does.
