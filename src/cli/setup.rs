@@ -111,11 +111,11 @@ fn add_datasets_of_file(additions: &mut Additions, file: &Path, home: &Path) -> 
     }
     let url = format!("sqlite:{path}");
     let mut known = Vec::new();
-    for (table, primary_key) in tables {
-        let dataset = key_for(&table)?;
+    for table in tables {
+        let dataset = key_for(&table.name)?;
         // Without quotes, the text before a dot would name a schema.
-        let table = if table.contains('.') { format!("\"{table}\"") } else { table };
-        known.push(KnownTable { table, dataset, key: primary_key });
+        let name = if table.name.contains('.') { format!("\"{}\"", table.name) } else { table.name };
+        known.push(KnownTable { table: name, dataset, key: table.primary_key });
     }
     let connection: Connection =
         from_json(json!({"url": format!("sqlite:{}", std::path::absolute(file).at_path(file)?.display())}))?;

@@ -123,8 +123,13 @@ impl Database for Sqlite {
     }
 }
 
-/// A database's tables, each with its primary key; `None` if the file is not a SQLite database.
-pub(crate) fn tables(path: &Path) -> Option<Vec<(String, Vec<String>)>> {
+pub(crate) struct SqliteTable {
+    pub name: String,
+    pub primary_key: Vec<String>,
+}
+
+/// A database's tables. `None` if the file is not a SQLite database.
+pub(crate) fn tables(path: &Path) -> Option<Vec<SqliteTable>> {
     let connection = rusqlite::Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY).ok()?;
     let names = |sql: &str, values: &[&str]| -> rusqlite::Result<Vec<String>> {
         connection.prepare(sql)?.query_map(params_from_iter(values), |row| row.get(0))?.collect()
@@ -133,7 +138,7 @@ pub(crate) fn tables(path: &Path) -> Option<Vec<(String, Vec<String>)>> {
     let mut with_keys = Vec::new();
     for table in tables {
         let key = names("SELECT name FROM pragma_table_info(?) WHERE pk > 0 ORDER BY pk", &[&table]).ok()?;
-        with_keys.push((table, key));
+        with_keys.push(SqliteTable { name: table, primary_key: key });
     }
     Some(with_keys)
 }

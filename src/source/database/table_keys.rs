@@ -10,8 +10,14 @@ use crate::source::sink::Sink;
 pub(crate) struct ForeignKey {
     /// The table that it refers to, without its schema.
     pub table: String,
-    /// Each column, and the one that it refers to. That is empty where SQLite means the primary key's.
-    pub columns: Vec<(String, String)>,
+    pub columns: Vec<ColumnPair>,
+}
+
+/// A column of a foreign key, and the one that it refers to.
+pub(crate) struct ColumnPair {
+    pub ours: String,
+    /// Empty where SQLite means the primary key's.
+    pub theirs: String,
 }
 
 impl Session {
@@ -90,18 +96,23 @@ impl Session {
             Product::Other => return Ok(Vec::new()),
         };
         let statement = self.about_table(sql, table)?;
-        let mut rows: Vec<[String; 4]> = Vec::new();
+        let mut keys: Vec<ForeignKey> = Vec::new();
+        let mut last_constraint = String::new();
         let mut keep = |batch: RawBatch| {
-            let row_of = |row| std::array::from_fn(|column| batch.cell(row, column).unwrap_or_default().to_owned());
-            rows.extend((0..batch.rows()).map(row_of));
+            for row in 0..batch.rows() {
+                let cell = |column| batch.cell(row, column).unwrap_or_default().to_owned();
+                let constraint = cell(0);
+                let pair = ColumnPair { ours: cell(2), theirs: cell(3) };
+                match keys.last_mut() {
+                    Some(key) if constraint == last_constraint => key.columns.push(pair),
+                    _ => keys.push(ForeignKey { table: cell(1), columns: vec![pair] }),
+                }
+                last_constraint = constraint;
+            }
             Ok(())
         };
         self.query("the query", &statement, &mut Sink::new(&Cancel::default(), &mut keep))?;
-        let key_of = |rows: &[[String; 4]]| ForeignKey {
-            table: rows[0][1].clone(),
-            columns: rows.iter().map(|[_, _, ours, theirs]| (ours.clone(), theirs.clone())).collect(),
-        };
-        Ok(rows.chunk_by(|one, next| one[0] == next[0]).map(key_of).collect())
+        Ok(keys)
     }
 
     /// `sql` may use `:name`, `:schema` and `:quoted`, which is the table as a query would write it.
