@@ -61,16 +61,7 @@ pub(super) enum Command {
     Add(NewDataset),
     /// Serve the API and the console, and run schedules
     #[command(after_help = "Example:\n  liveset serve --listen 127.0.0.1:8080")]
-    Serve {
-        /// In place of server.listen
-        #[arg(long, value_name = "ADDR")]
-        listen: Option<String>,
-        /// Answer from what a leader has put in the staging folder, and change nothing
-        #[arg(long)]
-        follow: bool,
-        #[arg(long, env = "LIVESET_LOG_FORMAT", default_value = "text")]
-        log_format: LogFormat,
-    },
+    Serve(Serve),
     /// Load a dataset
     #[command(
         after_help = "Examples:\n  liveset load invoices\n  liveset load invoices --identifier '204|2024'\n  liveset load invoices --type incremental\n  liveset load budget --file budget.xlsx"
@@ -171,6 +162,18 @@ pub(super) enum Command {
     Promote,
     /// Print a shell's completions
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub(super) struct Serve {
+    /// In place of server.listen
+    #[arg(long, value_name = "ADDR")]
+    pub listen: Option<String>,
+    /// Answer from what a leader has put in the staging folder, and change nothing
+    #[arg(long)]
+    pub follow: bool,
+    #[arg(long, env = "LIVESET_LOG_FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
 }
 
 #[derive(Args)]

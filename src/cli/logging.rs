@@ -13,13 +13,13 @@ use crate::model::LogLevel;
 
 pub(super) fn start_logging(command: &Command) {
     let default_filter = match command {
-        Command::Serve { .. } => "liveset=info",
+        Command::Serve(_) => "liveset=info",
         // A restore prints its own report of what it restores.
         Command::Restore { .. } => "liveset=error",
         _ => "liveset::load::service=warn,liveset::load::store=warn,liveset::catalog=warn",
     };
     let format = match command {
-        Command::Serve { log_format, .. } => *log_format,
+        Command::Serve(serve) => serve.log_format,
         _ => LogFormat::Text,
     };
     let filter = EnvFilter::try_from_env("LIVESET_LOG").unwrap_or_else(|_| default_filter.into());

@@ -57,7 +57,7 @@ fn dispatch(mut global: Global, command: Command) -> Result<Outcome> {
     match command {
         Command::Init { files } => setup::init(&global, &files)?,
         Command::Add(dataset) => setup::add(&global, dataset)?,
-        Command::Serve { listen, follow, .. } => serve::serve(read_config(&global.home)?, listen, follow)?,
+        Command::Serve(serve) => serve::serve(read_config(&global.home)?, serve)?,
         Command::Load(load) => return load::load(&global, load),
         Command::Query { key, query } => query::query(&client()?, &key, query.as_deref())?,
         Command::Export(export) => export::export(&client()?, export)?,

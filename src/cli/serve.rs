@@ -1,10 +1,10 @@
 //! `liveset serve`.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, ToSocketAddrs};
-use std::sync::Arc;
 
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::arguments::Serve;
 use super::client::runtime;
 use super::output::say;
 use crate::config::Config;
@@ -24,37 +24,35 @@ fn bind(config: &Config, address: &str) -> Result<TcpListener> {
         );
     }
     let listener = TcpListener::bind(&addresses[..]).map_err(failed)?;
-    listener.set_nonblocking(true).map(|()| listener).map_err(failed)
+    listener.set_nonblocking(true).map_err(failed)?;
+    Ok(listener)
 }
 
-pub(super) fn serve(config: Config, listen: Option<String>, follows: bool) -> Result<()> {
-    if follows {
+pub(super) fn serve(config: Config, asked: Serve) -> Result<()> {
+    if asked.follow {
         await_first_publication(&config);
     }
     let failed = |cause: std::io::Error| fault!(Internal, "{cause}");
     let runtime = runtime()?;
     let _in_runtime = runtime.enter();
     // From here on, a signal waits for the server rather than killing it.
-    let [terminate, interrupt, hangup] = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()]
-        .map(|kind| signal(kind).map_err(failed));
-    let (mut terminate, mut interrupt, mut hangup) = (terminate?, interrupt?, hangup?);
+    let mut terminate = signal(SignalKind::terminate()).map_err(failed)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(failed)?;
+    let mut hangup = signal(SignalKind::hangup()).map_err(failed)?;
     for bad in &config.bad_files {
         tracing::error!("this file is left out until it is mended and the config is reloaded: {}", bad.error);
     }
-    let address = listen.unwrap_or_else(|| config.settings.server.listen.clone());
+    let address = asked.listen.unwrap_or_else(|| config.settings.server.listen.clone());
     AuditEntry::open_file(&config).map_err(|error| error.at("audit.file"))?;
-    let service = if follows { Service::follow(config)? } else { Service::open(config, Process::Server)? };
+    let service = if asked.follow { Service::follow(config)? } else { Service::open(config, Process::Server)? };
     for warning in [service.config.warnings(), service.store.undefined_datasets()].concat() {
         tracing::warn!("{warning}");
     }
     let listener = tokio::net::TcpListener::from_std(bind(&service.live.config(), &address)?).map_err(failed)?;
-    let mut address = listener.local_addr().map_err(failed)?;
+    let listening = listener.local_addr().map_err(failed)?;
     let scheme = if service.live.config().settings.server.tls.is_some() { "https" } else { "http" };
-    service.live.catalog.set_own_address(address_for_others(&service.live.config(), scheme, address));
-    if address.ip().is_unspecified() {
-        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
-    }
-    let url = format!("{scheme}://{address}");
+    service.live.catalog.set_own_address(address_for_others(&service.live.config(), scheme, listening));
+    let url = address_on_this_machine(scheme, listening);
     service.scheduler.submit_first_loads()?;
     service.scheduler.start();
     service.lock.publish_address(&url)?;
@@ -82,6 +80,13 @@ pub(super) fn serve(config: Config, listen: Option<String>, follows: bool) -> Re
     Ok(())
 }
 
+fn address_on_this_machine(scheme: &str, mut listening: SocketAddr) -> String {
+    if listening.ip().is_unspecified() {
+        listening.set_ip(if listening.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+    }
+    format!("{scheme}://{listening}")
+}
+
 fn address_for_others(config: &Config, scheme: &str, listening: SocketAddr) -> String {
     match (&config.settings.server.node_url, sysinfo::System::host_name()) {
         (Some(url), _) => format!("{}{}", url.origin(), url.folder().trim_end_matches('/')),
@@ -106,7 +111,7 @@ fn reload_on_signal(service: &Service) {
     entry.record(&service.live.config());
 }
 
-fn greeting(service: &Arc<Service>, url: &str) -> String {
+fn greeting(service: &Service, url: &str) -> String {
     let config = service.live.config();
     if config.is_published {
         return format!("Liveset is serving at {url}\nIt follows {}, and changes nothing.", config.staging());
