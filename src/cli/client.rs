@@ -22,6 +22,7 @@ use crate::load::{Process, Service, owner_address};
 use crate::model::{Code, Error, Result};
 
 pub(super) enum Payload {
+    Empty,
     Json(String),
     File(File),
 }
@@ -33,7 +34,7 @@ enum Transport {
 
 pub(super) struct Client {
     transport: Transport,
-    pub json: bool,
+    pub prints_json: bool,
     /// Whether Ctrl-C was pressed while this process was doing the work itself.
     pub interrupted: Arc<AtomicBool>,
 }
@@ -66,14 +67,9 @@ impl Client {
             }
             match Service::open(read_config(&global.home)?, Process::Command) {
                 Ok(service) => {
-                    return Ok(Self::new(
-                        Transport::InProcess {
-                            router: crate::http::router(service.clone(), true),
-                            service,
-                            runtime: runtime()?,
-                        },
-                        global,
-                    ));
+                    let router = crate::http::router(service.clone(), true);
+                    let transport = Transport::InProcess { service, router, runtime: runtime()? };
+                    return Ok(Self::new(transport, global));
                 }
                 // Another command is doing its own work, or a server is starting.
                 Err(error) if error.code == Code::HomeInUse => {
@@ -116,7 +112,7 @@ impl Client {
     }
 
     fn new(transport: Transport, global: &Global) -> Self {
-        Self { transport, json: global.json, interrupted: Arc::default() }
+        Self { transport, prints_json: global.json, interrupted: Arc::default() }
     }
 
     pub(super) fn is_in_process(&self) -> bool {
@@ -155,24 +151,24 @@ impl Client {
         }
     }
 
-    pub(super) fn json(&self, request: request::Builder, path: &str, payload: Payload) -> Result<Json> {
+    pub(super) fn call_for_json(&self, request: request::Builder, path: &str, payload: Payload) -> Result<Json> {
         let mut body = Vec::new();
         self.call(request, path, payload, &mut body)?;
         serde_json::from_slice(&body).map_err(|cause| fault!(Internal, "the answer is not JSON: {cause}"))
     }
 
     pub(super) fn get(&self, path: &str) -> Result<Json> {
-        self.json(Request::get("/"), path, Payload::Json(String::new()))
+        self.call_for_json(Request::get("/"), path, Payload::Empty)
     }
 
     pub(super) fn send(&self, method: &str, path: &str, body: &impl ToString) -> Result<Json> {
         let request = Request::builder().method(method).header("content-type", "application/json");
-        self.json(request, path, Payload::Json(body.to_string()))
+        self.call_for_json(request, path, Payload::Json(body.to_string()))
     }
 
     /// Prints the answer itself under `--json`, and otherwise the text for people.
     pub(super) fn show(&self, answer: &Json, for_people: impl FnOnce() -> String) {
-        say(if self.json { answer.to_string() } else { for_people() });
+        say(if self.prints_json { answer.to_string() } else { for_people() });
     }
 }
 
@@ -193,7 +189,7 @@ fn call_server(
 ) -> Result<()> {
     let failed = |cause: &dyn Display| fault!(ShuttingDown, "{url}: {cause}");
     let sent = match payload {
-        Payload::Json(text) if text.is_empty() => agent.run(request.body(()).map_err(|cause| failed(&cause))?),
+        Payload::Empty => agent.run(request.body(()).map_err(|cause| failed(&cause))?),
         Payload::Json(text) => agent.run(request.body(text).map_err(|cause| failed(&cause))?),
         Payload::File(file) => {
             // With this header, a refusal arrives before the file is sent.
@@ -250,6 +246,7 @@ fn answered_error(status: StatusCode, body: &[u8]) -> Error {
 impl From<Payload> for Body {
     fn from(payload: Payload) -> Self {
         match payload {
+            Payload::Empty => Self::empty(),
             Payload::Json(text) => text.into(),
             Payload::File(mut file) => {
                 let chunks = std::iter::from_fn(move || read_chunk(&mut file).transpose());

@@ -38,11 +38,11 @@ fn choose_format(client: &Client, export: &Export) -> FileFormat {
     {
         return format;
     }
-    if client.json { FileFormat::Json } else { FileFormat::Csv }
+    if client.prints_json { FileFormat::Json } else { FileFormat::Csv }
 }
 
 fn download(client: &Client, route: &str, out: &mut dyn Write) -> Result<()> {
-    client.call(Request::get("/"), route, Payload::Json(String::new()), out)
+    client.call(Request::get("/"), route, Payload::Empty, out)
 }
 
 /// Writes beside `path` and then renames, so that an export that fails leaves an earlier file whole.

@@ -65,7 +65,7 @@ pub(super) fn follow(client: &Client, job: Json, wait: &Wait) -> Result<Outcome>
 }
 
 fn wait_with_progress_bar(client: &Client, mut job: Json) -> Result<Json> {
-    let bar = if client.json { ProgressBar::hidden() } else { ProgressBar::new(100) };
+    let bar = if client.prints_json { ProgressBar::hidden() } else { ProgressBar::new(100) };
     while job["state"] == "queued" || job["state"] == "running" {
         show_progress(&bar, &job);
         if client.interrupted.swap(false, Ordering::Relaxed) {

@@ -116,5 +116,5 @@ fn upload(client: &Client, load: &Load, path: &Path) -> Result<Json> {
     let is_gzipped = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
     let request = Request::post("/").header("content-encoding", if is_gzipped { "gzip" } else { "identity" });
     let route = with_parameters(&format!("/datasets/{}/rows", load.key), &parameters);
-    client.json(request, &route, Payload::File(file))
+    client.call_for_json(request, &route, Payload::File(file))
 }

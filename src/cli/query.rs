@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::client::Client;
-use super::output::{items, members, table, table_of_objects, text};
+use super::output::{items, members, printable, table, table_of_objects, text};
 use crate::model::{Code, DatasetKey, Error, Result};
 
 pub(super) fn query(client: &Client, key: &DatasetKey, argument: Option<&str>) -> Result<()> {
@@ -57,7 +57,7 @@ fn answer_text(answer: &Json) -> String {
     let noun = if *total == 1 { "row" } else { "rows" };
     sections.push(format!("{total} matching {noun} in {} ({} ms)", text(&answer["generation"]), answer["took_ms"]));
     if let Some(search) = answer["did_you_mean"].as_str() {
-        sections.push(format!("Did you mean `{}`?", text(&search.into())));
+        sections.push(format!("Did you mean `{}`?", printable(search)));
     }
     sections.join("\n\n")
 }
