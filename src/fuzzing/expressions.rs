@@ -16,20 +16,38 @@ pub fn expressions(input: &[u8]) {
     let computed = answer(json!({"computed": {"x": text}, "filter": {"x": true}, "select": ["i"], "sort": ["i"]}));
     let filtered = answer(json!({"filter": {"$expr": text}, "select": ["i"], "sort": ["i"]}));
     let is_condition = || {
-        answer(json!({"computed": {"x": text}, "select": ["x"]})).is_some_and(|parts| parts[3][0]["type"] == "boolean")
+        answer(json!({"computed": {"x": text}, "select": ["x"]}))
+            .is_some_and(|answer| answer.columns[0]["type"] == "boolean")
     };
     if computed.is_some() && filtered.is_some() && is_condition() {
         assert_eq!(filtered, computed, "{text}");
     }
 }
 
+/// The members of an answer that do not name its dataset or its generation.
+#[derive(Debug, PartialEq)]
+struct Contents {
+    rows: Json,
+    facets: Json,
+    metrics: Json,
+    /// Those of the rows.
+    columns: Json,
+}
+
 /// `None` if it is refused. Rows that are not granted change neither the answer nor the refusal.
-fn answer(mut query: Json) -> Option<[Json; 4]> {
+fn answer(mut query: Json) -> Option<Contents> {
     query["now"] = "2024-02-29".into();
-    let parts = |answer: Json| {
-        ["/rows", "/facets", "/metrics", "/columns/rows"].map(|part| answer.pointer(part).cloned().unwrap_or_default())
-    };
-    let [mixed, granted] = [MIXED, GRANTED].map(|dataset| home::ask(dataset, &home::query_of(&query)).ok().map(parts));
-    assert_eq!(mixed, granted, "{query}");
+    let mixed = answer_of(MIXED, &query);
+    assert_eq!(mixed, answer_of(GRANTED, &query), "{query}");
     mixed
+}
+
+fn answer_of(dataset: &str, query: &Json) -> Option<Contents> {
+    let answer = home::ask(dataset, &home::query_of(query)).ok()?;
+    Some(Contents {
+        rows: answer["rows"].clone(),
+        facets: answer["facets"].clone(),
+        metrics: answer["metrics"].clone(),
+        columns: answer["columns"]["rows"].clone(),
+    })
 }
