@@ -39,7 +39,7 @@ pub(crate) struct SourceColumn {
 }
 
 impl SourceColumn {
-    pub(crate) fn kind(&self) -> Option<AttributeType> {
+    pub(super) fn kind(&self) -> Option<AttributeType> {
         if let Native::Typed(kind) = self.native { Some(kind) } else { None }
     }
 
@@ -87,6 +87,7 @@ pub(super) const NULL: u32 = 1 << 31;
 pub(super) const ABSENT: u32 = 1 << 30;
 /// The bits of a cell's end that are its place in the text.
 pub(super) const OFFSET: u32 = ABSENT - 1;
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct RawBatch {
     /// The file or the query.
