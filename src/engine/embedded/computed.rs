@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::encoded::{Code, Domain, EncodedColumn, with_codes};
+use super::codes::{Code, with_codes};
+use super::encoded::{Domain, EncodedColumn};
 use super::output::{Output, Results};
 use crate::engine::cache::Cached;
 use crate::model::expression::{Evaluation, State, Vector};

@@ -2,7 +2,8 @@
 
 use std::ops::{Bound, Range};
 
-use super::encoded::{Code, Domain, EncodedColumn, with_codes};
+use super::codes::{Code, with_codes};
+use super::encoded::{Domain, EncodedColumn};
 use super::view::{SegmentView, column_of, test_of};
 use crate::engine::mask::Mask;
 use crate::model::scan::{Derived, Field, Predicate, Test};

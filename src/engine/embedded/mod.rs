@@ -3,6 +3,7 @@
 //! A segment holds up to 65,536 rows as bit-packed columns, and a tantivy index of their distinct strings.
 
 mod bounds;
+mod codes;
 mod compact;
 mod computed;
 mod draft;

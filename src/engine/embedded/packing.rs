@@ -4,7 +4,7 @@ use bitpacking::{BitPacker, BitPacker4x};
 use serde::{Deserialize, Serialize};
 use tantivy_bitpacker::BitUnpacker;
 
-use super::encoded::Code;
+use super::codes::Code;
 use super::footer::Format;
 
 /// Neighbouring rows tend to be alike, so small blocks need few bits.

@@ -1,6 +1,7 @@
 //! Scores a segment's rows against a search, as a column that sorts like any other.
 
-use super::encoded::{Code, Codes, Domain, EncodedColumn, with_codes};
+use super::codes::{Code, Codes, with_codes};
+use super::encoded::{Domain, EncodedColumn};
 use super::view::SegmentView;
 use crate::model::scan::Relevance;
 use crate::model::{AttributeType, Result};

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::encoded::{Codes, Domain, EncodedColumn, with_codes};
+use super::codes::{Codes, with_codes};
+use super::encoded::{Domain, EncodedColumn};
 use super::footer::Format;
 use super::packing::{Block, pack, unpack};
 use super::stored_texts::StoredTexts;

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::encoded::{Code, EncodedColumn, with_codes};
+use super::codes::{Code, with_codes};
+use super::encoded::EncodedColumn;
 use super::scanning::Scanning;
 use super::selection::{SelectedSegment, Selection};
 use super::view::SegmentView;

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use crate::engine::cache::Cached;
-use crate::engine::embedded::encoded::{
-    Code, Codes, Domain, EncodedColumn, SPACED_CODES, greatest_common_divisor, with_codes,
-};
+use crate::engine::embedded::codes::{Code, Codes, with_codes};
+use crate::engine::embedded::encoded::{Domain, EncodedColumn, SPACED_CODES, greatest_common_divisor};
 use crate::engine::embedded::scanning::Scanning;
 use crate::engine::embedded::tally::MergedTexts;
 use crate::engine::rows::RowId;

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::link::Link;
 use super::memo::Memo;
-use crate::engine::embedded::encoded::{Code, Domain, with_codes};
+use crate::engine::embedded::codes::{Code, with_codes};
+use crate::engine::embedded::encoded::Domain;
 use crate::engine::embedded::scanning::Scanning;
 use crate::engine::embedded::segments::Segments;
 use crate::engine::embedded::selection::Selection;

@@ -4,7 +4,8 @@
 
 use std::ops::Range;
 
-use crate::engine::embedded::encoded::{Code, EncodedColumn, with_codes};
+use crate::engine::embedded::codes::{Code, with_codes};
+use crate::engine::embedded::encoded::EncodedColumn;
 use crate::model::{Budget, Reservation, Result, limits};
 
 const LEAST_RUN: usize = 32;
