@@ -8,6 +8,7 @@ mod compact;
 mod computed;
 mod draft;
 mod encoded;
+mod encoding;
 mod failures;
 mod filter;
 mod footer;

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use crate::engine::cache::Cached;
 use crate::engine::embedded::codes::{Code, Codes, with_codes};
-use crate::engine::embedded::encoded::{Domain, EncodedColumn, SPACED_CODES, greatest_common_divisor};
+use crate::engine::embedded::encoded::{Domain, EncodedColumn};
+use crate::engine::embedded::encoding::{SPACED_CODES, greatest_common_divisor};
 use crate::engine::embedded::scanning::Scanning;
 use crate::engine::embedded::tally::MergedTexts;
 use crate::engine::rows::RowId;

@@ -3,7 +3,7 @@
 use super::merged_texts::MergedTexts;
 use super::ordinals::Ordinals;
 use crate::engine::embedded::bounds::ValueBounds;
-use crate::engine::embedded::encoded::greatest_common_divisor;
+use crate::engine::embedded::encoding::greatest_common_divisor;
 use crate::engine::embedded::scanning::Scanning;
 use crate::engine::embedded::selection::Selection;
 use crate::model::Result;

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::engine::embedded::encoded::sorted_dictionary;
+use crate::engine::embedded::encoding::sorted_dictionary;
 use crate::engine::embedded::scanning::Scanning;
 use crate::model::{Dictionary, Interner, Reservation, Result};
 
