@@ -29,6 +29,7 @@ mod scanning;
 mod segment;
 mod segments;
 mod selection;
+mod sort_keys;
 mod stored;
 mod stored_texts;
 mod tally;

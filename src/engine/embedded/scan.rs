@@ -1,11 +1,10 @@
 //! Answers a scan: selects the rows, and then computes each tally and the page from them.
 
-use super::row_values;
 use super::scanning::{Scanning, Tuning};
 use super::segments::Segments;
 use super::selection::Selection;
-use super::tally;
-use super::top_rows::{self, SortedRow};
+use super::sort_keys::SortedRow;
+use super::{row_values, tally, top_rows};
 use crate::engine::rows::RowId;
 use crate::model::scan::{Field, Found, Page, Scan, Table, Tally};
 use crate::model::{Budget, Result, Value};
