@@ -18,6 +18,7 @@ mod page;
 mod removal;
 mod rows;
 mod snapshot;
+mod sort;
 mod summary;
 mod tally;
 mod totals;
