@@ -56,24 +56,26 @@ fn cause_of(error: fs_extra::error::Error) -> String {
 }
 
 impl Engines {
-    /// Copies a generation to `to`, beside the `extra` file. What the backup in `earlier` already holds is shared
-    /// with it, so a small load costs a small backup.
+    /// Copies a generation to `to`. What the backup in `earlier` already holds is shared with it, so a small load
+    /// costs a small backup.
+    ///
+    /// `beside` is the name and the contents of the file that a backup has beside the generation's own.
     pub(crate) fn back_up(
         &self,
         name: &GenerationName,
         to: &Location,
         earlier: Option<&Location>,
-        extra: (&str, Vec<u8>),
+        beside: (&str, Vec<u8>),
         cancel: &Cancel,
     ) -> Result<()> {
         match (to, earlier) {
             (Location::Disk(to), _) => {
-                self.back_up_to_disk(name, to, earlier.and_then(Location::on_disk), extra, cancel)
+                self.back_up_to_disk(name, to, earlier.and_then(Location::on_disk), beside, cancel)
             }
             (Location::Bucket(to), Some(Location::Bucket(earlier))) => {
-                self.back_up_to_bucket(name, to, Some(earlier), extra, cancel)
+                self.back_up_to_bucket(name, to, Some(earlier), beside, cancel)
             }
-            (Location::Bucket(to), _) => self.back_up_to_bucket(name, to, None, extra, cancel),
+            (Location::Bucket(to), _) => self.back_up_to_bucket(name, to, None, beside, cancel),
         }
     }
 
@@ -82,7 +84,7 @@ impl Engines {
         name: &GenerationName,
         to: &Path,
         earlier: Option<&Path>,
-        extra: (&str, Vec<u8>),
+        beside: (&str, Vec<u8>),
         cancel: &Cancel,
     ) -> Result<()> {
         let from = &self.folder(name);
@@ -107,7 +109,7 @@ impl Engines {
                 Backup::plan(&self.clusters, description, &manifest.files, earlier)?
             }
         };
-        let Some(backup) = backup else { return self.copy(&manifest, &files, to, vec![extra], cancel) };
+        let Some(backup) = backup else { return self.copy(&manifest, &files, to, vec![beside], cancel) };
         for log in &backup.logs {
             if !manifest.files.contains(log) {
                 files.push(FileToCopy { file: log, shared_with: sibling, from: sibling.unwrap_or(from) });
@@ -115,7 +117,7 @@ impl Engines {
         }
         self.clusters.cancel_removal(to)?;
         Backup::release(&self.clusters, to)?;
-        self.copy(&manifest, &files, to, vec![extra, backup.as_file()], cancel)?;
+        self.copy(&manifest, &files, to, vec![beside, backup.as_file()], cancel)?;
         backup.take(&self.clusters, cancel)
     }
 

@@ -66,12 +66,12 @@ impl Engines {
 
     /// Mends `target` from `copies`, which are those of its dataset. Changes nothing unless every file can be found.
     ///
-    /// `beside_backup` is the file that a backup has beside the generation's own.
+    /// `beside` is the file that a backup has beside the generation's own.
     pub(crate) fn mend(
         &self,
         target: &StoredCopy,
         copies: &[StoredCopy],
-        beside_backup: (&str, Vec<u8>),
+        beside: (&str, Vec<u8>),
         sound: &mut SoundFiles,
     ) -> Result<()> {
         let twin = copies.iter().find(|copy| copy.generation == target.generation && copy.role != target.role);
@@ -79,7 +79,7 @@ impl Engines {
             Location::Disk(folder) => folder,
             Location::Bucket(place) => {
                 twin.map(|index| self.verify(index, sound)).transpose()?;
-                return self.mend_in_bucket(&target.generation, place, copies, beside_backup, sound);
+                return self.mend_in_bucket(&target.generation, place, copies, beside, sound);
             }
         };
         let manifest = match (target.manifest(), twin) {
@@ -87,7 +87,7 @@ impl Engines {
             (manifest, _) => manifest?,
         };
         if matches!(manifest.contents, Contents::OpenSearch(_)) {
-            return self.copy_whole(target, twin, beside_backup, sound);
+            return self.copy_whole(target, twin, beside, sound);
         }
         let in_bucket = match twin.map(|twin| &twin.location) {
             Some(Location::Bucket(place)) => BucketBackup::read(place),
@@ -110,7 +110,7 @@ impl Engines {
             source.put_into(folder, file)?;
         }
         if target.role == Role::Backup {
-            let (name, contents) = beside_backup;
+            let (name, contents) = beside;
             folder::write_new(&folder.join(name), &contents)?;
         }
         if target.manifest().is_err() {
@@ -124,7 +124,7 @@ impl Engines {
         &self,
         target: &StoredCopy,
         twin: Option<&StoredCopy>,
-        beside_backup: (&str, Vec<u8>),
+        beside: (&str, Vec<u8>),
         sound: &mut SoundFiles,
     ) -> Result<()> {
         let Some(twin) = twin else { bail!(Damaged, "it has no backup") };
@@ -133,7 +133,7 @@ impl Engines {
             Role::Backup => {
                 self.verify(twin, sound)?;
                 target.location.on_disk().map(|folder| self.mark_as_own(folder)).transpose()?;
-                self.back_up(&target.generation, &target.location, None, beside_backup, &Default::default())
+                self.back_up(&target.generation, &target.location, None, beside, &Default::default())
             }
         }
     }

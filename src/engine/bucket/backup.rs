@@ -32,7 +32,7 @@ impl StoredFile {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(in crate::engine) struct Description {
+pub(in crate::engine) struct BackupDescription {
     pub owner: Owner,
     pub manifest: Manifest,
     pub snapshot: Option<Backup>,
@@ -44,7 +44,7 @@ pub(in crate::engine) struct Description {
 pub(in crate::engine) struct BucketBackup {
     /// `STAGING/KEY-JOB`, which is no object itself.
     pub place: BucketPath,
-    pub description: Description,
+    pub description: BackupDescription,
 }
 
 /// The listings that one pass has made.
@@ -113,7 +113,7 @@ impl BucketBackup {
 
     /// Writes it into an empty folder, as a backup on a disk would be.
     pub(in crate::engine) fn download_into(&self, folder: &Path) -> Result<()> {
-        let Description { owner, manifest, snapshot, files, beside } = &self.description;
+        let BackupDescription { owner, manifest, snapshot, files, beside } = &self.description;
         owner.mark(folder)?;
         for StoredFile { entry, .. } in files {
             folder::write_new(&folder.join(&entry.name), &self.download(entry)?)?;

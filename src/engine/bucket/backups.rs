@@ -1,6 +1,6 @@
 //! Makes, verifies, mends and removes the backups in a bucket.
 
-use super::backup::{BucketBackup, Description, ObjectSizes, StoredFile};
+use super::backup::{BackupDescription, BucketBackup, ObjectSizes, StoredFile};
 use crate::engine::copies::{Role, SoundFiles, StoredCopy};
 use crate::engine::engines::Engines;
 use crate::engine::manifest::{Contents, Manifest};
@@ -74,7 +74,8 @@ impl Engines {
         }
 
         let beside = (beside_name.to_owned(), String::from_utf8_lossy(&beside).into_owned());
-        let description = Description { owner: self.clusters.owner.clone(), manifest, snapshot, files, beside };
+        let owner = self.clusters.owner.clone();
+        let description = BackupDescription { owner, manifest, snapshot, files, beside };
         let backup = BucketBackup { place: to.clone(), description };
         // It goes first and is removed last, so that no crash leaves an object that nothing accounts for.
         BucketBackup::description_at(to).put(sealed::to_bytes(&backup.description))?;

@@ -61,7 +61,7 @@ impl SegmentView<'_> {
 
     fn narrow_by_codes(&self, mask: &mut Mask, field: &Field, test: &Test) -> Result<()> {
         if let Some(Derived::Related(related)) = field.derived.as_deref()
-            && let Some(predicate) = column_of(related).tested_afar(test)
+            && let Some(predicate) = column_of(related).test_on_related_rows(test)
         {
             return self.narrow(mask, &predicate);
         }

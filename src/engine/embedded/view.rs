@@ -142,7 +142,7 @@ pub(super) trait RelatedColumn: Send + Sync {
     }
 
     /// A predicate that means the same as the test on this column, and tests each row of the other dataset once.
-    fn tested_afar(&self, _test: &Test) -> Option<Predicate> {
+    fn test_on_related_rows(&self, _test: &Test) -> Option<Predicate> {
         None
     }
 }

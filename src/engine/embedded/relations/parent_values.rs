@@ -157,7 +157,7 @@ impl RelatedColumn for ParentValues {
         Ok(Some(values))
     }
 
-    fn tested_afar(&self, test: &Test) -> Option<Predicate> {
+    fn test_on_related_rows(&self, test: &Test) -> Option<Predicate> {
         // A range of codes is found at once in any dictionary. These tests read every text.
         if !matches!(test, Test::Like(_) | Test::Word(_)) {
             return None;

@@ -35,7 +35,7 @@ pub(super) use self::merged_texts::MergedTexts;
 use self::numbering::{BYTES_PER_HASHED_KEY, MOST_NUMBERS, Method, Numbering};
 use self::plan::{Gathered, Measure, Plan};
 use self::profile::Profile;
-use self::slices::Load;
+use self::slices::Workload;
 use super::scanning::Scanning;
 use super::selection::Selection;
 use crate::model::Result;
@@ -66,17 +66,17 @@ fn gather<T: Send>(
     add: impl Fn(&mut T, &Groups) -> Result<()> + Sync,
 ) -> Result<Vec<T>> {
     let keys: Vec<&Profile> = plan.keys.iter().map(|profile| &**profile).collect();
-    let shape = Shape::of(scanning, selection, plan, &keys);
+    let layout = Layout::of(scanning, selection, plan, &keys);
     let workers = scanning.tuning.workers;
-    let (slices, workers_in_slice) = match &shape.to_slice {
-        Some(load) => (slices::divide(scanning, workers, &keys, load), workers.alone()),
+    let (slices, workers_in_slice) = match &layout.to_slice {
+        Some(workload) => (slices::divide(scanning, workers, &keys, workload), workers.alone()),
         None => (vec![None], workers),
     };
 
     workers.at_once().fold(slices.len(), start, |state, task| {
         let slice = slices[task].as_ref();
         let keys = KeyDigits::new(slices::ordinals_within(&keys, slice));
-        let method = if keys.span() > MOST_NUMBERS { Method::Hashed } else { shape.method };
+        let method = if keys.span() > MOST_NUMBERS { Method::Hashed } else { layout.method };
         let numbering = Numbering::new(keys.radices.clone(), method);
         let rows = selection.rows / slices.len() as u64;
         let grouping = Grouping { scanning, selection, slice, rows, keys, numbering, workers: workers_in_slice };
@@ -85,13 +85,13 @@ fn gather<T: Send>(
 }
 
 /// How a tally's groups are kept.
-struct Shape {
+struct Layout {
     method: Method,
     /// `None` where they are few enough for each thread to have them all.
-    to_slice: Option<Load>,
+    to_slice: Option<Workload>,
 }
 
-impl Shape {
+impl Layout {
     fn of(scanning: &Scanning, selection: &Selection, plan: &Plan, keys: &[&Profile]) -> Self {
         let tuning = &scanning.tuning;
         let rows = selection.rows;
@@ -103,14 +103,14 @@ impl Shape {
 
         if span > (rows * PLACES_PER_ROW).max(tuning.small_array) {
             let bytes = rows * 2 * (BYTES_PER_HASHED_KEY + group_bytes) + median_bytes;
-            return Self { method: Method::Hashed, to_slice: Some(Load { rows, bytes, rereadings: 12.0 }) };
+            return Self { method: Method::Hashed, to_slice: Some(Workload { rows, bytes, rereadings: 12.0 }) };
         }
         let bytes = span * group_bytes;
         let fits_every_thread = bytes * tuning.workers.threads as u64 <= scanning.fair_memory();
         let is_shared =
             span <= tuning.small_array || (span * ROWS_PER_SHARED_KEY <= rows && fits_every_thread && !has_median);
-        let load = Load { rows, bytes: bytes + median_bytes, rereadings: 1.0 };
-        Self { method: Method::Direct, to_slice: (!is_shared).then_some(load) }
+        let workload = Workload { rows, bytes: bytes + median_bytes, rereadings: 1.0 };
+        Self { method: Method::Direct, to_slice: (!is_shared).then_some(workload) }
     }
 }
 

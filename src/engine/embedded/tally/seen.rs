@@ -8,7 +8,7 @@ use super::grouping::Grouping;
 use super::numbering::{BYTES_PER_HASHED_KEY, MOST_NUMBERS, Method, Numbering};
 use super::ordinals::{Ordinals, SegmentCodes};
 use super::profile::Profile;
-use super::slices::Load;
+use super::slices::Workload;
 use crate::model::{Budget, Result};
 
 /// With up to this many possible combinations for each row, a bit for every one takes less than a hash table.
@@ -23,16 +23,16 @@ pub(super) struct Seen<'a> {
 
 impl<'a> Seen<'a> {
     /// How the combinations are best numbered, and what that takes for all of them. The groups must be known.
-    pub(super) fn plan(grouping: &Grouping, fields: &[&Profile]) -> (Method, Load) {
+    pub(super) fn plan(grouping: &Grouping, fields: &[&Profile]) -> (Method, Workload) {
         let digits = KeyDigits::new(fields.iter().map(|profile| profile.ordinals.clone()).collect());
         let span = digits.span().saturating_mul(grouping.numbering.span() as u64);
         let rows = grouping.rows;
         // The rows of a slice of groups are read once for each such slice already.
         let rereadings = |times: f64| if grouping.slice.is_some() { 0.0 } else { times };
         if span <= (rows * BITS_PER_ROW).max(grouping.scanning.tuning.small_array) {
-            (Method::Direct, Load { rows, bytes: span / 8, rereadings: rereadings(1.0) })
+            (Method::Direct, Workload { rows, bytes: span / 8, rereadings: rereadings(1.0) })
         } else {
-            (Method::Hashed, Load { rows, bytes: rows * 2 * BYTES_PER_HASHED_KEY, rereadings: rereadings(6.0) })
+            (Method::Hashed, Workload { rows, bytes: rows * 2 * BYTES_PER_HASHED_KEY, rereadings: rereadings(6.0) })
         }
     }
 

@@ -30,7 +30,7 @@ pub(super) enum Share {
 }
 
 /// The tables that are to be divided.
-pub(super) struct Load {
+pub(super) struct Workload {
     pub rows: u64,
     pub bytes: u64,
     /// How many more times it pays to read the rows, to keep the tables in the processor's cache.
@@ -42,7 +42,7 @@ pub(super) fn divide<'a>(
     scanning: &Scanning,
     workers: Workers,
     fields: &[&'a Profile<'a>],
-    load: &Load,
+    workload: &Workload,
 ) -> Vec<Option<Slice<'a>>> {
     // A row with several values could lie in several slices.
     let candidates = fields.iter().enumerate().filter(|(_, profile)| !profile.has_lists);
@@ -50,7 +50,7 @@ pub(super) fn divide<'a>(
         return vec![None];
     };
     let values = profile.ordinals.count;
-    let count = u128::from(wanted_count(scanning, workers, profile, load)).min(values);
+    let count = u128::from(wanted_count(scanning, workers, profile, workload)).min(values);
     if count <= 1 {
         return vec![None];
     }
@@ -62,16 +62,16 @@ pub(super) fn divide<'a>(
     slices
 }
 
-fn wanted_count(scanning: &Scanning, workers: Workers, profile: &Profile, load: &Load) -> u64 {
+fn wanted_count(scanning: &Scanning, workers: Workers, profile: &Profile, workload: &Workload) -> u64 {
     let threads = workers.threads as u64;
-    let for_memory = load.bytes.saturating_mul(threads).div_ceil(scanning.fair_memory().max(1));
-    let at_least = if load.bytes > scanning.fair_memory() { for_memory.min(load.rows) } else { 1 };
-    if load.rows < scanning.tuning.least_sliced_rows {
+    let for_memory = workload.bytes.saturating_mul(threads).div_ceil(scanning.fair_memory().max(1));
+    let at_least = if workload.bytes > scanning.fair_memory() { for_memory.min(workload.rows) } else { 1 };
+    if workload.rows < scanning.tuning.least_sliced_rows {
         return at_least;
     }
-    let for_cache = load.bytes.div_ceil(scanning.tuning.slice_bytes);
+    let for_cache = workload.bytes.div_ceil(scanning.tuning.slice_bytes);
     let segments = profile.segments.len() as f64;
-    let affordable = (load.rereadings * segments / profile.overlap()).round() as u64;
+    let affordable = (workload.rereadings * segments / profile.overlap()).round() as u64;
     for_cache.min(affordable).max(at_least).max(1).next_multiple_of(threads)
 }
 

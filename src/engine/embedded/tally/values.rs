@@ -104,8 +104,8 @@ fn fold_once_each<S: Send>(
 ) -> Result<Vec<S>> {
     let budget = grouping.scanning.budget;
     let fields: Vec<&Profile> = measure.per.iter().chain(&measure.profile).map(|profile| &**profile).collect();
-    let (method, load) = Seen::plan(grouping, &fields);
-    let slices = slices::divide(grouping.scanning, grouping.workers, &fields, &load);
+    let (method, workload) = Seen::plan(grouping, &fields);
+    let slices = slices::divide(grouping.scanning, grouping.workers, &fields, &workload);
     grouping.workers.at_once().fold(slices.len(), start, |state, task| {
         let slice = slices[task].as_ref();
         let mut seen = Seen::new(grouping, slices::ordinals_within(&fields, slice), method);
