@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::cache::{Hold, ScopedCache};
 use super::embedded::Segments;
-use super::opensearch;
 use super::opensearch::{AliasTarget, Index};
 use super::rows::{RowId, RowSet, Stored};
-use crate::model::scan::{Field, Found, Metric, Page, Predicate, Scan, Tally};
+use super::{opensearch, scans};
+use crate::model::scan::{Field, Found, Metric, Predicate, Scan, Tally};
 use crate::model::{Batch, Budget, Error, GenerationName, Name, Result, Schema, Value, system};
 
 pub(super) enum Store {
@@ -131,8 +131,8 @@ impl Generation {
 
     /// The metrics of the matching rows, for every combination of `by`.
     pub(crate) fn tally(&self, predicate: Predicate, by: Vec<Field>, metrics: Vec<Metric>) -> Result<Vec<Vec<Value>>> {
-        let tallies = vec![Tally { by, metrics, limit: usize::MAX, ..Tally::default() }];
-        let mut found = self.scan(&Scan { predicate, tallies, page: Page::default(), budget: Budget::default() })?;
+        let tally = Tally { by, metrics, limit: usize::MAX, ..Tally::default() };
+        let mut found = self.scan(&scans::of_tally(predicate, tally, Budget::default()))?;
         Ok(found.tables.remove(0).rows)
     }
 

@@ -26,6 +26,7 @@ mod mending;
 mod opensearch;
 mod relation;
 mod rows;
+mod scans;
 pub(crate) mod sealed;
 mod side;
 mod sizes;

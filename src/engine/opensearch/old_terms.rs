@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::index::Index;
 use super::summary::Summary;
+use crate::engine::scans;
 use crate::engine::words::has_term;
-use crate::model::scan::{Field, Page, Predicate, Scan, Tally, Term};
+use crate::model::scan::{Field, Predicate, Term};
 use crate::model::{Budget, Code, Result, limits};
 
 impl Index {
@@ -27,13 +28,7 @@ impl Index {
     }
 
     fn distinct_texts(&self, field: &Field) -> Result<Option<Arc<[String]>>> {
-        let tally = Tally { by: vec![field.clone()], skip_null: true, limit: limits::LISTED_KEYS, ..Tally::default() };
-        let scan = Scan {
-            predicate: Predicate::ALWAYS,
-            tallies: vec![tally],
-            page: Page::default(),
-            budget: Budget::default(),
-        };
+        let scan = scans::of_distinct_values(Predicate::ALWAYS, field, Budget::default());
         let table = match self.scan(&scan) {
             Err(error) if error.code == Code::LimitExceeded => return Ok(None),
             found => found?.tables.remove(0),
