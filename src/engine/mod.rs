@@ -7,6 +7,7 @@ mod allocator;
 mod backup;
 mod bucket;
 mod cache;
+mod compressed;
 mod copies;
 mod crash;
 mod destination;

@@ -9,12 +9,11 @@ use super::segment::{COLUMN_TEXT_BYTES, SEGMENT_TEXT_BYTES, Segment};
 use super::segments::Segments;
 use crate::engine::cache::ColumnCache;
 use crate::engine::destination::Destination;
-use crate::engine::folder;
 use crate::engine::manifest::{Contents, FileEntry, Manifest};
 use crate::engine::mask::Mask;
 use crate::engine::rows::RowSet;
-use crate::engine::sizes;
 use crate::engine::threads::Threads;
+use crate::engine::{compressed, folder, sizes};
 use crate::model::{AtPath, Batch, Cell, Reservation, Result, Schema};
 
 /// The file that says, for each segment, which rows still count.
@@ -210,12 +209,10 @@ impl Draft {
             let has_dead_rows = masked.alive.count() < masked.segment.footer.rows;
             masks.push(has_dead_rows.then_some(&masked.alive));
         }
-        let alive = lz4_flex::compress_prepend_size(&postcard::to_stdvec(&masks).at_path(folder)?);
 
         let mut files: Vec<_> = segments.iter().map(|masked| masked.segment.entry.clone()).collect();
         self.place_files(&files)?;
-        files.push(FileEntry::of(ALIVE.into(), &alive));
-        folder::write_new(&folder.join(ALIVE), &alive)?;
+        files.push(compressed::write(folder, ALIVE.into(), &masks)?);
         let contents = Contents::Embedded { jobs: segments.iter().map(|masked| masked.job).collect() };
         Manifest { generation: Some(self.destination.name.clone()), files, contents }.commit(folder)
     }

@@ -7,6 +7,7 @@ use super::masked_segment::MaskedSegment;
 use super::segment::{Segment, TEXT_INDEX};
 use super::view::SegmentView;
 use crate::engine::cache::{ColumnCache, ScopedCache};
+use crate::engine::compressed;
 use crate::engine::manifest::FileEntry;
 use crate::engine::mask::Mask;
 use crate::engine::rows::{RowId, RowSet};
@@ -37,10 +38,7 @@ impl Segments {
     ) -> Result<Self> {
         let alive_file = files.pop().ok_or("its manifest lists no file").at_path(folder)?;
         alive_file.verify(folder)?;
-        let path = folder.join(&alive_file.name);
-        let compressed = std::fs::read(&path).at_path(&path)?;
-        let bytes = lz4_flex::decompress_size_prepended(&compressed).at_path(&path)?;
-        let masks: Vec<Option<Mask>> = postcard::from_bytes(&bytes).at_path(&path)?;
+        let masks: Vec<Option<Mask>> = compressed::read(&folder.join(&alive_file.name))?;
         let mut segments = Vec::new();
         for ((file, job), mask) in files.into_iter().zip(jobs).zip(masks) {
             let mut sound =

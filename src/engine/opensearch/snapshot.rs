@@ -12,10 +12,9 @@ use super::bulk;
 use super::clusters::Clusters;
 use super::description::{Address, Description};
 use super::indexes::Indexes;
-use crate::engine::folder;
 use crate::engine::manifest::{Contents, FileEntry, Manifest};
-use crate::engine::sealed;
-use crate::model::{AtPath, Cancel, Code, Result, Time};
+use crate::engine::{compressed, folder, sealed};
+use crate::model::{Cancel, Code, Result, Time};
 
 const FILE: &str = "snapshot.json";
 /// A load that sends more than this gets a snapshot of its own.
@@ -39,16 +38,7 @@ pub(in crate::engine) struct Backup {
 }
 
 pub(super) fn write_log(folder: &Path, address: &Address, actions: &[Vec<u8>]) -> Result<FileEntry> {
-    let bytes = lz4_flex::compress_prepend_size(&postcard::to_stdvec(actions).at_path(folder)?);
-    let entry = FileEntry::of(format!("{}.log", address.index), &bytes);
-    folder::write_new(&folder.join(&entry.name), &bytes)?;
-    Ok(entry)
-}
-
-fn read_log(path: &Path) -> Result<Vec<Vec<u8>>> {
-    let compressed = std::fs::read(path).at_path(path)?;
-    let bytes = lz4_flex::decompress_size_prepended(&compressed).at_path(path)?;
-    postcard::from_bytes(&bytes).at_path(path)
+    compressed::write(folder, format!("{}.log", address.index), actions)
 }
 
 /// Whether a backup with this manifest holds the index that the described one was cloned from.
@@ -190,7 +180,7 @@ impl Backup {
         indexes.await_shards(index)?;
         indexes.adopt(index)?;
         for log in &logs {
-            let actions = read_log(&folder.join(&log.name))?;
+            let actions: Vec<Vec<u8>> = compressed::read(&folder.join(&log.name))?;
             bulk::send(&indexes.client, index, actions.into_iter(), &indexes.cancel)?;
         }
         indexes.seal(index, description.rows)?;
