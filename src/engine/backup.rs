@@ -157,11 +157,10 @@ impl Engines {
         extras: Vec<(&str, Vec<u8>)>,
         cancel: &Cancel,
     ) -> Result<()> {
-        let owner = &self.clusters.owner;
         let parent = to.parent().unwrap_or(to);
         // `to` appears only when it is whole; until then, dropping `partial` removes everything.
-        let mut partial = owner.partial_folder_in(parent)?;
-        owner.mark(partial.path())?;
+        let mut partial = self.owner.partial_folder_in(parent)?;
+        self.owner.mark(partial.path())?;
         for file in files {
             cancel.check()?;
             file.place_in(partial.path())?;
@@ -171,7 +170,7 @@ impl Engines {
             folder::write_new(&partial.path().join(name), &contents)?;
         }
         folder::sync(partial.path())?;
-        owner.remove(to)?;
+        self.owner.remove(to)?;
         fs::rename(partial.path(), to).at_path(to)?;
         partial.disable_cleanup(true);
         folder::sync(parent)

@@ -37,7 +37,7 @@ impl Engines {
         cancel: Cancel,
     ) -> Result<Draft> {
         let destination =
-            Destination { folder: self.folder(&name), name: name.clone(), cancel, owner: self.clusters.owner.clone() };
+            Destination { folder: self.folder(&name), name: name.clone(), cancel, owner: self.owner.clone() };
         self.clusters.cancel_removal(&destination.folder)?;
         let scratch = self.columns.scratch_beside(&destination.folder);
         let mut forked = None;

@@ -15,6 +15,7 @@ use crate::model::{GenerationName, Result, Schema};
 
 pub(crate) struct Engines {
     pub columns: ColumnCache,
+    pub(super) owner: Owner,
     pub(super) clusters: Arc<Clusters>,
     pub(super) indexes: PathBuf,
 }
@@ -23,7 +24,8 @@ impl Engines {
     pub(crate) fn new(config: &Config, owner: Owner) -> Self {
         let memory = MemoryShares::of(&config.settings.server);
         let columns = ColumnCache::new(sizes::column_cache_bytes(memory.column_cache), memory.pool);
-        let engines = Self { columns, clusters: Arc::new(Clusters::new(owner)), indexes: config.indexes() };
+        let clusters = Arc::new(Clusters::new(owner.clone()));
+        let engines = Self { columns, owner, clusters, indexes: config.indexes() };
         engines.configure(config);
         engines
     }
@@ -63,8 +65,8 @@ impl Engines {
 
     /// For a folder that the catalog names as this home's, whose mark damage may have taken.
     pub(crate) fn mark_as_own(&self, folder: &Path) -> Result<()> {
-        if folder.is_dir() && !self.clusters.owner.owns(folder) {
-            self.clusters.owner.mark(folder)?;
+        if folder.is_dir() && !self.owner.owns(folder) {
+            self.owner.mark(folder)?;
         }
         Ok(())
     }

@@ -85,12 +85,12 @@ impl Engines {
     /// Removes this node's folder at one stroke, and leaves alone what it stands for in a cluster.
     pub(crate) fn discard(&self, name: &GenerationName) -> Result<()> {
         let folder = self.folder(name);
-        let bin = self.clusters.owner.partial_folder_in(&self.indexes)?;
+        let bin = self.owner.partial_folder_in(&self.indexes)?;
         folder::ignoring_missing(std::fs::rename(&folder, bin.path().join(name.to_string()))).at_path(&folder)
     }
 
     pub(crate) fn discard_downloads(&self) -> Result<()> {
         folder::ignoring_missing(std::fs::remove_dir_all(self.downloads())).at_path(&self.downloads())?;
-        self.clusters.owner.remove_partial(&self.indexes)
+        self.owner.remove_partial(&self.indexes)
     }
 }

@@ -105,7 +105,7 @@ impl Engines {
             }
         }
         folder::ensure(folder)?;
-        self.clusters.owner.mark(folder)?;
+        self.owner.mark(folder)?;
         for (file, source) in replacements {
             source.put_into(folder, file)?;
         }

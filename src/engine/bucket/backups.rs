@@ -74,8 +74,7 @@ impl Engines {
         }
 
         let beside = (beside_name.to_owned(), String::from_utf8_lossy(&beside).into_owned());
-        let owner = self.clusters.owner.clone();
-        let description = BackupDescription { owner, manifest, snapshot, files, beside };
+        let description = BackupDescription { owner: self.owner.clone(), manifest, snapshot, files, beside };
         let backup = BucketBackup { place: to.clone(), description };
         // It goes first and is removed last, so that no crash leaves an object that nothing accounts for.
         BucketBackup::description_at(to).put(sealed::to_bytes(&backup.description))?;
@@ -135,7 +134,7 @@ impl Engines {
         let Some(backup) = BucketBackup::read_if_sound(place)? else {
             return BucketBackup::description_at(place).delete();
         };
-        if backup.description.owner != self.clusters.owner {
+        if backup.description.owner != self.owner {
             bail!(StorageFailed, "{place} was made by another home, so it is not removed");
         }
         let mut files: Vec<&StoredFile> = backup.description.files.iter().collect();

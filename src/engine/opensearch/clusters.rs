@@ -20,7 +20,7 @@ use crate::model::{Cancel, Result};
 const CLAIM: &str = "claim";
 
 pub(in crate::engine) struct Clusters {
-    pub owner: Owner,
+    pub(super) owner: Owner,
     clients: RwLock<BTreeMap<String, Result<Arc<Client>>>>,
     in_use: Mutex<Vec<Weak<Address>>>,
     /// Folders and claims that go as soon as their indexes are unused and their cluster answers.
