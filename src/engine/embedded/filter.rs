@@ -247,8 +247,12 @@ fn retain(mask: &mut Mask, column: &EncodedColumn, ranges: &[Range<u32>]) {
     }
 }
 
-/// Keeps the rows whose code is in the range, which must not be empty. The column must hold one value in a row.
+/// Keeps the rows whose code is in the range. The column must hold one value in a row.
 pub(super) fn retain_range(mask: &mut Mask, column: &EncodedColumn, range: &Range<u32>) {
+    if range.is_empty() {
+        mask.clear();
+        return;
+    }
     let first = range.start;
     let span = range.end - 1 - first;
     with_codes!(column, |codes| mask.retain_codes(codes, |code| code.within(first, span)));

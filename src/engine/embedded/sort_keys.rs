@@ -71,11 +71,7 @@ impl SortKey {
         } else {
             1..self.column.first_code_after(cutoff, 1)
         };
-        if codes.is_empty() {
-            mask.clear();
-        } else {
-            filter::retain_range(mask, &self.column, &codes);
-        }
+        filter::retain_range(mask, &self.column, &codes);
     }
 }
 

@@ -101,11 +101,7 @@ impl Slice<'_> {
         let last = self.ordinals.cell(self.ordinals.greatest());
         let start = if self.takes_nulls { 0 } else { column.first_code_from(first, 1) };
         let codes = start..column.first_code_after(last, start);
-        if codes.is_empty() {
-            mask.clear();
-        } else {
-            filter::retain_range(mask, &column, &codes);
-        }
+        filter::retain_range(mask, &column, &codes);
         Ok(())
     }
 }
