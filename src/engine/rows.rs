@@ -15,6 +15,11 @@ impl RowId {
         u64::from(self.chunk) << 16 | u64::from(self.row)
     }
 
+    /// The number of a chunk's first row.
+    pub(super) fn first_number_in(chunk: usize) -> usize {
+        Self { chunk: chunk as u32, row: 0 }.number() as usize
+    }
+
     pub(super) fn from_number(number: u64) -> Self {
         Self { chunk: (number >> 16) as u32, row: number as u16 }
     }

@@ -41,13 +41,12 @@ impl ParentCodes {
             let Some(common) = common_spacing(&columns) else { return Ok((None, 0)) };
             common
         };
-        let first_of = |segment: usize| RowId { chunk: segment as u32, row: 0 }.number() as usize;
-        let length = first_of(count - 1) + columns[count - 1].slot_count();
+        let length = RowId::first_number_in(count - 1) + columns[count - 1].slot_count();
         let _building = parents.budget.reserve(2 * length * size_of::<u32>())?;
         let mut codes = vec![0; length];
         for (segment, column) in columns.iter().enumerate() {
             parents.budget.check()?;
-            meaning.write_codes(segment, column, &mut codes[first_of(segment)..]);
+            meaning.write_codes(segment, column, &mut codes[RowId::first_number_in(segment)..]);
         }
         let flat = Self { codes: Codes::narrow(highest, codes.into_iter()), meaning };
         let bytes = with_codes!(flat, |codes| size_of_val(&codes[..]));

@@ -22,9 +22,14 @@ pub(super) struct ParentRows {
     _memory: Reservation,
 }
 
+/// The words of [`ParentRows`] that the segments before this one take.
+fn words_before(segment: usize) -> usize {
+    RowId::first_number_in(segment) / 64
+}
+
 impl ParentRows {
     fn none(parents: &Segments, budget: &Budget) -> Result<Self> {
-        let words = RowId { chunk: parents.segments.len() as u32, row: 0 }.number() as usize / 64;
+        let words = words_before(parents.segments.len());
         let memory = budget.reserve(words * size_of::<u64>())?;
         Ok(Self { words: (0..words).map(|_| AtomicU64::new(0)).collect(), _memory: memory })
     }
@@ -32,7 +37,7 @@ impl ParentRows {
     pub(super) fn passing(parents: &Scanning, predicate: &Predicate) -> Result<Self> {
         let mut rows = Self::none(parents.segments, parents.budget)?;
         for selected in &Selection::new(parents, predicate)?.segments {
-            let first = RowId { chunk: selected.segment as u32, row: 0 }.number() as usize / 64;
+            let first = words_before(selected.segment);
             for (word, bits) in rows.words[first..].iter_mut().zip(selected.rows.mask.words()) {
                 *word.get_mut() = *bits;
             }
@@ -130,7 +135,7 @@ impl RelatedTest for HasChild {
     fn narrow(&self, view: &SegmentView, mask: &mut Mask) -> Result<()> {
         let with_a_child = |children: &Scanning| ParentRows::with_a_child(&self.link, children, &self.predicate);
         let parents = self.parents.get(&self.children, view.budget, with_a_child)?;
-        let first = RowId { chunk: self.link.parent_position(view)? as u32, row: 0 }.number() as usize / 64;
+        let first = words_before(self.link.parent_position(view)?);
         mask.keep_words(parents.words[first..].iter().map(|word| word.load(Ordering::Relaxed)));
         Ok(())
     }
