@@ -1,6 +1,6 @@
 //! A field of the parents as a column of the children.
 
-use std::sync::{Mutex, PoisonError};
+use parking_lot::Mutex;
 
 use super::link::Link;
 use super::memo::Memo;
@@ -163,7 +163,7 @@ impl RelatedColumn for ParentValues {
             return None;
         }
         let text = format!("{test:?}");
-        let mut tests = self.tests.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tests = self.tests.lock();
         if let Some((_, known)) = tests.iter().find(|(known, _)| *known == text) {
             return Some(known.clone());
         }

@@ -1,6 +1,6 @@
 //! A tally whose groups are the rows of another generation.
 
-use std::sync::{Mutex, PoisonError};
+use parking_lot::Mutex;
 
 use super::gather;
 use super::groups::Groups;
@@ -31,7 +31,7 @@ pub(in crate::engine::embedded) fn by_row<T: Send>(
     let _memory = scanning.budget.reserve(rows.iter().sum::<usize>() * size_of::<Rank>())?;
     let ranks = Mutex::new(rows.iter().map(|rows| vec![of_no_rows; *rows]).collect::<Vec<_>>());
     let place = |(): &mut (), groups: &Groups| {
-        let mut ranks = ranks.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut ranks = ranks.lock();
         for group in (0..groups.span()).filter(|group| groups.exists(*group)) {
             let key = groups.rank(group, KEY);
             if key != Rank::NULL {
@@ -42,7 +42,7 @@ pub(in crate::engine::embedded) fn by_row<T: Send>(
         scanning.budget.check()
     };
     gather(scanning, selection, &plan, || (), place)?;
-    let ranks = ranks.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let ranks = ranks.into_inner();
     scanning.tuning.workers.map(ranks.len(), |segment| {
         let mut meter = Meter::new(scanning.budget);
         let mut values = Vec::with_capacity(ranks[segment].len());
