@@ -115,29 +115,42 @@ impl SegmentView<'_> {
     }
 }
 
+/// An operand that met a value which is an error.
+struct FailedOperand<'a> {
+    operand: &'a Predicate,
+    error: Error,
+    /// The rows that the mask had then.
+    rows: usize,
+}
+
 /// Applies each operand to the mask. One that meets a value which is an error is tried again once the others have
 /// taken rows away, so the order in which a filter is written never decides whether it fails.
-fn in_any_order(
+fn in_any_order<'a>(
     mask: &mut Mask,
-    operands: &[Predicate],
+    operands: &'a [Predicate],
     apply: impl Fn(&mut Mask, &Predicate) -> Result<()>,
 ) -> Result<()> {
-    // Each with its error, and the rows that were left then.
-    let mut failed: Vec<(&Predicate, Error, usize)> = Vec::new();
-    let attempt = |mask: &mut Mask, operand| match apply(mask, operand) {
-        Err(error) if matches!(error.code, ErrorCode::OutOfRange | ErrorCode::InvalidQuery) => {
-            Ok(Some((error, mask.count())))
+    let attempt = |mask: &mut Mask, operand: &'a Predicate, failed: &mut Vec<FailedOperand<'a>>| -> Result<()> {
+        match apply(mask, operand) {
+            Err(error) if matches!(error.code, ErrorCode::OutOfRange | ErrorCode::InvalidQuery) => {
+                failed.push(FailedOperand { operand, error, rows: mask.count() });
+                Ok(())
+            }
+            outcome => outcome,
         }
-        other => other.map(|()| None),
     };
+    let mut failed = Vec::new();
     for operand in operands {
-        failed.extend(attempt(mask, operand)?.map(|(error, rows)| (operand, error, rows)));
+        attempt(mask, operand, &mut failed)?;
     }
-    while let Some(position) = failed.iter().position(|(_, _, rows)| mask.count() < *rows) {
-        let (operand, ..) = failed.remove(position);
-        failed.extend(attempt(mask, operand)?.map(|(error, rows)| (operand, error, rows)));
+    while let Some(position) = failed.iter().position(|failure| mask.count() < failure.rows) {
+        let operand = failed.remove(position).operand;
+        attempt(mask, operand, &mut failed)?;
     }
-    failed.into_iter().next().map_or(Ok(()), |(_, error, _)| Err(error))
+    match failed.into_iter().next() {
+        Some(failure) => Err(failure.error),
+        None => Ok(()),
+    }
 }
 
 /// A list is sorted, so each search starts where the one before ended.

@@ -33,6 +33,14 @@ pub(in crate::engine::embedded) struct SegmentTexts {
     pub has_lists: bool,
 }
 
+/// A segment whose texts are to be merged.
+#[derive(Clone, Copy)]
+struct WantedTexts<'a> {
+    segment: usize,
+    /// The rows whose texts are taken; `None` takes all its texts.
+    rows: Option<&'a Selected>,
+}
+
 impl MergedTexts {
     /// Those of the whole generation, which are cached, unless the selected rows have only a small part of them.
     pub(super) fn of(scanning: &Scanning, selection: &Selection, field: &Field) -> Result<Cached<Self>> {
@@ -46,7 +54,10 @@ impl MergedTexts {
         if is_whole_worthwhile(scanning, selection, field)? {
             return Self::whole(scanning, field);
         }
-        let segments: Vec<_> = selection.segments.iter().map(|part| (part.segment, Some(&part.rows))).collect();
+        let mut segments = Vec::with_capacity(selection.segments.len());
+        for selected in &selection.segments {
+            segments.push(WantedTexts { segment: selected.segment, rows: Some(&selected.rows) });
+        }
         let (merged, memory) = Self::merge(scanning, field, &segments)?;
         Ok(Arc::new(Charged::new(merged, memory)))
     }
@@ -58,7 +69,7 @@ impl MergedTexts {
                 let bytes = lent.bytes();
                 return Ok((lent, bytes));
             }
-            let segments: Vec<_> = (0..count).map(|segment| (segment, None)).collect();
+            let segments: Vec<_> = (0..count).map(|segment| WantedTexts { segment, rows: None }).collect();
             let (merged, _) = Self::merge(scanning, field, &segments)?;
             let bytes = merged.bytes();
             Ok((merged, bytes))
@@ -88,12 +99,7 @@ impl MergedTexts {
         self.texts.text.len() + size_of_val(&self.texts.ends[..]) + size_of_val(&self.segments[..]) + entries
     }
 
-    /// Takes the texts of the given rows of each segment, or with `None` all its texts.
-    fn merge(
-        scanning: &Scanning,
-        field: &Field,
-        segments: &[(usize, Option<&Selected>)],
-    ) -> Result<(Self, Reservation)> {
+    fn merge(scanning: &Scanning, field: &Field, segments: &[WantedTexts]) -> Result<(Self, Reservation)> {
         let mut merged =
             Self { texts: Arc::default(), segments: vec![SegmentTexts::default(); scanning.segments.segments.len()] };
         let mut texts_memory = Reservation::default();
@@ -115,11 +121,11 @@ impl MergedTexts {
             for earlier in &mut merged.segments {
                 earlier.renumber(&of_earlier);
             }
-            for ((input, entries), (segment, _)) in inputs.iter().zip(entries).zip(wave) {
+            for ((input, entries), wanted) in inputs.iter().zip(entries).zip(wave) {
                 if input.codes.is_some() {
                     memory.absorb(scanning.budget.reserve(input.column.highest as usize * size_of::<u32>())?);
                 }
-                merged.segments[*segment] = input.segment_texts(entries);
+                merged.segments[wanted.segment] = input.segment_texts(entries);
             }
         }
         memory.absorb(texts_memory);
@@ -146,10 +152,10 @@ impl SegmentTexts {
 }
 
 /// How many of the segments to take at once: at least one.
-fn wave_length(scanning: &Scanning, field: &Field, segments: &[(usize, Option<&Selected>)]) -> usize {
+fn wave_length(scanning: &Scanning, field: &Field, segments: &[WantedTexts]) -> usize {
     let mut bytes = 0;
-    for (position, (segment, _)) in segments.iter().enumerate() {
-        bytes += scanning.view(*segment).likely_bytes(field) * COPIES_OF_TEXT;
+    for (position, wanted) in segments.iter().enumerate() {
+        bytes += scanning.view(wanted.segment).likely_bytes(field) * COPIES_OF_TEXT;
         if bytes as u64 > scanning.fair_memory().min(scanning.tuning.wave_bytes) {
             return position.max(1);
         }
@@ -167,7 +173,7 @@ struct Input {
 }
 
 impl Input {
-    fn read(scanning: &Scanning, field: &Field, (segment, rows): (usize, Option<&Selected>)) -> Result<Self> {
+    fn read(scanning: &Scanning, field: &Field, WantedTexts { segment, rows }: WantedTexts) -> Result<Self> {
         let column = scanning.view(segment).column(field)?;
         let all_texts = match &column.domain {
             Domain::Texts(texts) => texts.clone(),
