@@ -55,14 +55,19 @@ impl Engines {
         let name = &backup.generation;
         let (manifest, download) = open(&backup.location)?;
         backup.check_is_its(&manifest)?;
-        let (here, downloads) = (self.files_beside(name)?, self.downloads().join(name.dataset.as_str()));
+        let here = self.files_beside(name)?;
+        let downloads = self.downloads().join(name.dataset.as_str());
         let holder = |file: &FileEntry| here.get(&(file.name.clone(), file.checksum));
 
         folder::ensure(&downloads)?;
         // The newest files come first, since the leader removes them soonest.
         let missing: Vec<&FileEntry> = manifest.files.iter().rev().filter(|file| holder(file).is_none()).collect();
         each_in_parallel(&missing, |file| {
-            file.verify(&downloads).or_else(|_| folder::write_new(&downloads.join(&file.name), &download(file)?))
+            // An earlier fetch may have downloaded it.
+            if file.verify(&downloads).is_ok() {
+                return Ok(());
+            }
+            folder::write_new(&downloads.join(&file.name), &download(file)?)
         })?;
 
         let mut files = Vec::new();

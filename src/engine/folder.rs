@@ -38,7 +38,9 @@ pub(crate) fn ensure(folder: &Path) -> Result<()> {
 /// it may be a hard link to one that must not change.
 pub(super) fn write_new(path: &Path, contents: &[u8]) -> Result<()> {
     ignoring_missing(fs::remove_file(path)).at_path(path)?;
-    File::create_new(path).and_then(|mut file| file.write_all(contents).and_then(|()| file.sync_all())).at_path(path)
+    let mut file = File::create_new(path).at_path(path)?;
+    file.write_all(contents).at_path(path)?;
+    file.sync_all().at_path(path)
 }
 
 /// After a crash the file holds the old contents or the new.
@@ -46,10 +48,14 @@ pub(crate) fn replace(path: &Path, contents: &[u8]) -> Result<()> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let partial = path.with_file_name(format!("{PARTIAL}{name}"));
     let written = write_new(&partial, contents).and_then(|()| fs::rename(&partial, path).at_path(path));
-    if written.is_err() {
+    if let Err(error) = written {
         let _ = fs::remove_file(&partial);
+        return Err(error);
     }
-    written.and_then(|()| path.parent().map_or(Ok(()), sync))
+    if let Some(parent) = path.parent() {
+        sync(parent)?;
+    }
+    Ok(())
 }
 
 pub(crate) fn ignoring_missing(result: std::io::Result<()>) -> std::io::Result<()> {
@@ -82,7 +88,9 @@ pub(crate) fn generation_in(folder: &Path) -> Option<GenerationName> {
 /// Of a file's contents: XXH3, 64 bits.
 pub(crate) fn checksum(path: &Path) -> Result<u64> {
     let failed = |cause| read_failure(path, cause);
-    let (mut file, mut hasher, mut buffer) = (File::open(path).map_err(failed)?, Xxh3::new(), vec![0; 1 << 18]);
+    let mut file = File::open(path).map_err(failed)?;
+    let mut hasher = Xxh3::new();
+    let mut buffer = vec![0; 1 << 18];
     while let count @ 1.. = file.read(&mut buffer).map_err(failed)? {
         hasher.update(&buffer[..count]);
     }
@@ -165,8 +173,12 @@ impl Owner {
     /// Removes the copies that a crash left unfinished in `parent`.
     pub(crate) fn remove_partial(&self, parent: &Path) -> Result<()> {
         let prefix = self.partial_prefix();
-        let partial = |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&prefix));
-        entries(parent)?.into_iter().filter(partial).try_for_each(|path| fs::remove_dir_all(&path).at_path(&path))
+        for path in entries(parent)? {
+            if path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&prefix)) {
+                fs::remove_dir_all(&path).at_path(&path)?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -78,7 +78,9 @@ impl Engines {
         let folder = match &target.location {
             Location::Disk(folder) => folder,
             Location::Bucket(place) => {
-                twin.map(|index| self.verify(index, sound)).transpose()?;
+                if let Some(index) = twin {
+                    self.verify(index, sound)?;
+                }
                 return self.mend_in_bucket(&target.generation, place, copies, beside, sound);
             }
         };
@@ -132,7 +134,9 @@ impl Engines {
             Role::Index => self.restore(&self.backup_on_disk(&twin.location)?.folder, &target.generation),
             Role::Backup => {
                 self.verify(twin, sound)?;
-                target.location.on_disk().map(|folder| self.mark_as_own(folder)).transpose()?;
+                if let Some(folder) = target.location.on_disk() {
+                    self.mark_as_own(folder)?;
+                }
                 self.back_up(&target.generation, &target.location, None, beside, &Default::default())
             }
         }

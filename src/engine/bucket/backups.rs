@@ -3,15 +3,21 @@
 use super::backup::{BackupDescription, BucketBackup, ObjectSizes, StoredFile};
 use crate::engine::copies::{Role, SoundFiles, StoredCopy};
 use crate::engine::engines::Engines;
-use crate::engine::manifest::{Contents, Manifest};
+use crate::engine::manifest::{Contents, FileEntry, Manifest};
 use crate::engine::opensearch::Backup;
 use crate::engine::sealed;
 use crate::engine::transfers::each_in_parallel;
 use crate::model::{BucketPath, Cancel, Code, GenerationName, Location, Result};
 
+/// Only such backups can name each other's objects.
+fn share_a_staging_folder(a: &BucketPath, b: &BucketPath) -> bool {
+    a.split().0 == b.split().0
+}
+
 impl BucketBackup {
     fn whole_files(&self) -> Result<Vec<&StoredFile>> {
-        let (mut whole, mut sizes) = (Vec::new(), ObjectSizes::default());
+        let mut whole = Vec::new();
+        let mut sizes = ObjectSizes::default();
         for file in &self.description.files {
             if self.has_whole(file, &mut sizes)? {
                 whole.push(file);
@@ -47,21 +53,34 @@ impl Engines {
     ) -> Result<()> {
         let from = self.folder(name);
         let manifest = Manifest::read(&from)?;
-        let earlier = earlier.filter(|earlier| earlier.split().0 == to.split().0);
-        let earlier = earlier.map(BucketBackup::read_if_sound).transpose()?.flatten();
-        let inherited = earlier.as_ref().map(BucketBackup::whole_files).transpose()?.unwrap_or_default();
+        let earlier = match earlier {
+            Some(earlier) if share_a_staging_folder(earlier, to) => BucketBackup::read_if_sound(earlier)?,
+            _ => None,
+        };
+        let inherited = match &earlier {
+            Some(earlier) => earlier.whole_files()?,
+            None => Vec::new(),
+        };
 
         let mut snapshot = None;
         if let Contents::OpenSearch(index) = &manifest.contents {
-            let earlier = earlier.as_ref().map(|earlier| &earlier.description);
-            let whole = earlier.filter(|earlier| earlier.files.len() == inherited.len());
-            let earlier = whole.and_then(|earlier| Some((earlier.manifest.clone(), earlier.snapshot.clone()?)));
-            snapshot = Backup::plan(&self.clusters, index, &manifest.files, earlier)?;
+            // A snapshot can be continued only with all the logs since.
+            let mut to_continue = None;
+            if let Some(BucketBackup { description, .. }) = &earlier
+                && description.files.len() == inherited.len()
+                && let Some(earlier_snapshot) = &description.snapshot
+            {
+                to_continue = Some((description.manifest.clone(), earlier_snapshot.clone()));
+            }
+            snapshot = Backup::plan(&self.clusters, index, &manifest.files, to_continue)?;
         }
-        let earlier_logs =
-            snapshot.iter().flat_map(|snapshot| &snapshot.logs).filter(|log| !manifest.files.contains(log));
-        let (mut files, mut new_files) = (Vec::new(), Vec::new());
-        for entry in manifest.files.iter().chain(earlier_logs) {
+        let mut entries: Vec<&FileEntry> = manifest.files.iter().collect();
+        if let Some(snapshot) = &snapshot {
+            entries.extend(snapshot.logs.iter().filter(|log| !manifest.files.contains(log)));
+        }
+        let mut files = Vec::new();
+        let mut new_files = Vec::new();
+        for entry in entries {
             let file = match inherited.iter().find(|file| file.entry == *entry) {
                 Some(&file) => file.clone(),
                 None => {
@@ -78,8 +97,14 @@ impl Engines {
         let backup = BucketBackup { place: to.clone(), description };
         // It goes first and is removed last, so that no crash leaves an object that nothing accounts for.
         BucketBackup::description_at(to).put(sealed::to_bytes(&backup.description))?;
-        each_in_parallel(&new_files, |file| cancel.check().and_then(|()| backup.upload(file, &from)))?;
-        backup.description.snapshot.as_ref().map_or(Ok(()), |snapshot| snapshot.take(&self.clusters, cancel))
+        each_in_parallel(&new_files, |file| {
+            cancel.check()?;
+            backup.upload(file, &from)
+        })?;
+        if let Some(snapshot) = &backup.description.snapshot {
+            snapshot.take(&self.clusters, cancel)?;
+        }
+        Ok(())
     }
 
     pub(in crate::engine) fn verify_in_bucket(
@@ -93,7 +118,10 @@ impl Engines {
         for file in &backup.description.files {
             backup.verify_file(file, sound)?;
         }
-        backup.description.snapshot.map_or(Ok(()), |snapshot| snapshot.verify_snapshot(&self.clusters))
+        if let Some(snapshot) = &backup.description.snapshot {
+            snapshot.verify_snapshot(&self.clusters)?;
+        }
+        Ok(())
     }
 
     /// From the generation's index, which the caller has verified. `others` are the dataset's other copies.
@@ -141,10 +169,14 @@ impl Engines {
         let mut snapshot = backup.description.snapshot.as_ref();
         for copy in in_use.iter().filter(|copy| copy.role == Role::Backup) {
             let Location::Bucket(other) = &copy.location else { continue };
-            if other.split().0 == place.split().0 && other != place {
+            if share_a_staging_folder(other, place) && other != place {
                 let other = BucketBackup::read(other)?.description;
                 files.retain(|file| !other.files.contains(file));
-                snapshot.take_if(|ours| other.snapshot.is_some_and(|theirs| theirs.has_snapshot_of(ours)));
+                if let (Some(ours), Some(theirs)) = (snapshot, &other.snapshot)
+                    && theirs.has_snapshot_of(ours)
+                {
+                    snapshot = None;
+                }
             }
         }
         if let Some(snapshot) = snapshot {

@@ -51,7 +51,8 @@ impl HttpConnector for Transport {
 impl HttpService for Transport {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let (parts, body) = request.into_parts();
-        let (transport, body) = (self.clone(), body.collect().await?.to_bytes());
+        let transport = self.clone();
+        let body = body.collect().await?.to_bytes();
         let sending = tokio::task::spawn_blocking(move || match parts.method {
             Method::PUT | Method::POST => transport.send(Request::from_parts(parts, &body[..])),
             _ => transport.send(Request::from_parts(parts, ())),
