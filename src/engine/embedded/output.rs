@@ -102,7 +102,8 @@ impl<'a> Output<'a> {
         for (position, units) in exact.iter().enumerate() {
             if present[position] && !fitting.contains(units) {
                 self.faults.push((first + position, Fault::NotNarrow));
-                (self.numbers[first + position], present[position]) = (0, false);
+                self.numbers[first + position] = 0;
+                present[position] = false;
             }
         }
     }

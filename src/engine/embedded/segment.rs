@@ -207,7 +207,7 @@ impl Segment {
 
     /// A stored column, if it is decoded.
     pub(super) fn cached_column(&self, name: &Name) -> Option<Cached<EncodedColumn>> {
-        self.footer.columns.contains_key(name).then(|| self.cache.peek(name))?
+        if self.footer.columns.contains_key(name) { self.cache.peek(name) } else { None }
     }
 
     /// `None` if no column is searched.
@@ -256,7 +256,9 @@ impl Segment {
     /// They are cached, since every tile of a dashboard looks for the same terms, and relevance looks again.
     pub(super) fn search(&self, column: &str, term: &Term, budget: &Budget) -> Result<Cached<Vec<u32>>> {
         budget.check()?;
-        self.cache.get(&format!("\0{}{}\0{column}", term.text, if term.is_prefix { "*" } else { "" }).into(), || {
+        let prefix_mark = if term.is_prefix { "*" } else { "" };
+        let name = format!("\0{}{prefix_mark}\0{column}", term.text).into();
+        self.cache.get(&name, || {
             let field = self.footer.columns.get(column).and_then(|column| column.text_field);
             let codes = match (field, self.text_index(budget)?) {
                 (Some(field), Some(index)) => index.codes(field, term).map_err(|cause| self.damaged(cause))?,

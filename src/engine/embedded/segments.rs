@@ -41,16 +41,20 @@ impl Segments {
         let masks: Vec<Option<Mask>> = compressed::read(&folder.join(&alive_file.name))?;
         let mut segments = Vec::new();
         for ((file, job), mask) in files.into_iter().zip(jobs).zip(masks) {
-            let mut sound =
-                earlier.iter().flat_map(|earlier| &earlier.segments).filter(|one| one.segment.damage.get().is_none());
-            let segment = match sound.find(|one| one.segment.entry == file) {
-                Some(shared) => shared.segment.clone(),
+            let segment = match earlier.and_then(|earlier| earlier.sound_segment(&file)) {
+                Some(shared) => shared.clone(),
                 None => Arc::new(Segment::open(folder, file, cache)?),
             };
             let alive = Arc::new(mask.unwrap_or_else(|| Mask::all(segment.footer.rows)));
             segments.push(MaskedSegment { segment, alive, job: *job });
         }
         Ok(Self { folder: folder.to_owned(), segments, cache: cache.scope() })
+    }
+
+    /// Its open segment of that file, unless reading it has met damage.
+    fn sound_segment(&self, file: &FileEntry) -> Option<&Arc<Segment>> {
+        let mut segments = self.segments.iter().map(|masked| &masked.segment);
+        segments.find(|segment| segment.entry == *file && segment.damage.get().is_none())
     }
 
     pub(in crate::engine) fn bytes(&self) -> u64 {
@@ -107,7 +111,7 @@ impl Segments {
         for masked in earlier.segments.iter().take(SAMPLED_SEGMENTS) {
             names.extend(masked.segment.cache.names());
         }
-        // What was derived from the columns has a name that starts with a zero.
+        // What was derived from the columns has a name that starts with NUL.
         names.retain(|name| **name == *TEXT_INDEX || !name.starts_with('\0'));
         names.sort();
         names.dedup();
@@ -126,11 +130,11 @@ impl Segments {
                 }
                 if **name == *TEXT_INDEX {
                     masked.segment.text_index(&Budget::default())?;
-                } else {
-                    let column = masked.segment.column(name, &Budget::default())?;
-                    if let Some(column) = column.filter(|_| faceted.contains(name)) {
-                        column.rows_by_code();
-                    }
+                } else if let Some(column) = masked.segment.column(name, &Budget::default())?
+                    && faceted.contains(name)
+                {
+                    // This makes the masks, which the column keeps.
+                    column.rows_by_code();
                 }
             }
         }

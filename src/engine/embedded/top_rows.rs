@@ -99,13 +99,14 @@ impl<'a> TopRows<'a> {
     }
 
     fn add_segment(&mut self, view: &SegmentView, selected: &SelectedSegment) -> Result<()> {
-        for key in &self.page.sort {
-            view.check(&key.0, &selected.rows.mask)?;
+        for (field, _) in &self.page.sort {
+            view.check(field, &selected.rows.mask)?;
         }
         let mut unread_keys = sort_keys(view, self.page, &selected.rows);
-        let mut keys: Vec<SortKey> = unread_keys.next().transpose()?.into_iter().collect();
+        let mut keys = Vec::new();
         let mut mask = selected.rows.mask.clone();
-        if let Some(key) = keys.first() {
+        // The first key may rule out every row, and then the others are not read.
+        if let Some(key) = unread_keys.next().transpose()? {
             if let Some(last_row) = &self.last_row {
                 key.keep_up_to(&mut mask, last_row.keys[0].cell(last_row.row));
             } else if self.after.is_none()
@@ -113,6 +114,7 @@ impl<'a> TopRows<'a> {
             {
                 key.keep_up_to(&mut mask, cutoff);
             }
+            keys.push(key);
         }
         if mask.is_empty() {
             return Ok(());

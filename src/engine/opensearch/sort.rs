@@ -103,13 +103,21 @@ impl Index {
     pub(super) fn sort(&self, page: &Page) -> Result<Vec<Json>> {
         let mut keys = Vec::new();
         for (place, (field, descending)) in page.sort.iter().enumerate() {
-            keys.extend(page.relevance.iter().filter(|relevance| relevance.place == place).map(by_relevance));
+            if let Some(relevance) = &page.relevance
+                && relevance.place == place
+            {
+                keys.push(by_relevance(relevance));
+            }
             if let Some(columns) = self.compared_columns(field)? {
                 let direction = if *descending { Direction::Descending } else { Direction::Ascending };
                 keys.extend(by_field(field, columns, direction)?);
             }
         }
-        keys.extend(page.relevance.iter().filter(|relevance| relevance.place == page.sort.len()).map(by_relevance));
+        if let Some(relevance) = &page.relevance
+            && relevance.place == page.sort.len()
+        {
+            keys.push(by_relevance(relevance));
+        }
         keys.push(json!("row"));
         Ok(keys)
     }

@@ -52,11 +52,11 @@ impl ChildTotals {
         for selected in &selection.segments {
             let view = children.view(selected.segment);
             view.check(&self.link.field, &selected.rows.mask)?;
-            let Some(values) =
-                field.map(|field| view.column(field)).transpose()?.filter(|values| !values.failures.is_empty())
-            else {
+            let Some(field) = field else { continue };
+            let values = view.column(field)?;
+            if values.failures.is_empty() {
                 continue;
-            };
+            }
             let link = view.column(&self.link.field)?;
             for row in selected.rows.rows().iter().map(|row| usize::from(*row)) {
                 if let (Some(fault), Some(parent)) = (values.failures.of_row(row), link.cell(link.slot(row)).number()) {

@@ -47,14 +47,8 @@ impl Link {
     pub(in crate::engine) fn value(&self, field: &Field, visible: Predicate) -> Field {
         let id = Identity::new("parent's value").fields([&self.field, field]).predicate(&visible).finish();
         let can_fail = field.can_fail || self.field.can_fail;
-        Field {
-            can_fail,
-            ..field.related(related_column(
-                id,
-                [field, &self.field],
-                ParentValues::new(self.clone(), field.clone(), visible),
-            ))
-        }
+        let values = ParentValues::new(self.clone(), field.clone(), visible);
+        Field { can_fail, ..field.related(related_column(id, [field, &self.field], values)) }
     }
 
     /// For the children.

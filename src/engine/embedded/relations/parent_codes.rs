@@ -62,7 +62,8 @@ impl ParentCodes {
             Meaning::Spaced { first, step } => EncodedColumn::of_spaced_codes(kind, &codes, *first, *step),
             // All segments share the parents' dictionary, so a text is held once and needs no merging to be grouped by.
             Meaning::Texts(merged) => {
-                let (highest, has_nulls) = (merged.texts.len() as u32, codes.contains(&0));
+                let highest = merged.texts.len() as u32;
+                let has_nulls = codes.contains(&0);
                 let codes = Codes::narrow(highest, codes.into_iter());
                 let column = EncodedColumn::from_codes(kind, codes, highest, Domain::Texts(merged.texts.clone()));
                 EncodedColumn { has_nulls, lender: Some(Arc::clone(merged) as _), ..column }
@@ -83,7 +84,8 @@ impl Meaning {
         match (self, &column.domain) {
             (Self::Texts(merged), _) => write(column, flat, |code| merged.segments[segment].entry(code) + 1),
             (Self::Spaced { first, step }, Domain::Spaced { first: own_first, step: own_step }) => {
-                let (offset, factor) = ((own_first.abs_diff(*first) / step) as u32 + 1, (own_step / step) as u32);
+                let offset = (own_first.abs_diff(*first) / step) as u32 + 1;
+                let factor = (own_step / step) as u32;
                 write(column, flat, |code| offset + (code - 1) * factor);
             }
             // All its rows are null.
@@ -103,7 +105,8 @@ fn common_spacing(columns: &[Cached<EncodedColumn>]) -> Option<(Meaning, u32)> {
         common_step = greatest_common_divisor(greatest_common_divisor(common_step, step), first.abs_diff(least));
         range = Some((least.min(first), greatest.max(last)));
     }
-    let ((first, last), step) = (range.unwrap_or((0, 0)), common_step.max(1));
+    let (first, last) = range.unwrap_or((0, 0));
+    let step = common_step.max(1);
     let steps = last.abs_diff(first) / step;
     (steps < SPACED_CODES - 1).then(|| (Meaning::Spaced { first, step }, steps as u32 + 1))
 }

@@ -66,11 +66,13 @@ impl ParentRows {
                 self.words[word].fetch_or(bits, Ordering::Relaxed);
             }
         };
-        let (mut word, mut bits) = (0, 0);
+        let mut word = 0;
+        let mut bits = 0;
         for number in numbers {
             if number as usize / 64 != word {
                 write(word, bits);
-                (word, bits) = (number as usize / 64, 0);
+                word = number as usize / 64;
+                bits = 0;
             }
             bits |= 1 << (number % 64);
         }
