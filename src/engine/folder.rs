@@ -64,7 +64,7 @@ pub(crate) fn ignoring_missing(result: std::io::Result<()>) -> std::io::Result<(
 
 /// Why a stored file could not be read. Only a failure that says something about the file itself is `Damaged`: the
 /// process may also be out of handles or memory, or lack a permission.
-pub(crate) fn read_failure(path: &Path, cause: std::io::Error) -> Error {
+pub(super) fn read_failure(path: &Path, cause: std::io::Error) -> Error {
     let is_about_the_process =
         matches!(Errno::from_io_error(&cause), Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM | Errno::ACCESS));
     let code = if is_about_the_process { Code::StorageFailed } else { Code::Damaged };

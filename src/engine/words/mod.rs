@@ -107,7 +107,7 @@ fn windows(text: &str) -> impl Iterator<Item = &str> {
     (0..last).step_by(SUFFIX_CHARS / 2).chain([last]).map(move |position| first_characters(&text[starts[position]..]))
 }
 
-pub(crate) fn has_term(text: &str, term: &Term) -> bool {
+pub(super) fn has_term(text: &str, term: &Term) -> bool {
     let mut is_found = false;
     for_each_term(text, |own| is_found |= if term.is_prefix { own.starts_with(&term.text) } else { own == term.text });
     is_found
