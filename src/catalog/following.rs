@@ -6,14 +6,13 @@ use std::sync::atomic::Ordering;
 
 use super::database::Update;
 use super::generations::Commit;
-use super::jobs::UNPUBLISHED_IDS;
 use super::publications::Publications;
 use super::settling::{Loss, settled};
 use super::state::{Header, Place, Position, State};
 use super::{Catalog, job_rows, note_rows};
 use crate::config::Config;
 use crate::engine::folder;
-use crate::model::{AtPath, Code, JobId, Result};
+use crate::model::{AtPath, Code, Result};
 
 /// A busy leader may take the next number first, again and again.
 const TERM_ATTEMPTS: usize = 100;
@@ -161,7 +160,7 @@ impl Catalog {
         let header = Header {
             position,
             place: Place::staging_of(config),
-            last_job: JobId(base.header.last_job.0 + UNPUBLISHED_IDS),
+            last_job: base.highest_possible_job(),
             jobs: Vec::new(),
             leader: self.notice.lock().own_address.clone(),
             ..base.header.clone()

@@ -10,8 +10,6 @@ use crate::config::Config;
 use crate::model::{DatasetKey, Job, JobId, JobState, Result, Time};
 
 const IDEMPOTENCY: Duration = Duration::from_secs(24 * 3_600);
-/// How many ids may be given out beyond the latest publication's. A home that has lost jobs skips as many.
-pub(super) const UNPUBLISHED_IDS: i64 = 1_000;
 
 #[derive(Default)]
 pub(crate) struct JobFilter<'a> {
@@ -26,7 +24,7 @@ impl Catalog {
     pub(crate) fn next_job_id(&self, config: &Config) -> Result<JobId> {
         self.check_writable()?;
         let next = JobId(self.read(last_id)?.0 + 1);
-        if next.0 > self.state().header.last_job.0 + UNPUBLISHED_IDS {
+        if next > self.state().highest_possible_job() {
             self.commit(&Commit::default(), config, || {})?;
         }
         Ok(next)

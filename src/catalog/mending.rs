@@ -6,7 +6,7 @@ use super::database::{self, Database, Update};
 use super::rows::{as_damage, bytes_in};
 use super::{Catalog, copy, job_rows, note_rows};
 use crate::engine::sealed;
-use crate::model::{Code, Job, JobId, Result};
+use crate::model::{Code, Job, Result};
 
 /// A job as its row holds it.
 struct StoredJob {
@@ -79,7 +79,7 @@ impl Catalog {
         if let Some(update) = database.unwritten() {
             unsaved.extend_from_slice(&update.jobs);
         }
-        let highest_possible = JobId(state.header.last_job.0 + super::jobs::UNPUBLISHED_IDS);
+        let highest_possible = state.highest_possible_job();
         let update = Update {
             notes: note_rows::merged(&state.header.notes, database.read(note_rows::all_sound).unwrap_or_default()),
             last_job: database.read(job_rows::last_id).unwrap_or(highest_possible).max(state.header.last_job),

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::database::{Database, Update, log_path};
-use super::jobs::UNPUBLISHED_IDS;
 use super::places::Published;
 use super::publications::Publications;
 use super::state::{Place, Position, State};
@@ -147,7 +146,7 @@ impl Catalog {
     pub(crate) fn rebuild(published: Option<State>, config: &Config) -> Result<(Self, Option<PathBuf>)> {
         match published {
             Some(state) => {
-                let last_job = JobId(state.header.last_job.0 + UNPUBLISHED_IDS);
+                let last_job = state.highest_possible_job();
                 Self::create(state, last_job, config)
             }
             None => Self::create(State::empty(), JobId(0), config),

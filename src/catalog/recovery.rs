@@ -7,14 +7,13 @@ use super::database::Update;
 use super::following::is_followers_home;
 use super::generations::Commit;
 use super::job_rows;
-use super::jobs::UNPUBLISHED_IDS;
 use super::places::{self, Published};
 use super::publications::Publications;
 use super::settling::{Loss, settled};
 use super::state::{Place, State};
 use super::{Catalog, format_1, note_rows};
 use crate::config::Config;
-use crate::model::{Code, JobId, Result};
+use crate::model::{Code, Result};
 
 /// How the place where the next publication would go stands to the committed state.
 pub(crate) enum PublicationStatus {
@@ -117,7 +116,7 @@ impl Catalog {
         let mut notes = if loss == Loss::Nothing {
             note_rows::merged(&state.header.notes, own_notes.clone())
         } else {
-            last_job = last_job.max(JobId(state.header.last_job.0 + UNPUBLISHED_IDS));
+            last_job = last_job.max(state.highest_possible_job());
             note_rows::merged(&own_notes, state.header.notes.clone())
         };
         notes.retain(|name, value| own_notes.get(name) != Some(value));
@@ -184,7 +183,7 @@ impl Catalog {
             places::standing(&own, &place, config)?;
         }
         if is_followers_home(config) {
-            self.use_job_ids(JobId(own.header.last_job.0 + UNPUBLISHED_IDS))?;
+            self.use_job_ids(own.highest_possible_job())?;
         }
         self.publish(commit, Succession::NewTerm { highest }, config, || {})?;
         self.lead(config)?;

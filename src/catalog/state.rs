@@ -15,6 +15,9 @@ use crate::engine::folder::Owner;
 use crate::engine::{StoredCopy, sealed};
 use crate::model::{Code, DatasetKey, GenerationName, Job, JobId, Result};
 
+/// How many job ids may be given out beyond the latest publication's.
+const UNPUBLISHED_IDS: i64 = 1_000;
+
 /// Where a home publishes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -197,6 +200,11 @@ impl State {
 
     pub(crate) fn number(&self) -> u64 {
         self.header.position.number
+    }
+
+    /// No higher id is given out until the next publication. A home that has lost jobs goes on after this one.
+    pub(super) fn highest_possible_job(&self) -> JobId {
+        JobId(self.header.last_job.0 + UNPUBLISHED_IDS)
     }
 
     pub(crate) fn is_after(&self, other: &Self) -> bool {
