@@ -53,7 +53,10 @@ impl Catalog {
         };
         let position = Position {
             owner: self.owner.clone(),
-            term: current.header.position.term + u64::from(matches!(succession, Succession::NewTerm { .. })),
+            term: match succession {
+                Succession::NewTerm { .. } => current.term() + 1,
+                Succession::Next | Succession::Rewritten => current.term(),
+            },
             number: current.number().max(standing.highest.unwrap_or(0)) + 1,
         };
         let header = self.header(commit, &current, position, place)?;
@@ -95,17 +98,16 @@ impl Catalog {
 
     /// Notes otherwise wait for the next commit.
     pub(crate) fn publish_notes(&self, config: &Config) -> Result<()> {
-        if self.state().header.place == Place::Indexes {
-            Ok(())
-        } else {
-            self.commit(&Commit::default(), config, || {})
+        if !self.state().is_in_staging() {
+            return Ok(());
         }
+        self.commit(&Commit::default(), config, || {})
     }
 
     /// Whether followers would have other files than these.
     pub(crate) fn lacks_definitions(&self, config: &Config) -> bool {
         let state = self.state();
-        state.header.place != Place::Indexes && state.definitions != self.notice.lock().definitions(config)
+        state.is_in_staging() && state.definitions != self.notice.lock().definitions(config)
     }
 
     /// It goes out with the next publication.
@@ -139,7 +141,7 @@ impl Catalog {
             return Ok(Vec::new());
         }
         let mut files = publications.superseded_by(&state)?;
-        if state.header.place != Place::Indexes {
+        if state.is_in_staging() {
             files.extend(Publications::at(&Place::Indexes, config).files()?);
         }
         if format_1::read_summary(config).is_ok_and(|found| found.is_some_and(|found| *found.owner() == self.owner)) {

@@ -49,7 +49,7 @@ impl Catalog {
             Err(error) if error.code == Code::Damaged => None,
             opened => opened?.filter(|catalog| !catalog.state().records.is_empty()),
         };
-        if own.as_ref().is_some_and(|own| own.state().header.place == Place::Indexes) {
+        if own.as_ref().is_some_and(|own| !own.state().is_in_staging()) {
             bail!(
                 Conflict,
                 "this home has data that was never in a staging folder; give the follower a home of its own"
@@ -111,10 +111,10 @@ impl Catalog {
     /// The publication of a node that has taken this one's place.
     pub(crate) fn successor(&self, config: &Config) -> Result<Option<State>> {
         let own = self.state();
-        if own.header.place == Place::Indexes {
+        if !own.is_in_staging() {
             return Ok(None);
         }
-        Ok(self.later_publication(config)?.filter(|later| later.header.position.term > own.header.position.term))
+        Ok(self.later_publication(config)?.filter(|later| later.term() > own.term()))
     }
 
     /// Stores the state before anyone reads it, so that no restart goes back. `then` runs as the state changes.
@@ -123,7 +123,7 @@ impl Catalog {
         database.write_unwritten()?;
         let mut jobs = Vec::new();
         // They are from when this home led. Run after a later promotion, they would undo newer loads.
-        if state.header.position.term > self.state().header.position.term {
+        if state.term() > self.state().term() {
             let unended = database.read(job_rows::unended)?;
             jobs.extend(unended.into_iter().filter_map(|job| settled(job, &state, Loss::Unknown)));
         }

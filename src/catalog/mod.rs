@@ -79,7 +79,7 @@ impl Catalog {
 
     /// The live one, then the kept ones from the latest to have been live, then the held one.
     pub(crate) fn generations(&self, dataset: &DatasetKey) -> Vec<GenerationRecord> {
-        self.state().dataset(dataset).map_or(Vec::new(), |record| record.generations.clone())
+        self.state().generations_of(dataset).to_vec()
     }
 
     pub(crate) fn generation(&self, name: &GenerationName) -> Option<GenerationRecord> {

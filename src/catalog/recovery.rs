@@ -54,7 +54,7 @@ impl Catalog {
             );
         }
         let newer = self.newer_of(published, config)?;
-        if newer.as_ref().is_some_and(|newer| newer.header.position.term > own.header.position.term) {
+        if newer.as_ref().is_some_and(|newer| newer.term() > own.term()) {
             bail!(
                 Conflict,
                 "a restore or a promotion has taken over {} since this catalog was written; nothing was removed. \

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::generations::{DatasetRecord, GenerationRecord, Status};
+use super::generations::{DatasetRecord, GenerationRecord, Retired, Status};
 use super::note_rows::Notes;
 use crate::config::{Config, ConfigFiles};
 use crate::engine::folder::Owner;
@@ -202,6 +202,15 @@ impl State {
         self.header.position.number
     }
 
+    pub(super) fn term(&self) -> u64 {
+        self.header.position.term
+    }
+
+    /// Whether it is published where followers can read it.
+    pub(super) fn is_in_staging(&self) -> bool {
+        self.header.place != Place::Indexes
+    }
+
     /// No higher id is given out until the next publication. A home that has lost jobs goes on after this one.
     pub(super) fn highest_possible_job(&self) -> JobId {
         JobId(self.header.last_job.0 + UNPUBLISHED_IDS)
@@ -213,7 +222,7 @@ impl State {
 
     /// Whether this is the very next publication, which a crash alone can keep from a catalog.
     pub(crate) fn follows(&self, other: &Self) -> bool {
-        self.header.position.order() == (other.header.position.term, other.number() + 1)
+        self.header.position.order() == (other.term(), other.number() + 1)
     }
 
     pub(crate) fn owner(&self) -> &Owner {
@@ -264,6 +273,29 @@ impl State {
 
     pub(crate) fn datasets(&self) -> impl Iterator<Item = (&DatasetKey, &DatasetRecord)> {
         self.records.iter().map(|(dataset, record)| (dataset, &record.contents))
+    }
+
+    pub(crate) fn dataset_keys(&self) -> Vec<DatasetKey> {
+        self.records.keys().cloned().collect()
+    }
+
+    pub(crate) fn live_generations(&self) -> impl Iterator<Item = &GenerationRecord> {
+        self.datasets().filter_map(|(_, record)| record.live())
+    }
+
+    /// The live one, then the kept ones from the latest to have been live, then the held one.
+    pub(crate) fn generations_of(&self, dataset: &DatasetKey) -> &[GenerationRecord] {
+        match self.dataset(dataset) {
+            Some(record) => &record.generations,
+            None => &[],
+        }
+    }
+
+    pub(crate) fn retired_of(&self, dataset: &DatasetKey) -> &[Retired] {
+        match self.dataset(dataset) {
+            Some(record) => &record.retired,
+            None => &[],
+        }
     }
 
     /// Of every dataset.

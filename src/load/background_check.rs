@@ -37,7 +37,7 @@ impl BackgroundCheck {
             if let Err(error) = service.mend_catalog().and(service.mend_publication()) {
                 tracing::error!(%error, "the catalog or its publication could not be verified");
             }
-            self.remaining = service.live.catalog.state().datasets().map(|(dataset, _)| dataset.clone()).collect();
+            self.remaining = service.live.catalog.state().dataset_keys();
         }
         self.rest = started.elapsed() * REST;
         self.last_part_ended = Instant::now();

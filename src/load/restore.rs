@@ -139,7 +139,7 @@ fn make_live(config: &Config, catalog: &Catalog, NamedBackup { on_disk, record }
 
 /// Of the restored generation's facts, and of the live facts that refer to it.
 fn refuse_orphans(restored: &Generation, state: &State, engines: &Engines) -> Result<()> {
-    for record in state.generations().filter(|other| other.status == Status::Live) {
+    for record in state.live_generations() {
         if record.name.dataset == restored.name.dataset {
             continue;
         }

@@ -146,7 +146,7 @@ fn verify_generations(config: &Arc<Config>, state: &State, report: &mut Report) 
         }
     }
     let mut snapshot = Snapshot::empty(config.clone());
-    for record in state.datasets().filter_map(|(_, dataset)| dataset.live()) {
+    for record in state.live_generations() {
         if let Ok(generation) = engines.open(record.name.clone(), record.schema.clone()) {
             snapshot.generations.insert(record.name.dataset.clone(), Arc::new(generation));
         }

@@ -54,10 +54,9 @@ impl<'a> Workspace<'a> {
     /// The datasets that have a lookup that is `chosen`, whether or not the config still defines them.
     pub(super) fn facts_with(&self, chosen: impl Fn(&DatasetKey, &Lookup) -> bool) -> Vec<DatasetKey> {
         let state = self.live.catalog.state();
-        let unchanged = state.datasets().filter(|(dataset, _)| !self.pending.contains_key(dataset));
-        let live = unchanged.filter_map(|(_, record)| record.live());
+        let unchanged = state.live_generations().filter(|record| !self.pending.contains_key(&record.name.dataset));
         let mut facts = Vec::new();
-        for record in live.chain(self.pending.values().map(|pending| &pending.record)) {
+        for record in unchanged.chain(self.pending.values().map(|pending| &pending.record)) {
             if record.schema.lookups.iter().any(|lookup| chosen(&record.name.dataset, lookup)) {
                 facts.push(record.name.dataset.clone());
             }

@@ -118,8 +118,8 @@ impl Follower<'_> {
         let engines = &self.live.engines;
         for name in Location::Disk(self.live.config().indexes()).generations()? {
             let was_published = former.generation(&name).is_some_and(|record| record.backup.is_some());
-            let mut retired = former.dataset(&name.dataset).into_iter().flat_map(|dataset| &dataset.retired);
-            let is_spare = was_published || engines.was_fetched(&name) || retired.any(|one| one.generation == name);
+            let was_retired = former.retired_of(&name.dataset).iter().any(|retired| retired.generation == name);
+            let is_spare = was_published || engines.was_fetched(&name) || was_retired;
             if is_spare && state.generation(&name).is_none() {
                 engines.discard(&name)?;
             }
@@ -148,7 +148,7 @@ impl Follower<'_> {
     fn swap(&self, state: Arc<State>, mut damaged: BTreeMap<DatasetKey, Error>) -> Result<()> {
         let before = self.live.snapshot();
         let mut generations = BTreeMap::new();
-        for record in state.datasets().filter_map(|(_, dataset)| dataset.live()) {
+        for record in state.live_generations() {
             let dataset = &record.name.dataset;
             match self.open(record, before.generations.get(dataset)) {
                 Ok(generation) => drop(generations.insert(dataset.clone(), generation)),

@@ -95,8 +95,12 @@ fn apply_keep(commit: &mut Commit, incoming: &mut GenerationRecord, workspace: &
 fn supersede(commit: &mut Commit, catalog: &Catalog, by: JobId, datasets: &[&DatasetKey]) -> Result<()> {
     let state = catalog.state();
     let mut holders = BTreeSet::new();
-    for record in datasets.iter().filter_map(|dataset| state.dataset(dataset)) {
-        holders.extend(record.generations.iter().filter(|one| one.status == Status::Held).map(|one| one.name.job));
+    for dataset in datasets {
+        for record in state.generations_of(dataset) {
+            if record.status == Status::Held {
+                holders.insert(record.name.job);
+            }
+        }
     }
     holders.remove(&by);
     for holder in holders {

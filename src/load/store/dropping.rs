@@ -32,8 +32,9 @@ impl GenerationStore {
         if removed.is_empty() {
             bail!(UnknownDataset, "there is no data of a dataset `{dataset}`");
         }
-        for (facts, record) in catalog.state().datasets() {
-            if record.live().is_some_and(|live| live.schema.lookups.iter().any(|lookup| lookup.dataset == *dataset)) {
+        for live in catalog.state().live_generations() {
+            if live.schema.lookups.iter().any(|lookup| lookup.dataset == *dataset) {
+                let facts = &live.name.dataset;
                 bail!(OrphanedFacts, "{facts} refers to {dataset}; load it without that lookup, or drop it, first");
             }
         }

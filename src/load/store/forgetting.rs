@@ -34,7 +34,7 @@ pub(in crate::load) fn forget_what_is_gone(config: &Config, state: &State, repor
 
 fn how_to_load_again(dataset: &DatasetKey, state: &State) -> String {
     let looks_it_up = |facts: &&GenerationRecord| facts.schema.lookups.iter().any(|lookup| lookup.dataset == *dataset);
-    let live = state.datasets().filter_map(|(_, record)| record.live());
+    let live = state.live_generations();
     let facts: Vec<&str> = live.filter(looks_it_up).map(|facts| facts.name.dataset.as_str()).collect();
     let mut line = format!("{dataset} has no backup, since its loads were offline or `keep` was 0; load it again");
     if !facts.is_empty() {

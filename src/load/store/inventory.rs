@@ -57,10 +57,10 @@ fn generation_item(
 ) -> Result<Item> {
     // The job is read first: if it commits meanwhile, the state then names its folders.
     let (job, state) = (catalog.job(name.job)?, catalog.state());
-    let mut retired = state.dataset(&name.dataset).into_iter().flat_map(|record| &record.retired);
+    let retired = state.retired_of(&name.dataset);
     let (account, is_own) = if is_in_use(&state, &name, kind) {
         (Account::InUse, true)
-    } else if retired.any(|retired| config.locate(&retired.folder) == location) {
+    } else if retired.iter().any(|retired| config.locate(&retired.folder) == location) {
         (Account::Retired, true)
     } else {
         let is_own = is_own(catalog, &location, kind)?;

@@ -13,8 +13,8 @@ impl GenerationStore {
     pub(in crate::load) fn open_live_generations(&self) {
         let (state, snapshot) = (self.live.catalog.state(), self.live.snapshot());
         let mut opened = Vec::new();
-        for (dataset, record) in state.datasets() {
-            let Some(record) = record.live() else { continue };
+        for record in state.live_generations() {
+            let dataset = &record.name.dataset;
             if snapshot.generations.get(dataset).is_none_or(|served| served.name != record.name) {
                 opened.push((dataset, self.open_live(record)));
             }

@@ -30,8 +30,8 @@ impl GenerationStore {
         match location {
             Location::Disk(folder) => engines.remove(folder),
             Location::Bucket(place) => {
-                let generations = state.dataset(&name.dataset).into_iter().flat_map(|record| &record.generations);
-                let in_use: Vec<_> = generations.filter_map(|record| record.backup(&config)).collect();
+                let generations = state.generations_of(&name.dataset);
+                let in_use: Vec<_> = generations.iter().filter_map(|record| record.backup(&config)).collect();
                 engines.remove_from_bucket(place, &in_use)
             }
         }
@@ -41,8 +41,8 @@ impl GenerationStore {
     pub(in crate::load) fn remove_retired(&self, datasets: &[DatasetKey]) -> Result<()> {
         let (config, state) = (self.live.config(), self.live.catalog.state());
         let mut outcome = Ok(());
-        for record in datasets.iter().filter_map(|dataset| state.dataset(dataset)) {
-            for retired in &record.retired {
+        for dataset in datasets {
+            for retired in state.retired_of(dataset) {
                 if let Some(location) = retired.location(&config) {
                     outcome = outcome.and(self.remove_folder(&location, &retired.generation));
                 }
@@ -122,7 +122,7 @@ impl GenerationStore {
         for parent in [Some(&*config.indexes()), config.staging().on_disk()].into_iter().flatten() {
             outcome = outcome.and(catalog.owner.remove_partial(parent));
         }
-        let datasets: Vec<DatasetKey> = catalog.state().datasets().map(|(dataset, _)| dataset.clone()).collect();
+        let datasets = catalog.state().dataset_keys();
         if let Err(error) = outcome.and(self.remove_retired(&datasets)) {
             tracing::warn!(%error, "some leftovers could not be removed");
         }
