@@ -26,11 +26,16 @@ pub(super) enum Succession {
 
 impl Catalog {
     /// After a crash, the live pointers, the last runs and the jobs' states have all changed, or none has.
-    /// `then` runs before anyone can read the outcome, so no one sees a succeeded job and the old data.
     ///
     /// The error `OutcomeUnknown` means that the commit may have happened. With any other, it has not.
-    pub(crate) fn commit(&self, commit: &Commit, config: &Config, then: impl FnOnce()) -> Result<()> {
-        self.publish(commit, Succession::Next, config, then)
+    pub(crate) fn commit(&self, commit: &Commit, config: &Config) -> Result<()> {
+        self.commit_and_show(commit, config, || {})
+    }
+
+    /// As [`Self::commit`], for one that changes what is served. `show` replaces the snapshot before anyone can read
+    /// the outcome, so no one sees a succeeded job and the old data.
+    pub(crate) fn commit_and_show(&self, commit: &Commit, config: &Config, show: impl FnOnce()) -> Result<()> {
+        self.publish(commit, Succession::Next, config, show)
     }
 
     pub(super) fn publish(
@@ -38,7 +43,7 @@ impl Catalog {
         commit: &Commit,
         succession: Succession,
         config: &Config,
-        then: impl FnOnce(),
+        show: impl FnOnce(),
     ) -> Result<()> {
         let _one_at_a_time = self.committing.lock();
         self.check_writable()?;
@@ -75,7 +80,7 @@ impl Catalog {
         let mut database = self.database.lock();
         let mut shown = self.state.write();
         *shown = next.clone();
-        then();
+        show();
         drop(shown);
         let update =
             Update { jobs: commit.jobs.clone(), notes: Notes::new(), last_job: next.header.last_job, state: next };
@@ -101,7 +106,7 @@ impl Catalog {
         if !self.state().is_in_staging() {
             return Ok(());
         }
-        self.commit(&Commit::default(), config, || {})
+        self.commit(&Commit::default(), config)
     }
 
     /// Whether followers would have other files than these.

@@ -117,8 +117,8 @@ impl Catalog {
         Ok(self.later_publication(config)?.filter(|later| later.term() > own.term()))
     }
 
-    /// Stores the state before anyone reads it, so that no restart goes back. `then` runs as the state changes.
-    pub(crate) fn follow(&self, state: Arc<State>, then: impl FnOnce()) -> Result<()> {
+    /// Stores the state before anyone reads it, so that no restart goes back. `show` runs as the state changes.
+    pub(crate) fn follow(&self, state: Arc<State>, show: impl FnOnce()) -> Result<()> {
         let mut database = self.database.lock();
         database.write_unwritten()?;
         let mut jobs = Vec::new();
@@ -133,7 +133,7 @@ impl Catalog {
         database.follow(Update { last_job: state.header.last_job, state: state.clone(), jobs, notes })?;
         let mut shown = self.state.write();
         *shown = state;
-        then();
+        show();
         Ok(())
     }
 

@@ -25,7 +25,7 @@ impl Catalog {
         self.check_writable()?;
         let next = JobId(self.read(last_id)?.0 + 1);
         if next > self.state().highest_possible_job() {
-            self.commit(&Commit::default(), config, || {})?;
+            self.commit(&Commit::default(), config)?;
         }
         Ok(next)
     }

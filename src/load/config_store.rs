@@ -97,7 +97,7 @@ impl ConfigStore {
         if config.is_published || !catalog.lacks_definitions(&config) {
             return Ok(());
         }
-        catalog.commit(&Commit::default(), &config, || {})?;
+        catalog.commit(&Commit::default(), &config)?;
         self.store.remove_retired(&[])
     }
 

@@ -116,5 +116,5 @@ pub(super) fn record_missing_recipes(catalog: &Catalog, config: &Config) -> Resu
         record.sources.set(state);
         commit.generations.push(record);
     }
-    if commit.generations.is_empty() { Ok(()) } else { catalog.commit(&commit, config, || {}) }
+    if commit.generations.is_empty() { Ok(()) } else { catalog.commit(&commit, config) }
 }

@@ -134,7 +134,7 @@ fn make_live(config: &Config, catalog: &Catalog, NamedBackup { on_disk, record }
     refuse_orphans(&restored, &catalog.state(), &engines)?;
     use_surrogate_keys(&restored, catalog)?;
     let live = GenerationRecord { status: Status::Live, swapped_at: Some(Time::now()), rolled_back: true, ..record };
-    catalog.commit(&Commit { generations: vec![live], ..Commit::default() }, config, || {})
+    catalog.commit(&Commit { generations: vec![live], ..Commit::default() }, config)
 }
 
 /// Of the restored generation's facts, and of the live facts that refer to it.

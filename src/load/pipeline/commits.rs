@@ -122,7 +122,7 @@ fn commit_job(
     events: &Events,
     mut commit: Commit,
     job: Job,
-    then: impl FnOnce(),
+    show: impl FnOnce(),
 ) -> Result<()> {
     let Workspace { live, config, task, .. } = workspace;
     task.cancel.check()?;
@@ -134,7 +134,7 @@ fn commit_job(
     }
     let superseded = commit.jobs.clone();
     commit.jobs.push(job);
-    live.catalog.commit(&commit, config, then)?;
+    live.catalog.commit_and_show(&commit, config, show)?;
     for job in superseded {
         events.announce(&job);
         if let Err(error) = store.remove_retired(&job.claims) {

@@ -148,7 +148,7 @@ impl Endings {
             return catalog.save_job(job);
         }
         let commit = Commit { removed: held, jobs: vec![job.clone()], ..Commit::default() };
-        catalog.commit(&commit, &self.live.config(), || {})
+        catalog.commit(&commit, &self.live.config())
     }
 
     /// For a job that may have a mark, since an earlier end could not be stored when it came.

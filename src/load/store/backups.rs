@@ -60,7 +60,7 @@ impl GenerationStore {
                 Some(now) => commit.generations.push(GenerationRecord { backup: Some(folder), ..now }),
                 None => commit.retired.push(Retired { generation, folder }),
             }
-            catalog.commit(&commit, &config, || {})
+            catalog.commit(&commit, &config)
         })?;
         self.remove_retired(std::slice::from_ref(&record.name.dataset))
     }
@@ -79,6 +79,6 @@ impl GenerationStore {
                 commit.generations.push(GenerationRecord { backup: Some(place), ..record.clone() });
             }
         }
-        if commit.generations.is_empty() { Ok(()) } else { catalog.commit(&commit, &config, || {}) }
+        if commit.generations.is_empty() { Ok(()) } else { catalog.commit(&commit, &config) }
     }
 }

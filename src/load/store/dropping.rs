@@ -39,7 +39,7 @@ impl GenerationStore {
             }
         }
         let commit = Commit { removed, ..Commit::default() };
-        catalog.commit(&commit, &self.live.config(), || {
+        catalog.commit_and_show(&commit, &self.live.config(), || {
             self.live.change(|snapshot| {
                 snapshot.generations.remove(dataset);
                 snapshot.damaged.remove(dataset);
