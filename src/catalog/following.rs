@@ -128,8 +128,7 @@ impl Catalog {
             jobs.extend(unended.into_iter().filter_map(|job| settled(job, &state, Loss::Unknown)));
         }
         let own_notes = database.read(note_rows::all_sound)?;
-        let mut notes = note_rows::merged(&own_notes, state.header.notes.clone());
-        notes.retain(|name, value| own_notes.get(name) != Some(value));
+        let notes = note_rows::changed_from(&own_notes, note_rows::merged(&own_notes, state.header.notes.clone()));
         database.follow(Update { last_job: state.header.last_job, state: state.clone(), jobs, notes })?;
         let mut shown = self.state.write();
         *shown = state;

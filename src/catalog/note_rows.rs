@@ -48,6 +48,12 @@ pub(super) fn merged(older: &Notes, mut newer: Notes) -> Notes {
     newer
 }
 
+/// Those of `notes` that a table which holds `stored` has yet to get.
+pub(super) fn changed_from(stored: &Notes, mut notes: Notes) -> Notes {
+    notes.retain(|name, value| stored.get(name) != Some(value));
+    notes
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -3,17 +3,16 @@
 use std::sync::Arc;
 
 use super::commit::Succession;
-use super::database::Update;
+use super::database::{Database, Update};
 use super::following::is_followers_home;
 use super::generations::Commit;
-use super::job_rows;
-use super::places::{self, Published};
-use super::publications::Publications;
+use super::places::{self, DamagedPublication, Published};
+use super::publications::{Newest, Publications};
 use super::settling::{Loss, settled};
 use super::state::{Place, State};
-use super::{Catalog, format_1, note_rows};
+use super::{Catalog, format_1, job_rows, note_rows};
 use crate::config::Config;
-use crate::model::{Code, Result};
+use crate::model::{Code, Job, Result};
 
 /// How the place where the next publication would go stands to the committed state.
 pub(crate) enum PublicationStatus {
@@ -84,11 +83,14 @@ impl Catalog {
         let _no_commit_meanwhile = self.committing.lock();
         let mut database = self.database.lock();
         database.write_unwritten()?;
-        let (own, own_notes) = (self.state(), database.read(note_rows::all_sound)?);
-        let mut last_job = database.read(job_rows::last_id)?;
-        let (mut state, mut ended) = (own.clone(), Vec::new());
+        let own = self.state();
+        let own_notes = database.read(note_rows::all_sound)?;
+        let own_last_job = database.read(job_rows::last_id)?;
+
+        let mut state = own.clone();
+        let mut ended = Vec::new();
         if let Some(newer) = newer {
-            if loss == Loss::Nothing && (!newer.follows(&own) || newer.header.last_job > last_job) {
+            if loss == Loss::Nothing && (!newer.follows(&own) || newer.header.last_job > own_last_job) {
                 tracing::warn!(from = own.number(), to = newer.number(), "the catalog was behind, and has lost jobs");
                 // Format 1 did not number its commits.
                 loss = if newer.number() == 0 { Loss::Unknown } else { Loss::Since(own.number()) };
@@ -96,36 +98,24 @@ impl Catalog {
             ended.clone_from(&newer.header.jobs);
             state = Arc::new(newer);
         }
-        let mut unsettled = database.read(job_rows::unended)?;
-        if loss != Loss::Nothing {
-            // It may have been resumed since.
-            unsettled.extend(database.read(job_rows::failed)?.into_iter().filter(|job| state.has_succeeded(job)));
-        }
-        for job in unsettled {
-            if ended.iter().all(|known| known.id != job.id)
-                && let Some(job) = settled(job, &state, loss)
-            {
-                ended.push(job);
-            }
-        }
-        for job in state.held_jobs() {
-            if database.read(|catalog| job_rows::get(catalog, job.id))?.is_none() {
-                ended.push(job.clone());
-            }
-        }
-        let mut notes = if loss == Loss::Nothing {
-            note_rows::merged(&state.header.notes, own_notes.clone())
-        } else {
-            last_job = last_job.max(state.highest_possible_job());
-            note_rows::merged(&own_notes, state.header.notes.clone())
+        let jobs = jobs_to_store(&database, &state, loss, ended)?;
+
+        let last_job = match loss {
+            Loss::Nothing => own_last_job.max(state.header.last_job),
+            Loss::Since(_) | Loss::Unknown => own_last_job.max(state.highest_possible_job()),
         };
-        notes.retain(|name, value| own_notes.get(name) != Some(value));
-        let has_ids = database.read(job_rows::last_id)? >= last_job.max(state.header.last_job);
-        if Arc::ptr_eq(&own, &state) && ended.is_empty() && notes.is_empty() && has_ids {
+        let notes = match loss {
+            // Notes are stored before they are published, so the catalog's are the newer.
+            Loss::Nothing => note_rows::merged(&state.header.notes, own_notes.clone()),
+            Loss::Since(_) | Loss::Unknown => note_rows::merged(&own_notes, state.header.notes.clone()),
+        };
+        let notes = note_rows::changed_from(&own_notes, notes);
+
+        if Arc::ptr_eq(&own, &state) && jobs.is_empty() && notes.is_empty() && last_job == own_last_job {
             return Ok(());
         }
         *self.state.write() = state.clone();
-        database.follow(Update { last_job: last_job.max(state.header.last_job), state, jobs: ended, notes })
+        database.follow(Update { state, jobs, notes, last_job })
     }
 
     pub(crate) fn publication_status(&self, config: &Config) -> Result<PublicationStatus> {
@@ -166,20 +156,22 @@ impl Catalog {
     /// Goes on from the newer of the catalog and the publications, in a new term. Gives a line for what is lost.
     pub(crate) fn take_over(&self, commit: &Commit, config: &Config) -> Result<Option<String>> {
         let published = self.published(config)?;
-        let (mut loss, mut lost) = (Loss::Nothing, None);
-        if let Some(damaged) = published.damaged_beyond(self.state().number()) {
+        let mut loss = Loss::Nothing;
+        let mut lost = None;
+        if let Some(DamagedPublication { number, cause, .. }) = published.damaged_beyond(self.state().number()) {
             loss = Loss::Unknown;
-            lost =
-                Some(format!("publication {} is damaged, and its changes are lost: {}", damaged.number, damaged.cause));
+            lost = Some(format!("publication {number} is damaged, and its changes are lost: {cause}"));
         }
         self.adopt(self.newer_of(published, config)?, loss)?;
-        let place = Place::after(&self.state(), config);
-        let (own, newest) = (self.state(), Publications::at(&place, config).newest()?);
+
+        let own = self.state();
+        let place = Place::after(&own, config);
+        let newest = Publications::at(&place, config).newest()?;
         let highest = newest.as_ref().map(|newest| newest.number);
         // Another home's place is refused, and so is one in which a leader has just committed again.
-        if newest.is_some_and(|newest| {
-            newest.state.is_ok_and(|theirs| *theirs.owner() != self.owner || theirs.is_after(&own))
-        }) {
+        if let Some(Newest { state: Ok(theirs), .. }) = newest
+            && (*theirs.owner() != self.owner || theirs.is_after(&own))
+        {
             places::standing(&own, &place, config)?;
         }
         if is_followers_home(config) {
@@ -189,4 +181,27 @@ impl Catalog {
         self.lead(config)?;
         Ok(lost)
     }
+}
+
+/// The jobs that a publication has `ended`, and all others that the catalog must change or add to agree with `state`.
+fn jobs_to_store(database: &Database, state: &State, loss: Loss, ended: Vec<Job>) -> Result<Vec<Job>> {
+    let mut unsettled = database.read(job_rows::unended)?;
+    if loss != Loss::Nothing {
+        // A failed job may have been resumed since.
+        unsettled.extend(database.read(job_rows::failed)?.into_iter().filter(|job| state.has_succeeded(job)));
+    }
+    let mut jobs = ended;
+    for job in unsettled {
+        if jobs.iter().all(|known| known.id != job.id)
+            && let Some(job) = settled(job, state, loss)
+        {
+            jobs.push(job);
+        }
+    }
+    for job in state.held_jobs() {
+        if database.read(|catalog| job_rows::get(catalog, job.id))?.is_none() {
+            jobs.push(job.clone());
+        }
+    }
+    Ok(jobs)
 }
