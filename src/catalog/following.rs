@@ -59,7 +59,7 @@ impl Catalog {
         folder::replace(&mark_in(config), b"")?;
         let catalog = match own {
             Some(own) => own,
-            None => Self::rebuild(first, config)?.0,
+            None => Self::rebuild(first, config)?.catalog,
         };
         catalog.is_following.store(true, Ordering::SeqCst);
         Ok(catalog)

@@ -30,7 +30,7 @@ use std::sync::atomic::AtomicBool;
 pub(crate) use following::{first_to_follow, is_followers_home};
 pub(crate) use generations::{Commit, GenerationRecord, Retired, Status};
 pub(crate) use jobs::JobFilter;
-pub(crate) use opening::{exists_in, newest_published, salvage_published};
+pub(crate) use opening::{Created, Salvaged, exists_in, newest_published, salvage_published};
 use parking_lot::{Mutex, RwLock};
 pub(crate) use recovery::PublicationStatus;
 use rusqlite::Connection;

@@ -29,34 +29,46 @@ pub(crate) fn newest_published(config: &Config) -> Result<Option<State>> {
     }
 }
 
-/// What a restore with no catalog goes on from, and a line for each thing that damage has taken from it.
-///
+/// What a restore with no catalog goes on from.
+pub(crate) struct Salvaged {
+    pub state: Option<State>,
+    /// A line for each thing that damage has taken from it.
+    pub losses: Vec<String>,
+}
+
 /// If the newest publication cannot be read at all, that is an error unless `owner` says whose home it was.
-pub(crate) fn salvage_published(config: &Config, owner: Option<Owner>) -> Result<(Option<State>, Vec<String>)> {
+pub(crate) fn salvage_published(config: &Config, owner: Option<Owner>) -> Result<Salvaged> {
     let published = Published::find(config, None, None)?;
-    let Some(damaged) = published.damaged_beyond(0) else { return Ok((newest_published(config)?, Vec::new())) };
-    match (Publications::at(&damaged.place, config).salvage(damaged.number), owner) {
-        (Ok((state, lost)), _) if state.number() == damaged.number => {
-            let line = |dataset| {
-                format!(
-                    "the record of {dataset} is damaged; run `liveset restore {dataset}-JOB` with its latest backup"
-                )
-            };
-            Ok((Some(state), lost.iter().map(line).collect()))
+    let Some(damaged) = published.damaged_beyond(0) else {
+        return Ok(Salvaged { state: newest_published(config)?, losses: Vec::new() });
+    };
+    if let Ok((state, lost_datasets)) = Publications::at(&damaged.place, config).salvage(damaged.number)
+        && state.number() == damaged.number
+    {
+        let mut losses = Vec::new();
+        for dataset in lost_datasets {
+            losses.push(format!(
+                "the record of {dataset} is damaged; run `liveset restore {dataset}-JOB` with its latest backup"
+            ));
         }
-        (_, Some(owner)) => {
-            let mut header = State::empty().header;
-            header.position = Position { owner, term: 1, number: damaged.number };
-            header.place = damaged.place.clone();
-            header.last_job = config.staging().generations()?.iter().map(|name| name.job).fold(JobId(0), JobId::max);
-            let lost =
-                format!("only the named backup is restored, since the publication is damaged: {}", damaged.cause);
-            Ok((Some(State::new(header, BTreeMap::new(), BTreeMap::new())), vec![lost]))
-        }
-        (_, None) => {
-            bail!(Damaged, "{}; run `liveset restore KEY-JOB` with each dataset's latest backup", damaged.cause)
-        }
+        return Ok(Salvaged { state: Some(state), losses });
     }
+    let Some(owner) = owner else {
+        bail!(Damaged, "{}; run `liveset restore KEY-JOB` with each dataset's latest backup", damaged.cause);
+    };
+    let mut header = State::empty().header;
+    header.position = Position { owner, term: 1, number: damaged.number };
+    header.place = damaged.place.clone();
+    header.last_job = config.staging().generations()?.iter().map(|name| name.job).fold(JobId(0), JobId::max);
+    let loss = format!("only the named backup is restored, since the publication is damaged: {}", damaged.cause);
+    Ok(Salvaged { state: Some(State::new(header, BTreeMap::new(), BTreeMap::new())), losses: vec![loss] })
+}
+
+/// A catalog that has just been made.
+pub(crate) struct Created {
+    pub catalog: Catalog,
+    /// Where the damaged one that it replaces was moved to.
+    pub former_kept_as: Option<PathBuf>,
 }
 
 /// A file that shows that the home had a catalog.
@@ -104,7 +116,7 @@ impl Catalog {
             return Ok(catalog);
         }
         Self::check_is_new(config)?;
-        Ok(Self::create(State::empty(), JobId(0), config)?.0)
+        Ok(Self::create(State::empty(), JobId(0), config)?.catalog)
     }
 
     pub(crate) fn open_existing(config: &Config) -> Result<Option<Self>> {
@@ -142,8 +154,8 @@ impl Catalog {
     }
 
     /// Replaces a damaged or missing catalog with one that holds `published`, or nothing. Its jobs are lost, and
-    /// every id that they can have had is skipped. Also gives the place to which the damaged one was moved.
-    pub(crate) fn rebuild(published: Option<State>, config: &Config) -> Result<(Self, Option<PathBuf>)> {
+    /// every id that they can have had is skipped.
+    pub(crate) fn rebuild(published: Option<State>, config: &Config) -> Result<Created> {
         match published {
             Some(state) => {
                 let last_job = state.highest_possible_job();
@@ -153,10 +165,11 @@ impl Catalog {
         }
     }
 
-    fn create(state: State, last_job: JobId, config: &Config) -> Result<(Self, Option<PathBuf>)> {
+    fn create(state: State, last_job: JobId, config: &Config) -> Result<Created> {
         let path = path_in(config);
         let update = Update { jobs: Vec::new(), notes: state.header.notes.clone(), last_job, state: Arc::new(state) };
-        let aside = Database::create(&path, None, |catalog| update.write(catalog, None))?;
-        Ok((Self { is_rebuilt: true, ..Self::new(Database::open(&path)?, update.state) }, aside))
+        let former_kept_as = Database::create(&path, None, |catalog| update.write(catalog, None))?;
+        let catalog = Self { is_rebuilt: true, ..Self::new(Database::open(&path)?, update.state) };
+        Ok(Created { catalog, former_kept_as })
     }
 }

@@ -7,7 +7,7 @@ use super::nodes::write_published_files;
 use super::pipeline::{refuse_orphans_of, surrogate_keys};
 use super::service::Service;
 use super::store::{RECORD, forget_what_is_gone};
-use crate::catalog::{self, Catalog, Commit, GenerationRecord, State, Status};
+use crate::catalog::{self, Catalog, Commit, Created, GenerationRecord, Salvaged, State, Status};
 use crate::config::Config;
 use crate::engine::folder::Owner;
 use crate::engine::{BackupOnDisk, Engines, Generation, Role, SoundFiles, StoredCopy, sealed};
@@ -34,8 +34,8 @@ pub(crate) fn restore(config: Config, backup: Option<&Path>) -> Result<Vec<Strin
             if let Some(state) = &published {
                 forgotten = forget_what_is_gone(&config, state, &mut report);
             }
-            let (catalog, aside) = Catalog::rebuild(published, &config)?;
-            if let Some(aside) = aside {
+            let Created { catalog, former_kept_as } = Catalog::rebuild(published, &config)?;
+            if let Some(aside) = former_kept_as {
                 report.push(format!("moved the damaged catalog to {}", aside.display()));
             }
             catalog
@@ -85,7 +85,8 @@ fn published_state(config: &Config, named: Option<&NamedBackup>, report: &mut Ve
         None => None,
     };
     let salvaged = catalog::salvage_published(config, owner);
-    let (state, losses) = salvaged.map_err(|error| error.at("the staging folder cannot be restored from"))?;
+    let Salvaged { state, losses } =
+        salvaged.map_err(|error| error.at("the staging folder cannot be restored from"))?;
     if state.is_none() && named.is_none() {
         bail!(Damaged, "the staging folder cannot be restored from: {} has no publication", config.staging());
     }
