@@ -149,8 +149,11 @@ impl Catalog {
         if state.is_in_staging() {
             files.extend(Publications::at(&Place::Indexes, config).files()?);
         }
-        if format_1::read_summary(config).is_ok_and(|found| found.is_some_and(|found| *found.owner() == self.owner)) {
-            files.extend(format_1::summary_path(config).map(Location::Disk));
+        if let Ok(Some(summary)) = format_1::read_summary(config)
+            && *summary.owner() == self.owner
+            && let Some(path) = format_1::summary_path(config)
+        {
+            files.push(Location::Disk(path));
         }
         Ok(files)
     }

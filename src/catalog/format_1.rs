@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 
 use super::generations::{DatasetRecord, GenerationRecord, Status};
 use super::job_rows;
-use super::note_rows::Notes;
+use super::note_rows::{self, Notes};
 use super::rows::{as_damage, bytes_in};
 use super::state::{Header, Place, State};
 use crate::config::Config;
@@ -106,7 +106,7 @@ pub(super) fn read_catalog(catalog: &Connection) -> Result<State> {
 pub(super) fn seal_rows(catalog: &Connection) -> Result<()> {
     catalog.execute("DELETE FROM notes WHERE name = ?", [OWNER_NOTE])?;
     for (name, value) in plain_notes(catalog)? {
-        super::note_rows::set(catalog, &name, &value)?;
+        note_rows::set(catalog, &name, &value)?;
     }
     for mut job in plain_records::<Json>(catalog, "SELECT record FROM jobs")? {
         let queued_at = Time::deserialize(&job["queued_at"]).map_err(|cause| fault!(Damaged, "a job: {cause}"))?;

@@ -7,7 +7,7 @@ use super::publications::{Newest, Publications};
 use super::state::{Place, State};
 use crate::config::Config;
 use crate::engine::folder::Owner;
-use crate::model::{Code, Location, Result};
+use crate::model::{Code, Error, Location, Result};
 
 impl Place {
     pub(super) fn staging_of(config: &Config) -> Self {
@@ -85,8 +85,10 @@ fn is_inside_the_home(place: &Place, config: &Config) -> bool {
     let Location::Disk(path) = config.locate(staging) else { return false };
     let Ok(relative) = path.strip_prefix(&config.home) else { return false };
     let leads_out = |part: &Path| config.home.join(part).is_symlink();
-    let mut parts = relative.ancestors().filter(|part| !part.as_os_str().is_empty());
-    !relative.components().any(|part| part == Component::ParentDir) && !parts.any(leads_out)
+    if relative.components().any(|part| part == Component::ParentDir) {
+        return false;
+    }
+    !relative.ancestors().filter(|part| !part.as_os_str().is_empty()).any(leads_out)
 }
 
 /// The newest publications in every place where a home may have published.
@@ -101,7 +103,7 @@ pub(super) struct Published {
 pub(super) struct DamagedPublication {
     pub place: Place,
     pub number: u64,
-    pub cause: crate::model::Error,
+    pub cause: Error,
 }
 
 impl Published {

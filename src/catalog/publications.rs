@@ -28,8 +28,8 @@ fn publication_name(number: u64) -> String {
     format!("{number}.json")
 }
 
-fn record_name(subject: &str, RecordId(number, checksum): RecordId) -> String {
-    format!("{number}.{subject}.{checksum:016x}.json")
+fn record_name(subject: &str, id: RecordId) -> String {
+    format!("{}.{subject}.{:016x}.json", id.publication(), id.checksum())
 }
 
 impl Publications {
@@ -77,11 +77,12 @@ impl Publications {
     fn read(&self, number: u64, known: Option<&State>) -> Result<State> {
         let path = self.path(number);
         let state = State::from_bytes(path.read()?, &path, |subject: &str, id| {
-            let mut files = known.into_iter().flat_map(State::record_files);
-            match files.find(|file| file.id == id && file.subject == subject) {
-                Some(file) => Ok(file.bytes.to_vec()),
-                None => self.record(subject, id),
+            if let Some(known) = known
+                && let Some(file) = known.record_files().find(|file| file.id == id && file.subject == subject)
+            {
+                return Ok(file.bytes.to_vec());
             }
+            self.record(subject, id)
         })?;
         if state.number() != number {
             bail!(Damaged, "{} holds publication {}", path, state.number());

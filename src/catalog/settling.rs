@@ -18,7 +18,10 @@ pub(super) fn settled(mut job: Job, state: &State, loss: Loss) -> Option<Job> {
     let was_held = job.state == JobState::Held || job.publishing;
     let may_have_committed = match loss {
         Loss::Nothing => false,
-        Loss::Since(number) => job.claims.iter().filter_map(|key| state.records.get(key)).any(|one| one.id.0 > number),
+        Loss::Since(number) => {
+            let mut records = job.claims.iter().filter_map(|dataset| state.records.get(dataset));
+            records.any(|record| record.id.publication() > number)
+        }
         Loss::Unknown => true,
     };
     if state.has_succeeded(&job) {

@@ -80,7 +80,7 @@ pub(super) struct RecordFile<'a> {
 
 fn fetch_verified(subject: &str, id: RecordId, place: &impl Display, fetch: &impl Fetch) -> Result<Vec<u8>> {
     let bytes = fetch(subject, id)?;
-    if xxh3_64(&bytes) != id.1 {
+    if xxh3_64(&bytes) != id.checksum() {
         bail!(Damaged, "{place}: the record of {subject} does not match its checksum");
     }
     Ok(bytes)
@@ -93,7 +93,21 @@ impl<F: Fn(&str, RecordId) -> Result<Vec<u8>>> Fetch for F {}
 
 /// The publication that first named a record, and the record's checksum.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct RecordId(pub u64, pub u64);
+pub(super) struct RecordId(u64, u64);
+
+impl RecordId {
+    fn of(bytes: &[u8], publication: u64) -> Self {
+        Self(publication, xxh3_64(bytes))
+    }
+
+    pub(super) fn publication(self) -> u64 {
+        self.0
+    }
+
+    pub(super) fn checksum(self) -> u64 {
+        self.1
+    }
+}
 
 /// A publication's file.
 #[derive(Serialize, Deserialize)]
@@ -141,7 +155,7 @@ impl State {
         let mut records = earlier;
         for (dataset, contents) in changed {
             let bytes = sealed::to_bytes(&contents);
-            let id = RecordId(header.position.number, xxh3_64(&bytes));
+            let id = RecordId::of(&bytes, header.position.number);
             records.insert(dataset, Arc::new(StoredRecord { id, bytes, contents }));
         }
         let ids = records.iter().map(|(dataset, record)| (dataset, record.id)).collect();
@@ -160,7 +174,7 @@ impl State {
         header.definitions = if definitions == self.definitions {
             self.header.definitions
         } else {
-            definitions.as_ref().map(|bytes| RecordId(header.position.number, xxh3_64(bytes)))
+            definitions.as_ref().map(|bytes| RecordId::of(bytes, header.position.number))
         };
         Self { definitions, ..Self::new(header, self.records.clone(), changed) }
     }
@@ -180,10 +194,13 @@ impl State {
     /// As [`Self::from_bytes`], but without the datasets whose records are damaged. Gives those too.
     pub(super) fn salvaged(bytes: &[u8], place: impl Display, fetch: impl Fetch) -> Result<(Self, Vec<DatasetKey>)> {
         let publication: Publication<Header, DatasetKey> = sealed::from_bytes(bytes, &place)?;
-        let (mut records, mut lost) = (BTreeMap::new(), Vec::new());
+        let mut records = BTreeMap::new();
+        let mut lost = Vec::new();
         for (dataset, id) in publication.records {
             match StoredRecord::fetch(&dataset, id, &place, &fetch) {
-                Ok(record) => drop(records.insert(dataset, record)),
+                Ok(record) => {
+                    records.insert(dataset, record);
+                }
                 Err(error) if error.code == Code::Damaged => lost.push(dataset),
                 Err(error) => return Err(error),
             }
@@ -262,8 +279,8 @@ impl State {
 
     /// The records that `earlier` does not have.
     pub(super) fn records_since(&self, earlier: Option<&Self>) -> Vec<RecordFile<'_>> {
-        let known: BTreeMap<&str, RecordId> =
-            earlier.into_iter().flat_map(Self::record_files).map(|file| (file.subject, file.id)).collect();
+        let Some(earlier) = earlier else { return self.record_files().collect() };
+        let known: BTreeMap<&str, RecordId> = earlier.record_files().map(|file| (file.subject, file.id)).collect();
         self.record_files().filter(|file| known.get(file.subject) != Some(&file.id)).collect()
     }
 

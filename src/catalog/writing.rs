@@ -35,7 +35,10 @@ pub(super) fn write_all(folder: &Location, number: u64, files: Vec<(String, &[u8
             folder::sync(folder)
         }
         Location::Bucket(folder) => {
-            files.into_iter().try_for_each(|(name, bytes)| folder.join(name).put(bytes.to_vec()))
+            for (name, bytes) in files {
+                folder.join(name).put(bytes.to_vec())?;
+            }
+            Ok(())
         }
     }
 }
@@ -44,7 +47,8 @@ pub(super) fn write_all(folder: &Location, number: u64, files: Vec<(String, &[u8
 pub(super) fn create(folder: &Location, name: &str, number: u64, bytes: &[u8]) -> Result<()> {
     match folder {
         Location::Disk(folder) => {
-            let (file, path) = (write_unnamed(folder, number, bytes)?, folder.join(name));
+            let file = write_unnamed(folder, number, bytes)?;
+            let path = folder.join(name);
             crash_point("publishing");
             // On a network file system, a rename that took effect can still report an error.
             match file.persist_noclobber(&path) {
@@ -64,8 +68,14 @@ pub(super) fn create(folder: &Location, name: &str, number: u64, bytes: &[u8]) -
 /// For a question that settles a commit's outcome.
 pub(super) fn patiently(folder: &Location, ask: impl Fn() -> Result<()>) -> Result<()> {
     match folder {
-        Location::Disk(_) if (1..ATTEMPTS).any(|_| ask().is_ok()) => Ok(()),
-        Location::Disk(_) => ask(),
+        Location::Disk(_) => {
+            for _ in 1..ATTEMPTS {
+                if ask().is_ok() {
+                    return Ok(());
+                }
+            }
+            ask()
+        }
         Location::Bucket(_) => until_the_store_answers(ask),
     }
 }
@@ -75,7 +85,8 @@ fn until_the_store_answers(ask: impl Fn() -> Result<()>) -> Result<()> {
     loop {
         match ask() {
             Err(error) if error.code == Code::StorageFailed => {
-                if !std::mem::replace(&mut has_warned, true) {
+                if !has_warned {
+                    has_warned = true;
                     tracing::warn!(%error, "a commit is under way, and waits until the store answers");
                 }
                 std::thread::sleep(PAUSE);
