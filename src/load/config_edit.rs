@@ -7,9 +7,9 @@ use std::path::Path;
 
 use serde_json::Value as Json;
 
-use crate::config::{Config, Definition, FileName, Members, parse_toml, read_text, rewrite};
+use crate::config::{FileName, Members, parse_toml, read_text, rewrite};
 use crate::engine::folder;
-use crate::model::{AtPath, DatasetKey, Result};
+use crate::model::{AtPath, Result};
 
 pub(crate) struct Edit {
     pub change: Change,
@@ -84,26 +84,6 @@ impl Edit {
             }
         }
     }
-}
-
-/// Whoever can name a file or write SQL can read all that the server can, which is more than managing datasets.
-pub(super) fn refuse_new_sources(
-    config: &Config,
-    old: &Config,
-    key: &DatasetKey,
-    old_text: Option<&str>,
-) -> Result<()> {
-    let Some(definition) = config.datasets.get(key) else { return Ok(()) };
-    let on_disk = old_text.and_then(Definition::sources_in);
-    let before = on_disk.as_ref().or(old.datasets.get(key).map(|in_force| &**in_force));
-    if !definition.reads_the_same_as(before) {
-        bail!(
-            Forbidden,
-            "this changes a file, a connection, a table or SQL that {key} reads; \
-             edit the file on the server, or set `edit_sources = true` under [server]"
-        );
-    }
-    Ok(())
 }
 
 /// After a crash the file has its old text or its new. It keeps its permissions, and a link to it stays a link.

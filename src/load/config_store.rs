@@ -4,16 +4,14 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::config_edit::{Edit, refuse_new_sources, write_file};
+use super::config_checks::{check_successor, refuse_bad_files, refuse_new_sources};
+use super::config_edit::{Edit, write_file};
 use super::events::{Event, Events};
 use super::store::GenerationStore;
 use crate::catalog::Commit;
 use crate::config::{Config, ConfigFiles, FileKind, FileName, Settings};
-use crate::live::{
-    AuditEntry, Live, ModelMistake, Snapshot, dashboard_mistakes, model_mistakes, model_warnings, new_model_mistakes,
-    role_mistakes,
-};
-use crate::model::{Code, DatasetKey, Error, Recipe, Result};
+use crate::live::{Live, dashboard_mistakes, model_mistakes, model_warnings, role_mistakes};
+use crate::model::Result;
 
 pub(crate) struct ConfigStore {
     /// Its snapshot holds the config in force, so that a query sees one config with its generations.
@@ -38,7 +36,7 @@ impl ConfigStore {
         } else {
             Config::read(home)?
         });
-        self.check_successor(&config, None)?;
+        check_successor(&self.live.snapshot(), &config, None)?;
         self.put_in_force(config.clone());
         Ok(config)
     }
@@ -64,7 +62,7 @@ impl ConfigStore {
         if name.kind == FileKind::Dataset && !old.settings.server.edit_sources {
             refuse_new_sources(&config, &old, &name.key, old_text.as_deref())?;
         }
-        self.check_successor(&config, Some(name))?;
+        check_successor(&self.live.snapshot(), &config, Some(name))?;
         write_file(name, &old.home, text.as_deref())?;
         self.put_in_force(config);
         Ok(text)
@@ -129,50 +127,4 @@ impl ConfigStore {
         ]
         .concat()
     }
-
-    /// A mistake that the config in force has too does not hold up other changes. Nor does one in a dataset whose
-    /// source changes with it, since the column that it misses may come with the next load.
-    fn check_successor(&self, config: &Arc<Config>, edited: Option<&FileName>) -> Result<()> {
-        let before = self.live.snapshot();
-        if before.config.settings.auth.is_some() && config.settings.auth.is_none() {
-            bail!(
-                InvalidConfig,
-                "[auth] was removed, which would open the server to everyone; restart the server to do that"
-            );
-        }
-        if before.config.settings.server.tls.is_some() != config.settings.server.tls.is_some() {
-            bail!(InvalidConfig, "server.tls was added or removed; restart the server to do that");
-        }
-        AuditEntry::open_file(config).map_err(|error| error.at("audit.file").coded(Code::InvalidConfig))?;
-        let mut mistakes = new_model_mistakes(&before, Snapshot { config: config.clone(), ..Snapshot::clone(&before) });
-        mistakes.retain(|mistake| {
-            mistake.datasets.iter().all(|dataset| recipes(config, dataset) == recipes(&before.config, dataset))
-        });
-        let Some(mistake) = ModelMistake::plainest(mistakes.iter()) else { return Ok(()) };
-        let error = fault!(InvalidConfig, "{mistake}");
-        match (edited, mistake.part.split_once('.')) {
-            (Some(name), Some((section, entry))) if name.kind == FileKind::Dataset && name.key == mistake.dataset => {
-                Err(config.with_line(name, error.under(entry).under(section)))
-            }
-            _ => Err(error),
-        }
-    }
-}
-
-/// Another file that is bad already does not hold up the edit, or two such files could never be mended.
-fn refuse_bad_files(config: &Config, old: &Config, edited: &FileName) -> Result<()> {
-    if let Some(bad) = config.bad_files.iter().find(|bad| bad.name.as_ref() == Some(edited)) {
-        return Err(bad.error.clone());
-    }
-    match config.bad_files.iter().find(|bad| old.bad_files.iter().all(|known| known.name != bad.name)) {
-        // Its line is not one of the edited file.
-        Some(bad) => Err(Error { line: None, ..bad.error.clone() }),
-        None => Ok(()),
-    }
-}
-
-/// What shapes the dataset's rows.
-fn recipes(config: &Config, dataset: &DatasetKey) -> Vec<Recipe> {
-    let Some(definition) = config.datasets.get(dataset) else { return Vec::new() };
-    definition.sources.iter().map(|source| config.recipe(definition, source)).collect()
 }

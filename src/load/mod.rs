@@ -14,6 +14,7 @@
 
 mod background_check;
 mod build;
+mod config_checks;
 mod config_edit;
 mod config_store;
 mod duties;
