@@ -1,10 +1,20 @@
-//! What a config must pass to take the place of the one in force.
+//! What a config must pass to take the place of the one in force, and what is mistaken in one.
 
 use std::sync::Arc;
 
 use crate::config::{Config, Definition, FileKind, FileName};
-use crate::live::{AuditEntry, ModelMistake, Snapshot, new_model_mistakes};
+use crate::live::{
+    AuditEntry, ModelMistake, Snapshot, dashboard_mistakes, model_mistakes, new_model_mistakes, role_mistakes,
+};
 use crate::model::{Code, DatasetKey, Error, Recipe, Result};
+
+/// The mistakes in the model, the dashboards and the roles, which only the loaded schemas can show.
+pub(super) fn mistakes_against_schemas(snapshot: &Arc<Snapshot>) -> Vec<String> {
+    let mut mistakes: Vec<String> = model_mistakes(snapshot).iter().map(ToString::to_string).collect();
+    mistakes.extend(dashboard_mistakes(snapshot));
+    mistakes.extend(role_mistakes(snapshot));
+    mistakes
+}
 
 /// A mistake that the config in force has too does not hold up other changes. Nor does one in a dataset whose
 /// source changes with it, since the column that it misses may come with the next load.
@@ -38,11 +48,17 @@ pub(super) fn refuse_bad_files(config: &Config, old: &Config, edited: &FileName)
     if let Some(bad) = config.bad_files.iter().find(|bad| bad.name.as_ref() == Some(edited)) {
         return Err(bad.error.clone());
     }
-    match config.bad_files.iter().find(|bad| old.bad_files.iter().all(|known| known.name != bad.name)) {
+    match first_newly_bad_file(config, old) {
         // Its line is not one of the edited file.
-        Some(bad) => Err(Error { line: None, ..bad.error.clone() }),
+        Some(error) => Err(Error { line: None, ..error.clone() }),
         None => Ok(()),
     }
+}
+
+/// What is wrong with the first file that is bad in `config` and was not in `old`.
+pub(super) fn first_newly_bad_file<'a>(config: &'a Config, old: &Config) -> Option<&'a Error> {
+    let bad = config.bad_files.iter().find(|bad| old.bad_files.iter().all(|known| known.name != bad.name))?;
+    Some(&bad.error)
 }
 
 /// What shapes the dataset's rows.

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::config_checks::{check_successor, refuse_bad_files, refuse_new_sources};
+use super::config_checks::{check_successor, mistakes_against_schemas, refuse_bad_files, refuse_new_sources};
 use super::config_edit::{Edit, write_file};
 use super::events::{Event, Events};
 use super::store::GenerationStore;
 use crate::catalog::Commit;
 use crate::config::{Config, ConfigFiles, FileKind, FileName, Settings};
-use crate::live::{Live, dashboard_mistakes, model_mistakes, model_warnings, role_mistakes};
+use crate::live::{Live, model_warnings};
 use crate::model::Result;
 
 pub(crate) struct ConfigStore {
@@ -115,16 +115,7 @@ impl ConfigStore {
     /// All that is doubtful or mistaken in the config that is in force.
     pub(crate) fn warnings(&self) -> Vec<String> {
         let snapshot = self.live.snapshot();
-        let of_model = model_mistakes(&snapshot).iter().map(ToString::to_string).collect();
         let config = &snapshot.config;
-        [
-            config.warnings(),
-            model_warnings(&snapshot),
-            config.mistakes(),
-            of_model,
-            dashboard_mistakes(&snapshot),
-            role_mistakes(&snapshot),
-        ]
-        .concat()
+        [config.warnings(), model_warnings(&snapshot), config.mistakes(), mistakes_against_schemas(&snapshot)].concat()
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::config_checks::mistakes_against_schemas;
 use super::service::Service;
 use super::store::{self, WorkFolder};
 use super::{executor, home};
@@ -13,7 +14,7 @@ use crate::catalog::{self, Catalog, JobFilter, PublicationStatus, State};
 use crate::config::Config;
 use crate::engine::folder::Owner;
 use crate::engine::{Engines, SoundFiles};
-use crate::live::{Snapshot, dashboard_mistakes, model_mistakes, model_warnings, role_mistakes};
+use crate::live::{Snapshot, model_warnings};
 use crate::model::{AtPath, Code, DatasetKey, Result};
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -153,10 +154,7 @@ fn verify_generations(config: &Arc<Config>, state: &State, report: &mut Report) 
     }
     let snapshot = Arc::new(snapshot);
     report.findings.extend(model_warnings(&snapshot).into_iter().map(|warning| Finding::warning("config", warning)));
-    let of_model = model_mistakes(&snapshot).into_iter().map(|mistake| mistake.to_string());
-    report
-        .findings
-        .extend(of_model.chain(dashboard_mistakes(&snapshot)).chain(role_mistakes(&snapshot)).map(Finding::of_mistake));
+    report.findings.extend(mistakes_against_schemas(&snapshot).into_iter().map(Finding::of_mistake));
 }
 
 /// The uploads that wait, and whatever nothing accounts for.

@@ -6,6 +6,7 @@ use super::definitions::write_published_files;
 use super::follower::{Follower, IfDamaged};
 use crate::config::Config;
 use crate::engine::crash_point;
+use crate::load::config_checks::first_newly_bad_file;
 use crate::load::store::forget_what_is_gone;
 use crate::model::Result;
 
@@ -47,8 +48,8 @@ impl Follower<'_> {
     fn check_can_load(&self, following: &Config) -> Result<()> {
         let files = self.live.catalog.state().definitions()?.into_own();
         let leading = Config::of(&following.home, following.settings.clone(), files);
-        match leading.bad_files.iter().find(|bad| following.bad_files.iter().all(|known| known.name != bad.name)) {
-            Some(bad) => bail!(InvalidConfig, "{}; mend this node's liveset.toml, and promote it again", bad.error),
+        match first_newly_bad_file(&leading, following) {
+            Some(error) => bail!(InvalidConfig, "{error}; mend this node's liveset.toml, and promote it again"),
             None => Ok(()),
         }
     }
