@@ -62,25 +62,24 @@ impl Expected {
 }
 
 impl Edit {
-    /// The file's next text. Nothing is written.
-    pub(super) fn apply(&self, name: &FileName, home: &Path) -> Result<Option<String>> {
-        let old_text = text_on_disk(name, home)?;
-        self.expected.check(name, old_text.as_deref())?;
+    /// The file's next text. Nothing is read or written.
+    pub(super) fn apply(&self, name: &FileName, home: &Path, old_text: Option<&str>) -> Result<Option<String>> {
+        self.expected.check(name, old_text)?;
         let old_text = old_text.unwrap_or_default();
         let path = name.usual_path(home);
         match &self.change {
             Change::Removal => Ok(None),
             Change::Text(text) => Ok(Some(text.clone())),
-            Change::Members(members) => rewrite(&path, &old_text, members).map(Some),
+            Change::Members(members) => rewrite(&path, old_text, members).map(Some),
             Change::Settings(settings) => {
-                let mut members: Members = parse_toml(&path, &old_text)?;
+                let mut members: Members = parse_toml(&path, old_text)?;
                 for (setting, value) in settings {
                     match value {
                         Json::Null => members.shift_remove(setting),
                         value => members.insert(setting.clone(), value.clone()),
                     };
                 }
-                rewrite(&path, &old_text, &members).map(Some)
+                rewrite(&path, old_text, &members).map(Some)
             }
         }
     }

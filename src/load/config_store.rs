@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::config_checks::{check_successor, mistakes_against_schemas, refuse_bad_files, refuse_new_sources};
-use super::config_edit::{Edit, write_file};
+use super::config_edit::{Edit, text_on_disk, write_file};
 use super::events::{Event, Events};
 use super::store::GenerationStore;
 use crate::catalog::Commit;
@@ -52,10 +52,14 @@ impl ConfigStore {
         let _one_at_a_time = self.reloading.lock();
         let old = self.live.config();
         let mut files = ConfigFiles::read(&old.home)?;
-        let old_text = files.texts.get(name).cloned();
-        old_text.as_deref().map(&permit).transpose()?;
-        let text = edit.apply(name, &old.home)?;
-        text.as_deref().map(&permit).transpose()?;
+        let old_text = text_on_disk(name, &old.home)?;
+        if let Some(old_text) = &old_text {
+            permit(old_text)?;
+        }
+        let text = edit.apply(name, &old.home, old_text.as_deref())?;
+        if let Some(text) = &text {
+            permit(text)?;
+        }
         files.replace(name, text.clone());
         let config = Arc::new(Config::of(&old.home, Arc::new(Settings::read(&old.home)?), files));
         refuse_bad_files(&config, &old, name)?;
