@@ -96,7 +96,7 @@ impl Service {
     /// No job runs until this has succeeded, so it can be tried again.
     fn recover(&self) -> Result<()> {
         self.live.catalog.catch_up(&self.live.config())?;
-        self.store.follow_moved_backups()?;
+        self.store.point_at_moved_backups()?;
         record_missing_recipes(&self.live.catalog, &self.live.config())?;
         self.config.publish()?;
         self.store.open_live_generations();

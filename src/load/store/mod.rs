@@ -6,6 +6,7 @@ mod forgetting;
 mod inventory;
 mod mending;
 mod opening;
+mod relocation;
 mod removal;
 mod work;
 
