@@ -46,6 +46,11 @@ impl Catalog {
         self.write(|catalog| set(catalog, &watch_note(dataset, source), &fingerprint))
     }
 
+    /// The files then count as changed, since none have an empty fingerprint.
+    pub(crate) fn forget_watched_files(&self, dataset: &DatasetKey, source: Option<&str>) -> Result<()> {
+        self.note_watched_files(dataset, source, "")
+    }
+
     /// The highest surrogate key that the dimension has ever given out.
     pub(crate) fn last_surrogate_key(&self, dataset: &DatasetKey) -> Result<i64> {
         Ok(self.note(&format!("{SURROGATE}{dataset}"))?.unwrap_or(0))

@@ -100,7 +100,7 @@ impl ConfigStore {
             return Ok(());
         }
         catalog.commit(&Commit::default(), &config)?;
-        self.store.remove_retired(&[])
+        self.store.remove_superseded_publications()
     }
 
     fn put_in_force(&self, config: Arc<Config>) {

@@ -160,7 +160,7 @@ impl Service {
         self.scheduler.check_open()?;
         let damage = self.live.catalog.mend_publication(&self.live.config())?;
         if damage.is_some() {
-            self.store.remove_retired(&[])?;
+            self.store.remove_superseded_publications()?;
         }
         Ok(damage)
     }

@@ -19,6 +19,9 @@ use crate::model::scan::Predicate;
 use crate::model::{AttributeType, Batch, Column, Reservation, Result, RowCounts, Schema, system};
 use crate::source::Typed;
 
+/// Rules are numbered from 1, so every update applies to a row of this rank.
+const BEFORE_ALL_RULES: usize = 0;
+
 /// The generation that is being written.
 pub(in crate::load) struct Output {
     draft: Draft,
@@ -166,13 +169,15 @@ impl Merge {
 
     /// The rows, with their old values where they leave a column out.
     fn completed(&self, typed: Typed, stored: &[Option<Stored>], schema: &Schema) -> Result<Batch> {
+        const OLD: u32 = 0;
+        const NEW: u32 = 1;
         let Typed { mut batch, absent, .. } = typed;
         if absent.is_empty() {
             return Ok(batch);
         }
         let old = self.base.read(stored, schema, |column| absent.iter().any(|(name, _)| **name == *column))?;
         for (name, left_out) in absent {
-            let picks = (0..).zip(left_out).map(|(row, is_left_out)| (if is_left_out { 0 } else { 1 }, row));
+            let picks = (0..).zip(left_out).map(|(row, is_left_out)| (if is_left_out { OLD } else { NEW }, row));
             let column = Column::gather(&[old.column(&name), batch.column(&name)], picks)?;
             batch.set(name, column);
         }
@@ -294,7 +299,7 @@ impl Merge {
                 }
             }
             let mut batch = self.base.read(&stored, schema, |column| schema.is_from_source(column))?;
-            self.patches.apply(&mut batch, &keys, 0)?;
+            self.patches.apply(&mut batch, &keys, BEFORE_ALL_RULES)?;
             self.take(batch, stored, schema)?;
         }
         Ok(())

@@ -111,13 +111,7 @@ impl Endings {
         }
         // A watched file is loaded again if its job failed through no fault of the file's.
         if job.had_passing_failure() {
-            let config = self.live.config();
-            for step in job.request.steps() {
-                let sources = config.datasets.get(&step.dataset).map_or(&[][..], |definition| &definition.sources);
-                for source in sources.iter().filter(|source| source.watch) {
-                    warn_of_leftovers(self.live.catalog.note_watched_files(&step.dataset, source.name.as_deref(), ""));
-                }
-            }
+            self.forget_watched_files(job);
         }
         if let Some(delay) = job.queue_for_retry() {
             tracing::warn!("{}", job.failed_attempts.last().map_or("", String::as_str));
@@ -138,6 +132,16 @@ impl Endings {
         }
         self.tidy_after(job);
         Ending::Stored
+    }
+
+    fn forget_watched_files(&self, job: &Job) {
+        let config = self.live.config();
+        for step in job.request.steps() {
+            let Some(definition) = config.datasets.get(&step.dataset) else { continue };
+            for source in definition.sources.iter().filter(|source| source.watch) {
+                warn_of_leftovers(self.live.catalog.forget_watched_files(&step.dataset, source.name.as_deref()));
+            }
+        }
     }
 
     /// If the job has ended while it held generations, this retires them.

@@ -54,6 +54,11 @@ impl GenerationStore {
         outcome
     }
 
+    /// For after a commit that has retired no folder.
+    pub(in crate::load) fn remove_superseded_publications(&self) -> Result<()> {
+        self.remove_retired(&[])
+    }
+
     /// Removes the indexes and backups of a job that has stopped without committing them.
     pub(in crate::load) fn remove_uncommitted(&self, job: &Job) -> Result<()> {
         assert!(!job.may_have_committed(), "job {} may have committed", job.id);
