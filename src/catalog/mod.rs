@@ -51,6 +51,7 @@ pub(crate) struct Catalog {
     /// The commit whose outcome is unknown, after which this process commits nothing.
     unknown_outcome: Mutex<Option<Error>>,
     notice: Mutex<Notice>,
+    /// Whether commits are refused. The mark in the home says the same to the next start.
     is_following: AtomicBool,
     /// Whether this process made it from a publication. The place that it names may then be another home's.
     is_rebuilt: bool,

@@ -4,7 +4,7 @@
 //!
 //! | | |
 //! |---|---|
-//! | `service` | An open home. It only holds the node, the scheduler, the generation store and the config store. |
+//! | `service` | An open home, and the order of its start. It holds the node, the scheduler and the stores. |
 //! | `nodes` | Follows a leader's publications, and takes its place. |
 //! | `scheduler` | Accepts jobs, runs them in order, and stores their ends. |
 //! | `pipeline` | One job: build, check, back up, swap, invalidate, clean up. |

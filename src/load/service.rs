@@ -107,6 +107,7 @@ impl Service {
     /// Finishes a start that could not write, once it can.
     pub(super) fn finish_starting(&self) {
         let _one_at_a_time = self.starting.lock();
+        // The config is asked, and not the role: a promotion puts the home's own config in force last.
         if self.scheduler.check_open().is_ok() || self.live.config().is_published {
             return;
         }
@@ -144,6 +145,7 @@ impl Service {
     pub(super) fn bring_backups_into_staging(&self) -> Result<()> {
         while let Some(record) = self.store.backed_up_elsewhere() {
             let dataset = record.name.dataset.clone();
+            // Nothing is copied while a job would keep it from being committed.
             self.scheduler.while_unclaimed(&dataset, || Ok(()))?;
             self.store.back_up_anew(record, |commit| self.scheduler.while_unclaimed(&dataset, commit))?;
         }

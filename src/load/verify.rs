@@ -1,4 +1,6 @@
-//! Looks for trouble in a home without changing it: sources that cannot be read, and damaged files.
+//! Looks for trouble in a home: sources that cannot be read, and damaged files.
+//!
+//! [`verify`] changes nothing. A running server adds [`mend`].
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
