@@ -7,11 +7,12 @@ mod endings;
 mod plans;
 mod queue;
 mod requests;
+mod schedules;
 mod watch;
 mod webhook;
 
 pub(crate) use dispatch::Scheduler;
-pub(super) use plans::Schedules;
 pub(crate) use plans::{Plans, Skipped};
 pub(crate) use requests::{Submitted, Submitter};
+pub(super) use schedules::Schedules;
 pub(super) use watch::Watches;
