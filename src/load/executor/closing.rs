@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use super::columns::SourceColumns;
 use super::identifiers::{IdentifierTally, row_counts};
-use super::intake::{Intake, Surroundings};
+use super::intake::Intake;
 use super::recipes::recipes_after;
 use super::reporter::Reporter;
 use super::schema::Extent;
+use super::surroundings::Surroundings;
 use crate::load::merge::Merged;
 use crate::load::planner::{Readings, StepPlan, last_runs_after};
 use crate::model::scan::Predicate;

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::discovery::{discover_identifiers, discover_languages};
 use super::identifiers::row_counts;
-use super::intake::{Handling, Intake, Surroundings};
+use super::intake::{Handling, Intake};
 use super::journal::{self, JournalReading};
 use super::sessions::Sessions;
 use super::spool::{Spool, SpoolWriter};
 use super::statements::{Parameters, names_language};
 use super::stream::Stop;
+use super::surroundings::Surroundings;
 use super::translations::Translations;
 use crate::config::Operation;
 use crate::engine::crash_point;

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::identifiers::row_counts;
-use super::intake::{Handling, Intake, Surroundings};
+use super::intake::{Handling, Intake};
 use super::stream::Stop;
+use super::surroundings::Surroundings;
 use super::translations::Translations;
 use crate::config::Operation;
 use crate::load::merge::Rank;

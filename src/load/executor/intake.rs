@@ -4,39 +4,17 @@ use std::collections::BTreeSet;
 
 use super::delete_by_query;
 use super::identifiers::{IdentifierTally, RowIdentifiers, keep_changed_since};
-use super::reporter::{QueryCounts, Rejections, Reporter};
-use super::schema::{Extent, SchemaRules, names_in, require_key};
+use super::reporter::{QueryCounts, Rejections};
+use super::schema::{Extent, names_in, require_key};
 use super::stream::{Producer, Stop, count_rows, text_batches, typed_batches};
+use super::surroundings::Surroundings;
 use super::translations::Translations;
-use crate::catalog::Catalog;
-use crate::config::{Config, Operation};
-use crate::engine::Generation;
+use crate::config::Operation;
 use crate::load::merge::{Merge, Rank, missing_key};
-use crate::load::planner::{Coverage, SourcePlan};
+use crate::load::planner::Coverage;
 use crate::model::scan::Predicate;
 use crate::model::{Attribute, AttributeType, Batch, Code, Error, Key, Name, Result, Schema, Time, suggest, system};
 use crate::source::{Purpose, Typed, Typer};
-
-/// What the reading of one source goes by and reports to. None of it changes meanwhile.
-#[derive(Clone, Copy)]
-pub(in crate::load) struct Surroundings<'a> {
-    pub plan: &'a SourcePlan,
-    pub base: Option<&'a Generation>,
-    pub config: &'a Config,
-    pub catalog: &'a Catalog,
-    pub reporter: Reporter<'a>,
-}
-
-impl<'a> Surroundings<'a> {
-    pub(super) fn schema_rules(self) -> SchemaRules<'a> {
-        SchemaRules {
-            plan: &self.plan.step,
-            source: &self.plan.source,
-            config: self.config,
-            base: self.base.map(|base| &base.schema),
-        }
-    }
-}
 
 /// What to do with the rows of a query or a file.
 pub(super) struct Handling<'h> {

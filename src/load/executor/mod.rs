@@ -21,6 +21,7 @@ mod sessions;
 mod spool;
 mod statements;
 mod stream;
+mod surroundings;
 mod translations;
 
 pub(super) use closing::{Executed, SourceOutcome, undefined_sources};

@@ -1,7 +1,7 @@
 //! Notes which rows now follow the definition, and says so wherever old and new rows are side by side.
 
 use super::identifiers::row_counts;
-use super::intake::Surroundings;
+use super::surroundings::Surroundings;
 use crate::load::merge::Merged;
 use crate::load::outdated::changed_settings;
 use crate::load::planner::{Effect, Readings};

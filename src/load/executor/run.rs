@@ -4,10 +4,11 @@ use std::cell::OnceCell;
 
 use super::closing::{Executed, SourceReading, close};
 use super::columns::compare_columns;
-use super::intake::{Intake, Surroundings};
+use super::intake::Intake;
 use super::reporter::Reporter;
 use super::sessions::Sessions;
 use super::stream::{Stop, settle_types};
+use super::surroundings::Surroundings;
 use super::{database, files};
 use crate::catalog::Catalog;
 use crate::config::Config;

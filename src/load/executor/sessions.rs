@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use super::intake::Surroundings;
+use super::surroundings::Surroundings;
 use crate::config::Config;
 use crate::model::{Result, Step};
 use crate::source::database::Session;
