@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::delete_by_query;
 use super::identifiers::{IdentifierTally, RowIdentifiers, keep_changed_since};
-use super::reporter::{QueryCounts, Rejections};
+use super::rejections::Rejections;
+use super::reporter::QueryCounts;
 use super::schema::{Extent, names_in, require_key};
 use super::stream::{Producer, Stop, count_rows, text_batches, typed_batches};
 use super::surroundings::Surroundings;

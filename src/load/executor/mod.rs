@@ -14,6 +14,7 @@ mod intake;
 mod journal;
 mod probe;
 mod recipes;
+mod rejections;
 mod reporter;
 mod run;
 mod schema;

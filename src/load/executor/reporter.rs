@@ -4,8 +4,7 @@ use std::time::Instant;
 
 use crate::load::task::Task;
 use crate::model::{
-    Cancel, Code, Error, Identifier, IdentifierReport, JobId, LoadReport, QueryReport, Rejection, Result, StepState,
-    limits,
+    Cancel, Identifier, IdentifierReport, JobId, LoadReport, QueryReport, Rejection, Result, StepState, limits,
 };
 
 /// What a query gave.
@@ -82,6 +81,17 @@ impl<'a> Reporter<'a> {
         });
     }
 
+    /// `count` is how many rows have been rejected, this one included.
+    pub(super) fn list_rejection(self, rejection: Rejection, count: u64) {
+        self.task.with(|job| {
+            let report = &mut job.loads[self.step];
+            report.rows.rejected = count;
+            if report.rejected.len() < limits::LISTED_REJECTIONS {
+                report.rejected.push(rejection);
+            }
+        });
+    }
+
     /// `done` is the share of this source that has been read.
     pub(super) fn show_progress(self, done: f64) {
         let done = (self.sources_read as f64 + done.min(1.0)) / self.source_count as f64;
@@ -110,66 +120,5 @@ impl<'a> Reporter<'a> {
             }
         });
         result.map(drop)
-    }
-}
-
-/// How many more rows a load reads once it is bound to fail, so that one job lists all the bad rows of a small file.
-const ROWS_READ_AFTER_FAILURE: usize = 100_000;
-
-/// Lists rejected rows on the job, and fails it when there are too many.
-pub(super) struct Rejections<'a> {
-    reporter: Reporter<'a>,
-    allowed: u64,
-    pub count: u64,
-    /// Of the first row that was one too many.
-    failure: Option<Error>,
-    rows_after_failure: usize,
-}
-
-impl<'a> Rejections<'a> {
-    pub(super) fn new(reporter: Reporter<'a>, allowed: u64) -> Self {
-        Self { reporter, allowed, count: 0, failure: None, rows_after_failure: 0 }
-    }
-
-    /// Fails only when the list is full. Whoever adds rows must end with `check`.
-    pub(super) fn add(&mut self, code: Code, rejection: Rejection) -> Result<()> {
-        self.count += 1;
-        let message = rejection.message.clone();
-        self.reporter.task.with(|job| {
-            let report = &mut job.loads[self.reporter.step];
-            report.rows.rejected = self.count;
-            if report.rejected.len() < limits::LISTED_REJECTIONS {
-                report.rejected.push(rejection);
-            }
-        });
-        let allowed = self.allowed;
-        if self.count > allowed && self.failure.is_none() {
-            let message = match allowed {
-                0 => message,
-                _ => format!(
-                    "more rows were rejected than checks.max_rejected ({allowed}) allows, from this one: {message}"
-                ),
-            };
-            self.failure = Some(Error::new(code, message));
-        }
-        if self.count >= limits::LISTED_REJECTIONS as u64 { self.check() } else { Ok(()) }
-    }
-
-    /// Fails if the load is bound to fail and has read far enough.
-    pub(super) fn end_batch(&mut self, rows: usize) -> Result<()> {
-        if self.failure.is_some() {
-            self.rows_after_failure += rows;
-        }
-        if self.rows_after_failure >= ROWS_READ_AFTER_FAILURE { self.check() } else { Ok(()) }
-    }
-
-    /// Fails if more rows were rejected than are allowed.
-    pub(super) fn check(&self) -> Result<()> {
-        let Some(mut failure) = self.failure.clone() else { return Ok(()) };
-        let further = self.count - self.allowed - 1;
-        if further > 0 {
-            failure.message += &format!(" (and {further} more)");
-        }
-        Err(failure)
     }
 }

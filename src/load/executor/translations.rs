@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use super::reporter::Rejections;
+use super::rejections::Rejections;
 use crate::config::Operation;
 use crate::load::merge::{duplicate, missing_key};
 use crate::load::planner::SourcePlan;
