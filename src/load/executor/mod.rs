@@ -6,6 +6,7 @@
 mod closing;
 mod columns;
 mod database;
+mod database_reader;
 mod delete_by_query;
 mod discovery;
 mod files;
