@@ -10,7 +10,7 @@ use super::binder::Binder;
 use super::deletes::Deletes;
 use super::history::History;
 use super::patches::{Patches, UpdateCounts};
-use super::respelt::NewKeys;
+use super::respelt::RespellingCheck;
 use super::seen::{Rank, Reject, Seen};
 use super::stamp::Stamp;
 use crate::engine::{Draft, Generation, Hold, RowSet, Stored};
@@ -79,7 +79,7 @@ pub(in crate::load) struct Merge {
     patches: Patches,
     patches_memory: Reservation,
     /// Only where a row that the source no longer has may stay.
-    new_keys: Option<NewKeys>,
+    respellings: Option<RespellingCheck>,
     /// Rows of the base that were read again, changed or not.
     read_again: RowSet,
     /// In a dataset with no key, the next row's position.
@@ -115,7 +115,8 @@ impl Merge {
             held: Hold::default(),
             patches: Patches::default(),
             patches_memory: Reservation::default(),
-            new_keys: (plan.has_base && plan.push.is_none() && !plan.behaviour.compares_keys).then(NewKeys::default),
+            respellings: (plan.has_base && plan.push.is_none() && !plan.behaviour.compares_keys)
+                .then(RespellingCheck::default),
             read_again: base.none(),
             next_position: base.next_position()?,
             base,
@@ -135,8 +136,8 @@ impl Merge {
         }
         let keys = self.seen.admit(&mut typed, rank, schema, reject)?;
         let stored = self.base.find(&typed.batch, schema, &mut self.held)?;
-        if let Some(new_keys) = &mut self.new_keys {
-            new_keys.add(&typed.batch, &stored, schema);
+        if let Some(respellings) = &mut self.respellings {
+            respellings.add(&typed.batch, &stored, schema);
         }
         let mut batch = self.completed(typed, &stored, schema)?;
         self.patches.apply(&mut batch, &keys, rank.rule)?;
@@ -261,10 +262,10 @@ impl Merge {
         if let Some(base) = self.base.0.clone() {
             removed = self.deletes.gone(&base, compared, &self.read_again)?;
             self.remove(&base, &removed, schema)?;
-            if let Some(new_keys) = &self.new_keys {
+            if let Some(respellings) = &self.respellings {
                 let mut accounted_for = removed.clone();
                 accounted_for.add(&self.read_again);
-                warning = new_keys.warning(&base, &accounted_for)?;
+                warning = respellings.warning(&base, &accounted_for)?;
             }
             if self.starts_empty {
                 self.carry_over(&base, schema)?;

@@ -15,7 +15,7 @@ const MOST_KEYS: usize = 10_000;
 const RANGES_IN_A_SCAN: usize = 1_000;
 
 #[derive(Default)]
-pub(super) struct NewKeys {
+pub(super) struct RespellingCheck {
     /// Each as it is spelt, by its lower case.
     keys: BTreeMap<String, String>,
     /// For each part of the key: what every other spelling of a new value starts with.
@@ -39,7 +39,7 @@ fn other_beginnings(text: &str) -> Vec<String> {
     beginnings
 }
 
-impl NewKeys {
+impl RespellingCheck {
     /// Takes the rows that have no `stored` one.
     pub(super) fn add(&mut self, batch: &Batch, stored: &[Option<Stored>], schema: &Schema) {
         let parts = schema.key.iter().filter_map(|part| schema.exact(part));

@@ -67,7 +67,7 @@ impl Scheduler {
 
     pub(crate) fn start(self: &Arc<Self>) {
         let mut queue = self.queue.lock();
-        if queue.phase == Phase::Opened {
+        if queue.phase == Phase::NotStarted {
             queue.phase = Phase::Running;
         }
         self.dispatch(&mut queue);

@@ -13,16 +13,17 @@ use crate::model::{AtPath, Job, JobId, JobState, Result};
 const PREFIX: &str = ".ended-";
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum End {
+pub(super) enum EndMark {
     As(JobState),
     /// Its sender got an error, and was never told its id.
     Refused,
 }
 
 /// The ends that need a mark. A success is in its publication.
-const ENDS: [End; 4] = [End::As(JobState::Failed), End::As(JobState::Cancelled), End::As(JobState::Held), End::Refused];
+const ENDS: [EndMark; 4] =
+    [EndMark::As(JobState::Failed), EndMark::As(JobState::Cancelled), EndMark::As(JobState::Held), EndMark::Refused];
 
-impl End {
+impl EndMark {
     fn name(self) -> &'static str {
         match self {
             Self::As(state) => state.name(),
@@ -31,17 +32,17 @@ impl End {
     }
 }
 
-fn path(indexes: &Path, job: JobId, end: End) -> PathBuf {
+fn path(indexes: &Path, job: JobId, end: EndMark) -> PathBuf {
     indexes.join(format!("{PREFIX}{job}-{}", end.name()))
 }
 
 /// The job and the end that a file's name stands for.
-fn read(file: &Path) -> Option<(JobId, End)> {
+fn read(file: &Path) -> Option<(JobId, EndMark)> {
     let (job, end) = file.file_name()?.to_str()?.strip_prefix(PREFIX)?.split_once('-')?;
     Some((JobId(job.parse().ok()?), ENDS.into_iter().find(|known| known.name() == end)?))
 }
 
-pub(super) fn set(indexes: &Path, job: JobId, end: End) -> Result<()> {
+pub(super) fn set(indexes: &Path, job: JobId, end: EndMark) -> Result<()> {
     if ENDS.contains(&end) {
         let path = path(indexes, job, end);
         File::create(&path).at_path(&path)?;
@@ -69,14 +70,14 @@ pub(super) fn ended_jobs(indexes: &Path, catalog: &Catalog) -> Result<Vec<Job>> 
     let mut ended = Vec::new();
     for (id, end) in folder::entries(indexes)?.iter().filter_map(|file| read(file)) {
         match (catalog.job(id)?.filter(|job| job.state.is_active()), end) {
-            (Some(mut job), End::As(state)) => {
+            (Some(mut job), EndMark::As(state)) => {
                 let reason =
                     fault!(StorageFailed, "it ended while the catalog could not be written; the log has the cause");
                 job.end(state, Some(reason));
                 job.publishing = false;
                 ended.push(job);
             }
-            (Some(_), End::Refused) => {
+            (Some(_), EndMark::Refused) => {
                 catalog.withdraw_job(id)?;
                 clear(indexes, id)?;
             }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::end_marks::{self, End};
+use super::end_marks::{self, EndMark};
 use crate::catalog::{Catalog, Commit};
 use crate::live::Live;
 use crate::load::pipeline::Outcome;
@@ -125,7 +125,7 @@ impl Endings {
         }
         if let Err(error) = self.store(job) {
             tracing::error!(%error, "the job's end could not be stored yet");
-            if let Err(error) = end_marks::set(&self.live.config().indexes(), job.id, End::As(job.state)) {
+            if let Err(error) = end_marks::set(&self.live.config().indexes(), job.id, EndMark::As(job.state)) {
                 job.warnings.push(format!("its end is not stored ({error}), so a restart may run it again"));
             }
             return Ending::Unstored;

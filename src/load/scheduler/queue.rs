@@ -10,7 +10,7 @@ use crate::model::{Code, DatasetKey, Error, Job, JobId, Result};
 pub(super) enum Phase {
     /// Jobs are accepted, and wait.
     #[default]
-    Opened,
+    NotStarted,
     Running,
     Stopping,
 }

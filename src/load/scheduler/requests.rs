@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::admission;
 use super::dispatch::Scheduler;
-use super::end_marks::{self, End};
+use super::end_marks::{self, EndMark};
 use super::queue::{Phase, Queue};
 use crate::catalog::JobFilter;
 use crate::config::Config;
@@ -83,7 +83,7 @@ impl Scheduler {
         if stored.is_err() {
             // The disk is failing, and the sender is told so whether or not these work.
             let _ = catalog.withdraw_job(job.id);
-            let _ = end_marks::set(&indexes, job.id, End::Refused);
+            let _ = end_marks::set(&indexes, job.id, EndMark::Refused);
         }
         stored
     }
@@ -190,7 +190,7 @@ impl Scheduler {
 
     /// If this fails, the job stays as it ended, even if the catalog took the change.
     fn requeue(self: &Arc<Self>, queue: &mut Queue, mut job: Job) -> Result<Job> {
-        let (ended_as, indexes) = (End::As(job.state), self.live.config().indexes());
+        let (ended_as, indexes) = (EndMark::As(job.state), self.live.config().indexes());
         job.state = JobState::Queued;
         job.queue_place = queue.next_place();
         job.keeps_upload = false;
