@@ -42,7 +42,9 @@ pub(crate) fn restore(config: Config, backup: Option<&Path>) -> Result<Vec<Strin
         }
     };
     catalog.mend(&[])?;
-    report.extend(catalog.take_over(&forgotten, &config)?);
+    if let Some(loss) = catalog.take_over(&forgotten, &config)? {
+        report.push(loss);
+    }
     if let Some(named) = named {
         make_live(&config, &catalog, named)?;
     }

@@ -17,7 +17,7 @@ use crate::config::Config;
 use crate::engine::folder::Owner;
 use crate::engine::{Engines, SoundFiles};
 use crate::live::{Snapshot, model_warnings};
-use crate::model::{AtPath, Code, DatasetKey, Result};
+use crate::model::{AtPath, Code, DatasetKey, JobState, Result};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub(crate) struct Finding {
@@ -163,7 +163,7 @@ fn verify_generations(config: &Arc<Config>, state: &State, report: &mut Report) 
 fn verify_other_files(config: &Config, catalog: &Catalog) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     for job in catalog.jobs(&JobFilter::default())? {
-        let waits = job.keeps_upload || job.state == crate::model::JobState::Queued;
+        let waits = job.keeps_upload || job.state == JobState::Queued;
         let Some(upload) = job.upload().filter(|upload| waits && upload.checksum.is_some()) else { continue };
         let subject = format!("upload of job {}", job.id);
         match WorkFolder::of(config).verified_upload(job.id, upload) {

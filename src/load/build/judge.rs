@@ -78,14 +78,18 @@ pub(super) fn objections(plan: &StepPlan, base: Option<&Generation>, change: Cha
             None => dataset.to_string(),
         };
         let shrinkage = shrinkage_of(Predicate::from_source(source.name()), base, &change)?;
-        objections.extend(shrinkage.objection(&what, max_shrink));
+        if let Some(objection) = shrinkage.objection(&what, max_shrink) {
+            objections.push(objection);
+        }
         if !outcome.named.is_empty() {
             objections.extend(shrunken_identifiers(source, &outcome.named, &what, base, &change)?);
         }
     }
     if definition.has_named_sources() && plan.starts_empty {
         let what = format!("the sources that {dataset} no longer defines");
-        objections.extend(shrinkage_of(undefined_sources(plan), base, &change)?.objection(&what, max_shrink));
+        if let Some(objection) = shrinkage_of(undefined_sources(plan), base, &change)?.objection(&what, max_shrink) {
+            objections.push(objection);
+        }
     }
     Ok(objections)
 }

@@ -34,7 +34,8 @@ pub(super) fn name_source(workspace: &mut Workspace, dataset: &DatasetKey) -> Re
         rows.set_source(name);
         draft.put(rows, &schema)?;
     }
-    let states = &mut workspace.adopt(draft.finish(schema, &RowSet::default())?)?.record.sources;
+    let named = draft.finish(schema, &RowSet::default())?;
+    let states = &mut workspace.adopt(named)?.record.sources;
     let mut state = states.get(None).cloned().unwrap_or_default();
     states.0.retain(|state| state.name.is_some());
     state.name = Some(name.to_owned());

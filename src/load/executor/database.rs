@@ -43,22 +43,17 @@ pub(super) fn read_database(intake: &mut Intake, sessions: &mut Sessions) -> Res
     };
     let spool = spool_of(intake.around);
     let earlier = earlier_readings(&spool, &units);
-    if is_shared && !earlier.is_empty() {
+    let is_resumed = !earlier.is_empty();
+    if is_shared && is_resumed {
         let dataset = &plan.step.dataset;
         reporter.warn(format!("part of {dataset} was read by an earlier attempt, and so before the job's other rows"));
     }
-    let journal = journal::read(session, intake, mark.at, !earlier.is_empty())?;
+    let journal = journal::read(session, intake, mark.at, is_resumed)?;
     let outcome = journal.as_ref().map_or(JournalOutcome::Unused, |journal| journal.outcome);
     let reads = planner::plan_reads(plan, &units, outcome, &earlier);
     check_changed_columns(intake, &reads)?;
-    let goes_by_date = plan.step.has_changed_columns() || !plan.source.rules.is_empty();
-    let reads_changes = plan.step.behaviour.since == Since::LastRun && units.iter().any(|unit| unit.since.is_some());
-    if session.moment.is_standby && goes_by_date && reads_changes {
-        reporter.warn(format!(
-            "{} is read from a standby, which does not show the primary's open transactions, so the rows of one that \
-             outlasts `incremental.overlap` might not arrive; read the primary, or use a journal",
-            plan.step.dataset
-        ));
+    if session.moment.is_standby {
+        warn_of_standby(intake.around, &units);
     }
 
     let mut reader = DatabaseReader::new(session, spool, mark, journal.as_ref());
@@ -69,6 +64,20 @@ pub(super) fn read_database(intake: &mut Intake, sessions: &mut Sessions) -> Res
     readings.compared = (plan.step.behaviour.compares_keys || outcome == JournalOutcome::Lost).then_some(coverage);
     readings.journal = journal.and_then(|journal| journal.next_position);
     Ok(readings)
+}
+
+/// Only a load that reads changes by their date can miss any.
+fn warn_of_standby(around: Surroundings, units: &[Unit]) {
+    let Surroundings { plan, reporter, .. } = around;
+    let goes_by_date = plan.step.has_changed_columns() || !plan.source.rules.is_empty();
+    let reads_changes = plan.step.behaviour.since == Since::LastRun && units.iter().any(|unit| unit.since.is_some());
+    if goes_by_date && reads_changes {
+        reporter.warn(format!(
+            "{} is read from a standby, which does not show the primary's open transactions, so the rows of one that \
+             outlasts `incremental.overlap` might not arrive; read the primary, or use a journal",
+            plan.step.dataset
+        ));
+    }
 }
 
 /// `in_source` gets the identifiers that the source itself has listed.

@@ -30,7 +30,9 @@ pub(super) fn discover_identifiers(
         bail!(LimitExceeded, "the source has more than the limit of {limit} identifiers; choose coarser controllers");
     }
     let found = spelt_as_in_rows(&batches, &controllers, intake)?;
-    found.iter().try_for_each(Identifier::check_length)?;
+    for identifier in &found {
+        identifier.check_length()?;
+    }
     Ok(found)
 }
 
@@ -48,8 +50,10 @@ fn spelt_as_in_rows(batches: &[RawBatch], controllers: &[Name], intake: &Intake)
             let columns = || typed.batch.columns.iter().map(|(name, _)| &**name);
             let in_batch =
                 |name: &Name| find_name(name, columns()).map_or(name.clone(), |at| typed.batch.columns[at].0.clone());
-            found.extend(Identifier::of_rows(&typed.batch, &controllers.iter().map(in_batch).collect::<Vec<_>>()).0);
-            // These stay as they are written, so that their rows are asked for, and rejected.
+            let names: Vec<Name> = controllers.iter().map(in_batch).collect();
+            let (identifiers, _) = Identifier::of_rows(&typed.batch, &names);
+            found.extend(identifiers);
+            // Values that could not be typed stay as they are written, so that their rows are asked for, and rejected.
             for row in (0..raw.rows()).filter(|row| typed.lines.binary_search(&raw.lines[*row]).is_err()) {
                 found.insert(Identifier(
                     (0..controllers.len()).map(|at| raw.cell(row, at).map(str::to_owned)).collect(),

@@ -33,7 +33,8 @@ pub(super) fn read_upload(intake: &mut Intake, upload: &Upload) -> Result<Readin
 pub(super) fn read_files(intake: &mut Intake, pattern: &str) -> Result<Readings, Stop> {
     let Surroundings { plan, config, catalog, .. } = intake.around;
     let mark = Mark::at(Time::now());
-    let (files, coverage) = (Files::find(&config.home, pattern)?, plan.coverage());
+    let files = Files::find(&config.home, pattern)?;
+    let coverage = plan.coverage();
     // It is noted before they are read, so that files which fail to load are not tried over and over.
     if plan.source.watch && plan.step.replaces() && coverage.is_whole() {
         catalog.note_watched_files(&plan.step.dataset, plan.name(), &files.fingerprint())?;

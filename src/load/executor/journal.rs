@@ -76,14 +76,20 @@ pub(super) fn read(
 
 /// They go unless the load then reads them again.
 fn mark_named_rows(intake: &mut Intake, entries: Vec<RawBatch>, on: &[(Name, String)]) -> Result<(), Stop> {
-    let (plan, Some(base)) = (intake.around.plan, intake.around.base) else { return Ok(()) };
+    let plan = intake.around.plan;
+    let Some(base) = intake.around.base else { return Ok(()) };
     intake.require_key("a journal")?;
     let mut names: Vec<Name> = on.iter().map(|(attribute, _)| attribute.clone()).collect();
     if plan.source.is_named() {
         names.push(system::SOURCE.into());
     }
     names.sort_by_key(|name| intake.schema.key.iter().position(|part| part == name));
-    let replay = |sink: &mut Sink| entries.into_iter().try_for_each(|batch| sink.replay(batch));
+    let replay = |sink: &mut Sink| -> Result<()> {
+        for batch in entries {
+            sink.replay(batch)?;
+        }
+        Ok(())
+    };
     let keys = intake.read_columns(&names, Box::new(replay))?;
     let covered = plan.rows_within(&plan.coverage(), &base.schema);
     Ok(intake.merge.deletes.mark_journaled(&keys, &names, covered)?)

@@ -49,6 +49,7 @@ impl Spool {
     pub(super) fn finished(&self, identifier: &Identifier) -> Option<EarlierReading> {
         let mut file = BufReader::new(File::open(self.path(identifier)).ok()?);
         let header: Header = serde_json::from_slice(&read_frame(&mut file).ok()??).ok()?;
+        // Reading a frame verifies its checksum.
         while read_frame(&mut file).ok()?.is_some() {}
         (header.context == self.context).then_some(header.reading)
     }
@@ -99,12 +100,14 @@ impl SpoolWriter {
 }
 
 fn read_frame(file: &mut impl Read) -> std::io::Result<Option<Vec<u8>>> {
-    let (mut head, mut bytes) = ([[0; 8]; 2], Vec::new());
+    let mut head = [[0; 8]; 2];
+    // The first byte is read alone, since the file may end before a frame but not within one.
     if file.read(&mut head[0][..1])? == 0 {
         return Ok(None);
     }
     file.read_exact(&mut head.as_flattened_mut()[1..])?;
     let [length, checksum] = head.map(u64::from_le_bytes);
+    let mut bytes = Vec::new();
     file.take(length).read_to_end(&mut bytes)?;
     if xxh3_64(&bytes) == checksum { Ok(Some(bytes)) } else { Err(std::io::Error::other("a checksum differs")) }
 }

@@ -106,7 +106,8 @@ impl<'a> Parameters<'a> {
         operation: &str,
         write: impl FnOnce(Composer) -> Result<Statement>,
     ) -> Result<Vec<RawBatch>> {
-        let (statement, reporter) = (self.compose(session, intake, write)?, intake.around.reporter);
+        let statement = self.compose(session, intake, write)?;
+        let reporter = intake.around.reporter;
         let listed =
             QueryReport { operation: operation.to_owned(), sql: statement.sql.clone(), ..QueryReport::default() };
         let mut batches = Vec::new();

@@ -17,7 +17,8 @@ pub(crate) fn await_first_publication(config: &Config) {
     while !catalog::exists_in(config)
         && let Err(error) = catalog::first_to_follow(config)
     {
-        if told.replace(error.code) != Some(error.code) {
+        if told != Some(error.code) {
+            told = Some(error.code);
             tracing::warn!("waiting for a leader: {error}");
         }
         std::thread::sleep(config.settings.server.follow_interval.0);
@@ -71,7 +72,10 @@ impl Follower<'_> {
         if state.datasets().any(|(dataset, _)| snapshot.damage(dataset).is_some_and(is_curable)) {
             self.advance(state, IfDamaged::ServeTheRest)?;
         }
-        self.live.snapshot().damaged.values().find(|error| is_curable(error)).cloned().map_or(Ok(()), Err)
+        match self.live.snapshot().damaged.values().find(|error| is_curable(error)) {
+            Some(error) => Err(error.clone()),
+            None => Ok(()),
+        }
     }
 
     /// Kept generations are fetched too, so that a cursor from another node works here.
@@ -87,7 +91,7 @@ impl Follower<'_> {
             let error = error.at(format_args!("{} could not be fetched", record.name));
             match (error.code, record.status, if_damaged) {
                 (Code::Damaged, Status::Live, IfDamaged::ServeTheRest) => {
-                    drop(unfetched.insert(record.name.dataset.clone(), error))
+                    unfetched.insert(record.name.dataset.clone(), error);
                 }
                 // The leader has most likely just retired it.
                 (Code::Damaged, Status::Kept, _) => tracing::debug!("{error}"),
@@ -151,8 +155,12 @@ impl Follower<'_> {
         for record in state.live_generations() {
             let dataset = &record.name.dataset;
             match self.open(record, before.generations.get(dataset)) {
-                Ok(generation) => drop(generations.insert(dataset.clone(), generation)),
-                Err(error) => drop(damaged.entry(dataset.clone()).or_insert(error)),
+                Ok(generation) => {
+                    generations.insert(dataset.clone(), generation);
+                }
+                Err(error) => {
+                    damaged.entry(dataset.clone()).or_insert(error);
+                }
             }
         }
         let incoming = not_among(&generations, &before.generations);

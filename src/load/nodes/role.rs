@@ -84,12 +84,15 @@ impl Node {
             Role::FormerLeader => return,
         };
         let mut progress = self.progress.lock();
-        match (&outcome, &progress.problem) {
-            (Err(error), known) if known.as_ref().is_none_or(|known| known.code != error.code) => {
-                tracing::warn!("this node goes on answering from what it has: {error}");
+        match &outcome {
+            Ok(()) if progress.successor.is_none() => progress.current_at = started,
+            Ok(()) => {}
+            Err(error) => {
+                let is_new = progress.problem.as_ref().is_none_or(|known| known.code != error.code);
+                if is_new {
+                    tracing::warn!("this node goes on answering from what it has: {error}");
+                }
             }
-            (Ok(()), _) if progress.successor.is_none() => progress.current_at = started,
-            _ => {}
         }
         progress.problem = outcome.err();
     }

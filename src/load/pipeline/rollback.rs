@@ -40,10 +40,14 @@ pub(in crate::load) fn target<'a>(
         let kept = || generations.iter().filter(|record| record.status == Status::Kept);
         let parent = kept().find(|record| Some(&record.name) == live.parent.as_ref());
         let newest_older = kept().filter(|record| record.name.job < live.name.job).max_by_key(|record| record.name.job);
-        let live = &live.name;
-        return parent.or(newest_older).ok_or_else(|| {
-            fault!(Conflict, "{dataset} has no generation older than {live}; `keep` says how many are kept, and only with online loads")
-        });
+        let Some(older) = parent.or(newest_older) else {
+            bail!(
+                Conflict,
+                "{dataset} has no generation older than {}; `keep` says how many are kept, and only with online loads",
+                live.name
+            );
+        };
+        return Ok(older);
     };
     if name.dataset != *dataset {
         bail!(InvalidRequest, "{name} is not a generation of {dataset}");
@@ -94,7 +98,9 @@ pub(super) fn stage(
 
 fn stage_step(workspace: &mut Workspace, store: &GenerationStore, step: &StepBack) -> Result<()> {
     let record = GenerationRecord { rolled_back: true, ..step.to.clone() };
-    workspace.stage(store.open_verified(&record)?, record, Some(step.from.name.clone())).may_orphan = true;
+    let generation = store.open_verified(&record)?;
+    let pending = workspace.stage(generation, record, Some(step.from.name.clone()));
+    pending.may_orphan = true;
     Ok(())
 }
 

@@ -161,7 +161,9 @@ impl Pipeline {
             // Its definition says what the swap keeps.
             workspace.config.definition(&name.dataset)?;
             let expected = record.parent.clone();
-            workspace.stage(self.store.open_verified(&record)?, record, expected).may_orphan = true;
+            let generation = self.store.open_verified(&record)?;
+            let pending = workspace.stage(generation, record, expected);
+            pending.may_orphan = true;
         }
         if workspace.pending.is_empty() || first_misbound(workspace, |_| true)?.is_some() {
             return Err(superseded());

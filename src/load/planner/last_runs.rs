@@ -80,10 +80,12 @@ fn move_marks(last_runs: &mut LastRuns, plan: &SourcePlan, readings: &Readings, 
         last_runs.whole_loaded = true;
         last_runs.followed.clear();
     }
-    for scope in readings.named_in_part.iter().filter(|_| !plan.state.last_runs.whole_loaded) {
-        let is_followed = last_runs.followed.iter().any(|followed| followed.scope == *scope);
-        if plan.step.replaces() || !is_followed {
-            last_runs.follow(scope.clone(), Unit::new(plan, None).options);
+    if !plan.state.last_runs.whole_loaded {
+        for scope in &readings.named_in_part {
+            let is_followed = last_runs.followed.iter().any(|followed| followed.scope == *scope);
+            if plan.step.replaces() || !is_followed {
+                last_runs.follow(scope.clone(), Unit::new(plan, None).options);
+            }
         }
     }
     for Finished { unit, mark } in own_marks {

@@ -55,7 +55,10 @@ fn check_identifiers(step: &Step, catalog: &Catalog, config: &Config) -> Result<
     }
     let live = catalog.live(&step.dataset).filter(|_| !step.load.reset);
     let kinds = definition.controller_kinds(live.as_ref().map(|live| &live.schema));
-    scopes.iter().try_for_each(|scope| scope.check_types(definition.controllers(), &kinds))
+    for scope in &scopes {
+        scope.check_types(definition.controllers(), &kinds)?;
+    }
+    Ok(())
 }
 
 /// It has no id and no place in the queue yet.
@@ -71,8 +74,8 @@ pub(super) fn new_job(request: JobRequest, submitted_by: &str, catalog: &Catalog
     }
     let claims = claims(&request, catalog, config);
     let is_offline = request.steps().iter().any(|step| takes_dataset_offline(step, config));
-    let mut job =
-        Job::new(request, claims, if is_offline { Mode::Offline } else { Mode::Online }, submitted_by.to_owned());
+    let mode = if is_offline { Mode::Offline } else { Mode::Online };
+    let mut job = Job::new(request, claims, mode, submitted_by.to_owned());
     job.warnings = [job.request.warnings(), retention_warnings(&job.request, catalog, config)].concat();
     // A full load that names identifiers is shown as what it is.
     for (report, step) in job.loads.iter_mut().zip(job.request.steps()) {

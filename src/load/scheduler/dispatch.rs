@@ -135,7 +135,9 @@ impl Scheduler {
         let mut queue = self.queue.lock();
         match ending {
             Ending::Stored => {}
-            Ending::Unstored => drop(queue.unstored.insert(job.id, job.clone())),
+            Ending::Unstored => {
+                queue.unstored.insert(job.id, job.clone());
+            }
             Ending::RetryAfter(delay) => self.enqueue_after(&mut queue, job.clone(), delay),
         }
         task.with(|shown| *shown = job);

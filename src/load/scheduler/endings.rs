@@ -45,7 +45,9 @@ pub(super) fn end(job: &mut Job, result: Result<Outcome>, was_stopped: bool, cat
         Err(error) if job.publishing => job.end(JobState::Held, Some(error)),
         Err(error) => job.end(JobState::Failed, Some(error)),
     }
-    job.publishing &= job.state == JobState::Queued;
+    if job.state != JobState::Queued {
+        job.publishing = false;
+    }
     if matches!(job.state, JobState::Failed | JobState::Cancelled) {
         for load in &mut job.loads {
             load.generation = None;

@@ -45,7 +45,8 @@ impl Watches {
         live: &Live,
         scheduler: &Arc<Scheduler>,
     ) -> Result<()> {
-        let (watched, fingerprint) = ((dataset.clone(), source.name.clone()), files.fingerprint());
+        let watched = (dataset.clone(), source.name.clone());
+        let fingerprint = files.fingerprint();
         let Some(sighting) = self.0.get_mut(&watched).filter(|sighting| sighting.fingerprint == fingerprint) else {
             self.0.insert(watched, Sighting { fingerprint, since: Instant::now(), handled_at: None });
             return Ok(());

@@ -87,8 +87,12 @@ impl GenerationStore {
             if record.status == Status::Live {
                 index = self.show_condition(&record, index);
             }
-            failures.extend(index.err());
-            failures.extend(self.make_backup_sound(&record, &mut sound).err());
+            if let Err(failure) = index {
+                failures.push(failure);
+            }
+            if let Err(failure) = self.make_backup_sound(&record, &mut sound) {
+                failures.push(failure);
+            }
         }
         for failure in &failures {
             log_unmended(failure);
@@ -112,7 +116,9 @@ impl GenerationStore {
                     snapshot.damaged.remove(dataset);
                 }
                 // What is open stays so, since it can still answer whatever does not touch the damage.
-                Err(error) => drop(snapshot.damaged.insert(dataset.clone(), error.clone())),
+                Err(error) => {
+                    snapshot.damaged.insert(dataset.clone(), error.clone());
+                }
             });
         });
         if reopened.as_ref().err() != snapshot.damaged.get(dataset) || reopened.is_ok() {

@@ -24,7 +24,9 @@ impl GenerationStore {
                 snapshot.generations.remove(dataset);
                 snapshot.damaged.remove(dataset);
                 match generation {
-                    Ok(generation) => drop(snapshot.generations.insert(dataset.clone(), generation)),
+                    Ok(generation) => {
+                        snapshot.generations.insert(dataset.clone(), generation);
+                    }
                     Err(error) => {
                         tracing::error!(%dataset, "{error}");
                         snapshot.damaged.insert(dataset.clone(), error);

@@ -124,8 +124,9 @@ impl GenerationStore {
             };
             outcome = outcome.and(removed);
         }
-        for parent in [Some(&*config.indexes()), config.staging().on_disk()].into_iter().flatten() {
-            outcome = outcome.and(catalog.owner.remove_partial(parent));
+        outcome = outcome.and(catalog.owner.remove_partial(&config.indexes()));
+        if let Some(staging) = config.staging().on_disk() {
+            outcome = outcome.and(catalog.owner.remove_partial(staging));
         }
         let datasets = catalog.state().dataset_keys();
         if let Err(error) = outcome.and(self.remove_retired(&datasets)) {
