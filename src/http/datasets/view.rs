@@ -1,156 +1,17 @@
-//! What a dataset is like now.
+//! Describes a dataset as one caller may see it.
 
 use std::sync::Arc;
 
-use axum::response::Response;
-use serde::Serialize;
-use utoipa::ToSchema;
-
-use super::extract::{Json, Nothing, Params, Segment};
-use super::{App, State, blocking, json};
+use super::shapes::{Attribute, Dataset, Disk, ForAdmins, Generation, Languages, Loading, Lookup, Source, Toggles};
 use crate::catalog::{GenerationRecord, Status};
 use crate::config::{Definition, EMBEDDED};
 use crate::engine;
 use crate::engine::folder::bytes_in;
+use crate::http::App;
 use crate::live::{Caller, Live, Model, Snapshot, visible_schema};
 use crate::load::outdated;
 use crate::model::query::Query;
-use crate::model::{
-    self, Budget, Code, DatasetKey, Error, GenerationName, Job, JobId, JobState, Location, Presentation, Result,
-    Schema, Time,
-};
-
-#[derive(Serialize, ToSchema)]
-struct Dataset {
-    key: DatasetKey,
-    /// Its key, unless the config gives it another.
-    title: String,
-    description: Option<String>,
-    /// The default of its queries.
-    timezone: String,
-    fiscal_year_start: u8,
-    /// `live`, `empty`, `offline`, `damaged` or `misconfigured`.
-    state: &'static str,
-    /// Why it is damaged or misconfigured, or why its folders cannot be listed.
-    error: Option<Error>,
-    /// Why its rows no longer follow its definition, if they do not.
-    outdated: Option<String>,
-    online: bool,
-    generation: Option<GenerationName>,
-    rows: u64,
-    swapped_at: Option<Time>,
-    loading: Option<Loading>,
-    attributes: Vec<Attribute>,
-    key_attributes: Vec<String>,
-    languages: Option<Languages>,
-    dimension: bool,
-    soft_deletes: bool,
-    lookups: Vec<Lookup>,
-    #[serde(flatten)]
-    model: Model,
-    /// The live one first. Empty for a reader who does not see all of it.
-    generations: Vec<Generation>,
-    #[serde(flatten)]
-    admin: Option<ForAdmins>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Loading {
-    progress: Option<u8>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Attribute {
-    name: String,
-    #[serde(rename = "type")]
-    kind: String,
-    multi: bool,
-    search: bool,
-    translated: bool,
-    #[serde(flatten)]
-    presentation: Presentation,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Languages {
-    default: String,
-    all: Vec<String>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Lookup {
-    role: String,
-    dataset: DatasetKey,
-    attributes: Vec<Attribute>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Generation {
-    name: GenerationName,
-    job: JobId,
-    #[schema(value_type = String)]
-    status: Status,
-    rows: u64,
-    bytes: u64,
-    swapped_at: Option<Time>,
-    backed_up: bool,
-}
-
-#[derive(Serialize, ToSchema)]
-struct ForAdmins {
-    has_source: bool,
-    /// Empty for a dataset with `[source]`.
-    sources: Vec<Source>,
-    controllers: Vec<String>,
-    /// Whether the caller may push rows.
-    takes_pushes: bool,
-    toggles: Toggles,
-    disk: Disk,
-    segments: usize,
-    /// Where the live generation is kept: `embedded`, or a name under `[engines]`.
-    engine: String,
-    /// Why the live generation cannot be read, if it cannot.
-    damage: Option<String>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Source {
-    name: String,
-    /// Whether a load can read it. Otherwise it only takes pushed rows.
-    readable: bool,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Toggles {
-    /// Whether the dataset takes loads.
-    enabled: bool,
-    global: bool,
-    listed: bool,
-    online: Option<bool>,
-    cache: bool,
-    keep: usize,
-}
-
-/// Bytes; a file that generations share is counted once.
-#[derive(Serialize, ToSchema)]
-struct Disk {
-    indexes: u64,
-    backups: u64,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Datasets {
-    datasets: Vec<Dataset>,
-    /// Those that are granted, but with a row filter that cannot be applied.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    refused: Vec<Refused>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Refused {
-    key: DatasetKey,
-    error: Error,
-}
+use crate::model::{self, Budget, Code, DatasetKey, Job, JobState, Location, Result, Schema};
 
 fn attributes(schema: &Schema, definition: Option<&Definition>) -> Vec<Attribute> {
     let describe = |a: &model::Attribute| Attribute {
@@ -318,7 +179,7 @@ fn listed(record: &GenerationRecord) -> Generation {
     }
 }
 
-fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> Result<Dataset> {
+pub(super) fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> Result<Dataset> {
     let view = View::new(&app.service.live, snapshot, key, caller)?;
     let rows = view.rows()?;
     let schema = view.served().map(|generation| view.visible_schema(generation)).unwrap_or_default();
@@ -364,46 +225,4 @@ fn describe(app: &App, snapshot: &Arc<Snapshot>, key: &str, caller: &Caller) -> 
         },
         admin,
     })
-}
-
-/// List the datasets that the caller may read.
-#[utoipa::path(get, path = "/datasets", operation_id = "datasets", responses((status = 200, body = Datasets)))]
-pub(super) async fn list(app: State, caller: Caller) -> Result<Response> {
-    let snapshot = app.service.live.snapshot();
-    Ok(json(&blocking(|| describe_readable(&app, &snapshot, &caller))?))
-}
-
-fn describe_readable(app: &App, snapshot: &Arc<Snapshot>, caller: &Caller) -> Result<Datasets> {
-    let mut list = Datasets { datasets: Vec::new(), refused: Vec::new() };
-    for key in snapshot.config.dataset_keys().into_iter().filter(|key| caller.reads(key)) {
-        match describe(app, snapshot, key.as_str(), caller) {
-            Ok(dataset) => list.datasets.push(dataset),
-            Err(error) if error.code == Code::Forbidden => list.refused.push(Refused { key: key.clone(), error }),
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(list)
-}
-
-/// Describe a dataset.
-#[utoipa::path(get, path = "/datasets/{key}", operation_id = "dataset", params(("key" = String, Path)), responses((status = 200, body = Dataset)))]
-pub(super) async fn show(app: State, caller: Caller, Segment(key): Segment) -> Result<Response> {
-    Ok(json(&blocking(|| describe(&app, &app.service.live.snapshot(), &key, &caller))?))
-}
-
-#[derive(Serialize, ToSchema)]
-struct Dropped {
-    removed: Vec<GenerationName>,
-}
-
-/// Remove the generations and backups of a dataset that is no longer defined.
-#[utoipa::path(delete, path = "/datasets/{key}", operation_id = "drop_dataset", params(("key" = String, Path)), responses((status = 200, body = Dropped)))]
-pub(super) async fn remove(
-    app: State,
-    Segment(key): Segment,
-    _: Params<Nothing>,
-    _: Json<Nothing>,
-) -> Result<Response> {
-    let key = key.parse().map_err(|_| fault!(UnknownDataset, "there is no data of a dataset `{key}`"))?;
-    Ok(json(&Dropped { removed: blocking(|| app.service.drop_dataset(&key))? }))
 }
