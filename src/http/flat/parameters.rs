@@ -1,33 +1,25 @@
-//! Rows and groups as flat tables by `GET`, for Grafana's Infinity source, Excel and Power BI.
+//! Reads a query string as a query.
 
 use std::collections::BTreeMap;
 
-use axum::extract::RawQuery;
-use axum::response::Response;
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 use utoipa::IntoParams;
 
-use super::exports::{self, Disposition};
-use super::extract::Segment;
-use super::{App, State};
-use crate::config::FileFormat;
-use crate::live::{Caller, Prepared};
+use crate::live::Prepared;
 use crate::model::filter::OPERATORS;
 use crate::model::query::{Filter, Group, Query};
-use crate::model::time::DAY;
-use crate::model::{AttributeType, Error, Form, Result, Time, Value, parse_json, parse_variant};
-use crate::source::export::Export;
+use crate::model::{AttributeType, Form, Result, Time, parse_json, parse_variant};
 
 /// Which of the two routes was asked.
 #[derive(Clone, Copy)]
-enum Route {
+pub(super) enum Route {
     Rows,
     Groups,
 }
 
 /// A parameter that filters, such as `month.gte=3`.
-struct FilterParameter {
+pub(super) struct FilterParameter {
     /// An attribute, perhaps with an operator after a dot.
     name: String,
     value: String,
@@ -37,9 +29,9 @@ struct FilterParameter {
 /// or with an operator, as in `month.gte=3`. Write `where.limit=5` for an attribute named like a parameter.
 #[derive(Default, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Flat {
+pub(super) struct Flat {
     /// json (the default) or csv.
-    format: Option<String>,
+    pub format: Option<String>,
     search: Option<String>,
     /// A filter as JSON.
     filter: Option<String>,
@@ -59,7 +51,7 @@ struct Flat {
     from: Option<String>,
     to: Option<String>,
     /// `iso` (the default) or `epoch`: how times are answered.
-    times: Option<String>,
+    pub times: Option<String>,
     timezone: Option<String>,
     language: Option<String>,
     deleted: Option<String>,
@@ -83,12 +75,12 @@ struct Flat {
     fiscal_year_start: Option<String>,
     /// `true` starts CSV with a byte-order mark, for spreadsheets.
     #[param(rename = "$bom")]
-    bom: Option<String>,
+    pub bom: Option<String>,
 }
 
 impl Flat {
     /// Gives the parameters that are filters too. An empty value, as an unset dashboard variable gives, is ignored.
-    fn parse(query_string: &str) -> (Self, Vec<FilterParameter>) {
+    pub(super) fn parse(query_string: &str) -> (Self, Vec<FilterParameter>) {
         let mut flat = Self::default();
         let mut filters = Vec::new();
         for (name, value) in form_urlencoded::parse(query_string.as_bytes()) {
@@ -137,7 +129,7 @@ impl Flat {
     }
 
     /// A query that has only the computed attributes.
-    fn naming_query(&self) -> Result<Query> {
+    pub(super) fn naming_query(&self) -> Result<Query> {
         let computed = self.computed.as_deref().map(|json| parse_json(json.as_bytes())).transpose();
         Ok(Query { computed: computed.map_err(|error| error.at("$computed"))?, ..Query::default() })
     }
@@ -156,7 +148,7 @@ impl Flat {
     }
 
     /// `dataset` tells the attributes' types.
-    fn filter(&self, mut parameters: Vec<FilterParameter>, dataset: &Prepared) -> Result<Filter> {
+    pub(super) fn filter(&self, mut parameters: Vec<FilterParameter>, dataset: &Prepared) -> Result<Filter> {
         parameters.extend(self.time_bounds()?);
         let mut all: Vec<Json> = vec![parse_json(self.filter.as_deref().unwrap_or_default().as_bytes())?];
         // The values of a repeated parameter are alternatives.
@@ -186,7 +178,7 @@ impl Flat {
         Ok(Filter::from_iter([("$and".to_owned(), Json::Array(all))]))
     }
 
-    fn query(&self, filter: Filter, route: Route) -> Result<Query> {
+    pub(super) fn query(&self, filter: Filter, route: Route) -> Result<Query> {
         let limit = whole_number("limit", self.limit.as_deref())?;
         let offset = whole_number("offset", self.offset.as_deref())?;
         let sort = self.sort.as_deref().map(short_forms);
@@ -236,7 +228,7 @@ fn filter_value(text: &str, kind: AttributeType) -> Json {
     }
 }
 
-fn flag(parameter: &str, text: Option<&str>) -> Result<bool> {
+pub(super) fn flag(parameter: &str, text: Option<&str>) -> Result<bool> {
     match text {
         None | Some("false") => Ok(false),
         Some("true") => Ok(true),
@@ -284,92 +276,4 @@ fn split_list(list: &str) -> Vec<String> {
     }
     items.push(list[start..].trim().to_owned());
     items
-}
-
-async fn respond(
-    app: &App,
-    caller: &Caller,
-    key: &str,
-    query_string: Option<String>,
-    route: Route,
-) -> Result<Response> {
-    let query_string = query_string.unwrap_or_default();
-    let budget = app.service.live.budget();
-    super::extract::reserve_for_parsing(query_string.as_bytes(), &budget)?;
-    let (flat, filter_parameters) = Flat::parse(&query_string);
-    let format = match &flat.format {
-        Some(name) => FileFormat::try_from(name.clone())?,
-        None => FileFormat::Json,
-    };
-    let times = flat.times.clone();
-    let byte_order_mark = flag("$bom", flat.bom.as_deref())?;
-    let key = key.to_owned();
-    let caller = caller.clone();
-    let planned = app.querying(budget, move |live, budget| {
-        let snapshot = live.snapshot();
-
-        let dataset = live.prepare(&snapshot, &key, flat.naming_query()?, &caller, budget)?;
-        let query = flat.query(flat.filter(filter_parameters, &dataset)?, route)?;
-        let prepared = live.prepare(&snapshot, &key, query, &caller, budget)?;
-        let generation = prepared.generation().name.clone();
-        Ok((generation, prepared.export(None)?))
-    });
-    // A path would be within the query that was made here, which the caller never saw.
-    let (generation, export) = planned.await.map_err(Error::without_path)?;
-    let export = match times.as_deref() {
-        None | Some("iso") => export,
-        Some("epoch") => with_epoch_times(export),
-        Some(other) => bail!(InvalidQuery, "`times` is iso or epoch, not `{other}`"),
-    };
-    exports::respond(app, generation, Export { byte_order_mark, ..export }, format, Disposition::Inline).await
-}
-
-fn with_epoch_times(mut export: Export) -> Export {
-    for column in &mut export.columns {
-        if column.kind.is_time() {
-            column.kind = AttributeType::Integer;
-        }
-    }
-    export.pages = Box::new(export.pages.map(|page| {
-        let mut rows = page?;
-        for row in &mut rows {
-            times_to_epoch(row);
-        }
-        Ok(rows)
-    }));
-    export
-}
-
-/// Replaces dates and timestamps with milliseconds since 1970.
-fn times_to_epoch(values: &mut [Value]) {
-    for value in values {
-        match value {
-            Value::Date(days) => *value = Value::integer(*days * (DAY / 1_000)),
-            Value::Timestamp(time) => *value = Value::integer(time.0.div_euclid(1_000)),
-            Value::List(items) => times_to_epoch(items),
-            _ => {}
-        }
-    }
-}
-
-/// Matching rows as a flat table. Other parameters filter: `origin=JFK`, `month.gte=3`.
-#[utoipa::path(get, path = "/datasets/{key}/rows", params(("key" = String, Path), Flat), responses((status = 200, content((Vec<Object> = "application/json"), ("*/*")))))]
-pub(super) async fn rows(
-    app: State,
-    caller: Caller,
-    Segment(key): Segment,
-    RawQuery(query): RawQuery,
-) -> Result<Response> {
-    respond(&app, &caller, &key, query, Route::Rows).await
-}
-
-/// A group as a flat table. Other parameters filter: `origin=JFK`, `month.gte=3`.
-#[utoipa::path(get, path = "/datasets/{key}/groups", params(("key" = String, Path), Flat), responses((status = 200, content((Vec<Object> = "application/json"), ("*/*")))))]
-pub(super) async fn groups(
-    app: State,
-    caller: Caller,
-    Segment(key): Segment,
-    RawQuery(query): RawQuery,
-) -> Result<Response> {
-    respond(&app, &caller, &key, query, Route::Groups).await
 }
