@@ -11,7 +11,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::access::Starter;
 use super::extract::{Json, Limited, Params, Segment};
-use super::jobs::Wait;
+use super::waiting::Wait;
 use super::{App, State, blocking};
 use crate::config::FileFormat;
 use crate::engine::folder;

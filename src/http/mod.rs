@@ -24,6 +24,7 @@ mod router;
 mod server;
 mod session;
 mod system;
+mod waiting;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};

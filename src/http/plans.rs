@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::access::Starter;
 use super::extract::{Json, Nothing, Params, Segment};
-use super::jobs::Wait;
+use super::waiting::Wait;
 use super::{App, State, blocking, json};
 use crate::config;
 use crate::live::Caller;
