@@ -9,6 +9,7 @@ mod events;
 mod exports;
 mod extract;
 mod flat;
+mod gate;
 mod guard;
 mod instantsearch;
 mod job_access;
@@ -27,7 +28,6 @@ mod system;
 mod waiting;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use axum::body::Bytes;
 use axum::http::{HeaderValue, StatusCode, header};
@@ -37,6 +37,7 @@ use serde::Serialize;
 pub(crate) use server::serve;
 use utoipa::ToSchema;
 
+use self::gate::Gate;
 use crate::live::Live;
 use crate::load::Service;
 use crate::model::{Budget, Cancel, Error, Result};
@@ -52,28 +53,6 @@ pub(crate) struct App {
 }
 
 type State = axum::extract::State<Arc<App>>;
-
-/// Counts work in flight, and refuses what is too much rather than letting it wait.
-#[derive(Default)]
-struct Gate(Arc<AtomicUsize>);
-
-struct Pass(Arc<AtomicUsize>);
-
-impl Gate {
-    fn enter(&self, limit: usize, what: &str) -> Result<Pass> {
-        let (before, pass) = (self.0.fetch_add(1, Ordering::Relaxed), Pass(self.0.clone()));
-        if before >= limit {
-            bail!(TooManyRequests, "the limit of {limit} {what} is reached; try again in a moment");
-        }
-        Ok(pass)
-    }
-}
-
-impl Drop for Pass {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Ordering::Relaxed);
-    }
-}
 
 impl App {
     /// Runs a query on another thread. If the client leaves, this future is dropped, which stops the work.
