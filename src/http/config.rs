@@ -193,7 +193,7 @@ pub(super) async fn change_settings(
     headers: HeaderMap,
     body: Text,
 ) -> Result<Response> {
-    let name = FileName { kind: FileKind::Dataset, key: app.service.live.config().dataset(&key)?.0.clone() };
+    let name = FileName { kind: FileKind::Dataset, key: app.dataset_key(&key)? };
     body.parse::<DatasetSettings>()?;
     let edit =
         Edit { change: Change::Settings(body.parse()?), expected: expected(&headers).unwrap_or(Expected::Present) };

@@ -10,7 +10,6 @@ use utoipa::{IntoParams, ToSchema};
 use super::access::Starter;
 use super::extract::{Json, Params, Segment};
 use super::job_access::redacted;
-use super::loads::dataset;
 use super::waiting::Wait;
 use super::{App, State, blocking, json};
 use crate::live::Caller;
@@ -132,7 +131,7 @@ pub(super) async fn last_runs(
 ) -> Result<Response> {
     let identifier = which.identifier.map(|text| IdentifierRequest(text.into()));
     let (source, plan) = (which.source.filter(|name| !name.is_empty()), which.plan.filter(|name| !name.is_empty()));
-    describe(&app, &caller, &dataset(&app, &key)?, source.as_deref(), identifier.as_ref(), plan.as_deref())
+    describe(&app, &caller, &app.dataset_key(&key)?, source.as_deref(), identifier.as_ref(), plan.as_deref())
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -168,7 +167,7 @@ pub(super) async fn edit_last_run(
     Params(edited): Params<Edited>,
     Json(edit): Json<LastRunEdit>,
 ) -> Result<Response> {
-    let dataset = dataset(&app, &key)?;
+    let dataset = app.dataset_key(&key)?;
     let source = edited.source.filter(|name| !name.is_empty());
     let submitted = blocking(|| {
         let NamedLastRuns { sources, identifiers } =

@@ -12,19 +12,15 @@ use utoipa::{IntoParams, ToSchema};
 use super::access::Starter;
 use super::extract::{Json, Limited, Params, Segment};
 use super::waiting::Wait;
-use super::{App, State, blocking};
+use super::{State, blocking};
 use crate::config::FileFormat;
 use crate::engine::folder;
 use crate::load::{RECEIVED_PREFIX, Submitted, WorkFolder};
 use crate::model::{
-    AtPath, DatasetKey, GenerationName, JobRequest, JobView, LoadRequest, LogLevel, PushOperation, Result, Step, Upload,
+    AtPath, GenerationName, JobRequest, JobView, LoadRequest, LogLevel, PushOperation, Result, Step, Upload,
 };
 
 const UPLOADS: usize = 32;
-
-pub(super) fn dataset(app: &App, key: &str) -> Result<DatasetKey> {
-    Ok(app.service.live.config().dataset(key)?.0.clone())
-}
 
 /// Load a dataset from its source.
 #[utoipa::path(post, path = "/datasets/{key}/loads", params(("key" = String, Path), Wait), request_body = LoadRequest, responses((status = 200, body = JobView), (status = 202, body = JobView)))]
@@ -36,7 +32,7 @@ pub(super) async fn load(
     Json(load): Json<LoadRequest>,
 ) -> Result<Response> {
     let request =
-        JobRequest::Load(Box::new(Step { dataset: dataset(&app, &key)?, load, upload: None, optional: false }));
+        JobRequest::Load(Box::new(Step { dataset: app.dataset_key(&key)?, load, upload: None, optional: false }));
     app.accept(&starter.caller, wait, || Ok(app.service.scheduler.submit(request, &starter.submitter())?.job)).await
 }
 
@@ -115,7 +111,7 @@ pub(super) async fn push(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response> {
-    let (dataset, suffix) = (dataset(&app, &key)?, upload_suffix(&push, &headers)?);
+    let (dataset, suffix) = (app.dataset_key(&key)?, upload_suffix(&push, &headers)?);
     let [hold, force, reset] = [push.hold, push.force, push.reset].map(|flag| flag == Some(true));
     if reset && push.operation != PushOperation::Replace {
         bail!(InvalidRequest, "`reset` goes with `operation=replace`");
@@ -159,6 +155,6 @@ pub(super) async fn rollback(
     Params(wait): Params<Wait>,
     Json(body): Json<Rollback>,
 ) -> Result<Response> {
-    let request = JobRequest::Rollback { dataset: dataset(&app, &key)?, generation: body.generation };
+    let request = JobRequest::Rollback { dataset: app.dataset_key(&key)?, generation: body.generation };
     app.accept(&starter.caller, wait, || Ok(app.service.scheduler.submit(request, &starter.submitter())?.job)).await
 }

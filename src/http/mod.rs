@@ -40,7 +40,7 @@ use utoipa::ToSchema;
 use self::gate::Gate;
 use crate::live::Live;
 use crate::load::Service;
-use crate::model::{Budget, Cancel, Error, Result};
+use crate::model::{Budget, Cancel, DatasetKey, Error, Result};
 
 pub(crate) struct App {
     service: Arc<Service>,
@@ -55,6 +55,13 @@ pub(crate) struct App {
 type State = axum::extract::State<Arc<App>>;
 
 impl App {
+    /// The key of the defined dataset that a path names.
+    fn dataset_key(&self, name: &str) -> Result<DatasetKey> {
+        let config = self.service.live.config();
+        let (key, _) = config.dataset(name)?;
+        Ok(key.clone())
+    }
+
     /// Runs a query on another thread. If the client leaves, this future is dropped, which stops the work.
     async fn querying<T: Send + 'static>(
         &self,
