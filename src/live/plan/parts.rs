@@ -6,13 +6,44 @@ use crate::live::names::Parts;
 use crate::live::tables::{Over, Part};
 use crate::model::expression::{Expression, Operator, Term};
 use crate::model::query::Function;
-use crate::model::scan::{Identity, Metric};
+use crate::model::scan::{Field, Identity, Metric};
 use crate::model::{AttributeType, Name, Result, limits};
 
 #[derive(Default)]
 pub(super) struct PartList {
     pub parts: Vec<Part>,
-    positions: HashMap<(Over, Name), usize>,
+    positions: HashMap<PartKey, usize>,
+}
+
+/// The same for two parts only if they have the same value.
+#[derive(PartialEq, Eq, Hash)]
+struct PartKey {
+    over: Over,
+    function: Function,
+    field: Option<FieldKey>,
+    per: Vec<FieldKey>,
+    /// A digest, since predicates cannot be compared.
+    filter: Option<Name>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct FieldKey {
+    id: Name,
+    kind: AttributeType,
+}
+
+impl PartKey {
+    fn new(metric: &Metric, over: Over) -> Self {
+        let Metric { function, field, filter, per } = metric;
+        let key_of = |field: &Field| FieldKey { id: field.id.clone(), kind: field.kind };
+        Self {
+            over,
+            function: *function,
+            field: field.as_ref().map(key_of),
+            per: per.iter().map(key_of).collect(),
+            filter: filter.as_ref().map(|filter| Identity::new("filter").detail(filter).finish()),
+        }
+    }
 }
 
 /// Adds parts over the same rows.
@@ -24,8 +55,7 @@ pub(super) struct PartsOver<'a> {
 impl Parts for PartsOver<'_> {
     fn add(&mut self, metric: Metric, kind: AttributeType) -> Result<Expression> {
         let PartList { parts, positions } = self.list;
-        let identity = (self.over, Identity::new("part").detail(&metric).finish());
-        let position = *positions.entry(identity).or_insert_with(|| {
+        let position = *positions.entry(PartKey::new(&metric, self.over)).or_insert_with(|| {
             parts.push(Part { metric, kind, over: self.over });
             parts.len() - 1
         });
