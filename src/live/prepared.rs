@@ -202,14 +202,12 @@ impl Prepared {
                 // The answer stands without a hint.
                 answer.did_you_mean = did_you_mean(&self.query, &context.names()).ok().flatten();
             }
-            let reads = context.reads();
-            let mut same_during = reads.same_grants_during;
             if self.query.now.is_none() && self.first_now.is_none() {
-                let same_clock = context.clock.same_during();
-                same_during = same_during.start.max(same_clock.start)..same_during.end.min(same_clock.end);
+                context.depend_on(&context.clock);
             }
+            let reads = context.reads();
             let related = reads.generations.iter().map(|generation| generation.name.clone()).collect();
-            answer.basis = Basis { related, same_during };
+            answer.basis = Basis { related, same_during: reads.same_during };
             answer.restricted = reads.restricted;
             Ok((answer, context.derives_columns()))
         })

@@ -46,8 +46,8 @@ pub(in crate::live) struct Reads {
     pub generations: Vec<Arc<Generation>>,
     /// A related dataset was read through a grant's filter.
     pub restricted: bool,
-    /// The times of a request at which its grants mean the same.
-    pub same_grants_during: Range<i64>,
+    /// The times of a request at which the clocks that it depends on read the same.
+    pub same_during: Range<i64>,
 }
 
 impl<'a> Context<'a> {
@@ -66,11 +66,7 @@ impl<'a> Context<'a> {
             computed: Vec::new(),
             wide: false,
             is_later_page: false,
-            reads: RefCell::new(Reads {
-                generations: Vec::new(),
-                restricted: false,
-                same_grants_during: i64::MIN..i64::MAX,
-            }),
+            reads: RefCell::new(Reads { generations: Vec::new(), restricted: false, same_during: i64::MIN..i64::MAX }),
             known: RefCell::default(),
             within: RefCell::default(),
             derived_columns: Cell::new(0),
@@ -84,6 +80,13 @@ impl<'a> Context<'a> {
 
     pub(in crate::live) fn reads(&self) -> Reads {
         self.reads.borrow().clone()
+    }
+
+    /// Notes that the answer holds only while a clock that follows the real time reads as it has so far.
+    pub(in crate::live) fn depend_on(&self, clock: &Clock) {
+        let same = clock.same_during();
+        let known = &mut self.reads.borrow_mut().same_during;
+        *known = known.start.max(same.start)..known.end.min(same.end);
     }
 
     /// Whether it has computed a column or followed a relation.

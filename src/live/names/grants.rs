@@ -49,8 +49,7 @@ impl Names<'_> {
         if keeps_generations {
             context.reads().generations.iter().for_each(|read| self.context.note_generation(read));
         }
-        let (known, same) = (&mut self.context.reads.borrow_mut().same_grants_during, context.clock.same_during());
-        *known = known.start.max(same.start)..known.end.min(same.end);
+        self.context.depend_on(&context.clock);
         Ok(predicate)
     }
 }
