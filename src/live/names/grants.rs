@@ -18,20 +18,29 @@ impl Names<'_> {
         let pinned = self.context.pinned;
         let as_pinned =
             Pinned { own: self.generation.clone(), others: pinned.all().cloned().collect(), ..pinned.clone() };
-        let mut predicates = vec![self.granted_in(&as_pinned, &condition, true)?];
+        let context = self.context_of_grant(&as_pinned);
+        let mut predicates = vec![self.resolve_grant(&condition, &context)?];
+        for read in &context.reads().generations {
+            self.context.note_generation(read);
+        }
         if self.context.is_later_page {
-            // What the filter reads in other datasets may have withdrawn rows since the first page.
-            let as_now = Pinned { others: Vec::new(), ..as_pinned };
-            predicates.push(self.granted_in(&as_now, &condition, false)?);
+            // What the filter reads in other datasets may have withdrawn rows since the first page. The cursor does
+            // not keep these generations.
+            let as_now = Pinned::among_live(self.generation.clone(), &pinned.snapshot);
+            predicates.push(self.resolve_grant(&condition, &self.context_of_grant(&as_now))?);
         }
         Ok(Predicate::All(predicates))
     }
 
     /// Nothing in the query changes what a grant means: not its language, zone, clock or computed attributes. The
     /// filter is the issuer's, so it may follow relations that the caller may not.
-    fn granted_in(&self, pinned: &Pinned, condition: &Condition, keeps_generations: bool) -> Result<Predicate> {
+    fn context_of_grant<'g>(&'g self, pinned: &'g Pinned) -> Context<'g> {
         let mut context = Context::new(pinned, &UNRESTRICTED, self.context.budget, self.context.real_time);
         context.wide = self.context.wide;
+        context
+    }
+
+    fn resolve_grant(&self, condition: &Condition, context: &Context) -> Result<Predicate> {
         let predicate = condition.resolve(&context.names()).map_err(as_refusal)?;
         if predicate.fields().iter().any(|field| field.can_fail) {
             // It is tried on every row, or its error would tell which hidden rows pass the caller's own filter.
@@ -45,9 +54,6 @@ impl Names<'_> {
                 Err(error) if error.code == Code::OutOfRange && !context.wide => return Err(error),
                 tried => tried.map_err(as_refusal)?,
             };
-        }
-        if keeps_generations {
-            context.reads().generations.iter().for_each(|read| self.context.note_generation(read));
         }
         self.context.depend_on(&context.clock);
         Ok(predicate)
