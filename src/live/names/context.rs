@@ -13,6 +13,7 @@ use crate::engine::Generation;
 use crate::live::access::Caller;
 use crate::live::pinning::Pinned;
 use crate::model::calendar::{Calendar, Clock};
+use crate::model::scan::Predicate;
 use crate::model::{Budget, Computed, DatasetKey, Result, Time, limits};
 
 pub(in crate::live) struct Context<'a> {
@@ -34,6 +35,8 @@ pub(in crate::live) struct Context<'a> {
     pub(super) reads: RefCell<Reads>,
     /// By the generation's dataset, whether the query defines it, and its name.
     pub(super) known: RefCell<HashMap<(DatasetKey, bool, String), Meaning>>,
+    /// The granted rows of each dataset that a relation has reached. A query reads one generation of each.
+    pub(super) grants: RefCell<HashMap<DatasetKey, Predicate>>,
     /// The definitions that are being resolved, outermost first.
     within: RefCell<Vec<String>>,
     derived_columns: Cell<usize>,
@@ -68,6 +71,7 @@ impl<'a> Context<'a> {
             is_later_page: false,
             reads: RefCell::new(Reads { generations: Vec::new(), restricted: false, same_during: i64::MIN..i64::MAX }),
             known: RefCell::default(),
+            grants: RefCell::default(),
             within: RefCell::default(),
             derived_columns: Cell::new(0),
         }

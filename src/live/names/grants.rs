@@ -32,6 +32,16 @@ impl Names<'_> {
         Ok(Predicate::All(predicates))
     }
 
+    /// The same, resolved once for the query, since each attribute behind a relation asks for it.
+    pub(super) fn granted_once(&self) -> Result<Predicate> {
+        if let Some(known) = self.context.grants.borrow().get(self.dataset()) {
+            return Ok(known.clone());
+        }
+        let granted = self.granted()?;
+        self.context.grants.borrow_mut().insert(self.dataset().clone(), granted.clone());
+        Ok(granted)
+    }
+
     /// Nothing in the query changes what a grant means: not its language, zone, clock or computed attributes. The
     /// filter is the issuer's, so it may follow relations that the caller may not.
     fn context_of_grant<'g>(&'g self, pinned: &'g Pinned) -> Context<'g> {

@@ -112,7 +112,7 @@ impl Hop<'_> {
         if matches!(self.way, Way::Lookup(_)) {
             return Ok(Predicate::ALWAYS);
         }
-        let granted = self.far.granted()?;
+        let granted = self.far.granted_once()?;
         self.near.context.reads.borrow_mut().restricted |= !granted.is_always();
         Ok(if self.is_backwards() { Predicate::All(vec![self.far.generation.served(), granted]) } else { granted })
     }
