@@ -3,6 +3,7 @@
 use super::computed::Row;
 use super::context::Names;
 use super::hops::{Hop, Way};
+use super::meaning::Sources;
 use crate::model::calendar::Calendar;
 use crate::model::expression::Written;
 use crate::model::filter::{Condition, Subject};
@@ -13,18 +14,13 @@ impl Subject for Names<'_> {
     fn field(&self, name: &str) -> Result<Field> {
         self.context.budget.check()?;
         let meaning = self.meaning(name)?;
-        if meaning.reads.clock {
-            // A name that was resolved before reads the clock no less.
-            self.context.clock.today(&self.context.zone);
-        }
+        self.count_clock_reading(meaning.reads);
         Ok(meaning.field)
     }
 
     fn holds(&self, expression: &Written) -> Result<Predicate> {
         let (predicate, reads) = self.row_condition(&expression.syntax, Row::Own, &format!("`{}`", expression.text))?;
-        if reads.clock {
-            self.context.clock.today(&self.context.zone);
-        }
+        self.count_clock_reading(reads);
         Ok(predicate)
     }
 
@@ -46,6 +42,14 @@ impl Subject for Names<'_> {
 }
 
 impl<'a> Names<'a> {
+    /// A metric learns whether its filter reads the clock from the number of readings. A name that was resolved
+    /// earlier adds none by itself, so the clock is read again for it.
+    fn count_clock_reading(&self, reads: Sources) {
+        if reads.clock {
+            self.context.clock.today(&self.context.zone);
+        }
+    }
+
     fn hop(&self, name: &str) -> Result<Hop<'a>> {
         let dataset = self.dataset();
         let Some(way) = self.way(name) else {
