@@ -198,7 +198,7 @@ impl Prepared {
             if let Some(position) = last {
                 answer.cursor = Some(self.cursor_at(position, context)?.encode(home));
             }
-            if answer.page.total == 0 && self.generation().engine().is_none() {
+            if answer.page.total == 0 {
                 // The answer stands without a hint.
                 answer.did_you_mean = did_you_mean(&self.query, &context.names()).ok().flatten();
             }

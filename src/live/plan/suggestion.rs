@@ -16,6 +16,10 @@ use crate::model::{Result, Value};
 const MOST_WORDS: usize = 8;
 
 pub(in crate::live) fn did_you_mean(query: &Query, names: &Names) -> Result<Option<String>> {
+    // A cluster gives no near words, so trying the typed ones there would only cost requests.
+    if names.generation.engine().is_some() {
+        return Ok(None);
+    }
     let text = query.search.as_deref().unwrap_or_default();
     let typed = words::split(text);
     if typed.is_empty() || typed.len() > MOST_WORDS {
