@@ -8,7 +8,7 @@ use super::access::Caller;
 use super::answer::{Answer, Basis};
 use super::json::{CompleteAnswer, EncodedAnswer, Origin};
 use super::leases::{Audience, Reading};
-use super::prepared::Prepared;
+use super::prepared::{FreshAnswer, Prepared};
 use super::results::{CacheKey, Request};
 use super::snapshot::Snapshot;
 use crate::model::query::Query;
@@ -97,7 +97,7 @@ impl Live {
     }
 
     fn compute(&self, prepared: &Prepared) -> Result<Answer> {
-        let (answer, derives_columns) = prepared.compute(&self.catalog.owner)?;
+        let FreshAnswer { answer, derives_columns } = prepared.compute(&self.catalog.owner)?;
         if derives_columns {
             self.recent.note(&answer.generation.dataset, &prepared.query, &prepared.caller, &answer.basis.related);
         }

@@ -31,11 +31,18 @@ pub(crate) struct Prepared {
     /// The time of the request.
     pub(super) now: Time,
     /// The clock of the cursor's first page.
-    pub(super) first_now: Option<Time>,
+    first_now: Option<Time>,
     /// That of its snapshot, or a later one.
     publication: u64,
     pub(super) started: Instant,
     pub(super) budget: Budget,
+}
+
+/// An answer that did not come from the result cache.
+pub(super) struct FreshAnswer {
+    pub answer: Answer,
+    /// Whether it needed a computed or related column.
+    pub derives_columns: bool,
 }
 
 impl Live {
@@ -65,14 +72,8 @@ impl Live {
         let (dataset, definition) = snapshot.config.dataset(dataset)?;
         let cursor = read_cursor(&query, dataset, row_filter, &self.catalog.owner).under("cursor")?;
         let publication = self.check_has_publication(cursor.as_ref().map_or(0, |cursor| cursor.publication))?;
-        if cursor.as_ref().is_some_and(|cursor| {
-            cursor.model != snapshot.config.model_digest(cursor.generations.iter().map(|name| &name.dataset))
-        }) {
-            return Err(fault!(
-                InvalidCursor,
-                "the model has changed since the cursor's first page; ask again without it"
-            )
-            .under("cursor"));
+        if let Some(cursor) = &cursor {
+            check_model_is_unchanged(cursor, snapshot).under("cursor")?;
         }
         let pinning = Pinning { live: self, snapshot, caller };
         let pinned = pinning.for_query(dataset, query.generation.as_ref(), cursor.as_ref())?;
@@ -109,6 +110,14 @@ fn read_cursor(
     Ok(Some(cursor))
 }
 
+fn check_model_is_unchanged(cursor: &Cursor, snapshot: &Snapshot) -> Result<()> {
+    let datasets = cursor.generations.iter().map(|name| &name.dataset);
+    if cursor.model != snapshot.config.model_digest(datasets) {
+        bail!(InvalidCursor, "the model has changed since the cursor's first page; ask again without it");
+    }
+    Ok(())
+}
+
 impl Prepared {
     pub(crate) fn generation(&self) -> &Generation {
         &self.pinned.own
@@ -126,7 +135,7 @@ impl Prepared {
     }
 
     pub(crate) fn kind_of(&self, attribute: &str) -> Result<AttributeType> {
-        Ok(self.context(false)?.names().field(attribute)?.kind)
+        Ok(self.context()?.names().field(attribute)?.kind)
     }
 
     /// The number of rows that match.
@@ -139,11 +148,10 @@ impl Prepared {
     }
 
     /// What the query's names are read with.
-    pub(super) fn context(&self, wide: bool) -> Result<Context<'_>> {
+    fn context(&self) -> Result<Context<'_>> {
         let query = &*self.query;
         let mut context = Context::new(&self.pinned, &self.caller, &self.budget, self.now);
         context.language = query.language.as_deref();
-        context.wide = wide;
         context.is_later_page = self.after.is_some();
         if let Some(name) = &query.timezone {
             context.zone = time::zone(name).under("timezone")?;
@@ -168,7 +176,8 @@ impl Prepared {
     /// Computed numbers are first taken to fit 64 bits. If one does not, the work is done again with 128.
     pub(super) fn with_plan<T>(&self, work: impl Fn(Plan, &Context) -> Result<T>) -> Result<T> {
         let attempt = |wide| {
-            let context = self.context(wide)?;
+            let mut context = self.context()?;
+            context.wide = wide;
             work(self.plan(&context)?, &context)
         };
         match attempt(false) {
@@ -191,8 +200,8 @@ impl Prepared {
         Ok(plan)
     }
 
-    /// Plans and scans, whatever the result cache holds. Also tells whether it derived any column.
-    pub(super) fn compute(&self, home: &Owner) -> Result<(Answer, bool)> {
+    /// Plans and scans, whatever the result cache holds.
+    pub(super) fn compute(&self, home: &Owner) -> Result<FreshAnswer> {
         self.with_plan(|mut plan, context| {
             let (mut answer, last) = plan.run(self.generation())?;
             if let Some(position) = last {
@@ -209,7 +218,7 @@ impl Prepared {
             let related = reads.generations.iter().map(|generation| generation.name.clone()).collect();
             answer.basis = Basis { related, same_during: reads.same_during };
             answer.restricted = reads.restricted;
-            Ok((answer, context.derives_columns()))
+            Ok(FreshAnswer { answer, derives_columns: context.derives_columns() })
         })
     }
 
