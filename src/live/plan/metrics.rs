@@ -120,7 +120,7 @@ impl Planner<'_, '_> {
         check_members(metric)?;
         let (Some(of), Some(show)) = (&metric.of, metric.show) else {
             let splits_averages = self.spec.others || metric.function.is_none();
-            return formula(metric, Formulas { splits_averages, ..self.over(Over::Group) }).map(|(formula, _)| formula);
+            return formula(metric, &mut Formulas { splits_averages, ..self.over(Over::Group) });
         };
         let of = long_form(of, self.names);
         check_members(&of).under("of")?;
@@ -134,7 +134,7 @@ impl Planner<'_, '_> {
             Show::Running if self.spec.keys.is_empty() => {
                 bail!(InvalidQuery, "a running total needs a group with `by`")
             }
-            Show::Running => Ok(formula(&of, self.over(Over::Running)).under("of")?.0),
+            Show::Running => formula(&of, &mut self.over(Over::Running)).under("of"),
             Show::Previous | Show::Change | Show::Growth => self.comparison(metric, &of, show),
         }
     }
@@ -146,12 +146,12 @@ impl Planner<'_, '_> {
     fn share(&mut self, of: &Metric) -> Result<Expression> {
         let mut unguarded = PartList::default();
         let formulas = Formulas::new(self.names, PartsOver { list: &mut unguarded, over: Over::Group });
-        let (plain, _) = formula(of, Formulas { guards_currencies: false, ..formulas }).under("of")?;
+        let plain = formula(of, &mut Formulas { guards_currencies: false, ..formulas }).under("of")?;
         if !unguarded.is_additive(&plain) {
             bail!(InvalidQuery, "only sums and counts, and their sums and differences, have a share of a whole");
         }
-        let (part, _) = formula(of, self.over(Over::Group))?;
-        let (whole, _) = formula(of, self.over(Over::Whole))?;
+        let part = formula(of, &mut self.over(Over::Group))?;
+        let whole = formula(of, &mut self.over(Over::Whole))?;
         self.over(Over::Group).combine("a / b", [part, whole])
     }
 
@@ -160,14 +160,18 @@ impl Planner<'_, '_> {
         let known = self.shifts.iter().position(|known| *known == shift);
         let over = Over::Earlier(known.unwrap_or(self.shifts.len()));
         let sums_from_zero = show != Show::Previous;
-        let (earlier, reads_clock) = formula(of, Formulas { sums_from_zero, ..self.over(over) }).under("of")?;
-        if reads_clock {
+        let mut formulas = Formulas { sums_from_zero, ..self.over(over) };
+        let earlier = formula(of, &mut formulas).under("of")?;
+        if formulas.reads_clock {
             bail!(InvalidQuery, "this metric reads the clock, which never moves back, so it has no earlier value");
         }
-        let of_period = self.parts.parts.iter().filter(|part| part.over == over);
-        of_period
-            .filter_map(|part| part.metric.filter.as_ref())
-            .try_for_each(|filter| shift.refuse_conditions(filter))?;
+        for part in &self.parts.parts {
+            if part.over == over
+                && let Some(filter) = &part.metric.filter
+            {
+                shift.refuse_conditions(filter)?;
+            }
+        }
         if known.is_none() {
             let earlier = shift.earlier(self.selection, &self.spec.keys)?;
             self.spec.earlier.push(earlier);
@@ -176,7 +180,7 @@ impl Planner<'_, '_> {
         if show == Show::Previous || earlier.as_constant().is_some_and(Value::is_null) {
             return Ok(earlier);
         }
-        let (present, _) = formula(of, Formulas { sums_from_zero, ..self.over(Over::Group) })?;
+        let present = formula(of, &mut Formulas { sums_from_zero, ..self.over(Over::Group) })?;
         let template = if show == Show::Change { "a - b" } else { "(a - b) / abs(b)" };
         let combined = self.over(Over::Group).combine(template, [present, earlier]);
         combined.map_err(|_| fault!(InvalidQuery, "`{}` needs a metric that is a number", show.name()))
@@ -203,8 +207,8 @@ fn check_members(metric: &Metric) -> Result<()> {
     Ok(())
 }
 
-/// Of a metric with `fn` or `expr`, and whether it reads the clock.
-fn formula(metric: &Metric, mut formulas: Formulas<PartsOver>) -> Result<(Expression, bool)> {
+/// Of a metric with `fn` or `expr`. `formulas` must be new, and afterwards tells whether the metric reads the clock.
+fn formula(metric: &Metric, formulas: &mut Formulas<PartsOver>) -> Result<Expression> {
     let names = formulas.names.clone();
     let argument = metric.attribute.as_deref().map(|name| names.meaning(name)).transpose()?;
     let per = metric.per.as_deref().unwrap_or_default();
@@ -218,13 +222,12 @@ fn formula(metric: &Metric, mut formulas: Formulas<PartsOver>) -> Result<(Expres
     for (position, name) in per.iter().enumerate() {
         formulas.per.push(names.single_valued(name, "`per`").under(position).under("per")?.field);
     }
-    let formula = match (metric.function, &metric.expr) {
+    match (metric.function, &metric.expr) {
         (Some(function), _) => {
             let untyped = Expression::constant(Value::Null, AttributeType::String);
-            formulas.of_aggregation(Aggregation::of(function, argument))?.unwrap_or(untyped)
+            Ok(formulas.of_aggregation(Aggregation::of(function, argument))?.unwrap_or(untyped))
         }
-        (None, Some(text)) if let Some(measure) = names.measure(text) => formulas.of_measure(measure)?,
-        (None, text) => formulas.of_syntax(&Written::parse(text.as_deref().unwrap_or_default())?.syntax)?,
-    };
-    Ok((formula, formulas.reads_clock))
+        (None, Some(text)) if let Some(measure) = names.measure(text) => formulas.of_measure(measure),
+        (None, text) => formulas.of_syntax(&Written::parse(text.as_deref().unwrap_or_default())?.syntax),
+    }
 }
