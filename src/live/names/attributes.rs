@@ -1,5 +1,6 @@
 //! Finds an attribute by its name: stored or computed, in this dataset or at the end of some relations.
 
+use super::computed::DefinedIn;
 use super::context::Names;
 use super::hops::{Hop, Way};
 use super::meaning::{Meaning, Sources};
@@ -19,7 +20,7 @@ struct Found<'a> {
 
 enum End<'a> {
     Stored(Attribute),
-    Computed { name: &'a str, computed: &'a Computed, in_query: bool },
+    Computed { name: &'a str, computed: &'a Computed, defined_in: DefinedIn },
 }
 
 /// Where an attribute's values are stored.
@@ -64,7 +65,7 @@ impl<'a> Names<'a> {
         let Found { hops, names, end } = self.require(name)?;
         let mut meaning = match end {
             End::Stored(attribute) => names.stored(&attribute),
-            End::Computed { name, computed, in_query } => names.computed(name, computed, in_query)?,
+            End::Computed { name, computed, defined_in } => names.computed(name, computed, defined_in)?,
         };
         for hop in hops {
             meaning.field = hop.value(&meaning.field)?;
@@ -156,10 +157,11 @@ impl<'a> Names<'a> {
         if let Some(attribute) = self.find_stored(name) {
             return here(End::Stored(attribute.clone()));
         }
-        for (entries, in_query) in [(self.of_query().iter().collect(), true), (self.computed_attributes(), false)] {
+        let of_query = self.of_query().iter().collect();
+        for (entries, defined_in) in [(of_query, DefinedIn::Query), (self.computed_attributes(), DefinedIn::Config)] {
             if let Some(position) = find_name(name, entries.iter().map(|(name, _)| name.as_str())) {
                 let (name, computed) = entries[position];
-                return here(End::Computed { name, computed, in_query });
+                return here(End::Computed { name, computed, defined_in });
             }
         }
         // A relation and an attribute may both have dots in their names, so each dot is tried.

@@ -21,19 +21,25 @@ pub(super) enum Row<'a> {
     InTotal(&'a str),
 }
 
+/// Where a computed attribute, or an expression over metrics, is written.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum DefinedIn {
+    Query,
+    Config,
+}
+
 impl Names<'_> {
-    pub(super) fn computed(&self, name: &str, computed: &Computed, in_query: bool) -> Result<Meaning> {
-        let (names, place, step) = if in_query {
-            (self.clone(), format!("computed `{name}`"), name.to_owned())
-        } else {
-            let dataset = self.dataset();
-            (
+    pub(super) fn computed(&self, name: &str, computed: &Computed, defined_in: DefinedIn) -> Result<Meaning> {
+        let dataset = self.dataset();
+        let (names, place, step) = match defined_in {
+            DefinedIn::Query => (self.clone(), format!("computed `{name}`"), name.to_owned()),
+            DefinedIn::Config => (
                 self.without_query(),
                 format!("config/datasets/{dataset}.toml, computed.{name}"),
                 format!("{dataset}.{name}"),
-            )
+            ),
         };
-        let shown = format!("`{name}` of {}", self.dataset());
+        let shown = format!("`{name}` of {dataset}");
         let resolve = || names.row_value(&Written::parse(&computed.expr)?.syntax, Row::Own, &shown);
         let meaning = self.context.define(step, || resolve().map_err(|error| error.at(place)))?;
         let mut presentation = Presentation::from(computed);

@@ -1,6 +1,6 @@
 //! Resolves an expression over metrics, with the measures that it names put in their places.
 
-use super::computed::Row;
+use super::computed::{DefinedIn, Row};
 use super::formulas::{Formulas, Parts};
 use crate::model::expression::{Expression, MetricCall, Scope, Syntax, Written, check};
 use crate::model::query::Function;
@@ -8,12 +8,12 @@ use crate::model::{Measure, Result, suggest};
 
 impl<P: Parts> Formulas<'_, P> {
     pub(in crate::live) fn of_syntax(&mut self, syntax: &Syntax) -> Result<Expression> {
-        self.checked(syntax, false)
+        self.checked(syntax, DefinedIn::Query)
     }
 
-    fn checked(&mut self, syntax: &Syntax, is_measure: bool) -> Result<Expression> {
+    fn checked(&mut self, syntax: &Syntax, defined_in: DefinedIn) -> Result<Expression> {
         let context = self.names.context;
-        check(syntax, &mut MetricScope { formulas: self, is_measure }, &context.zone, context.budget)
+        check(syntax, &mut MetricScope { formulas: self, defined_in }, &context.zone, context.budget)
     }
 
     pub(in crate::live) fn of_measure(&mut self, (name, measure): &(String, Measure)) -> Result<Expression> {
@@ -32,7 +32,7 @@ impl<P: Parts> Formulas<'_, P> {
         for name in &measure.per.0 {
             self.per.push(self.names.single_valued(name, "`per`")?.field);
         }
-        let formula = self.checked(&Written::parse(&measure.expr)?.syntax, true)?;
+        let formula = self.checked(&Written::parse(&measure.expr)?.syntax, DefinedIn::Config)?;
         match &measure.currency_attribute {
             Some(currency) => self.in_one_currency(formula, currency, self.filter.clone()),
             None => Ok(formula),
@@ -42,8 +42,7 @@ impl<P: Parts> Formulas<'_, P> {
 
 struct MetricScope<'f, 'a, P> {
     formulas: &'f mut Formulas<'a, P>,
-    /// Whether the expression is a measure of the config.
-    is_measure: bool,
+    defined_in: DefinedIn,
 }
 
 impl<P: Parts> Scope for MetricScope<'_, '_, P> {
@@ -75,7 +74,8 @@ impl<P: Parts> Scope for MetricScope<'_, '_, P> {
         let aggregation = self.formulas.names.aggregation(call, Row::InMetric)?;
         let reads = aggregation.argument.as_ref().map(|argument| argument.reads).unwrap_or_default();
         let repeats_values = reads.parent && !reads.row && !reads.children && self.formulas.per.is_empty();
-        if self.is_measure && repeats_values && matches!(call.function, Function::Sum | Function::Avg) {
+        let is_measure = self.defined_in == DefinedIn::Config;
+        if is_measure && repeats_values && matches!(call.function, Function::Sum | Function::Avg) {
             bail!(
                 InvalidQuery,
                 "this `{}` reads only related attributes, so it would count each once for every row of {}; give the \
