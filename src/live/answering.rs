@@ -32,7 +32,9 @@ impl Live {
             Some(answer) => (answer, Origin::Cache),
             None => {
                 let answer = Arc::new(self.compute(prepared)?);
-                if let Some(key) = key.filter(|_| is_worth_keeping(&answer.basis)) {
+                if let Some(key) = key
+                    && is_worth_keeping(&answer.basis)
+                {
                     self.results.insert_value(key, answer.clone());
                 }
                 (answer, Origin::Scan)

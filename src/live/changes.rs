@@ -88,7 +88,10 @@ impl Live {
         let page_ids = &ids[positions.start.min(end)..end];
         let page = Table { total: ids.len() as u64, ..read(shown, page_ids)? };
         let mut previous = None;
-        if let Some(before) = before.as_ref().filter(|_| kind == ChangeKind::Updated && !page_ids.is_empty()) {
+        if kind == ChangeKind::Updated
+            && !page_ids.is_empty()
+            && let Some(before) = &before
+        {
             let old_ids: Vec<RowId> =
                 counterparts(&after, page_ids, before)?.iter().flatten().map(|row| row.id).collect();
             previous = Some(read(before, &old_ids)?);

@@ -62,12 +62,14 @@ pub(crate) fn visible_dashboard(snapshot: &Arc<Snapshot>, dashboard: &Dashboard,
 
 /// Whether its file would show the caller a name that is hidden from them.
 pub(crate) fn names_what_is_hidden(snapshot: &Arc<Snapshot>, dashboard: &Dashboard, caller: &Caller) -> bool {
+    if caller.hidden().is_empty() {
+        return false;
+    }
     let fails_only_for_them = |dataset: &DatasetKey, query: &Query| {
         let fails = |caller| plan(snapshot, dataset, query, caller).is_some_and(|planned| planned.is_err());
         fails(caller) && !fails(&UNRESTRICTED)
     };
-    let parts = if caller.hidden().is_empty() { Vec::new() } else { parts_of(dashboard) };
-    parts.iter().any(|part| part.queries.iter().any(|query| fails_only_for_them(part.dataset, query)))
+    parts_of(dashboard).iter().any(|part| part.queries.iter().any(|query| fails_only_for_them(part.dataset, query)))
 }
 
 struct DashboardPart<'a> {

@@ -141,9 +141,10 @@ pub(crate) fn model_warnings(snapshot: &Snapshot) -> Vec<String> {
         }
         let mut hidden: Vec<String> = definition.computed.iter().map(|(name, _)| name.clone()).collect();
         for relation in &definition.relations {
-            let attributes =
-                snapshot.generations.get(&relation.dataset).into_iter().flat_map(|other| &other.schema.attributes);
-            hidden.extend(attributes.map(|attribute| format!("{}.{}", relation.role(), attribute.name)));
+            let Some(related) = snapshot.generations.get(&relation.dataset) else { continue };
+            for attribute in &related.schema.attributes {
+                hidden.push(format!("{}.{}", relation.role(), attribute.name));
+            }
         }
         for name in hidden.into_iter().filter(|name| generation.schema.find(name).is_some()) {
             warnings.push(format!(

@@ -77,8 +77,10 @@ impl Pinning<'_> {
         };
 
         let mut pinned = Pinned::among_live(own, self.snapshot);
-        for name in cursor.iter().flat_map(|cursor| &cursor.generations[1..]) {
-            pinned.others.push(self.by_name(name, Reading::LaterPage).under("cursor")?);
+        if let Some(cursor) = cursor {
+            for name in &cursor.generations[1..] {
+                pinned.others.push(self.by_name(name, Reading::LaterPage).under("cursor")?);
+            }
         }
         if !self.snapshot.is_live(&pinned.own.name) && self.caller.operates(dataset.as_str()) {
             // A held generation goes with the others that its job holds.

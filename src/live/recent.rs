@@ -37,10 +37,16 @@ impl RecentQuestions {
             return;
         }
         let datasets = related.iter().map(|name| &name.dataset).chain([dataset]).cloned().collect();
-        let (dataset, query, caller) = (dataset.clone(), query.clone(), caller.clone());
+        let question = Question {
+            dataset: dataset.clone(),
+            query: query.clone(),
+            caller: caller.clone(),
+            datasets,
+            asked: Instant::now(),
+        };
         let mut questions = self.0.lock();
-        questions.retain(|earlier| earlier.dataset != dataset || earlier.query != query);
-        questions.push_front(Question { dataset, query, caller, datasets, asked: Instant::now() });
+        questions.retain(|earlier| earlier.dataset != question.dataset || earlier.query != question.query);
+        questions.push_front(question);
         questions.truncate(MOST_QUESTIONS);
     }
 

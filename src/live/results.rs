@@ -91,7 +91,7 @@ fn weigh(key: &CacheKey, cached: &Cached) -> u32 {
             bytes_of_json(&serde_json::to_value(query).unwrap_or_default())
         }
     };
-    let grants: usize = key.sight.rows.iter().flat_map(|grants| grants.values()).map(bytes_of_object).sum();
+    let grants: usize = key.sight.rows.as_ref().map_or(0, |filters| filters.values().map(bytes_of_object).sum());
     let answer = match cached {
         Cached::Json(encoded) => encoded.bytes(),
         Cached::Value(answer) => answer.bytes(),

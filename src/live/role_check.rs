@@ -11,8 +11,9 @@ use crate::model::filter::Condition;
 use crate::model::{Budget, Code, Result, Time};
 
 pub(crate) fn role_mistakes(snapshot: &Arc<Snapshot>) -> Vec<String> {
+    let Some(auth) = &snapshot.config.settings.auth else { return Vec::new() };
     let mut mistakes = Vec::new();
-    for (name, role) in snapshot.config.settings.auth.iter().flat_map(|auth| &auth.roles) {
+    for (name, role) in &auth.roles {
         for dataset in role.datasets.keys().filter(|dataset| *dataset != EVERY_DATASET) {
             if let Err(error) = check_grant(snapshot, name, dataset)
                 && matches!(error.code, Code::UnknownDataset | Code::UnknownAttribute | Code::Forbidden)

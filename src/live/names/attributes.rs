@@ -133,7 +133,10 @@ impl<'a> Names<'a> {
             let is_granted = |name: &String| !self.meaning(name).is_err_and(|error| error.code == Code::Forbidden);
             return Ok(Some(self.own_names().into_iter().filter(is_granted).collect()));
         }
-        for (dot, _) in pattern.match_indices('.').filter(|_| pattern.ends_with(".*")) {
+        if !pattern.ends_with(".*") {
+            return Ok(None);
+        }
+        for (dot, _) in pattern.match_indices('.') {
             let (role, rest) = (&pattern[..dot], &pattern[dot + 1..]);
             if let Some(hop) = self.forwards(role)?
                 && let Some(names) = hop.far.starred(rest)?

@@ -33,13 +33,13 @@ pub(super) struct Hop<'a> {
 
 impl<'a> Names<'a> {
     pub(super) fn ways(&self) -> Vec<Way<'a>> {
-        let lookups = self.generation.schema.lookups.iter().cloned().map(Way::Lookup);
-        let relations = self.definition().into_iter().flat_map(|definition| &definition.relations).map(Way::Relation);
-        lookups
-            .chain(relations)
-            .chain(self.context.config().reverses(self.dataset()).into_iter().map(Way::Back))
-            .filter(|way| self.shows_way(way))
-            .collect()
+        let mut ways: Vec<Way<'a>> = self.generation.schema.lookups.iter().cloned().map(Way::Lookup).collect();
+        if let Some(definition) = self.definition() {
+            ways.extend(definition.relations.iter().map(Way::Relation));
+        }
+        ways.extend(self.context.config().reverses(self.dataset()).into_iter().map(Way::Back));
+        ways.retain(|way| self.shows_way(way));
+        ways
     }
 
     pub(super) fn way(&self, name: &str) -> Option<Way<'a>> {

@@ -53,17 +53,12 @@ impl<'a> Names<'a> {
     fn hop(&self, name: &str) -> Result<Hop<'a>> {
         let dataset = self.dataset();
         let Some(way) = self.way(name) else {
-            let ways = self.ways();
-            let is_shared = self
-                .context
-                .config()
-                .datasets
-                .iter()
-                .any(|(key, other)| key.as_str() == name && other.leads_to(dataset))
-                && self.context.config().reverses(dataset).iter().all(|reverse| reverse.name != name);
-            if is_shared {
+            let config = self.context.config();
+            let leads_here = config.datasets.iter().any(|(key, other)| key.as_str() == name && other.leads_to(dataset));
+            if leads_here && config.reverses(dataset).iter().all(|reverse| reverse.name != name) {
                 bail!(UnknownAttribute, "`{name}` would name several relations of {dataset}; give each a `reverse`");
             }
+            let ways = self.ways();
             bail!(UnknownAttribute, "{dataset} has no relation `{name}`{}", suggest(name, ways.iter().map(Way::name)));
         };
         self.follow(way)?.ok_or_else(|| fault!(DatasetEmpty, "the dimension of `{name}` has not been loaded yet"))

@@ -40,13 +40,13 @@ impl<'a> Names<'a> {
 
     /// Those of the config.
     pub(in crate::live) fn computed_attributes(&self) -> Vec<&'a (String, Computed)> {
-        let all = self.definition().into_iter().flat_map(|definition| &definition.computed);
-        all.filter(|(name, _)| !self.hidden().attribute(self.dataset(), name)).collect()
+        let Some(definition) = self.definition() else { return Vec::new() };
+        definition.computed.iter().filter(|(name, _)| !self.hidden().attribute(self.dataset(), name)).collect()
     }
 
     pub(in crate::live) fn measures(&self) -> Vec<&'a (String, Measure)> {
-        let all = self.definition().into_iter().flat_map(|definition| &definition.measures);
-        all.filter(|(name, _)| !self.hidden().measure(self.dataset(), name)).collect()
+        let Some(definition) = self.definition() else { return Vec::new() };
+        definition.measures.iter().filter(|(name, _)| !self.hidden().measure(self.dataset(), name)).collect()
     }
 
     pub(in crate::live) fn measure(&self, name: &str) -> Option<&'a (String, Measure)> {

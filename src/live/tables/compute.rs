@@ -86,7 +86,9 @@ impl TableSpec {
             }
             for values in self.figures_of(block, source)? {
                 source.budget.keep(source.budget.reserve(values.iter().map(Value::heap_bytes).sum())?);
-                block.iter_mut().zip(values).for_each(|(row, value)| row.shown.push(value));
+                for (row, value) in block.iter_mut().zip(values) {
+                    row.shown.push(value);
+                }
             }
         }
         Ok(())
