@@ -12,7 +12,7 @@ use super::model_check::kind_of_measure;
 use super::names::{Context, Names};
 use super::pinning::Pinned;
 use super::snapshot::Snapshot;
-use crate::config::{Along, Definition};
+use crate::config::{Along, Config, Definition};
 use crate::model::{AttributeType, Budget, Code, DatasetKey, Presentation, Result, Time};
 
 #[derive(Default, Serialize, ToSchema)]
@@ -65,7 +65,11 @@ impl Model {
             pinned.as_ref().map(|pinned| resolve(&Context::new(pinned, caller, &budget, Time::now()).names()))
         };
         let hidden = caller.hidden();
-        let mut model = Self::default();
+        let mut model = Self {
+            relations: relations(&snapshot.config, dataset, definition, caller),
+            reverse_relations: reverse_relations(&snapshot.config, dataset, caller),
+            ..Self::default()
+        };
         for (name, computed) in definition.computed.iter().filter(|(name, _)| !hidden.attribute(dataset, name)) {
             let kind = kind_by(&|names| {
                 let field = names.field(name)?;
@@ -81,38 +85,46 @@ impl Model {
             let condition = conditions.of(name);
             model.measures.extend(defined.map(|defined| Defined { per: measure.per.0.clone(), condition, ..defined }));
         }
-        for relation in definition.relations.iter().filter(|relation| !hidden.role(dataset, relation.role())) {
-            let is_this = |along: Along| matches!(along, Along::Relation(other) if std::ptr::eq(other, relation));
-            let reverse =
-                snapshot.config.reverses(&relation.dataset).into_iter().find(|reverse| is_this(reverse.along));
-            model.relations.push(Related {
-                role: relation.role().to_owned(),
-                dataset: relation.dataset.clone(),
-                on: relation.on.clone(),
-                reverse: reverse.map(|reverse| reverse.name.to_owned()),
-            });
-        }
-        for reverse in snapshot.config.reverses(dataset) {
-            if hidden.role(reverse.from, reverse.along.role()) {
-                continue;
-            }
-            let (role, on) = match reverse.along {
-                Along::Relation(relation) => (relation.role(), &relation.on),
-                Along::Lookup(lookup) => (lookup.role(), &lookup.on),
-            };
-            let (dataset, on) = (reverse.from.clone(), on.clone());
-            model.reverse_relations.push(Related {
-                role: reverse.name.to_owned(),
-                dataset,
-                on,
-                reverse: Some(role.to_owned()),
-            });
-        }
-        for related in [&mut model.relations, &mut model.reverse_relations] {
-            related.retain(|related| caller.reads(&related.dataset));
-        }
         model
     }
+}
+
+fn relations(config: &Config, dataset: &DatasetKey, definition: &Definition, caller: &Caller) -> Vec<Related> {
+    let mut relations = Vec::new();
+    for relation in &definition.relations {
+        if caller.hidden().role(dataset, relation.role()) || !caller.reads(&relation.dataset) {
+            continue;
+        }
+        let is_this = |along: Along| matches!(along, Along::Relation(other) if std::ptr::eq(other, relation));
+        let reverse = config.reverses(&relation.dataset).into_iter().find(|reverse| is_this(reverse.along));
+        relations.push(Related {
+            role: relation.role().to_owned(),
+            dataset: relation.dataset.clone(),
+            on: relation.on.clone(),
+            reverse: reverse.map(|reverse| reverse.name.to_owned()),
+        });
+    }
+    relations
+}
+
+fn reverse_relations(config: &Config, dataset: &DatasetKey, caller: &Caller) -> Vec<Related> {
+    let mut relations = Vec::new();
+    for reverse in config.reverses(dataset) {
+        if caller.hidden().role(reverse.from, reverse.along.role()) || !caller.reads(reverse.from) {
+            continue;
+        }
+        let (role, on) = match reverse.along {
+            Along::Relation(relation) => (relation.role(), &relation.on),
+            Along::Lookup(lookup) => (lookup.role(), &lookup.on),
+        };
+        relations.push(Related {
+            role: reverse.name.to_owned(),
+            dataset: reverse.from.clone(),
+            on: on.clone(),
+            reverse: Some(role.to_owned()),
+        });
+    }
+    relations
 }
 
 impl Defined {
