@@ -35,7 +35,7 @@ fn config_in_force(app: &App, caller: &Caller, changed: Option<&FileName>) -> Re
     });
     json(&Reloaded {
         datasets: config.datasets.keys().filter(|key| caller.reads(key)).cloned().collect(),
-        plans: config.plans.keys().filter(|_| caller.is_admin()).cloned().collect(),
+        plans: if caller.is_admin() { config.plans.keys().cloned().collect() } else { Vec::new() },
         warnings,
     })
 }

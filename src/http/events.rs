@@ -1,4 +1,4 @@
-//! Server-sent events: jobs for admins, and progress and swaps for whoever may read the dataset.
+//! Server-sent events: jobs for those who operate their datasets, and progress and swaps for whoever may read the dataset.
 
 use std::convert::Infallible;
 

@@ -65,7 +65,6 @@ fn admit(request: &Request, settings: &Settings) -> Result<Sender> {
     let is_own = match (text(request.headers(), "sec-fetch-site"), origin) {
         (Some("same-origin" | "none"), _) if settings.auth.is_some() || origin.is_none() => true,
         (_, Some(origin)) => origin.split_once("://").map(|(_, authority)| authority) == host,
-
         (Some(_), None) => request.method() == Method::GET && is_entrance(request.uri().path()),
         (None, None) => true,
     };

@@ -23,20 +23,33 @@ pub(super) fn redacted(caller: &Caller, mut job: Job) -> Job {
     if job.loads.iter().all(|load| caller.sees_all_of(&load.dataset)) {
         return job;
     }
-    let withhold = |error: &mut Error| *error = Error::new(error.code, WITHHELD.to_owned());
-    job.error.iter_mut().for_each(withhold);
-    job.hold.iter_mut().for_each(|hold| withhold(&mut hold.reason));
-    job.warnings = job.warnings.iter().take(1).map(|_| format!("There are warnings, but {WITHHELD}.")).collect();
+    if let Some(error) = &mut job.error {
+        withhold(error);
+    }
+    if let Some(hold) = &mut job.hold {
+        withhold(&mut hold.reason);
+    }
+    if !job.warnings.is_empty() {
+        job.warnings = vec![format!("There are warnings, but {WITHHELD}.")];
+    }
     job.loads.retain(|load| caller.reads(&load.dataset));
     for load in job.loads.iter_mut().filter(|load| !caller.sees_all_of(&load.dataset)) {
-        load.failure.iter_mut().for_each(withhold);
+        if let Some(failure) = &mut load.failure {
+            withhold(failure);
+        }
         load.identifiers.clear();
         load.queries.clear();
         // A rejected row is in no generation, so no filter can tell whose it is.
         let sees_every_row = matches!(caller.row_filter(load.dataset.as_str()), Ok(None));
         let is_shown = |column: &String| sees_every_row && !caller.hidden().attribute(&load.dataset, column);
         load.rejected.retain(|rejection| rejection.column.as_ref().is_some_and(is_shown));
-        load.rejected.iter_mut().for_each(|rejection| rejection.source.clear());
+        for rejection in &mut load.rejected {
+            rejection.source.clear();
+        }
     }
     job
+}
+
+fn withhold(error: &mut Error) {
+    *error = Error::new(error.code, WITHHELD.to_owned());
 }

@@ -34,14 +34,21 @@ struct Role<'a> {
 #[utoipa::path(get, path = "/session", operation_id = "session", responses((status = 200, body = Session)))]
 pub(super) async fn show(app: State, Identity { caller, .. }: Identity) -> Response {
     let config = app.service.live.config();
-    let roles = config.settings.auth.iter().filter(|_| caller.is_admin()).flat_map(|auth| &auth.roles);
+    let mut roles = Vec::new();
+    if caller.is_admin()
+        && let Some(auth) = &config.settings.auth
+    {
+        for (name, role) in &auth.roles {
+            roles.push(Role { name, claims: role.claim_names() });
+        }
+    }
     json(&Session {
         role: if caller.is_admin() { "admin" } else { "reader" },
         can: caller.can(),
         name: caller.name(),
         auth: config.settings.auth.is_some(),
         version: env!("CARGO_PKG_VERSION"),
-        roles: roles.map(|(name, role)| Role { name, claims: role.claim_names() }).collect(),
+        roles,
     })
 }
 

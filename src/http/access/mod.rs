@@ -28,9 +28,9 @@ const IDEMPOTENCY_KEY_BYTES: usize = 200;
 /// The route's `{key}`, where that is a dataset's.
 async fn dataset_in_path(parts: &mut Parts, route: &str) -> Option<String> {
     let params = RawPathParams::from_request_parts(parts, &()).await.ok()?;
-    let param = |wanted: &str| params.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value.to_owned());
-    let is_of_a_dataset = route.starts_with("/api/v1/datasets/") || param("kind").as_deref() == Some("datasets");
-    param("key").filter(|_| is_of_a_dataset)
+    let param = |wanted: &str| params.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value);
+    let is_of_a_dataset = route.starts_with("/api/v1/datasets/") || param("kind") == Some("datasets");
+    if is_of_a_dataset { param("key").map(str::to_owned) } else { None }
 }
 
 /// Wraps every route.
@@ -41,10 +41,13 @@ pub(super) async fn resolve(app: State, route: MatchedPath, request: Request, ne
         return next.run(Request::from_parts(parts, body)).await;
     }
     let dataset = dataset_in_path(&mut parts, route.as_str()).await;
-    let (method, uri) = (parts.method.clone(), parts.uri.clone());
+    let method = parts.method.clone();
+    let uri = parts.uri.clone();
     let identity = identify(&app.sign_on, &app.service.live.config(), &parts.headers);
-    let admitted =
-        identity.clone().and_then(|identity| rule.need.check(&identity.caller, dataset.as_deref()).map(|()| identity));
+    let admitted = match &identity {
+        Ok(identity) => rule.need.check(&identity.caller, dataset.as_deref()).map(|()| identity.clone()),
+        Err(refusal) => Err(refusal.clone()),
+    };
     let response = match admitted {
         Ok(identity) => {
             parts.extensions.insert(identity);
@@ -57,20 +60,20 @@ pub(super) async fn resolve(app: State, route: MatchedPath, request: Request, ne
     if rule.is_audited || is_refused {
         let error = response.extensions().get::<Code>().copied();
         let dataset: Option<DatasetKey> = dataset.and_then(|key| key.parse().ok());
+        let identity = identity.as_ref().ok();
+        let outcome = match error {
+            _ if is_refused => "refused",
+            Some(_) => "failed",
+            None => "ok",
+        };
         let entry = AuditEntry {
-            who: identity.as_ref().ok().map(|identity| identity.caller.name()),
+            who: identity.map(|identity| identity.caller.name()),
             action: rule.action,
             dataset: dataset.as_ref(),
-            outcome: if is_refused {
-                "refused"
-            } else if error.is_some() {
-                "failed"
-            } else {
-                "ok"
-            },
+            outcome,
             error,
             request: Some(&format!("{method} {:.300}", uri.path())),
-            as_role: identity.as_ref().ok().and_then(|identity| identity.as_role.as_deref()),
+            as_role: identity.and_then(|identity| identity.as_role.as_deref()),
             job: None,
         };
         entry.record(&app.service.live.config());

@@ -51,7 +51,9 @@ impl Sessions {
     pub(super) fn end(&self, session: Option<Session>, cookies: &Cookies, auth: &Auth) -> String {
         let mut ended = self.0.lock();
         ended.retain(|_, at| *at > Time::now().minus(auth.session_lifetime.0));
-        ended.extend(session.map(|session| (session.id, Time::now())));
+        if let Some(session) = session {
+            ended.insert(session.id, Time::now());
+        }
         cookies.clear(COOKIE)
     }
 }
