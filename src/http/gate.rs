@@ -13,7 +13,9 @@ pub(super) struct Pass(Arc<AtomicUsize>);
 
 impl Gate {
     pub(super) fn enter(&self, limit: usize, what: &str) -> Result<Pass> {
-        let (before, pass) = (self.0.fetch_add(1, Ordering::Relaxed), Pass(self.0.clone()));
+        let before = self.0.fetch_add(1, Ordering::Relaxed);
+        // It is made before the test, so that a refusal drops it and gives the place back.
+        let pass = Pass(self.0.clone());
         if before >= limit {
             bail!(TooManyRequests, "the limit of {limit} {what} is reached; try again in a moment");
         }

@@ -19,6 +19,7 @@ use crate::load::{RECEIVED_PREFIX, Submitted, WorkFolder};
 use crate::model::{
     AtPath, GenerationName, JobRequest, JobView, LoadRequest, LogLevel, PushOperation, Result, Step, Upload,
 };
+use crate::source::export::format_of;
 
 const UPLOADS: usize = 32;
 
@@ -60,9 +61,14 @@ pub(super) struct Push {
 fn upload_suffix(push: &Push, headers: &HeaderMap) -> Result<String> {
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().to_lowercase();
     let content_type = header(header::CONTENT_TYPE);
-    let format = push.format.or(crate::source::export::format_of(content_type.split(';').next().unwrap_or_default().trim())).ok_or_else(|| {
-        fault!(InvalidRequest, "the content type `{content_type}` names no format; send text/csv, application/json or application/x-ndjson, or add `format`")
-    })?;
+    let media_type = content_type.split(';').next().unwrap_or_default().trim();
+    let Some(format) = push.format.or(format_of(media_type)) else {
+        bail!(
+            InvalidRequest,
+            "the content type `{content_type}` names no format; send text/csv, application/json or \
+             application/x-ndjson, or add `format`"
+        );
+    };
     match header(header::CONTENT_ENCODING).as_str() {
         "" | "identity" => Ok(format!(".{}", format.extension())),
         "gzip" => Ok(format!(".{}.gz", format.extension())),
@@ -111,7 +117,8 @@ pub(super) async fn push(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response> {
-    let (dataset, suffix) = (app.dataset_key(&key)?, upload_suffix(&push, &headers)?);
+    let dataset = app.dataset_key(&key)?;
+    let suffix = upload_suffix(&push, &headers)?;
     let [hold, force, reset] = [push.hold, push.force, push.reset].map(|flag| flag == Some(true));
     if reset && push.operation != PushOperation::Replace {
         bail!(InvalidRequest, "`reset` goes with `operation=replace`");

@@ -41,7 +41,8 @@ fn shows_published_state(route: &str) -> bool {
 
 /// Waits a little for a follower to get there.
 pub(super) async fn reach_publication(app: &App, least: u64) -> Result<()> {
-    let (live, started) = (&app.service.live, Instant::now());
+    let live = &app.service.live;
+    let started = Instant::now();
     while let Err(behind) = live.check_has_publication(least) {
         let patience = live.config().settings.server.follow_interval.0.saturating_mul(LOOKS_WAITED).min(LONGEST_WAIT);
         if app.service.node.role() != Role::Follower || started.elapsed() > patience {

@@ -59,6 +59,11 @@ fn describe(app: &App, key: &str) -> Result<Plan> {
     let config = app.service.live.config();
     let (key, plan) = config.plan(key)?;
     let state = app.service.plans.state(key)?;
+    let mut steps = Vec::new();
+    for step in &plan.steps {
+        let step = &step.0;
+        steps.push(PlanStep { dataset: step.dataset.clone(), optional: step.optional, load: step.load.clone() });
+    }
     Ok(Plan {
         key: key.clone(),
         schedule: plan.schedule.as_ref().map(|schedule| schedule.0.as_str().to_owned()),
@@ -69,15 +74,7 @@ fn describe(app: &App, key: &str) -> Result<Plan> {
         next_run: plan.next_run(Time::now()).filter(|_| !state.paused),
         skipped: state.skipped,
         last_job: state.last_job,
-        steps: plan
-            .steps
-            .iter()
-            .map(|step| PlanStep {
-                dataset: step.0.dataset.clone(),
-                optional: step.0.optional,
-                load: step.0.load.clone(),
-            })
-            .collect(),
+        steps,
     })
 }
 
@@ -85,16 +82,15 @@ fn describe(app: &App, key: &str) -> Result<Plan> {
 #[utoipa::path(get, path = "/plans", operation_id = "plans", responses((status = 200, body = Plans)))]
 pub(super) async fn list(app: State, caller: Caller) -> Result<Response> {
     let config = app.service.live.config();
-    Ok(json(&Plans {
-        plans: blocking(|| {
-            config
-                .plans
-                .iter()
-                .filter(|(_, plan)| is_theirs(&caller, plan))
-                .map(|(key, _)| describe(&app, key.as_str()))
-                .collect::<Result<_>>()
-        })?,
-    }))
+    blocking(|| {
+        let mut plans = Vec::new();
+        for (key, plan) in &config.plans {
+            if is_theirs(&caller, plan) {
+                plans.push(describe(&app, key.as_str())?);
+            }
+        }
+        Ok(json(&Plans { plans }))
+    })
 }
 
 /// Run a plan now, as one job.

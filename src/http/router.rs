@@ -8,6 +8,7 @@ use tower_http::catch_panic::CatchPanicLayer;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::gate::Gate;
 use super::{
     App, access, config, dashboards, datasets, embedding, events, exports, flat, guard, instantsearch, jobs, last_runs,
     loads, nodes, openapi, plans, queries, session, system,
@@ -60,14 +61,13 @@ pub(crate) fn router(service: Arc<Service>, in_process: bool) -> Router {
         .routes(routes!(access::sign_on::callback))
         .routes(routes!(access::sign_on::logout))
         .split_for_parts();
-    let (queries, exports, uploads, event_streams) = Default::default();
     let app = Arc::new(App {
         service,
         sign_on: access::SignOn::new(in_process),
-        queries,
-        exports,
-        uploads,
-        event_streams,
+        queries: Gate::default(),
+        exports: Gate::default(),
+        uploads: Gate::default(),
+        event_streams: Gate::default(),
         spec: openapi::finish(spec),
     });
     routes

@@ -35,7 +35,8 @@ pub(crate) async fn serve(
     tls: impl Fn() -> Option<Arc<ServerConfig>>,
     stop: impl Future<Output = ()>,
 ) {
-    let (stopping, mut stop) = (watch::Sender::new(()), pin!(stop));
+    let stopping = watch::Sender::new(());
+    let mut stop = pin!(stop);
     loop {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,

@@ -25,11 +25,12 @@ pub(super) async fn health() -> Response {
 #[utoipa::path(get, path = "/metrics", responses((status = 200, body = String, content_type = "application/openmetrics-text")))]
 pub(super) async fn metrics(app: State) -> Result<Response> {
     let text = blocking(|| {
-        let (active, held) = (app.service.scheduler.active_jobs(), app.service.live.catalog.jobs_in(JobState::Held)?);
+        let active = app.service.scheduler.active_jobs();
+        let held = app.service.live.catalog.jobs_in(JobState::Held)?;
         let count =
             |state: JobState| (state.name(), active.iter().chain(&held).filter(|job| job.state == state).count());
-        let (waiting, node) =
-            ([JobState::Queued, JobState::Running, JobState::Held].map(count), app.service.node.status());
+        let waiting = [JobState::Queued, JobState::Running, JobState::Held].map(count);
+        let node = app.service.node.status();
         app.service.live.exposition(&waiting, node.role == Role::Leader, node.lag_seconds)
     })?;
     Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text).into_response())
@@ -77,7 +78,8 @@ struct Findings {
 /// Verify the catalog, the latest publication and some datasets, and mend what is damaged.
 #[utoipa::path(post, path = "/mend", request_body = Suspects, responses((status = 200, body = Findings)))]
 pub(super) async fn mend(app: State, _: Params<Nothing>, Json(suspects): Json<Suspects>) -> Result<Response> {
-    let (config, state) = (app.service.live.config(), app.service.live.catalog.state());
+    let config = app.service.live.config();
+    let state = app.service.live.catalog.state();
     for dataset in suspects.datasets.iter().filter(|dataset| state.dataset(dataset).is_none()) {
         config.definition(dataset)?;
     }

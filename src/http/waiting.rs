@@ -40,10 +40,11 @@ impl App {
         if limit.is_zero() {
             return Ok(job);
         }
-        let (mut events, deadline) = (self.service.events.subscribe(), tokio::time::Instant::now() + limit);
+        let scheduler = &self.service.scheduler;
+        let mut events = self.service.events.subscribe();
+        let deadline = tokio::time::Instant::now() + limit;
         loop {
-            let (job, stopping) =
-                blocking(|| self.service.scheduler.job(job.id).map(|job| (job, self.service.scheduler.is_stopping())))?;
+            let (job, stopping) = blocking(|| scheduler.job(job.id).map(|job| (job, scheduler.is_stopping())))?;
             if !job.state.is_active() || stopping || tokio::time::Instant::now() >= deadline {
                 return Ok(job);
             }
@@ -66,7 +67,7 @@ impl App {
     ) -> Result<Response> {
         let limit = wait.limit()?;
         let job = redacted(caller, self.awaited(blocking(start)?, limit).await?);
-        Ok((if job.state.is_active() { StatusCode::ACCEPTED } else { StatusCode::OK }, json(&job.view()))
-            .into_response())
+        let status = if job.state.is_active() { StatusCode::ACCEPTED } else { StatusCode::OK };
+        Ok((status, json(&job.view())).into_response())
     }
 }

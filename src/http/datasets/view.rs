@@ -80,11 +80,9 @@ impl<'a> View<'a> {
         if self.definition.is_err() || self.snapshot.offline.contains(&self.key) {
             return Ok(Some(0));
         }
-        match self
-            .live
-            .prepare(self.snapshot, self.key.as_str(), Query::default(), self.caller, &Budget::default())?
-            .count()
-        {
+        let budget = Budget::default();
+        let prepared = self.live.prepare(self.snapshot, self.key.as_str(), Query::default(), self.caller, &budget)?;
+        match prepared.count() {
             Err(error) if error.code == Code::EngineUnavailable => Ok(None),
             // The grant may follow a relation to a dataset that cannot be read.
             Err(error) if matches!(error.code, Code::Damaged | Code::DatasetOffline) => Ok(Some(0)),
@@ -136,7 +134,8 @@ impl<'a> View<'a> {
     }
 
     fn for_admins(&self, disk: Disk) -> ForAdmins {
-        let (config, definition) = (&self.snapshot.config, self.definition.as_ref().ok());
+        let config = &self.snapshot.config;
+        let definition = self.definition.as_ref().ok();
         let engine = match self.served() {
             Some(generation) => generation.engine(),
             None => definition.and_then(|definition| definition.engine()),
