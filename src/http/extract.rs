@@ -61,6 +61,11 @@ impl<T: DeserializeOwned> FromRequestParts<Arc<App>> for Params<T> {
     }
 }
 
+/// A parameter that is empty counts as absent.
+pub(super) fn non_empty(parameter: Option<String>) -> Option<String> {
+    parameter.filter(|text| !text.is_empty())
+}
+
 /// A body that may be no larger than a limit, and may not stall.
 pub(super) struct Limited {
     chunks: BodyDataStream,

@@ -1,17 +1,19 @@
 //! Jobs: listing, showing and steering them.
 
+use std::str::FromStr;
+
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::extract::{Json, Nothing, Params, Segment};
+use super::extract::{Json, Nothing, Params, Segment, non_empty};
 use super::job_access::{self, redacted};
 use super::openapi::Changes;
 use super::waiting::Wait;
 use super::{App, State, blocking, json, json_bytes};
 use crate::catalog::JobFilter;
 use crate::live::{Caller, ChangeKind};
-use crate::model::{Job, JobId, JobState, JobView, Result, limits};
+use crate::model::{Job, JobId, JobState, JobView, Result, limits, with_suggestion};
 
 /// The job that a path names, if it is the caller's to see and steer.
 fn job_of(app: &App, caller: &Caller, id: &str) -> Result<Job> {
@@ -53,18 +55,26 @@ struct Jobs<'a> {
     cursor: Option<String>,
 }
 
+fn state_named(name: String) -> Result<JobState> {
+    serde_json::from_value(name.into())
+        .map_err(|cause| fault!(InvalidRequest, "state: {}", with_suggestion(&cause.to_string())))
+}
+
+/// The cursors of these lists are plain numbers.
+fn cursor_of_list<T: FromStr>(cursor: Option<String>, list: &str) -> Result<Option<T>> {
+    let Some(cursor) = non_empty(cursor) else { return Ok(None) };
+    match cursor.parse() {
+        Ok(number) => Ok(Some(number)),
+        Err(_) => bail!(InvalidCursor, "this is not a cursor that a list of {list} gave"),
+    }
+}
+
 /// List jobs, newest first.
 #[utoipa::path(get, path = "/jobs", operation_id = "jobs", params(Listing), responses((status = 200, body = Jobs)))]
 pub(super) async fn list(app: State, caller: Caller, Params(listing): Params<Listing>) -> Result<Response> {
-    let given = |text: Option<String>| text.filter(|text| !text.is_empty());
-    let dataset = given(listing.dataset).map(|key| key.parse()).transpose()?;
-    let state = given(listing.state).map(|state| serde_json::from_value(state.into())).transpose();
-    let state = state
-        .map_err(|cause| fault!(InvalidRequest, "state: {}", crate::model::with_suggestion(&cause.to_string())))?;
-    let before = given(listing.cursor)
-        .map(|cursor| cursor.parse().map(JobId))
-        .transpose()
-        .map_err(|_| fault!(InvalidCursor, "this is not a cursor that a list of jobs gave"))?;
+    let dataset = non_empty(listing.dataset).map(|key| key.parse()).transpose()?;
+    let state = non_empty(listing.state).map(state_named).transpose()?;
+    let before = cursor_of_list(listing.cursor, "jobs")?.map(JobId);
     let limit = listing.limit.unwrap_or(50);
     if limit > 1_000 {
         bail!(LimitExceeded, "`limit` is {limit}, and the limit is 1000");
@@ -118,7 +128,7 @@ pub(super) async fn changes(
     if !matches!(job.state, JobState::Held | JobState::Succeeded) || job.request.steps().is_empty() {
         bail!(Conflict, "only a load that is held or has succeeded has changes to list");
     }
-    let load = match wanted.dataset.filter(|key| !key.is_empty()) {
+    let load = match non_empty(wanted.dataset) {
         None if job.request.steps().len() > 1 => {
             bail!(InvalidRequest, "job {id} loaded several datasets; choose one with `dataset`")
         }
@@ -129,9 +139,7 @@ pub(super) async fn changes(
             .rfind(|load| load.dataset.as_str() == key)
             .ok_or_else(|| fault!(UnknownDataset, "job {id} did not load `{key}`"))?,
     };
-    let offset = wanted.cursor.filter(|cursor| !cursor.is_empty()).map_or(Ok(0), |cursor| cursor.parse());
-    let offset: usize =
-        offset.map_err(|_| fault!(InvalidCursor, "this is not a cursor that a list of changes gave"))?;
+    let offset: usize = cursor_of_list(wanted.cursor, "changes")?.unwrap_or(0);
     let limit = wanted.limit.unwrap_or(100);
     if limit > limits::PAGE_ROWS {
         bail!(LimitExceeded, "`limit` may be up to {}", limits::PAGE_ROWS);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::access::Starter;
-use super::extract::{Json, Params, Segment};
+use super::extract::{Json, Params, Segment, non_empty};
 use super::job_access::redacted;
 use super::waiting::Wait;
 use super::{App, State, blocking, json};
@@ -130,7 +130,8 @@ pub(super) async fn last_runs(
     Params(which): Params<Which>,
 ) -> Result<Response> {
     let identifier = which.identifier.map(|text| IdentifierRequest(text.into()));
-    let (source, plan) = (which.source.filter(|name| !name.is_empty()), which.plan.filter(|name| !name.is_empty()));
+    let source = non_empty(which.source);
+    let plan = non_empty(which.plan);
     describe(&app, &caller, &app.dataset_key(&key)?, source.as_deref(), identifier.as_ref(), plan.as_deref())
 }
 
@@ -168,7 +169,7 @@ pub(super) async fn edit_last_run(
     Json(edit): Json<LastRunEdit>,
 ) -> Result<Response> {
     let dataset = app.dataset_key(&key)?;
-    let source = edited.source.filter(|name| !name.is_empty());
+    let source = non_empty(edited.source);
     let submitted = blocking(|| {
         let NamedLastRuns { sources, identifiers } =
             last_runs_of(&app.service.live, &dataset, source.as_deref(), edit.identifier.as_ref())?;

@@ -10,7 +10,7 @@ use tokio::io::AsyncWriteExt;
 use utoipa::{IntoParams, ToSchema};
 
 use super::access::Starter;
-use super::extract::{Json, Limited, Params, Segment};
+use super::extract::{Json, Limited, Params, Segment, non_empty};
 use super::waiting::Wait;
 use super::{State, blocking};
 use crate::config::FileFormat;
@@ -123,7 +123,7 @@ pub(super) async fn push(
     if reset && push.operation != PushOperation::Replace {
         bail!(InvalidRequest, "`reset` goes with `operation=replace`");
     }
-    let sources = push.source.filter(|name| !name.is_empty()).map(|name| vec![name]);
+    let sources = non_empty(push.source).map(|name| vec![name]);
     let load = LoadRequest { sources, hold, force, reset, log_level: push.log_level, ..LoadRequest::default() };
     // The scheduler would refuse it too, but only after all its rows had been sent.
     app.service.live.config().check_enabled(&dataset)?;
