@@ -20,7 +20,7 @@ struct Header {
     reading: EarlierReading,
 }
 
-/// The files of one source in one step: a header, then batches that are each labelled with their query.
+/// The files of one source in one step: a header, batches that are each labelled with their query, and an empty frame.
 pub(super) struct Spool {
     folder: PathBuf,
     step: usize,
@@ -91,7 +91,8 @@ impl SpoolWriter {
     }
 
     /// The file takes its name only when it is whole and synced. A name that a crash loses costs one query.
-    pub(super) fn finish(self) -> Result<()> {
+    pub(super) fn finish(mut self) -> Result<()> {
+        self.frame(&[])?;
         let path: &Path = &self.path;
         let file = self.file.into_inner().map_err(|error| error.into_error()).at_path(path)?;
         file.as_file().sync_all().at_path(path)?;
@@ -99,15 +100,38 @@ impl SpoolWriter {
     }
 }
 
+/// `None` for the empty frame that ends a file. One that was cut before it, even between two frames, is an error.
 fn read_frame(file: &mut impl Read) -> std::io::Result<Option<Vec<u8>>> {
     let mut head = [[0; 8]; 2];
-    // The first byte is read alone, since the file may end before a frame but not within one.
-    if file.read(&mut head[0][..1])? == 0 {
-        return Ok(None);
-    }
-    file.read_exact(&mut head.as_flattened_mut()[1..])?;
+    file.read_exact(head.as_flattened_mut())?;
     let [length, checksum] = head.map(u64::from_le_bytes);
     let mut bytes = Vec::new();
     file.take(length).read_to_end(&mut bytes)?;
-    if xxh3_64(&bytes) == checksum { Ok(Some(bytes)) } else { Err(std::io::Error::other("a checksum differs")) }
+    if xxh3_64(&bytes) != checksum {
+        return Err(std::io::Error::other("a checksum differs"));
+    }
+    Ok(if bytes.is_empty() { None } else { Some(bytes) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Mark, Time};
+
+    #[test]
+    fn a_file_that_is_cut_anywhere_is_not_finished() {
+        let folder = tempfile::tempdir().unwrap();
+        let spool = Spool::new(folder.path().to_owned(), 0, None, "context".to_owned());
+        let identifier = Identifier(vec![Some("204".to_owned())]);
+        let mut writer = spool.begin(&identifier, EarlierReading { attempt: 1, mark: Mark::at(Time(0)) }).unwrap();
+        writer.add("query", &RawBatch::default()).unwrap();
+        writer.finish().unwrap();
+        assert!(spool.finished(&identifier).is_some());
+
+        let whole = std::fs::read(spool.path(&identifier)).unwrap();
+        for length in 0..whole.len() {
+            std::fs::write(spool.path(&identifier), &whole[..length]).unwrap();
+            assert!(spool.finished(&identifier).is_none(), "cut at {length}");
+        }
+    }
 }
