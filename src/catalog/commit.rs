@@ -101,14 +101,6 @@ impl Catalog {
         Ok(Header { position, place, last_job, notes, jobs: commit.jobs.clone(), definitions: None, leader })
     }
 
-    /// Notes otherwise wait for the next commit.
-    pub(crate) fn publish_notes(&self, config: &Config) -> Result<()> {
-        if !self.state().is_in_staging() {
-            return Ok(());
-        }
-        self.commit(&Commit::default(), config)
-    }
-
     /// Whether followers would have other files than these.
     pub(crate) fn lacks_definitions(&self, config: &Config) -> bool {
         let state = self.state();

@@ -19,6 +19,11 @@ impl Catalog {
         self.read(|catalog| get(catalog, name))
     }
 
+    /// The note as followers have it. A change reaches them with the next commit.
+    pub(crate) fn published_note<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        T::deserialize(self.state().header.notes.get(name)?).ok()
+    }
+
     /// Reads, changes and writes a note in one transaction.
     pub(crate) fn change_note<T: Serialize + DeserializeOwned + Default>(
         &self,

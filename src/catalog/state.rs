@@ -224,7 +224,7 @@ impl State {
     }
 
     /// Whether it is published where followers can read it.
-    pub(super) fn is_in_staging(&self) -> bool {
+    pub(crate) fn is_in_staging(&self) -> bool {
         self.header.place != Place::Indexes
     }
 

@@ -45,8 +45,9 @@ fn watch_the_store(service: &Service) {
         let started = Instant::now();
         outlive_panic("looking at the store", || service.node.look());
         if service.can_load() {
-            // A failure was logged when the files changed.
+            // A failure was logged when the change was made.
             outlive_panic("publishing the config", || drop(service.config.publish()));
+            outlive_panic("publishing pauses", || drop(service.plans.publish_pauses()));
         }
         let interval = service.live.config().settings.server.follow_interval.0;
         std::thread::sleep(interval.saturating_sub(started.elapsed()));

@@ -339,6 +339,20 @@ fn a_paused_plan_stays_paused_after_a_promotion() {
 }
 
 #[test]
+fn a_pause_while_the_store_is_away_reaches_followers_when_it_is_back() {
+    let nodes = Nodes::new();
+    let first = nodes.leader("");
+    let second = nodes.home(QUICK);
+    first.write("config/plans/p.toml", "schedule = '0 0 29 2 *'\nsteps = [{dataset = 'd'}]");
+    let leader = first.serve();
+    let follower = second.follow();
+    std::fs::rename(nodes.0.path("staging"), nodes.0.path("away")).unwrap();
+    leader.post("plans/p/pause", json!({})).ok();
+    std::fs::rename(nodes.0.path("away"), nodes.0.path("staging")).unwrap();
+    eventually("the pause", || (follower.get("plans").ok()["plans"][0]["paused"] == true).then_some(()));
+}
+
+#[test]
 fn a_leader_that_is_given_a_shared_folder_copies_its_backups_there() {
     let nodes = Nodes::new();
     let first = Home::with_file(&numbered(3, 1), "");

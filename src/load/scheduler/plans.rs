@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 
 use super::dispatch::Scheduler;
 use super::requests::Submitter;
+use crate::catalog::Commit;
 use crate::config::Plan;
 use crate::live::Live;
 use crate::model::{DatasetKey, Job, JobId, JobRequest, JobState, Result, Time};
@@ -51,9 +52,24 @@ impl Plans {
 
     pub(crate) fn set_paused(&self, plan: &DatasetKey, paused: bool) -> Result<()> {
         self.change_state(plan, |state| state.paused = paused)?;
-        // A paused home may commit nothing else, and a follower that is promoted would then run the plan.
-        if let Err(error) = self.live.catalog.publish_notes(&self.live.config()) {
-            tracing::warn!(%error, %plan, "followers will learn of this with the next commit");
+        if let Err(error) = self.publish_pauses() {
+            tracing::warn!(%error, %plan, "followers will learn of this once it can be published");
+        }
+        Ok(())
+    }
+
+    /// Tells followers which plans are paused, unless they know. A paused home may commit nothing else, and a follower
+    /// that is promoted would then run the plans.
+    pub(in crate::load) fn publish_pauses(&self) -> Result<()> {
+        let (config, catalog) = (self.live.config(), &self.live.catalog);
+        if !catalog.state().is_in_staging() {
+            return Ok(());
+        }
+        for plan in config.plans.keys() {
+            let published: PlanState = catalog.published_note(&note(plan)).unwrap_or_default();
+            if published.paused != self.state(plan)?.paused {
+                return catalog.commit(&Commit::default(), &config);
+            }
         }
         Ok(())
     }
