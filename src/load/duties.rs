@@ -7,7 +7,7 @@ use super::background_check::BackgroundCheck;
 use super::scheduler::{Schedules, Watches};
 use super::service::Service;
 use crate::engine::crash_point;
-use crate::model::{Code, Result, Time};
+use crate::model::{Code, Time};
 
 /// How often the duties look for work.
 const TICK: Duration = Duration::from_millis(250);
@@ -32,9 +32,11 @@ fn keep_time(service: &Service) {
         if service.can_load() {
             outlive_panic("schedules", || {
                 crash_point("schedules");
-                warn_if_not_queued(schedules.tick(&service.plans, Time::now()));
+                if let Err(error) = schedules.tick(&service.plans, Time::now()) {
+                    tracing::warn!(%error, "a scheduled load could not be queued");
+                }
             });
-            outlive_panic("watches", || warn_if_not_queued(watches.tick(&service.live, &service.scheduler)));
+            outlive_panic("watches", || watches.tick(&service.live, &service.scheduler));
         }
         std::thread::sleep(TICK);
     }
@@ -96,11 +98,5 @@ fn mend(service: &Service) {
 fn outlive_panic(duty: &str, round: impl FnOnce()) {
     if std::panic::catch_unwind(std::panic::AssertUnwindSafe(round)).is_err() {
         tracing::error!(duty, "a background duty panicked, and will be tried again");
-    }
-}
-
-fn warn_if_not_queued(result: Result<()>) {
-    if let Err(error) = result {
-        tracing::warn!(%error, "a scheduled load could not be queued");
     }
 }

@@ -24,17 +24,20 @@ struct Sighting {
 pub(in crate::load) struct Watches(BTreeMap<(DatasetKey, Option<String>), Sighting>);
 
 impl Watches {
-    pub(in crate::load) fn tick(&mut self, live: &Live, scheduler: &Arc<Scheduler>) -> Result<()> {
+    pub(in crate::load) fn tick(&mut self, live: &Live, scheduler: &Arc<Scheduler>) {
         let config = live.config();
         for (dataset, definition) in config.datasets.iter().filter(|(_, definition)| definition.enabled) {
             for source in definition.sources.iter().filter(|source| source.watch) {
                 // A file that is missing is most likely being replaced.
-                if let Some(files) = source.file.as_ref().and_then(|pattern| Files::find(&config.home, pattern).ok()) {
-                    self.look(dataset, source, &files, live, scheduler)?;
+                if let Some(files) = source.file.as_ref().and_then(|pattern| Files::find(&config.home, pattern).ok())
+                    && let Err(error) = self.look(dataset, source, &files, live, scheduler)
+                {
+                    tracing::warn!(%dataset, %error, "the load of a watched file could not be queued");
+                    // It is tried again once it has been seen to settle anew.
+                    self.0.remove(&(dataset.clone(), source.name.clone()));
                 }
             }
         }
-        Ok(())
     }
 
     fn look(
