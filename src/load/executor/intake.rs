@@ -156,8 +156,10 @@ impl<'a> Intake<'a> {
     fn narrow(&mut self, typed: &mut Typed, handling: &Handling) -> Result<()> {
         let (plan, controllers) = (self.around.plan, self.controllers());
         let are_whole_rows = handling.operation == Operation::Upsert;
-        if !are_whole_rows || !plan.step.replaces() {
-            self.require_key(&format!("`{}` in a load that does not replace the rows", handling.operation.name()))?;
+        if !are_whole_rows {
+            self.require_key(&format!("`{}`", handling.operation.name()))?;
+        } else if !plan.step.replaces() {
+            self.require_key("a load that does not replace the rows")?;
         }
         let goes_by_identifier = !handling.coverage.is_whole() || plan.step.behaviour.by_identifier;
         // Keys and updates need not carry their controllers.

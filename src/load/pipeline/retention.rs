@@ -32,7 +32,7 @@ pub(super) fn warning(dataset: &DatasetKey, generations: &[GenerationRecord], co
         if config.is_online(dataset) { format!("`keep` is {keep}") } else { "online loads are off".to_owned() };
     let names: Vec<String> = pushed_out(live, generations, keep).iter().map(ToString::to_string).collect();
     Some(format!(
-        "{reason} for {dataset}, so its swap removes {} with any backups; cancel this job to keep them",
+        "{reason} for {dataset}, so its swap removes {} with any backups; only cancelling the job before its swap keeps them",
         names.join(", ")
     ))
 }

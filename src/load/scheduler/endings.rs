@@ -15,9 +15,9 @@ fn put_first(job: &mut Job) {
     job.queue_place = i64::MIN;
 }
 
-fn warn_of_leftovers(removal: Result<()>) {
-    if let Err(error) = removal {
-        tracing::warn!(%error, "some leftovers could not be removed");
+fn warn_if_untidy(tidying: Result<()>) {
+    if let Err(error) = tidying {
+        tracing::warn!(%error, "could not tidy up after a job");
     }
 }
 
@@ -109,7 +109,7 @@ impl Endings {
         }
         // Removing first frees the room that storing the failure needs on a full disk.
         if !job.may_have_committed() {
-            warn_of_leftovers(self.store.remove_uncommitted(job));
+            warn_if_untidy(self.store.remove_uncommitted(job));
         }
         // A watched file is loaded again if its job failed through no fault of the file's.
         if job.had_passing_failure() {
@@ -118,7 +118,7 @@ impl Endings {
         if let Some(delay) = job.queue_for_retry() {
             tracing::warn!("{}", job.failed_attempts.last().map_or("", String::as_str));
             // The next attempt reads all its rows in one snapshot of its own.
-            warn_of_leftovers(self.store.remove_work(job));
+            warn_if_untidy(self.store.remove_work(job));
             // Until this is stored, a start finds the job interrupted, and runs it again all the same.
             if let Err(error) = self.store(job) {
                 tracing::warn!(%error, "the failed attempt could not be stored");
@@ -141,7 +141,7 @@ impl Endings {
         for step in job.request.steps() {
             let Some(definition) = config.datasets.get(&step.dataset) else { continue };
             for source in definition.sources.iter().filter(|source| source.watch) {
-                warn_of_leftovers(self.live.catalog.forget_watched_files(&step.dataset, source.name.as_deref()));
+                warn_if_untidy(self.live.catalog.forget_watched_files(&step.dataset, source.name.as_deref()));
             }
         }
     }
@@ -166,11 +166,11 @@ impl Endings {
     /// Removes what a job whose end is stored needs no more.
     pub(super) fn tidy_after(&self, job: &Job) {
         if job.state == JobState::Cancelled {
-            warn_of_leftovers(self.store.remove_retired(&job.claims));
+            warn_if_untidy(self.store.remove_retired(&job.claims));
         }
         if job.state != JobState::Queued {
-            warn_of_leftovers(self.store.remove_work(job));
-            warn_of_leftovers(self.live.catalog.prune_jobs(self.live.config().settings.server.job_history));
+            warn_if_untidy(self.store.remove_work(job));
+            warn_if_untidy(self.live.catalog.prune_jobs(self.live.config().settings.server.job_history));
         }
     }
 }
