@@ -1,5 +1,6 @@
 //! The files that define datasets, plans and dashboards, as texts.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -135,6 +136,27 @@ fn list_folder(folder: &Path) -> Result<Vec<KeyedFile>> {
             files.push(KeyedFile { path, key });
         }
     }
-    files.sort_by(|one, other| one.path.cmp(&other.path));
+    // Of `a.toml` and `a.TOML`, the usual spelling comes first and counts.
+    files.sort_by_key(|file| (file.path.with_extension(""), Reverse(file.path.clone())));
+    files.dedup_by(|later, first| later.path.file_stem() == first.path.file_stem());
     Ok(files)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_file_for_a_key_is_neither_read_nor_edited() {
+        let home = tempfile::tempdir().unwrap();
+        let name = FileName { kind: FileKind::Plan, key: "a".parse().unwrap() };
+        let usual = name.usual_path(home.path());
+        std::fs::create_dir_all(usual.parent().unwrap()).unwrap();
+        std::fs::write(&usual, "usual").unwrap();
+        std::fs::write(usual.with_extension("TOML"), "other").unwrap();
+
+        let files = ConfigFiles::read(home.path()).unwrap();
+        assert_eq!(files.texts[&name], "usual");
+        assert_eq!(name.find(home.path()).unwrap(), Some(usual));
+    }
 }
