@@ -11,7 +11,7 @@ use super::arguments::{Assignment, Global, Load};
 use super::client::{Client, Payload, with_parameters};
 use super::jobs;
 use super::outcome::Outcome;
-use crate::config::FileFormat;
+use crate::config::{FileFormat, is_gzipped};
 use crate::model::Result;
 
 pub(super) fn load(global: &Global, load: Load) -> Result<Outcome> {
@@ -113,8 +113,7 @@ fn upload(client: &Client, load: &Load, path: &Path) -> Result<Json> {
             parameters.push((flag, Some("true".to_owned())));
         }
     }
-    let is_gzipped = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
-    let request = Request::post("/").header("content-encoding", if is_gzipped { "gzip" } else { "identity" });
+    let request = Request::post("/").header("content-encoding", if is_gzipped(path) { "gzip" } else { "identity" });
     let route = with_parameters(&format!("/datasets/{}/rows", load.key), &parameters);
     client.call_for_json(request, &route, Payload::File(file))
 }

@@ -10,7 +10,7 @@ use super::client::Client;
 use super::home::SAMPLE_DATABASE;
 use super::output::{printable, say};
 use super::relations::{self, KnownTable};
-use crate::config::{Config, Connection, FileFormat, Settings};
+use crate::config::{Config, Connection, FileFormat, Settings, unzipped_name};
 use crate::model::{AtPath, Cancel, DatasetKey, Result, from_json};
 use crate::source::database::{Session, sqlite_tables};
 
@@ -99,8 +99,7 @@ fn find_or_add_connection(
 /// Adds a dataset for a file of rows, or one for each table of a SQLite database.
 fn add_datasets_of_file(additions: &mut Additions, file: &Path, home: &Path) -> Result<()> {
     let path = path_for_config(file, home)?;
-    let file_name = file.file_name().unwrap_or_default().to_string_lossy();
-    let key = key_for(without_extensions(&file_name))?;
+    let key = key_for(&without_extensions(file))?;
     let Err(unknown_format) = FileFormat::of(file) else {
         additions.add_dataset(&key, &[], NewSource { file: Some(path), ..NewSource::default() }, "");
         return Ok(());
@@ -145,10 +144,10 @@ fn tables_in_config(connection: &str, home: &Path) -> Vec<KnownTable> {
 }
 
 /// `orders.csv.gz` is `orders`.
-fn without_extensions(file_name: &str) -> &str {
-    let unzipped = file_name.strip_suffix(".gz").or(file_name.strip_suffix(".GZ")).unwrap_or(file_name);
+fn without_extensions(file: &Path) -> String {
+    let unzipped = unzipped_name(file);
     match unzipped.rsplit_once('.') {
-        Some((stem, _)) => stem,
+        Some((stem, _)) => stem.to_owned(),
         None => unzipped,
     }
 }

@@ -54,7 +54,7 @@ pub(crate) use reverses::Reverse;
 pub(crate) use rewriting::{Members, rewrite};
 pub(crate) use rules::{Journal, Operation, RuleTrigger};
 pub(crate) use settings::Settings;
-pub(crate) use source::{FileFormat, SourceDefinition};
+pub(crate) use source::{FileFormat, SourceDefinition, is_gzipped, unzipped_name};
 pub(crate) use toml_file::{parse as parse_toml, read_text};
 pub(crate) use trust::https_trust;
 pub(crate) use values::WebAddress;

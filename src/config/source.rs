@@ -103,10 +103,20 @@ impl FileFormat {
 
     /// By the extension, before any `.gz`.
     pub(crate) fn of(path: &Path) -> Result<Self> {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        let extension = name.trim_end_matches(".gz").rsplit('.').next().unwrap_or_default();
+        let name = unzipped_name(path).to_lowercase();
+        let extension = name.rsplit('.').next().unwrap_or_default();
         Self::try_from(extension.to_owned()).map_err(|error| error.at(path.display()))
     }
+}
+
+pub(crate) fn is_gzipped(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
+}
+
+/// The file's name, without any `.gz`.
+pub(crate) fn unzipped_name(path: &Path) -> String {
+    let name = if is_gzipped(path) { path.file_stem() } else { path.file_name() };
+    name.unwrap_or_default().to_string_lossy().into_owned()
 }
 
 impl TryFrom<String> for FileFormat {

@@ -13,7 +13,7 @@ use super::book::Book;
 use super::errors::unreadable;
 use super::wrapper::Wrapping;
 use super::{delimited, json, parquet, workbook};
-use crate::config::{FileFormat, SourceDefinition};
+use crate::config::{FileFormat, SourceDefinition, is_gzipped};
 use crate::model::{Code, Result};
 use crate::source::Sink;
 use crate::source::raw::TOO_LARGE;
@@ -37,10 +37,7 @@ enum Compression {
 
 impl Compression {
     fn of(path: &Path) -> Self {
-        match path.extension() {
-            Some(extension) if extension.eq_ignore_ascii_case("gz") => Self::Gzip,
-            _ => Self::None,
-        }
+        if is_gzipped(path) { Self::Gzip } else { Self::None }
     }
 }
 
