@@ -6,11 +6,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use axum::http::Request;
+use flate2::Compression;
+use flate2::write::GzEncoder;
 
 use super::arguments::Export;
 use super::client::{Client, Payload, with_parameters};
 use super::query::{query_text, with_load_hint};
-use crate::config::FileFormat;
+use crate::config::{FileFormat, is_gzipped};
 use crate::model::{AtPath, Result};
 
 pub(super) fn export(client: &Client, export: Export) -> Result<()> {
@@ -50,7 +52,13 @@ fn write_to_file(client: &Client, route: &str, path: &Path) -> Result<()> {
     let folder = std::path::absolute(path).at_path(path)?.with_file_name("");
     let permissions = Permissions::from_mode(0o666);
     let mut partial = tempfile::Builder::new().permissions(permissions).tempfile_in(folder).at_path(path)?;
-    download(client, route, &mut partial)?;
+    if is_gzipped(path) {
+        let mut zipped = GzEncoder::new(&mut partial, Compression::default());
+        download(client, route, &mut zipped)?;
+        zipped.finish().at_path(path)?;
+    } else {
+        download(client, route, &mut partial)?;
+    }
     partial.persist(path).at_path(path)?;
     Ok(())
 }

@@ -24,6 +24,15 @@ fn every_format_loads_again_to_the_same_rows() {
 }
 
 #[test]
+fn a_file_that_is_named_as_gzipped_is_so() {
+    let home = Home::with_file("id,qty\n1,5\n", "");
+    home.ok(&["load", "d"]);
+    home.ok(&["export", "d", "--output", "out.csv.gz"]);
+    let zipped = std::fs::File::open(home.path("out.csv.gz")).unwrap();
+    assert_eq!(std::io::read_to_string(flate2::read::GzDecoder::new(zipped)).unwrap(), "id,qty\n1,5\n");
+}
+
+#[test]
 fn a_cell_that_looks_like_a_formula_stays_text() {
     let home = Home::with_file("id,=name\n-1,=1+1\n2,@SUM(A1)\n3,-2+3\n", "");
     let server = home.serve();
