@@ -190,7 +190,7 @@ pub(super) async fn edit_last_run(
         )
     })?;
     if edited.queue == Some(true) {
-        return Ok((StatusCode::ACCEPTED, json(&submitted.job.view())).into_response());
+        return Ok((StatusCode::ACCEPTED, json(&redacted(&starter.caller, submitted.job).view())).into_response());
     }
     let job = app.awaited(submitted.job, Wait { wait: Some(true), timeout: None }.limit()?).await?;
     match job.state {
