@@ -70,10 +70,12 @@ impl Names<'_> {
     }
 }
 
-/// A filter that cannot be applied grants nothing. A lack of time or memory is no fault of the token's.
+/// A filter that cannot be applied grants nothing. Damage, or a lack of time or memory, is no fault of the token's.
 fn as_refusal(error: Error) -> Error {
     match error.code {
-        Code::QueryTimeout | Code::TooManyRequests | Code::EngineUnavailable | Code::DatasetOffline => error,
+        Code::Damaged | Code::QueryTimeout | Code::TooManyRequests | Code::EngineUnavailable | Code::DatasetOffline => {
+            error
+        }
         _ => error.without_path().at("the token's row filter").coded(Code::Forbidden),
     }
 }
