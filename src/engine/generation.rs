@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::cache::{Hold, ScopedCache};
 use super::embedded::Segments;
+use super::opensearch;
 use super::opensearch::{AliasTarget, Index};
 use super::rows::{RowId, RowSet, Stored};
-use super::{opensearch, scans};
 use crate::model::scan::{Field, Found, Metric, Predicate, Scan, Tally};
 use crate::model::{Batch, Budget, Error, GenerationName, Name, Result, Schema, Value, system};
 
@@ -132,7 +132,7 @@ impl Generation {
     /// The metrics of the matching rows, for every combination of `by`.
     pub(crate) fn tally(&self, predicate: Predicate, by: Vec<Field>, metrics: Vec<Metric>) -> Result<Vec<Vec<Value>>> {
         let tally = Tally { by, metrics, limit: usize::MAX, ..Tally::default() };
-        let mut found = self.scan(&scans::of_tally(predicate, tally, Budget::default()))?;
+        let mut found = self.scan(&Scan::of_tallies(predicate, vec![tally], Budget::default()))?;
         Ok(found.tables.remove(0).rows)
     }
 

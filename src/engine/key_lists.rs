@@ -1,8 +1,8 @@
 //! A relation with a side in OpenSearch, which cannot join. The keys are read here and sent as a list.
 
+use super::opensearch;
 use super::side::Side;
-use super::{opensearch, scans};
-use crate::model::scan::{Field, LookupKey, LookupTable, Predicate};
+use crate::model::scan::{Field, LookupKey, LookupTable, Predicate, Scan};
 use crate::model::{Budget, ColumnBuilder, Meter, Result, Value, limits};
 
 /// What a row takes in a table, apart from its text.
@@ -51,7 +51,7 @@ pub(super) fn value(
 /// Passes the rows of `ours` whose key is that of a row of `theirs` which passes the predicate.
 pub(super) fn has_key_of(ours: &Side, theirs: &Side, predicate: Predicate, budget: &Budget) -> Result<Predicate> {
     let their_key = only_key(theirs)?;
-    let scan = scans::of_distinct_values(predicate, their_key, budget.clone());
+    let scan = Scan::of_distinct_values(predicate, their_key, budget.clone());
     let keys = theirs.generation.scan(&scan)?.tables.remove(0);
     if keys.total > limits::LISTED_KEYS {
         bail!(

@@ -27,7 +27,6 @@ mod mending;
 mod opensearch;
 mod relation;
 mod rows;
-mod scans;
 pub(crate) mod sealed;
 mod side;
 mod sizes;

@@ -8,7 +8,7 @@ use super::prepared::Prepared;
 use super::row_pages::RowPages;
 use crate::engine::Generation;
 use crate::model::query::{Group, Numbers};
-use crate::model::scan::{Metric, Page, Scan, Tally};
+use crate::model::scan::{Metric, Scan, Tally};
 use crate::model::{Result, Value, suggest};
 use crate::source::export::{Export, ExportColumn};
 
@@ -94,7 +94,7 @@ fn check_computed_values(generation: &Generation, scan: &Scan) -> Result<()> {
     let metrics: Vec<Metric> = computed.map(|field| Metric { field: Some(field.clone()), ..Metric::COUNT }).collect();
     if !metrics.is_empty() {
         let tallies = vec![Tally { metrics, limit: 1, ..Tally::default() }];
-        generation.scan(&Scan { tallies, page: Page::default(), ..scan.clone() })?;
+        generation.scan(&Scan::of_tallies(scan.predicate.clone(), tallies, scan.budget.clone()))?;
     }
     Ok(())
 }

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use super::index::Index;
 use super::summary::Summary;
-use crate::engine::scans;
 use crate::engine::words::has_term;
-use crate::model::scan::{Field, Predicate, Term};
+use crate::model::scan::{Field, Predicate, Scan, Term};
 use crate::model::{Budget, Code, Result, limits};
 
 impl Index {
@@ -28,7 +27,7 @@ impl Index {
     }
 
     fn distinct_texts(&self, field: &Field) -> Result<Option<Arc<[String]>>> {
-        let scan = scans::of_distinct_values(Predicate::ALWAYS, field, Budget::default());
+        let scan = Scan::of_distinct_values(Predicate::ALWAYS, field, Budget::default());
         let table = match self.scan(&scan) {
             Err(error) if error.code == Code::LimitExceeded => return Ok(None),
             found => found?.tables.remove(0),

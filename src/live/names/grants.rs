@@ -4,7 +4,7 @@ use super::context::{Context, Names};
 use crate::live::access::UNRESTRICTED;
 use crate::live::pinning::Pinned;
 use crate::model::filter::Condition;
-use crate::model::scan::{Page, Predicate, Scan};
+use crate::model::scan::{Predicate, Scan};
 use crate::model::{Code, Error, Result};
 
 impl Names<'_> {
@@ -54,12 +54,7 @@ impl Names<'_> {
         let predicate = condition.resolve(&context.names()).map_err(as_refusal)?;
         if predicate.fields().iter().any(|field| field.can_fail) {
             // It is tried on every row, or its error would tell which hidden rows pass the caller's own filter.
-            let scan = Scan {
-                predicate: predicate.clone(),
-                tallies: Vec::new(),
-                page: Page::default(),
-                budget: context.budget.clone(),
-            };
+            let scan = Scan::of_tallies(predicate.clone(), Vec::new(), context.budget.clone());
             match self.generation.scan(&scan) {
                 Err(error) if error.code == Code::OutOfRange && !context.wide => return Err(error),
                 tried => tried.map_err(as_refusal)?,

@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 
 use crate::engine::Generation;
-use crate::model::scan::{Field, Page, Predicate, Scan, Table, Tally, wide};
+use crate::model::scan::{Field, Predicate, Scan, Table, Tally, wide};
 use crate::model::{Budget, Cell, Result, Value};
 
 /// Where a table's tallies came from.
@@ -19,7 +19,7 @@ impl Source<'_> {
     /// Tallies the rows that pass both predicates.
     pub(super) fn recount(&self, tally: Tally, selection: &Predicate, part: Predicate) -> Result<Table> {
         let predicate = Predicate::All(vec![selection.clone(), part]);
-        let scan = Scan { predicate, tallies: vec![tally], page: Page::default(), budget: self.budget.clone() };
+        let scan = Scan::of_tallies(predicate, vec![tally], self.budget.clone());
         Ok(self.generation.scan(&scan)?.tables.remove(0))
     }
 }

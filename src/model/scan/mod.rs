@@ -14,7 +14,7 @@ pub(crate) use predicate::{Predicate, Term, Test};
 pub(crate) use related::Related;
 
 use super::query::Function;
-use super::{AttributeType, Budget, Code, Error, Having, PathStep, Value};
+use super::{AttributeType, Budget, Code, Error, Having, PathStep, Value, limits};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Metric {
@@ -121,6 +121,17 @@ pub(crate) struct Scan {
 }
 
 impl Scan {
+    /// It asks for no page of rows.
+    pub(crate) fn of_tallies(predicate: Predicate, tallies: Vec<Tally>, budget: Budget) -> Self {
+        Self { predicate, tallies, page: Page::default(), budget }
+    }
+
+    /// Lists the field's values other than null, up to [`limits::LISTED_KEYS`]. The table's total tells if there are more.
+    pub(crate) fn of_distinct_values(predicate: Predicate, field: &Field, budget: Budget) -> Self {
+        let tally = Tally { by: vec![field.clone()], skip_null: true, limit: limits::LISTED_KEYS, ..Tally::default() };
+        Self::of_tallies(predicate, vec![tally], budget)
+    }
+
     /// Every field that it reads.
     pub(crate) fn fields(&self) -> Vec<&Field> {
         let mut fields = self.predicate.fields();
