@@ -186,9 +186,9 @@ impl Generation {
     }
 
     /// Frees the columns that were derived from `dimension`.
-    pub(crate) fn forget_what_read(&self, dimension: &GenerationName) {
+    pub(crate) fn forget_what_read(&self, other: &GenerationName) {
         if let Some(segments) = self.segments() {
-            segments.forget_what_read(dimension);
+            segments.forget_what_read(other);
         }
     }
 

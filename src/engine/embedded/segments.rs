@@ -158,8 +158,8 @@ impl Segments {
     }
 
     /// Frees the columns that were derived from `dimension`.
-    pub(in crate::engine) fn forget_what_read(&self, dimension: &GenerationName) {
-        let mention = format!("{dimension}/");
+    pub(in crate::engine) fn forget_what_read(&self, other: &GenerationName) {
+        let mention = format!("{other}/");
         self.cache.forget(|name| name.contains(&mention));
         for masked in &self.segments {
             masked.segment.cache.forget(|name| name.contains(&mention));
