@@ -67,7 +67,7 @@ impl Client {
             }
             match Service::open(read_config(&global.home)?, Process::Command) {
                 Ok(service) => {
-                    let router = crate::http::router(service.clone(), true);
+                    let router = crate::http::router(service.clone(), Process::Command);
                     let transport = Transport::InProcess { service, router, runtime: runtime()? };
                     return Ok(Self::new(transport, global));
                 }

@@ -57,7 +57,7 @@ pub(super) fn serve(config: Config, asked: Serve) -> Result<()> {
     service.scheduler.start();
     service.lock.publish_address(&url)?;
     run_duties(&service);
-    let router = crate::http::router(service.clone(), false);
+    let router = crate::http::router(service.clone(), Process::Server);
     let reloader = service.clone();
     runtime.spawn(async move {
         while hangup.recv().await.is_some() {

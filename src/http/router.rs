@@ -13,10 +13,10 @@ use super::{
     App, access, config, dashboards, datasets, embedding, events, exports, flat, guard, instantsearch, jobs, last_runs,
     loads, nodes, openapi, plans, queries, session, system,
 };
-use crate::load::Service;
+use crate::load::{Process, Service};
 use crate::model::Error;
 
-pub(crate) fn router(service: Arc<Service>, in_process: bool) -> Router {
+pub(crate) fn router(service: Arc<Service>, process: Process) -> Router {
     let api = OpenApiRouter::new()
         .routes(routes!(datasets::list))
         .routes(routes!(datasets::show, datasets::remove))
@@ -63,7 +63,7 @@ pub(crate) fn router(service: Arc<Service>, in_process: bool) -> Router {
         .split_for_parts();
     let app = Arc::new(App {
         service,
-        sign_on: access::SignOn::new(in_process),
+        sign_on: access::SignOn::new(process),
         queries: Gate::default(),
         exports: Gate::default(),
         uploads: Gate::default(),

@@ -7,6 +7,7 @@ use super::sessions::{Sessions, name_in};
 use super::tokens::{check_times, credentials};
 use crate::config::{Auth, Claims, Config};
 use crate::live::Caller;
+use crate::load::Process;
 use crate::model::{Result, parse_json, suggest};
 
 #[derive(Clone)]
@@ -18,21 +19,21 @@ pub(in crate::http) struct Identity {
 
 /// What a server remembers in order to know its callers.
 pub(in crate::http) struct SignOn {
-    /// Whether requests come from this process's own command line, which could read the files anyway.
-    in_process: bool,
+    /// A command's requests come from its own command line, which could read the files anyway.
+    process: Process,
     pub(super) provider: Provider,
     pub(super) sessions: Sessions,
 }
 
 impl SignOn {
-    pub(in crate::http) fn new(in_process: bool) -> Self {
-        Self { in_process, provider: Provider::default(), sessions: Sessions::default() }
+    pub(in crate::http) fn new(process: Process) -> Self {
+        Self { process, provider: Provider::default(), sessions: Sessions::default() }
     }
 }
 
 pub(in crate::http) fn identify(sign_on: &SignOn, config: &Config, headers: &HeaderMap) -> Result<Identity> {
     let (caller, auth) = match &config.settings.auth {
-        _ if sign_on.in_process => (Caller::admin("command line"), None),
+        _ if sign_on.process == Process::Command => (Caller::admin("command line"), None),
         None => (Caller::admin("local"), None),
         Some(auth) => (authenticate(sign_on, auth, config, headers)?, Some(auth)),
     };
