@@ -31,7 +31,11 @@ async fn respond(
         Some(name) => FileFormat::try_from(name.clone())?,
         None => FileFormat::Json,
     };
-    let times = flat.times.clone();
+    let has_epoch_times = match flat.times.as_deref() {
+        None | Some("iso") => false,
+        Some("epoch") => true,
+        Some(other) => bail!(InvalidQuery, "`times` is iso or epoch, not `{other}`"),
+    };
     let byte_order_mark = flag("$bom", flat.bom.as_deref())?;
     let key = key.to_owned();
     let caller = caller.clone();
@@ -45,11 +49,7 @@ async fn respond(
     });
     // A path would be within the query that was made here, which the caller never saw.
     let (generation, export) = planned.await.map_err(Error::without_path)?;
-    let export = match times.as_deref() {
-        None | Some("iso") => export,
-        Some("epoch") => with_epoch_times(export),
-        Some(other) => bail!(InvalidQuery, "`times` is iso or epoch, not `{other}`"),
-    };
+    let export = if has_epoch_times { with_epoch_times(export) } else { export };
     exports::respond(app, generation, Export { byte_order_mark, ..export }, format, Disposition::Inline).await
 }
 
