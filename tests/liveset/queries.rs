@@ -194,8 +194,9 @@ fn an_error_has_the_path_to_its_place_in_the_request() {
         let within = |outer: Value| Some(json!([&outer.as_array().unwrap()[..], path.as_array().unwrap()].concat()));
         assert_eq!(path_of(server.ask("d", query.clone())), Some(path.clone()), "{query}");
         let exported = server.get(&format!("datasets/d/export?query={}", encoded(&query)));
-        // An export may have any limit.
-        if exported.status != 200 {
+        // An export may have any limit, and leaves out facets and metrics.
+        let is_fine_to_export = query["limit"] == 10_001 || path == json!(["facets", 1]) || path[0] == "metrics";
+        if !is_fine_to_export {
             assert_eq!(path_of(exported), within(json!(["query"])), "{query}");
         }
         query["dataset"] = json!("d");
