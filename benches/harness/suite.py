@@ -102,7 +102,8 @@ def run_whole(name: str, parser: argparse.ArgumentParser, work: Work) -> int:
     now, started = datetime.now(UTC), time.monotonic()
 
     card = Scorecard()
-    work(card, options)
+    with noting_failure(card.failures, name):
+        work(card, options)
 
     command = shlex.join(["benches/run", name, *sys.argv[1:]])
     heading = f"`{command}`, {now:%Y-%m-%d}, {time.monotonic() - started:.0f} s."

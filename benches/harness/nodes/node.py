@@ -44,7 +44,8 @@ def ask(port: int, method: str, path: str, body: Json = None, after: int = 0) ->
         text = reply.read()
     publication = reply.getheader("liveset-publication")
     if publication is None:
-        return Answer(reply.status, 0, text[:300].decode(errors="replace"))
+        error = {"code": None, "message": text[:300].decode(errors="replace")}
+        return Answer(reply.status, 0, {"error": error})
     return Answer(reply.status, int(publication), json.loads(text))
 
 

@@ -34,11 +34,13 @@ def seaweedfs() -> Iterator[int]:
     """Gives the port of a store with an empty bucket."""
     port, folder = free_port(), work_folder("seaweedfs")
     script = BENCHES.parent / ".ci" / "seaweedfs"
-    with serve(
-        "seaweedfs", [script, folder, str(port)], cwd=folder, ready=lambda: _has_bucket(port)
-    ):
-        yield port
-    run(["rm", "-rf", folder / f"store-{port}"])
+    try:
+        with serve(
+            "seaweedfs", [script, folder, str(port)], cwd=folder, ready=lambda: _has_bucket(port)
+        ):
+            yield port
+    finally:
+        run(["rm", "-rf", folder / f"store-{port}"])
 
 
 def environment(port: int) -> dict[str, str]:
