@@ -32,7 +32,7 @@ impl Metric {
         match (self.function, &self.field) {
             (Function::Avg, _) => AttributeType::Float,
             (Function::Count | Function::Distinct, _) | (_, None) => AttributeType::Integer,
-            // An export gives a median one more decimal, since it may lie half-way between two values.
+            // An answer gives a median one more decimal, since it may lie half-way between two values.
             (Function::Sum | Function::Min | Function::Max | Function::Median, Some(field)) => field.kind,
         }
     }
