@@ -64,7 +64,7 @@ impl Catalog {
             },
             number: current.number().max(standing.highest.unwrap_or(0)) + 1,
         };
-        let header = self.header(commit, &current, position, place)?;
+        let header = self.header(commit, &current, position, place, config)?;
         let changed = commit.apply(|dataset| without_finished_removals(&current, dataset, config))?;
         let next = Arc::new(current.followed_by(header, changed, self.notice.lock().definitions(config)));
 
@@ -91,20 +91,31 @@ impl Catalog {
         Ok(())
     }
 
-    fn header(&self, commit: &Commit, current: &State, position: Position, place: Place) -> Result<Header> {
+    fn header(
+        &self,
+        commit: &Commit,
+        current: &State,
+        position: Position,
+        place: Place,
+        config: &Config,
+    ) -> Result<Header> {
         let mut last_job = self.read(job_rows::last_id)?;
         for record in &commit.generations {
             last_job = last_job.max(record.name.job);
         }
         let notes = note_rows::merged(&current.header.notes, self.read(note_rows::all_sound)?);
         let leader = self.notice.lock().own_address.clone().or_else(|| current.header.leader.clone());
-        Ok(Header { position, place, last_job, notes, jobs: commit.jobs.clone(), definitions: None, leader })
+        let roles = self.notice.lock().digest_of_roles(config);
+        Ok(Header { position, place, last_job, notes, jobs: commit.jobs.clone(), definitions: None, leader, roles })
     }
 
-    /// Whether followers would have other files than these.
+    /// Whether followers would have other files than these, or know of other roles.
     pub(crate) fn lacks_definitions(&self, config: &Config) -> bool {
         let state = self.state();
-        state.is_in_staging() && state.definitions != self.notice.lock().definitions(config)
+        let mut notice = self.notice.lock();
+        let is_known =
+            state.definitions == notice.definitions(config) && state.header.roles == notice.digest_of_roles(config);
+        state.is_in_staging() && !is_known
     }
 
     /// It goes out with the next publication.

@@ -58,13 +58,16 @@ pub(super) struct Header {
     pub definitions: Option<RecordId>,
     /// Where the server that published it is reached.
     pub leader: Option<String>,
+    /// The digest of that server's roles, if it has `[auth]`. Each node has its own, and a follower says if they differ.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub roles: Option<u64>,
 }
 
 impl Header {
     /// Of a state that is yet to be published.
     pub(super) fn unpublished(owner: Owner, place: Place, last_job: JobId, notes: Notes) -> Self {
         let position = Position { owner, term: 1, number: 0 };
-        Self { position, place, last_job, notes, jobs: Vec::new(), definitions: None, leader: None }
+        Self { position, place, last_job, notes, jobs: Vec::new(), definitions: None, leader: None, roles: None }
     }
 }
 
@@ -248,6 +251,10 @@ impl State {
 
     pub(crate) fn leader(&self) -> Option<&str> {
         self.header.leader.as_deref()
+    }
+
+    pub(crate) fn digest_of_roles(&self) -> Option<u64> {
+        self.header.roles
     }
 
     /// The dataset, plan and dashboard files that were in force.

@@ -58,7 +58,7 @@ pub(crate) enum Ability {
     Admin,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Role {
     /// The provider's groups whose members have it.
@@ -70,7 +70,7 @@ pub(crate) struct Role {
     pub datasets: BTreeMap<String, RoleGrant>,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RoleGrant {
     /// `{ claim = NAME }` may stand for any value in it.
@@ -78,6 +78,15 @@ pub(crate) struct RoleGrant {
     pub filter: Filter,
     #[serde(default)]
     pub hide: OneOrMany,
+}
+
+impl Auth {
+    /// Equal on two nodes that have the same roles, however their files order them.
+    pub(crate) fn digest_of_roles(&self) -> u64 {
+        let mut roles = serde_json::json!(self.roles);
+        roles.sort_all_objects();
+        xxhash_rust::xxh3::xxh3_64(roles.to_string().as_bytes())
+    }
 }
 
 impl Oidc {

@@ -40,7 +40,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Form<T> {
 }
 
 /// A list of names, also written as one name.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(from = "Form<Vec<String>>")]
 pub(crate) struct OneOrMany(pub Vec<String>);
 

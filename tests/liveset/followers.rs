@@ -353,6 +353,25 @@ fn a_pause_while_the_store_is_away_reaches_followers_when_it_is_back() {
 }
 
 #[test]
+fn a_follower_says_so_while_its_roles_are_not_the_leaders() {
+    let nodes = Nodes::new();
+    let with_role = |id: u32| format!("{QUICK}\n{AUTH}\nroles.r.datasets.d.filter = {{ id = {id} }}");
+    let (first, second) = (nodes.leader(""), nodes.home(&with_role(1)));
+    nodes.configure(&first, &with_role(1));
+    let (_leader, follower) = (first.serve(), second.follow());
+    assert_eq!(follower.get("node").ok()["problem"], Value::Null);
+
+    nodes.configure(&first, &with_role(2));
+    first.ok(&["reload"]);
+    assert!(problem(&follower).contains("differ from the leader's"));
+    assert_eq!(follower.total("d"), 3);
+
+    nodes.configure(&second, &with_role(2));
+    second.ok(&["reload"]);
+    eventually("the same roles", || follower.get("node").ok()["problem"].is_null().then_some(()));
+}
+
+#[test]
 fn a_leader_that_is_given_a_shared_folder_copies_its_backups_there() {
     let nodes = Nodes::new();
     let first = Home::with_file(&numbered(3, 1), "");

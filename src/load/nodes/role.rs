@@ -8,6 +8,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::follower::Follower;
+use crate::config::Auth;
 use crate::live::Live;
 use crate::load::config_store::ConfigStore;
 use crate::load::events::{Event, Events};
@@ -32,7 +33,7 @@ pub(crate) struct NodeStatus {
     pub lag_seconds: f64,
     /// Where the leader is reached.
     pub leader: Option<String>,
-    /// What keeps it from the newest publication.
+    /// What keeps it from the newest publication, or that its roles are not the leader's.
     pub problem: Option<String>,
 }
 
@@ -83,18 +84,31 @@ impl Node {
             Role::Leader => self.look_for_successor(),
             Role::FormerLeader => return,
         };
+        let roles = self.check_roles();
         let mut progress = self.progress.lock();
-        match &outcome {
-            Ok(()) if progress.successor.is_none() => progress.current_at = started,
-            Ok(()) => {}
-            Err(error) => {
-                let is_new = progress.problem.as_ref().is_none_or(|known| known.code != error.code);
-                if is_new {
-                    tracing::warn!("this node goes on answering from what it has: {error}");
-                }
-            }
+        if outcome.is_ok() && progress.successor.is_none() {
+            progress.current_at = started;
         }
-        progress.problem = outcome.err();
+        let problem = outcome.and(roles).err();
+        if let Some(error) = &problem
+            && progress.problem.as_ref().is_none_or(|known| known.code != error.code)
+        {
+            tracing::warn!("this node goes on answering from what it has: {error}");
+        }
+        progress.problem = problem;
+    }
+
+    /// A role that was narrowed on the leader alone would stay wide here.
+    fn check_roles(&self) -> Result<()> {
+        let own = self.live.config().settings.auth.as_ref().map(Auth::digest_of_roles);
+        let leaders = self.live.catalog.state().digest_of_roles();
+        if self.live.catalog.is_following() && leaders.is_some() && own != leaders {
+            bail!(
+                InvalidConfig,
+                "its `[auth.roles]` differ from the leader's; copy those to its liveset.toml, and reload"
+            );
+        }
+        Ok(())
     }
 
     fn look_for_successor(&self) -> Result<()> {
