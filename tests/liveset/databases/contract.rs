@@ -111,6 +111,12 @@ pub fn adding_tables(database: &Database) {
     let text = |name: &str| home.read(&format!("config/{name}.toml"));
     assert!(text("datasets/keyed").starts_with(r#"key = ["c", "a"]"#) && text("datasets/unkeyed").starts_with('#'));
     assert_eq!(text("liveset").matches(&database.url).count(), 1);
+    if database.kind == Kind::Postgres {
+        database.sql(r#"CREATE TABLE "Invoice" ("Id" INTEGER PRIMARY KEY); INSERT INTO "Invoice" VALUES (1);"#);
+        home.ok(&["add", "invoices", "--connection", &database.url, "--table", "Invoice"]);
+        assert!(text("datasets/invoices").starts_with(r#"key = ["Id"]"#));
+        assert!(home.ok(&["load", "invoices"]).contains("1 inserted"));
+    }
 }
 
 /// `instant` is the server's type for one. The connection names no zone.
