@@ -77,6 +77,14 @@ impl Additions {
         names
     }
 
+    pub(super) fn how_to_undo(&self) -> String {
+        let mut parts: Vec<String> = self.files.iter().map(|file| format!("config/{}", file.name)).collect();
+        for connection in &self.connections {
+            parts.push(format!("[connections.{}] in config/{SETTINGS_FILE}", connection.name));
+        }
+        format!("delete {}", parts.join(" and "))
+    }
+
     /// Takes the additions back if one cannot be written, or if the config is not valid with them.
     pub(super) fn write(&self, home: &Path) -> Result<()> {
         let folder = home.join("config");
@@ -119,7 +127,7 @@ impl Additions {
             if path.exists() || is_repeated {
                 bail!(
                     Conflict,
-                    "{} is taken; nothing was written. `liveset add KEY FILE` lets you choose the key",
+                    "{} is taken; nothing was written. Edit or delete that file, or choose another key with `liveset add KEY`",
                     path.display()
                 );
             }

@@ -21,6 +21,8 @@ use crate::config::{Settings, https_trust, proxy_for};
 use crate::load::{Process, Service, owner_address};
 use crate::model::{Code, Error, Result};
 
+const NEEDS_TOKEN: &str = "the server needs a token; pass --token, or set the variable that `auth.admin_token` names";
+
 pub(super) enum Payload {
     Empty,
     Json(String),
@@ -142,7 +144,14 @@ impl Client {
                 if let Some(token) = token {
                     request = request.header("authorization", format!("Bearer {token}"));
                 }
-                call_server(agent, url, request, payload, out)
+                let mut answered = call_server(agent, url, request, payload, out);
+                if let Err(error) = &mut answered
+                    && error.code == Code::Unauthorized
+                    && token.is_none()
+                {
+                    error.message = NEEDS_TOKEN.to_owned();
+                }
+                answered
             }
             Transport::InProcess { router, runtime, .. } => {
                 let request = request.uri(format!("/api/v1{path}"));

@@ -51,9 +51,16 @@ pub(super) fn restore(global: &Global, backup: Option<&Path>) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn promote(client: &Client) -> Result<()> {
+pub(super) fn promote(client: &Client, home: &Path) -> Result<()> {
     let answer = client.send("POST", "/promote", &json!({}))?;
-    let outcome = "This node is the leader. Start it without --follow from now on.";
-    client.show(&answer, || with_lines(outcome, "note", &answer["notes"]));
+    let outcome = if client.is_in_process() {
+        format!(
+            "The home {} is the leader, and no other takes loads. No server runs there: start one, without --follow.",
+            home.display()
+        )
+    } else {
+        "This node is the leader. Start it without --follow from now on.".to_owned()
+    };
+    client.show(&answer, || with_lines(&outcome, "note", &answer["notes"]));
     Ok(())
 }

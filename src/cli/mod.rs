@@ -77,7 +77,7 @@ fn dispatch(mut global: Global, command: Command) -> Result<Outcome> {
         Command::Reload => maintenance::reload(&client()?)?,
         Command::Check => return Ok(check::check(&read_config(&global.home)?.into(), &global)),
         Command::Restore { backup } => maintenance::restore(&global, backup.as_deref())?,
-        Command::Promote => maintenance::promote(&client()?)?,
+        Command::Promote => maintenance::promote(&client()?, &global.home)?,
         Command::Completions { shell } => print_completions(shell),
     }
     Ok(Outcome::Done)

@@ -69,6 +69,7 @@ pub(super) fn add(global: &Global, new: NewDataset) -> Result<()> {
     let definition = config.definition(&new.dataset)?;
     if let Err(error) = crate::load::probe(&config, definition, &definition.sources[0]) {
         eprintln!("warning: a load would fail now: {}", printable(&error.message));
+        eprintln!("If you mistyped, mend what was written, or {} and add it again.", additions.how_to_undo());
     }
     Ok(())
 }

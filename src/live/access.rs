@@ -116,7 +116,7 @@ impl Caller {
         let Some(filters) = &self.sight.rows else { return Ok(None) };
         match filters.get(dataset) {
             Some(filter) => Ok(Some(filter).filter(|filter| !filter.is_empty())),
-            None => bail!(Forbidden, "this token does not grant the dataset `{dataset}`"),
+            None => bail!(Forbidden, "your token or roles do not grant the dataset `{dataset}`"),
         }
     }
 

@@ -99,3 +99,11 @@ fn settings_that_cannot_work_fail_a_check_and_are_warned_of_on_a_reload() {
         }
     }
 }
+
+#[test]
+fn a_command_that_lacks_the_token_says_how_to_give_it() {
+    let home = Home::new();
+    home.settings(tokens::AUTH);
+    let server = home.serve();
+    assert!(home.fails(&["--url", &server.url, "jobs"]).contains("pass --token"));
+}

@@ -306,7 +306,7 @@ fn a_follower_that_dies_in_a_fetch_or_a_promotion_goes_on() {
         push(&leader, 4);
         second.kill_at(point, &["promote"]);
         assert!(second.fails(&["serve"]).contains("--follow"));
-        second.ok(&["promote"]);
+        assert!(second.ok(&["promote"]).contains("No server runs there"));
         let promoted = second.serve();
         assert_job!(push(&promoted, 5), "succeeded");
         assert_eq!(promoted.total("d"), 5);
