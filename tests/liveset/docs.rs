@@ -139,11 +139,11 @@ fn the_tutorial_ends_with_a_dashboard_on_two_nodes() {
     let (leader, follower) = (start(servers[0]), start(servers[1]));
     let [first, second] =
         [&leader, &follower].map(|node| node.with("authorization", &format!("Bearer {}", secrets["ADMIN_TOKEN"])));
-    sql("UPDATE lines SET quantity = 1, changed = datetime()");
+    sql("UPDATE lines SET quantity = 1, changed = datetime(); DELETE FROM lines WHERE id = 2");
     assert_job!(first.job("plans/often/runs"), "succeeded");
     second.catch_up_with(&first);
     drop(leader);
-    assert_eq!(second.metric("lines", "sales"), exact("8375.00"));
+    assert_eq!(second.metric("lines", "sales"), exact("8370.50"));
     assert_eq!(
         second.with("liveset-role", "sellers").with("liveset-claims", r#"{"regions": ["South"]}"#).total("lines"),
         332
