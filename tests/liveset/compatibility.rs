@@ -137,6 +137,49 @@ fn snapshots_of_every_format_rebuild_their_home() {
     }
 }
 
+#[test]
+fn a_publication_of_format_2_can_be_followed_and_taken_over() {
+    let home = copy_of(fixtures().join("format-2"));
+    fs::remove_dir_all(home.path("indexes")).unwrap();
+    assert_follows(&home);
+}
+
+/// The home has only its settings and the sources, so the definitions too must come from the publication.
+fn assert_follows(home: &Home) {
+    for folder in ["datasets", "plans", "dashboards"] {
+        fs::remove_dir_all(home.path(&format!("config/{folder}"))).unwrap();
+    }
+    let follower = home.follow();
+    assert_same_answers(home, &follower);
+    assert_eq!(follower.get("dashboards").ok()["dashboards"][0]["title"], "Debts");
+    follower.post("promote", json!({})).ok();
+    assert_eq!(changes(&follower.incremental("orders")), [0, 1, 0, 0]);
+}
+
+/// Puts the fixture's objects into a bucket of their own, which becomes its staging folder.
+fn in_new_bucket(home: Home) -> Home {
+    let (bucket, objects) = (bucket::Bucket::new(), home.path("objects"));
+    for file in glob::glob(objects.join("**/*.*").to_str().unwrap()).unwrap().map(Result::unwrap) {
+        bucket.upload(file.strip_prefix(&objects).unwrap().to_str().unwrap(), &file);
+    }
+    let settings = home.read("config/liveset.toml");
+    home.write("config/liveset.toml", settings.replace("s3://liveset/fixture", &bucket.staging()));
+    home.reaching(&bucket.url)
+}
+
+#[test]
+#[ignore = "needs SeaweedFS"]
+fn a_bucket_of_every_format_is_followed_and_rebuilds_its_home() {
+    for home in stored_homes("bucket") {
+        assert_follows(&in_new_bucket(home));
+    }
+    for home in stored_homes("bucket") {
+        let home = in_new_bucket(home);
+        fs::create_dir(home.path("indexes")).unwrap();
+        assert_restores(&home);
+    }
+}
+
 /// The members and the listed values of a schema, however deep.
 fn list_schema(place: &str, schema: &Value, lines: &mut BTreeSet<String>) {
     for (name, member) in schema["properties"].as_object().into_iter().flatten() {

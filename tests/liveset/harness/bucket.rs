@@ -110,6 +110,11 @@ impl Bucket {
         self.curl(&format!("/{}/{name}", self.prefix), &options);
     }
 
+    pub fn upload(&self, name: &str, file: &std::path::Path) {
+        // This is how curl is told to send a file.
+        self.put(name, &format!("@{}", file.display()));
+    }
+
     pub fn delete(&self, name: &str) {
         self.curl(&format!("/{}/{name}", self.prefix), &["--request", "DELETE"]);
     }
