@@ -31,6 +31,8 @@ fn assert_same_answers(home: &Home, server: &Api) {
             assert_eq!(answer[member], recorded["answer"][member], "{}", recorded["query"]);
         }
     }
+    // The search that format 1 recorded matches no row, so it would pass with a lost text index.
+    assert_eq!(server.query("parts", json!({"search": "TETE boul", "language": "FR"}))["total"], 1);
     let last_runs = server.get("datasets/orders/last-runs").ok();
     for (member, recorded) in exact(&fs::read_to_string(home.path("last-runs.json")).unwrap()).as_object().unwrap() {
         assert_eq!(last_runs[member], *recorded);
