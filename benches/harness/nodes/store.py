@@ -81,6 +81,8 @@ class Link:
             request.connection.shutdown(2)
             time.sleep(1)
 
+        # Now, since a store that stalls may answer long after the node has sent it again.
+        self.bytes_up += len(body)
         upstream = HTTPConnection(HOST, self.store)
         upstream.request(request.command, path, body, dict(request.headers))
         reply = upstream.getresponse()
@@ -88,7 +90,6 @@ class Link:
         upstream.close()
         self.requests += 1
         self.writes += request.command != "GET"
-        self.bytes_up += len(body)
         self.bytes_down += len(contents)
         if is_struck:
             return
