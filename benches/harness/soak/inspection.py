@@ -12,7 +12,7 @@ from harness.soak.state import State
 MOST_GENERATIONS = 4
 """The live one, the two of `keep`, and the one before the latest full load."""
 OWN_FILES = {".lock", ".jobs", "catalog.sqlite", "catalog.sqlite-shm", "catalog.sqlite-wal"}
-TROUBLE = re.compile(r".*(ERROR|panicked|damaged|leftovers|nothing accounts|was behind).*")
+TROUBLE = re.compile(r".*(ERROR|panicked|damaged|could not tidy|nothing accounts|was behind).*")
 
 
 def check_rows(liveset: LivesetServer, state: State) -> None:
@@ -37,7 +37,8 @@ def _check_publications(folder: Path, datasets: int) -> None:
         return {name for name in files if not name.startswith(f"{newest + 1}.")}
 
     expect("publications", settled(names), {f"{newest}.json"})
-    expect("records", len(settled(_names(folder / "records"))), datasets)
+    # One more record holds the files of the config.
+    expect("records", len(settled(_names(folder / "records"))), datasets + 1)
 
 
 def check_no_leftovers(liveset: LivesetServer) -> None:
