@@ -100,9 +100,10 @@ impl Node {
 
     /// A role that was narrowed on the leader alone would stay wide here.
     fn check_roles(&self) -> Result<()> {
-        let own = self.live.config().settings.auth.as_ref().map(Auth::digest_of_roles);
-        let leaders = self.live.catalog.state().digest_of_roles();
-        if self.live.catalog.is_following() && leaders.is_some() && own != leaders {
+        if self.live.catalog.is_following()
+            && let Some(leaders) = self.live.catalog.state().digest_of_roles()
+            && self.live.config().settings.auth.as_ref().map(Auth::digest_of_roles) != Some(leaders)
+        {
             bail!(
                 InvalidConfig,
                 "its `[auth.roles]` differ from the leader's; copy those to its liveset.toml, and reload"
