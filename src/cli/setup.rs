@@ -51,10 +51,10 @@ pub(super) fn add(global: &Global, new: NewDataset) -> Result<()> {
         let (name, connection) = find_or_add_connection(&mut additions, given, &new.dataset, &global.home);
         // If it cannot be reached, the warning below says so.
         if let (Some(table), Some(connection)) = (&mut source.table, connection)
-            && let Ok(mut session) = open_at_table(&name, &connection, table, &global.home)
+            && let Ok((mut session, primary_key)) = open_at_table(&name, &connection, table, &global.home)
         {
             if key.is_empty() {
-                key = session.primary_key(table).unwrap_or_default();
+                key = primary_key;
             }
             let mut known = tables_in_config(&name, &global.home);
             known.push(KnownTable { table: table.clone(), dataset: new.dataset.clone(), key: key.clone() });
@@ -74,20 +74,25 @@ pub(super) fn add(global: &Global, new: NewDataset) -> Result<()> {
     Ok(())
 }
 
-/// A session in which the table can be asked about. PostgreSQL folds a bare name to lower case, so if that finds no
-/// table, `table` becomes the name as it was typed, in quotes.
-fn open_at_table(name: &str, connection: &Connection, table: &mut String, home: &Path) -> Result<Session> {
+/// A session in which the table can be asked about, and its primary key. PostgreSQL folds a bare name to lower case,
+/// so if that finds no table, `table` becomes the name as it was typed, in quotes.
+fn open_at_table(
+    name: &str,
+    connection: &Connection,
+    table: &mut String,
+    home: &Path,
+) -> Result<(Session, Vec<String>)> {
     let mut session = Session::open(name, connection, home, &Cancel::default())?;
-    if session.primary_key(table).is_ok() {
-        return Ok(session);
+    if let Ok(primary_key) = session.primary_key(table) {
+        return Ok((session, primary_key));
     }
     // The error may have ended that session's transaction.
     let mut session = Session::open(name, connection, home, &Cancel::default())?;
     let parts: Vec<String> = table.split('.').map(|part| format!("\"{part}\"")).collect();
     let as_typed = parts.join(".");
-    session.primary_key(&as_typed)?;
+    let primary_key = session.primary_key(&as_typed)?;
     *table = as_typed;
-    Ok(session)
+    Ok((session, primary_key))
 }
 
 /// The name of the connection that is `given` by its name or its URL, and its settings unless they are not valid.
