@@ -185,7 +185,7 @@ impl Generation {
         }
     }
 
-    /// Frees the columns that were derived from `dimension`.
+    /// Frees the columns that were derived from `other`.
     pub(crate) fn forget_what_read(&self, other: &GenerationName) {
         if let Some(segments) = self.segments() {
             segments.forget_what_read(other);

@@ -157,7 +157,7 @@ impl Segments {
         }
     }
 
-    /// Frees the columns that were derived from `dimension`.
+    /// Frees the columns that were derived from `other`.
     pub(in crate::engine) fn forget_what_read(&self, other: &GenerationName) {
         let mention = format!("{other}/");
         self.cache.forget(|name| name.contains(&mention));

@@ -143,7 +143,7 @@ impl Scope for RowScope<'_> {
 impl<'a> RowScope<'a> {
     /// The reverse relation that the metric's first name begins with, and that beginning.
     fn reverse_of<'c>(&self, call: &'c MetricCall) -> Result<(&'c str, Hop<'a>)> {
-        let first = call.argument.iter().chain(&call.filter).flat_map(Syntax::names).next().unwrap_or_default();
+        let first = call.parts().flat_map(Syntax::names).next().unwrap_or_default();
         for end in first.match_indices('.').map(|(dot, _)| dot).chain([first.len()]) {
             if let Some(way @ Way::Back(_)) = self.names.way(&first[..end])
                 && let Some(hop) = self.names.follow(way)?
